@@ -1,0 +1,29 @@
+"""Writing a file without ever leaving half of it."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+PathLike = str | os.PathLike[str]
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    """Replace the file at `path`; a crash or a full disk leaves the earlier one whole."""
+    if Path(path).exists() and not Path(path).is_file():  # A pipe or device cannot be replaced.
+        Path(path).write_bytes(content)
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".deltarule-{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:  # Name the user's file, not the draft.
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
