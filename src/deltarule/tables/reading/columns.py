@@ -1,0 +1,356 @@
+"""What each column holds: numbers, truth values, dates, times or text.
+
+Text is parsed once for each distinct cell. A column that can be read in two ways waits until
+the others have been read, since they may show the file's habit.
+"""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltarule.tables.reading.cells import GAPS, GAPS_AMONG_VALUES, Cells, Request, clean, spell
+from deltarule.tables.reading.dates import read_dates, read_day_numbers, read_times
+from deltarule.tables.reading.numbers import Reading, is_code, parse_number, read_numbers
+from deltarule.tables.reading.options import MAX_CELL_LENGTH, TableError, quote
+from deltarule.tables.reading.schema import Style
+
+Mask = NDArray[np.bool_]
+
+_TRUTH = {"true": 1.0, "false": 0.0}
+_TRUTH_IF_EXPECTED = _TRUTH | dict.fromkeys(("1", "1.0", "t", "y", "yes"), 1.0)
+_TRUTH_IF_EXPECTED |= dict.fromkeys(("0", "0.0", "f", "n", "no"), 0.0)
+_TRIAL = 100  # Distinct cells that rule a kind out before the whole column is parsed.
+
+
+def _read_truth(texts: Sequence[str], words: dict[str, float] = _TRUTH) -> list[Reading]:
+    return [Reading(np.array([words.get(t.lower(), np.nan) for t in texts]), Style("boolean"))]
+
+
+_READERS: dict[str, Callable[[Sequence[str]], list[Reading]]] = {
+    "number": read_numbers,
+    "boolean": _read_truth,
+    "date": read_dates,
+    "time": read_times,
+}
+
+
+@dataclass
+class Column:
+    """A column of text as its distinct cells; `codes` gives each row's, or -1 for a gap."""
+
+    name: str
+    texts: list[str]
+    codes: NDArray[np.intp]
+    place: Callable[[int], str]
+
+    @classmethod
+    def of(cls, name: str, written: pd.Series, place: Callable[[int], str]) -> "Column":
+        codes, distinct = pd.factorize(written.to_numpy())
+        column = cls(name, [clean(cell) for cell in distinct], codes, place)
+        if max(map(len, column.texts)) > MAX_CELL_LENGTH:
+            long = np.array([len(text) > MAX_CELL_LENGTH for text in column.texts])
+            raise TableError(
+                f"Column {quote(name)} has a cell longer than the limit of {MAX_CELL_LENGTH:,} "
+                f"characters: {column.example(long)}. Shorten it, or remove the column."
+            )
+        return column
+
+    def words_among(self, words: Collection[str]) -> list[str]:
+        return [text for text in self.texts if len(text) < 8 and text.lower() in words]
+
+    def without(self, gaps: Collection[str]) -> "Column":
+        if not gaps:
+            return self
+        gaps = set(gaps)
+        kept = np.array([text not in gaps for text in self.texts], dtype=bool)
+        renumbered = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)
+        return replace(self, texts=list(compress(self.texts, kept)), codes=renumbered[self.codes])
+
+    def rows(self, among: Mask) -> Mask:
+        return np.append(among, False)[self.codes]
+
+    def example(self, among: Mask) -> str:
+        row = int(self.rows(among).argmax())
+        return f"{quote(self.texts[self.codes[row]])} on {self.place(row)}"
+
+
+class ColumnReader:
+    """Reads the columns of one file, and keeps the style of each in `styles`."""
+
+    def __init__(self, cells: Cells, request: Request, missing: Collection[str]) -> None:
+        self.cells, self.request, self.notes = cells, request, request.notes
+        self.stored = request.schema.columns if request.schema else {}
+        self.missing = set(missing)
+        numbers = filter(None, map(parse_number, missing))
+        self.missing_numbers = [n.comma if np.isnan(n.point) else n.point for n in numbers]
+        self.styles: dict[str, Style] = {}
+
+    def read(self, positions: dict[str, int], text: Collection[str]) -> pd.DataFrame:
+        frame = self.cells.frame
+        if self.request.schema:  # Nothing is guessed about a column that the model never saw.
+            text = {*text, *(positions.keys() - self.stored.keys())}
+        values, waiting = {}, []
+        for name, at in positions.items():
+            if name not in text and self._is_ready(name, frame[at]):
+                values[name] = self._finish_typed(name, frame[at])
+        unread = {name: at for name, at in positions.items() if name not in values}
+        written = self.cells.written(list(unread.values()))
+        for name, at in unread.items():
+            column = Column.of(name, written[at], self.cells.place)
+            filled, readings = (column, []) if name in text else self._readings(column)
+            if len(readings) > 1:
+                waiting.append((filled, readings))
+            elif readings:
+                values[name] = self._finish(filled, readings[0])
+            else:
+                values[name] = self._finish_text(column, literally=name in text)
+        chosen = [(column, self._choose(column, readings)) for column, readings in waiting]
+        values |= {column.name: self._finish(column, reading) for column, reading in chosen}
+        self.styles = {name: self.styles[name] for name in positions}
+        if all(column is None for column in values.values()):  # Images stay one block.
+            return frame.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
+        ordered = {n: frame[at] if values[n] is None else values[n] for n, at in positions.items()}
+        return pd.DataFrame(ordered, copy=False)
+
+    def _is_ready(self, name: str, column: pd.Series) -> bool:
+        """Whether the column already holds values, and of the kind that is expected."""
+        kind = _kind_of(column)
+        if kind == "number" and self.cells.reread and name not in self.stored:
+            return not max(column.max(), -column.min()) >= 2**53  # Perhaps an identifier.
+        return kind is not None and kind == self.stored.get(name, Style(kind)).kind
+
+    def _finish_typed(self, name: str, column: pd.Series) -> Any:
+        """The column's final values, or None where it has them already."""
+        kind = _kind_of(column) or "text"
+        decimal = self.cells.decimal if column.dtype.kind == "f" else None
+        self.styles[name] = Style(kind, decimal)
+        if kind != "number":
+            return None
+        self._compare_percent(name)
+        if column.dtype.kind != "f" and not self.missing_numbers:
+            return None
+        numbers = column.to_numpy()
+        return None if (final := self._finish_numbers(name, numbers)) is numbers else final
+
+    def _readings(self, column: Column) -> tuple[Column, list[Reading]]:
+        """The column without its gaps, and the best ways to read it; none if it is text."""
+        stored = self.stored.get(column.name)
+        if stored and stored.kind == "text":
+            return column, []
+        codes = self.missing.union(stored.missing if stored else ())
+        filled = column.without(
+            column.words_among(GAPS_AMONG_VALUES) + list(codes.intersection(column.texts))
+        )
+        if stored:
+            return filled, self._expected_readings(filled, stored.kind)
+        if not filled.texts:
+            only_gaps = len(column.words_among(GAPS)) == len(column.texts)
+            return filled, read_numbers([]) if only_gaps else []
+        trial = filled.texts[:: len(filled.texts) // _TRIAL + 1]
+        for kind, read in _READERS.items():
+            readings = read(trial)
+            if any(4 * _count(reading) >= len(trial) for reading in readings):
+                readings = self._best(
+                    filled, readings if trial == filled.texts else read(filled.texts)
+                )
+                if readings and _few_strays(filled, readings[0]):
+                    is_codes = kind == "number" and any(map(is_code, filled.texts))
+                    return filled, [] if is_codes and _all_digits(filled.texts) else readings
+        return filled, []
+
+    def _expected_readings(self, column: Column, kind: str) -> list[Reading]:
+        if kind == "boolean":
+            readings = _read_truth(column.texts, _TRUTH_IF_EXPECTED)
+        else:
+            readings = _READERS[kind](column.texts)
+        if kind == "date" and not readings:
+            readings = read_day_numbers(column.texts)
+        readings = self._best(column, readings)
+        strays = pd.isna(readings[0].values) if readings else np.ones(len(column.texts), bool)
+        if 2 * column.rows(strays).sum() > (column.codes >= 0).sum():
+            raise TableError(
+                f"Column {quote(column.name)} held {kind}s in training, but here it has "
+                f"{column.example(strays)}. Correct it, or name it with --missing."
+            )
+        return readings
+
+    def _best(self, column: Column, readings: list[Reading]) -> list[Reading]:
+        """Those that fit the most cells."""
+        readings = sorted(readings, key=_count, reverse=True)
+        for other in readings[1:]:
+            lost = pd.isna(readings[0].values) & ~pd.isna(other.values)
+            if lost.any() and other.style.convention != "ymd" != readings[0].style.convention:
+                if self.request.options.date_order:
+                    return readings
+                gained = pd.isna(other.values) & ~pd.isna(readings[0].values)
+                raise TableError(
+                    f"Column {quote(column.name)} mixes two orders of day and month: "
+                    f"{column.example(gained)} and {column.example(lost)}. Correct it, or give "
+                    "--date-order dmy or mdy to read the dates in the other order as missing."
+                )
+        return [reading for reading in readings if _count(reading) == _count(readings[0])]
+
+    def _choose(self, column: Column, readings: list[Reading]) -> Reading:
+        """Settle a doubt by the user's flag, the training file or the other columns, or ask."""
+        kind, options = readings[0].style.kind, self.request.options
+        by_convention = {reading.style.convention: reading for reading in readings}
+        if (given := options.decimal if kind == "number" else options.date_order) in by_convention:
+            return by_convention[given]
+        shown = {n: s.convention for n, s in self.styles.items() if s.kind == kind and s.convention}
+        habits = set(shown.values()) | (
+            {self.cells.decimal} - {None} if kind == "number" else set()
+        )
+        before = {name: style.convention for name, style in self.stored.items()}
+        unchanged = all(before.get(name) in (None, habit) for name, habit in shown.items())
+        for reading in readings:
+            if unchanged and self._is_as_stored(column.name, reading.style, habits):
+                return reading
+        first, second = readings[0].values, readings[1].values
+        differ = (first != second) & ~pd.isna(first)
+        points_only = kind == "number" and not any("," in t for t in compress(column.texts, differ))
+        if points_only and habits != {","} and (habits or self.cells.separator != ";"):
+            return by_convention["."]
+        if len(habits) == 1 and (fitting := by_convention.get(habits.pop())):
+            self.notes.append(
+                f"Column {quote(column.name)}: read {column.example(differ)} as "
+                f"{_show(fitting, differ)}, in the style of the other columns."
+            )
+            return fitting
+        flag = "--decimal" if kind == "number" else "--date-order"
+        choices = [f"{flag} {r.style.convention!r} for {_show(r, differ)}" for r in readings]
+        raise TableError(
+            f"Column {quote(column.name)} is ambiguous: it has {column.example(differ)}. "
+            f"Give {', or '.join(choices)}."
+        )
+
+    def _is_as_stored(self, name: str, style: Style, habits: set[str | None]) -> bool:
+        schema, stored = self.request.schema, self.stored.get(name)
+        if schema is None or stored is None or stored.convention != style.convention:
+            return False
+        if style.kind == "date":  # The same order, with the same mark between day and month.
+            return str(style.date_format)[:5] == str(stored.date_format)[:5]
+        return (
+            self.cells.separator == schema.separator
+            and style.thousands in (None, stored.thousands)
+            and habits <= {other.decimal for other in self.stored.values()}
+        )
+
+    def _finish(self, column: Column, reading: Reading) -> Any:
+        strays, kind = pd.isna(reading.values), reading.style.kind
+        if strays.any():
+            self.notes.append(
+                f"Column {quote(column.name)}: {column.rows(strays).sum():,} of its cells held no "
+                f"{kind} and became missing, first {column.example(strays)}."
+            )
+        missing = list(compress(column.texts, strays))[:20]
+        self.styles[column.name] = replace(reading.style, missing=missing)
+        values = pd.api.extensions.take(reading.values, column.codes, allow_fill=True)
+        if kind == "boolean":
+            return pd.array(values, dtype="boolean") if pd.isna(values).any() else values == 1
+        if kind == "number" and column.texts:
+            self._compare_percent(column.name)
+            return self._finish_numbers(column.name, np.asarray(values))
+        return values
+
+    def _compare_percent(self, name: str) -> None:
+        if name in self.stored and self.stored[name].percent != self.styles[name].percent:
+            self.notes.append(
+                f"Column {quote(name)} has % signs in only one of this file and the training "
+                "file; 5% is read as 0.05."
+            )
+
+    def _finish_numbers(self, name: str, numbers: NDArray[Any]) -> NDArray[Any]:
+        infinite = np.isinf(numbers)
+        if infinite.any():
+            self.notes.append(
+                f"Column {quote(name)}: {infinite.sum():,} of its cells were infinite and became "
+                f"missing, first on {self.cells.place(int(infinite.argmax()))}."
+            )
+        if (gaps := infinite | np.isin(numbers, self.missing_numbers)).any():
+            return np.where(gaps, np.nan, numbers)
+        if numbers.dtype == np.float64 and numbers[0] % 1 == 0 and np.abs(numbers).max() <= 2**53:
+            whole = numbers.astype(np.int64)
+            return whole if (whole == numbers).all() else numbers
+        return numbers
+
+    def _finish_text(self, column: Column, literally: bool) -> Any:
+        stored = self.stored.get(column.name)
+        words = set(column.words_among(GAPS)) - {""}
+        if literally:
+            literal = words
+        elif stored:
+            literal = words.intersection(stored.literal)
+        else:
+            literal = words & {"NA"} if words and _are_initials(column.texts) else set()
+        gaps = sorted(words - literal)
+        column = column.without({"", *gaps, *self.missing}.intersection(column.texts))
+        texts = column.texts
+        if stored and stored.digits:  # A spreadsheet drops the zeros in front.
+            texts = [text.zfill(stored.digits) if text.isdecimal() else text for text in texts]
+        widths = set(map(len, texts)) if _all_digits(texts) else set()
+        digits = widths.pop() if len(widths) == 1 and min(texts)[0] == "0" else None
+        self.styles[column.name] = Style(
+            "text", digits=digits, missing=gaps, literal=sorted(literal)
+        )
+        if not (literally or stored):
+            self._note_on_text(column, gaps)
+        return pd.array(texts, dtype="str").take(column.codes, allow_fill=True)
+
+    def _note_on_text(self, column: Column, gaps: list[str]) -> None:
+        name = quote(column.name)
+        if "NA" in gaps:
+            self.notes.append(
+                f"Column {name}: read 'NA' as missing. To keep it, give --text {name}."
+            )
+        spellings: dict[str, str] = {}
+        for text in column.texts if len(column.texts) <= _TRIAL else ():
+            key = clean(text).casefold().rstrip(".")
+            if len(key) > 1 and (first := spellings.setdefault(key, text)) != text:
+                self.notes.append(
+                    f"Column {name} has both {quote(first)} and {quote(text)}, "
+                    "which count as different values."
+                )
+                break
+
+
+def _kind_of(column: pd.Series) -> str | None:
+    kinds = {"i": "number", "u": "number", "f": "number", "b": "boolean", "M": "date"}
+    return kinds.get(column.dtype.kind)
+
+
+def _count(reading: Reading) -> int:
+    return int((~pd.isna(reading.values)).sum())
+
+
+def _show(reading: Reading, among: Mask) -> str:
+    value = reading.values[among][0]
+    return (
+        f"{pd.Timestamp(value):%d %B %Y}" if reading.style.kind == "date" else spell(float(value))
+    )
+
+
+def _few_strays(column: Column, reading: Reading) -> bool:
+    """Whether the cells that do not fit are slips, or a few words among many different values.
+
+    Grades such as 1, 2, 3 and "4+" are neither, and stay text.
+    """
+    strays = pd.isna(reading.values)
+    stray_rows, rows = column.rows(strays).sum(), (column.codes >= 0).sum()
+    slips = stray_rows <= max(1, rows / 100) and 4 * stray_rows <= rows
+    return bool(slips or 10 * strays.sum() <= _count(reading))
+
+
+def _all_digits(texts: Sequence[str]) -> bool:
+    return all(map(str.isdecimal, texts))
+
+
+def _are_initials(texts: Sequence[str]) -> bool:
+    """Among EU and AS, or DE and FR, the letters NA are a place."""
+    others = [text for text in texts if text.lower() not in GAPS]
+    return 2 * sum(bool(re.fullmatch("[A-Z]{2}", text)) for text in others) > len(others)

@@ -1,0 +1,99 @@
+"""What a user may say about a file, and the limits that every file must keep."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from deltarule.files import PathLike
+
+MAX_BYTES = 4 * 2**30
+MAX_COLUMNS = 50_000
+MAX_CELLS = 500_000_000
+MAX_SHEET_CELLS = 50_000_000  # A workbook's cell takes many times the memory of a number.
+MAX_CELL_LENGTH = 100_000
+
+_CHOICES = {
+    "decimal": (".", ","),
+    "date_order": ("dmy", "mdy", "ymd"),
+    "broken_lines": ("blank", "skip", "pad"),
+}
+
+
+class TableError(ValueError):
+    """A file that cannot be read, or not without a guess that might be wrong."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is the command's flag of the same name; None leaves it to the reader.
+
+    encoding: the text's encoding, such as "cp1252".
+    separator: one character, or "tab" or "space".
+    sheet: a workbook's sheet, by name or by position from 1.
+    skip_lines: how many lines at the top to ignore.
+    header: whether the table starts with names.
+    header_rows: how many rows the names take; their parts are joined.
+    broken_lines: what becomes of a row with too few or too many cells: "blank" keeps it with
+        every value missing, "skip" leaves it out, "pad" takes a short row to lack its last cells.
+    decimal: "." or ",", for numbers such as 1,234 that could have either.
+    date_order: "dmy", "mdy" or "ymd", for dates such as 02/07/2016 that could have several.
+    missing: further values that stand for a missing one, such as -200.
+    text: columns to take as text whatever they look like, by name or by position from 1.
+    labels: an IDX or NumPy file with one label for each row.
+    """
+
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | int | None = None
+    skip_lines: int = 0
+    header: bool | None = None
+    header_rows: int | None = None
+    broken_lines: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    missing: Sequence[str | float] = ()
+    text: Sequence[str | int] = ()
+    labels: PathLike | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                flag = name.replace("_", "-")
+                raise TableError(f"--{flag} must be one of {choices}, not {value!r}.")
+        for name in ("missing", "text"):
+            if isinstance(value := getattr(self, name), str | int | float):
+                object.__setattr__(self, name, (value,))
+        if self.separator is not None:
+            mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(self.separator, self.separator)
+            if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
+                raise TableError(f"--separator must be one character, tab or space, not {mark!r}.")
+            object.__setattr__(self, "separator", mark)
+        if not isinstance(self.header, bool | None):
+            raise TableError(f"header must be True, False or None, not {self.header!r}.")
+        if self.skip_lines < 0 or (self.header_rows is not None and self.header_rows < 1):
+            raise TableError("--skip-lines must be 0 or more, and --header-rows 1 or more.")
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TableError(
+            f"Unpacked, it is larger than the limit of {MAX_BYTES / 2**30:g} GiB. "
+            "Save a sample of its rows, or split it."
+        )
+
+
+def check_shape(rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:
+    if columns > MAX_COLUMNS:
+        raise TableError(
+            f"It has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Save fewer of them."
+        )
+    if rows * columns > max_cells:
+        raise TableError(
+            f"It spans {rows:,} rows and {columns:,} columns, and the limit is {max_cells:,} "
+            "cells. Remove any stray cells far from the table, or save a part of it."
+        )
+
+
+def quote(value: object) -> str:
+    """A user's text for a message: short, and with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
