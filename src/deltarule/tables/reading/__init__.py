@@ -1,14 +1,21 @@
 """A user's file as a data frame.
 
-source: path to bytes to text. delimited, workbooks, records, arrays: one family of formats each,
-to `Cells`. layout: where the table lies among rows. names: what its columns are called.
-columns, with numbers and dates: what they hold. schema: what is remembered for the next file.
+source      from a path to bytes, and to text
+delimited, bulk, workbooks, records, arrays
+            from each family of formats to `Cells`
+layout, rows
+            where the table lies, and which of its rows are data
+names       what its columns are called
+columns, distinct, numbers, dates
+            what they hold
+schema      what is remembered for the next file
 """
 
 import logging
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -21,7 +28,7 @@ from deltarule.tables.reading.delimited import read_delimited
 from deltarule.tables.reading.names import find_column, name_columns
 from deltarule.tables.reading.options import ReadOptions, TableError
 from deltarule.tables.reading.schema import Schema
-from deltarule.tables.reading.source import read_bytes, to_utf8
+from deltarule.tables.reading.source import read_bytes, to_utf8, unpack
 from deltarule.tables.reading.workbooks import read_workbook
 
 __all__ = ["ReadOptions", "Table", "TableError", "find_column", "load_table", "read_table"]
@@ -90,7 +97,7 @@ def load_table(
 
 def _read_cells(path: PathLike, request: Request) -> Cells:
     """The format is known by the content, since names mislead and standard input has none."""
-    if not (data := read_bytes(path)):
+    if not (data := unpack(stored := read_bytes(path))):
         raise TableError("It is empty.")
     if arrays.IDX_MAGIC.match(data) or data.startswith(arrays.NUMPY_MAGIC):
         return arrays.read_array(data, path, request)
@@ -108,7 +115,8 @@ def _read_cells(path: PathLike, request: Request) -> Cells:
             return records.read_json(data, request)
         if records.looks_like_libsvm(data):
             return records.read_libsvm(data, request)
-    return read_delimited(data, request)
+    on_disk = data is stored and os.fspath(path) != "-" and Path(path).is_file()
+    return read_delimited(data, Path(path).absolute() if on_disk else None, request)
 
 
 def _interpret(cells: Cells, request: Request, target: str | None) -> Table:

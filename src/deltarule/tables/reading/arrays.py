@@ -16,7 +16,7 @@ from deltarule.extras import require
 from deltarule.files import PathLike
 from deltarule.tables.reading.cells import Cells, Request, spell_column
 from deltarule.tables.reading.options import TableError, check_shape, check_size, quote
-from deltarule.tables.reading.source import read_bytes
+from deltarule.tables.reading.source import UNPACKING_ERRORS, read_bytes, unpack
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 IDX_MAGIC = re.compile(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x04]")
@@ -32,7 +32,7 @@ def read_array(data: bytes, path: PathLike, request: Request) -> Cells:
     if labels is None:
         return _to_cells(items, None)
     try:
-        values = _parse_array(read_bytes(labels))
+        values = _parse_array(unpack(read_bytes(labels)))
     except TableError as error:
         raise TableError(f"In its labels, {labels}: {error}") from None
     return _to_cells(items, values)
@@ -48,7 +48,10 @@ def read_npz(data: bytes) -> Cells:
         if len(names := archive.namelist()) != 2:
             listed = ", ".join(quote(name.removesuffix(".npy")) for name in names)
             raise TableError(f"It holds the arrays {listed}. Save only the inputs and the labels.")
-        labels, items = sorted((_parse_array(archive.read(name)) for name in names), key=np.size)
+        try:
+            labels, items = sorted(map(_parse_array, map(archive.read, names)), key=np.size)
+        except UNPACKING_ERRORS as error:
+            raise TableError(f"It is damaged ({error}). Save it again.") from None
     return _to_cells(items, labels)
 
 

@@ -51,7 +51,7 @@ class Cells:
 
     def written(self, positions: list[int]) -> dict[int, pd.Series]:
         """These columns as the file spells them."""
-        parsed = [at for at in positions if self.frame[at].dtype != object]
+        parsed = [at for at in positions if self.frame[at].dtype.kind != "O"]
         if parsed and self.reread:
             again = self.reread(parsed)
         else:
@@ -79,6 +79,8 @@ def spell_column(column: pd.Series) -> pd.Series:
 
 def clean(cell: str) -> str:
     """Text without the differences that nobody can see."""
+    if "\r" in cell:
+        cell = cell.replace("\r\n", "\n")
     if cell.isascii():
         return cell if type(cell) is Exact else cell.strip()
     return unicodedata.normalize("NFC", cell).replace("\xa0", " ").replace("\ufeff", "").strip()

@@ -1,12 +1,12 @@
 """What each column holds: numbers, truth values, dates, times or text.
 
-Text is parsed once for each distinct cell. A column that can be read in two ways waits until
-the others have been read, since they may show the file's habit.
+A column that can be read in two ways waits for the others, which may show the file's habit.
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -14,17 +14,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltarule.tables.reading.cells import GAPS, GAPS_AMONG_VALUES, Cells, Request, clean, spell
+from deltarule.tables.reading.cells import GAPS, GAPS_AMONG_VALUES, Cells, Request, spell
 from deltarule.tables.reading.dates import read_dates, read_day_numbers, read_times
+from deltarule.tables.reading.distinct import Column, Mask
 from deltarule.tables.reading.numbers import Reading, is_code, parse_number, read_numbers
-from deltarule.tables.reading.options import MAX_CELL_LENGTH, TableError, quote
+from deltarule.tables.reading.options import TableError, quote
 from deltarule.tables.reading.schema import Style
-
-Mask = NDArray[np.bool_]
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 _TRUTH_IF_EXPECTED = _TRUTH | dict.fromkeys(("1", "1.0", "t", "y", "yes"), 1.0)
 _TRUTH_IF_EXPECTED |= dict.fromkeys(("0", "0.0", "f", "n", "no"), 0.0)
+_EMPTY = Reading(np.empty(0), Style("empty"))
 _TRIAL = 100  # Distinct cells that rule a kind out before the whole column is parsed.
 
 
@@ -38,46 +38,6 @@ _READERS: dict[str, Callable[[Sequence[str]], list[Reading]]] = {
     "date": read_dates,
     "time": read_times,
 }
-
-
-@dataclass
-class Column:
-    """A column of text as its distinct cells; `codes` gives each row's, or -1 for a gap."""
-
-    name: str
-    texts: list[str]
-    codes: NDArray[np.intp]
-    place: Callable[[int], str]
-
-    @classmethod
-    def of(cls, name: str, written: pd.Series, place: Callable[[int], str]) -> "Column":
-        codes, distinct = pd.factorize(written.to_numpy())
-        column = cls(name, [clean(cell) for cell in distinct], codes, place)
-        if max(map(len, column.texts)) > MAX_CELL_LENGTH:
-            long = np.array([len(text) > MAX_CELL_LENGTH for text in column.texts])
-            raise TableError(
-                f"Column {quote(name)} has a cell longer than the limit of {MAX_CELL_LENGTH:,} "
-                f"characters: {column.example(long)}. Shorten it, or remove the column."
-            )
-        return column
-
-    def words_among(self, words: Collection[str]) -> list[str]:
-        return [text for text in self.texts if len(text) < 8 and text.lower() in words]
-
-    def without(self, gaps: Collection[str]) -> "Column":
-        if not gaps:
-            return self
-        gaps = set(gaps)
-        kept = np.array([text not in gaps for text in self.texts], dtype=bool)
-        renumbered = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)
-        return replace(self, texts=list(compress(self.texts, kept)), codes=renumbered[self.codes])
-
-    def rows(self, among: Mask) -> Mask:
-        return np.append(among, False)[self.codes]
-
-    def example(self, among: Mask) -> str:
-        row = int(self.rows(among).argmax())
-        return f"{quote(self.texts[self.codes[row]])} on {self.place(row)}"
 
 
 class ColumnReader:
@@ -122,7 +82,8 @@ class ColumnReader:
         """Whether the column already holds values, and of the kind that is expected."""
         kind = _kind_of(column)
         if kind == "number" and self.cells.reread and name not in self.stored:
-            return not max(column.max(), -column.min()) >= 2**53  # Perhaps an identifier.
+            values = column.to_numpy()  # Huge ones may be identifiers that lost their last digits.
+            return not (np.fmax.reduce(values) >= 2**53 or np.fmin.reduce(values) <= -(2**53))
         return kind is not None and kind == self.stored.get(name, Style(kind)).kind
 
     def _finish_typed(self, name: str, column: pd.Series) -> Any:
@@ -132,7 +93,7 @@ class ColumnReader:
         self.styles[name] = Style(kind, decimal)
         if kind != "number":
             return None
-        self._compare_percent(name)
+        self._compare_units(name)
         if column.dtype.kind != "f" and not self.missing_numbers:
             return None
         numbers = column.to_numpy()
@@ -143,15 +104,15 @@ class ColumnReader:
         stored = self.stored.get(column.name)
         if stored and stored.kind == "text":
             return column, []
-        codes = self.missing.union(stored.missing if stored else ())
-        filled = column.without(
-            column.words_among(GAPS_AMONG_VALUES) + list(codes.intersection(column.texts))
-        )
+        known = [*self.missing, *(stored.missing if stored else ())]
+        filled = column.without(column.words_among(GAPS_AMONG_VALUES) + known)
+        if stored and stored.kind == "empty":  # It taught the model nothing.
+            return filled.without(filled.texts), [_EMPTY]
         if stored:
             return filled, self._expected_readings(filled, stored.kind)
         if not filled.texts:
             only_gaps = len(column.words_among(GAPS)) == len(column.texts)
-            return filled, read_numbers([]) if only_gaps else []
+            return filled, [_EMPTY] if only_gaps else []
         trial = filled.texts[:: len(filled.texts) // _TRIAL + 1]
         for kind, read in _READERS.items():
             readings = read(trial)
@@ -173,7 +134,7 @@ class ColumnReader:
             readings = read_day_numbers(column.texts)
         readings = self._best(column, readings)
         strays = pd.isna(readings[0].values) if readings else np.ones(len(column.texts), bool)
-        if 2 * column.rows(strays).sum() > (column.codes >= 0).sum():
+        if column.share(strays) > 0.5:
             raise TableError(
                 f"Column {quote(column.name)} held {kind}s in training, but here it has "
                 f"{column.example(strays)}. Correct it, or name it with --missing."
@@ -245,24 +206,31 @@ class ColumnReader:
         strays, kind = pd.isna(reading.values), reading.style.kind
         if strays.any():
             self.notes.append(
-                f"Column {quote(column.name)}: {column.rows(strays).sum():,} of its cells held no "
+                f"Column {quote(column.name)}: {column.rows(strays):,} of its cells held no "
                 f"{kind} and became missing, first {column.example(strays)}."
             )
         missing = list(compress(column.texts, strays))[:20]
         self.styles[column.name] = replace(reading.style, missing=missing)
-        values = pd.api.extensions.take(reading.values, column.codes, allow_fill=True)
+        values = column.spread(reading.values)
         if kind == "boolean":
             return pd.array(values, dtype="boolean") if pd.isna(values).any() else values == 1
         if kind == "number" and column.texts:
-            self._compare_percent(column.name)
-            return self._finish_numbers(column.name, np.asarray(values))
+            self._compare_units(column.name)
+            return self._finish_numbers(column.name, values)
         return values
 
-    def _compare_percent(self, name: str) -> None:
-        if name in self.stored and self.stored[name].percent != self.styles[name].percent:
+    def _compare_units(self, name: str) -> None:
+        now, before = self.styles[name].unit, self.stored.get(name, self.styles[name]).unit
+        if now and before and now != before:
+            raise TableError(
+                f"Column {quote(name)} is in {quote(now)}, but in training it was in "
+                f"{quote(before)}. Convert it."
+            )
+        if now != before and (now or before == "%"):
             self.notes.append(
-                f"Column {quote(name)} has % signs in only one of this file and the training "
-                "file; 5% is read as 0.05."
+                f"Column {quote(name)} is marked {quote(now or before)} in only one of this file "
+                "and the training file. Check that they have the same scale"
+                + ("; 5% is read as 0.05." if "%" in (now, before) else ".")
             )
 
     def _finish_numbers(self, name: str, numbers: NDArray[Any]) -> NDArray[Any]:
@@ -274,9 +242,9 @@ class ColumnReader:
             )
         if (gaps := infinite | np.isin(numbers, self.missing_numbers)).any():
             return np.where(gaps, np.nan, numbers)
-        if numbers.dtype == np.float64 and numbers[0] % 1 == 0 and np.abs(numbers).max() <= 2**53:
-            whole = numbers.astype(np.int64)
-            return whole if (whole == numbers).all() else numbers
+        if numbers.dtype == np.float64 and (numbers[:_TRIAL] % 1 == 0).all():
+            whole = (numbers % 1 == 0).all() and np.abs(numbers).max() <= 2**53
+            return numbers.astype(np.int64) if whole else numbers
         return numbers
 
     def _finish_text(self, column: Column, literally: bool) -> Any:
@@ -289,7 +257,7 @@ class ColumnReader:
         else:
             literal = words & {"NA"} if words and _are_initials(column.texts) else set()
         gaps = sorted(words - literal)
-        column = column.without({"", *gaps, *self.missing}.intersection(column.texts))
+        column = column.without({"", *gaps, *self.missing})
         texts = column.texts
         if stored and stored.digits:  # A spreadsheet drops the zeros in front.
             texts = [text.zfill(stored.digits) if text.isdecimal() else text for text in texts]
@@ -300,7 +268,7 @@ class ColumnReader:
         )
         if not (literally or stored):
             self._note_on_text(column, gaps)
-        return pd.array(texts, dtype="str").take(column.codes, allow_fill=True)
+        return column.spread_text(texts)
 
     def _note_on_text(self, column: Column, gaps: list[str]) -> None:
         name = quote(column.name)
@@ -310,7 +278,7 @@ class ColumnReader:
             )
         spellings: dict[str, str] = {}
         for text in column.texts if len(column.texts) <= _TRIAL else ():
-            key = clean(text).casefold().rstrip(".")
+            key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
             if len(key) > 1 and (first := spellings.setdefault(key, text)) != text:
                 self.notes.append(
                     f"Column {name} has both {quote(first)} and {quote(text)}, "
@@ -341,8 +309,7 @@ def _few_strays(column: Column, reading: Reading) -> bool:
     Grades such as 1, 2, 3 and "4+" are neither, and stay text.
     """
     strays = pd.isna(reading.values)
-    stray_rows, rows = column.rows(strays).sum(), (column.codes >= 0).sum()
-    slips = stray_rows <= max(1, rows / 100) and 4 * stray_rows <= rows
+    slips = column.share(strays) <= (0.25 if column.rows(strays) == 1 else 0.01)
     return bool(slips or 10 * strays.sum() <= _count(reading))
 
 

@@ -19,6 +19,7 @@ LOOKS_LIKE_DATE = re.compile(
 )
 CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([AaPp])[Mm])?")
 _SHORT_YEAR = re.compile(r"^(\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3})\2)\d\d\b")
+_TWELVE_HOURS = re.compile(r"\b\d\d?(:[\d:]+ ?)[AaPp][Mm]")
 _DAY_AND_MONTH = re.compile(r"^%[dm](\W)%[dm]")
 _ATTEMPTS = 8  # A column may mix a few formats, such as days with and without a time.
 
@@ -63,6 +64,8 @@ def _read_in_order(cells: pd.Series, order: str) -> Reading:
 def _guess_format(text: str, order: str) -> str | None:
     if not LOOKS_LIKE_DATE.fullmatch(text):
         return None
+    # pandas guesses neither a year of two digits nor every hour of a twelve-hour clock.
+    text = _TWELVE_HOURS.sub(r"11\1AM", text)
     full = _SHORT_YEAR.sub(r"\g<1>2000", text)
     with warnings.catch_warnings(action="ignore"):  # pandas warns of the order that it finds.
         form = guess_datetime_format(full)

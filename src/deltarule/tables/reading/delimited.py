@@ -3,23 +3,20 @@
 import csv
 import io
 import re
-import warnings
-from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from pathlib import Path
 
 import pandas as pd
 
+from deltarule.tables.reading.bulk import NO_MARK, PLAIN_GAPS, Bulk, Plan, count, is_regular
 from deltarule.tables.reading.cells import Cells, Request
 from deltarule.tables.reading.layout import (
     Layout,
     Row,
-    data_rows,
     find_layout,
-    is_closing,
     sample_size,
     shape_of,
     usual_width,
@@ -31,50 +28,57 @@ from deltarule.tables.reading.options import (
     TableError,
     check_shape,
 )
+from deltarule.tables.reading.rows import data_rows, is_closing
 
 _SEPARATORS = "\t;|, "  # A tie goes to the one that is rarest inside cells.
-_GAPS = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
-_NO_MARK = "\x01"  # As pandas' decimal mark, this leaves every fraction for us to read.
+_DECLARATION = re.compile(rb'"?sep=([ -~\t])"?[,;\t]* *\r?\n', re.IGNORECASE)
+_NUMERALS = re.compile(r"[-+0-9.,eE]+")
 _LONGEST_LINE = 200 * MAX_COLUMNS
 
 
-def read_delimited(data: bytes, request: Request) -> Cells:
+def read_delimited(data: bytes, path: Path | None, request: Request) -> Cells:
+    """`path` is that of a file with exactly these bytes, if there is one."""
     skip, separator = request.options.skip_lines, request.options.separator
-    if declared := re.match(rb'"?sep=([ -~\t])"?[,;\t]* *\n', data, re.IGNORECASE):
+    if declared := _DECLARATION.match(data):
         skip, separator = max(skip, 1), separator or declared[1].decode()
     separator = separator or _find_separator(data, skip, request)
-    rows = _split(data, separator, skip)
-    head = list(islice((row for row in rows if row.filled), sample_size(MAX_COLUMNS)))
-    head += islice(rows, sample_size(usual_width(head)) - len(head))
+    filled = (row for row in _split(data, separator, skip) if row.filled)
+    head = list(islice(filled, sample_size(MAX_COLUMNS)))
+    head += islice(filled, sample_size(usual_width(head)) - len(head))
     layout = find_layout(head, request)
-    width = len(layout.names)
-    sample = [
-        row.cells for row in head if row.line >= layout.first_line and len(row.cells) == width
-    ]
-    decimal, numeric = _plain_numbers(sample, request)
-    parse = partial(_parse, width=width, decimal=decimal)
+    plan = _plan(head, layout, request)
+    # A long file is tried in one go; only if that shows anything odd is it read row by row.
+    parsed = _parse_as_it_is(data, path, separator, layout, plan) if next(filled, None) else None
+    if parsed is None:
+        bulk = Bulk.rewrite(data_rows(_split(data, separator, skip), layout, request))
+        parsed = bulk, bulk.parse(plan)
+    bulk, frame = parsed
+    return Cells(
+        frame,
+        layout.names,
+        len(layout.header),
+        bulk.lines,
+        separator=separator,
+        decimal=plan.decimal,
+        reread=bulk.reread,
+    )
 
+
+def _parse_as_it_is(
+    data: bytes, path: Path | None, separator: str, layout: Layout, plan: Plan
+) -> tuple[Bulk, pd.DataFrame] | None:
     start = sum(map(len, islice(io.BytesIO(data), layout.first_line - 1)))
-    body, mark, frame = data[start:], separator, None
-    lines: Sequence[int] = range(layout.first_line, layout.first_line + _count_lines(body))
-    if next(rows, None) and len(sample[0] if sample else ()) == width:
-        check_shape(len(lines), width)
-        with suppress(pd.errors.ParserError, pd.errors.ParserWarning, TableError):
-            parsed = parse(body, mark, numeric)
-            frame = parsed if _is_regular(parsed, body, mark, layout, len(lines)) else None
-    if frame is None:
-        body, lines = _rewrite(data_rows(_split(data, separator, skip), layout, request))
-        mark = "\t"
-        frame = parse(body, mark, numeric)
-
-    def reread(positions: list[int]) -> pd.DataFrame:
-        return parse(body, mark, [], usecols=positions)
-
-    # A word far down a column of numbers leaves it half parsed.
-    if mixed := [at for at in numeric if frame[at].dtype.kind not in "if"]:
-        frame[mixed] = reread(mixed)
-    header_rows = len(layout.header)
-    return Cells(frame, layout.names, header_rows, lines, None, separator, decimal, reread)
+    end = len(data)
+    while data[end - 1] in b"\r\n":
+        end -= 1
+    lines = range(layout.first_line, layout.first_line + count(data, "\n", start, end) + 1)
+    bulk = Bulk(data, separator, lines, layout.first_line - 1)
+    with suppress(pd.errors.ParserError, pd.errors.EmptyDataError, TableError):
+        check_shape(len(lines), plan.width)
+        if not is_closing(next(_split(data[data.rfind(b"\n", 0, end) + 1 : end], separator, 0))):
+            frame = bulk.parse(plan, path)
+            return (bulk, frame) if is_regular(frame, bulk, start, layout.header) else None
+    return None
 
 
 def _split(data: bytes, separator: str, skip: int) -> Iterator[Row]:
@@ -121,11 +125,12 @@ def _find_separator(data: bytes, skip: int, request: Request) -> str:
         words = [cell for cell in last if shape_of(cell) == "word"]
         if width == 1:  # A single column, perhaps with decimal commas.
             values = sum(shape_of(cells[0]) != "word" for cells in even[1:])
-            return 1 + values if values else 0, False, 0, False
-        if separator == " " and (
-            2 * len(even) <= len(rows) or any(re.search("[,;|]", word) for word in words)
-        ):
-            return -1, False, 0, False
+            named = values and not re.search(r"[,;|\t]", even[0][0])
+            return 1 + values if named else 0, False, 0, False
+        if separator == " ":  # Spaces also part words, so they need more proof.
+            uneven = len(even) <= (len(rows) - 1 if words == last else len(rows) // 2)
+            if uneven or any(re.search("[,;|]", word) for word in words):
+                return -1, False, 0, False
         return len(even), True, (len(words) < len(last)) + (not words), separator == stored
 
     present = [mark for mark in _SEPARATORS if mark.encode() in data]
@@ -135,93 +140,25 @@ def _find_separator(data: bytes, skip: int, request: Request) -> str:
     return max(present + absent[:1], key=merit)
 
 
-def _plain_numbers(sample: list[list[str]], request: Request) -> tuple[str | None, list[int]]:
+def _plan(head: list[Row], layout: Layout, request: Request) -> Plan:
     """The decimal mark that the sample shows, and the columns that pandas can safely parse."""
+    width = len(layout.names)
+    rows = [row.cells for row in head if row.line >= layout.first_line and len(row.cells) == width]
+    numerals, shown = {}, set()
+    for at, cells in enumerate(zip(*rows, strict=True)):
+        texts = [text for text in dict.fromkeys(map(str.strip, cells)) if text not in PLAIN_GAPS]
+        if texts and all(map(_NUMERALS.fullmatch, texts)):
+            readings = read_numbers(texts[:20])
+            if len(readings) == 1 and not pd.isna(readings[0].values).any():
+                shown |= {readings[0].style.decimal} - {None}
+            numerals[at] = texts
     stored = request.schema.columns.values() if request.schema else ()
-    marks, columns = {style.decimal for style in stored}, {}
-    for at, cells in enumerate(zip(*sample, strict=True)):
-        texts = [text for text in set(map(str.strip, cells)) if text not in _GAPS]
-        if texts and all(map(re.compile(r"[-+\d.,eE]+").fullmatch, texts)):
-            columns[at] = texts
-    shown = set()
-    for texts in columns.values():
-        readings = read_numbers(texts)
-        if len(readings) == 1 and not pd.isna(readings[0].values).any():
-            shown |= {readings[0].style.decimal} - {None}
-    agreed = len(shown) == 1 and marks | {request.options.decimal} <= shown | {None}
-    decimal = shown.pop() if agreed else None
-    plain = re.compile(rf"[-+]?(\d+|\d*[{decimal or _NO_MARK}]\d+)([eE][-+]?\d{{1,3}})?")
-    return decimal, [
+    expected = {request.options.decimal, *(style.decimal for style in stored)} - {None}
+    decimal = shown.pop() if len(shown) == 1 and expected <= shown else None
+    plain = re.compile(rf"[-+]?(\d+|\d*[{decimal or NO_MARK}]\d+)([eE][-+]?\d{{1,3}})?")
+    numeric = [
         at
-        for at, texts in columns.items()
+        for at, texts in numerals.items()
         if all(map(plain.fullmatch, texts)) and not any(map(is_code, texts))
     ]
-
-
-def _parse(
-    body: bytes, separator: str, numeric: list[int], width: int, decimal: str | None, **more: Any
-) -> pd.DataFrame:
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        warnings.simplefilter("error", pd.errors.ParserWarning)
-        frame: pd.DataFrame = pd.read_csv(
-            io.BytesIO(body),
-            sep=separator,
-            names=range(width),
-            index_col=False,
-            dtype=dict.fromkeys(set(range(width)).difference(numeric), object),
-            decimal=decimal or _NO_MARK,
-            keep_default_na=False,
-            na_values=dict.fromkeys(numeric, _GAPS),
-            skipinitialspace=True,
-            **more,
-        )
-    return frame
-
-
-def _end(body: bytes) -> int:
-    """Where the line ends at the close of the file begin."""
-    tail = body[-1000:]
-    return len(body) - len(tail) + len(tail.rstrip(b"\n"))
-
-
-def _count_lines(body: bytes) -> int:
-    return body.count(b"\n", 0, _end(body)) + 1
-
-
-def _is_regular(
-    frame: pd.DataFrame, body: bytes, separator: str, layout: Layout, lines: int
-) -> bool:
-    """Whether each line was one whole row of data: pandas pads a short row without a word."""
-    texts = [column.to_numpy() for _, column in frame.items() if column.dtype == object]
-    end = _end(body)
-    last = next(_split(body[body.rfind(b"\n", 0, end) + 1 : end], separator, 0))
-    if len(frame) != lines or is_closing(last):
-        return False
-    separators = body.count(separator.encode())
-    expected = lines * (len(layout.names) - 1)
-    if separators > expected:  # Some may be inside quoted cells.
-        quoted = (cell for column in texts for cell in column if type(cell) is str)
-        separators -= "".join(quoted).count(separator)
-    elif b'"' in body and any(separator in "".join(map(str, set(column))) for column in texts):
-        return False
-    empty, repeated = frame, frame if layout.header else frame[:0]
-    for at, name in enumerate(layout.header[-1].cells if layout.header else ()):
-        if len(repeated) and at < frame.shape[1]:
-            repeated = repeated[repeated[at].to_numpy() == name]
-    for at in sorted(frame, key=lambda at: frame[at].dtype == object):
-        if len(empty):
-            empty = empty[empty[at].isna() | (empty[at] == "")]
-    return separators == expected and empty.empty and repeated.empty
-
-
-def _rewrite(rows: Iterator[Row]) -> tuple[bytes, Sequence[int]]:
-    """Rows as regular tab-separated text, which takes far less memory than lists of cells."""
-    lines, output = array("q"), io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
-    writer = csv.writer(output, delimiter="\t", lineterminator="\n")
-    for line, cells in rows:
-        lines.append(line)
-        writer.writerow(cells)
-    if not lines:
-        raise TableError("It has no rows of data.")
-    content = output.detach()
-    return content.getvalue(), lines
+    return Plan(width, numeric, sorted(numerals.keys() - numeric), decimal)

@@ -1,8 +1,7 @@
-"""Where the table lies among the rows: titles above, the header, and what is not data below."""
+"""Where the table lies among the rows: its titles, its header and its width."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_high
@@ -14,8 +13,8 @@ from deltarule.tables.reading.names import fold
 from deltarule.tables.reading.numbers import parse_number
 from deltarule.tables.reading.options import TableError, check_shape, quote
 
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|итого|合計|合计|합계):?", re.I)
-_REMARK = re.compile(r"#|//|```")
+REMARK = re.compile(r"#|//|```")
+_RULE = re.compile(r"[-=][-=:]*")
 _EVIDENCE = 30  # Rows below a possible header that show what its columns hold.
 
 
@@ -51,7 +50,7 @@ def sample_size(width: int) -> int:
 def shape_of(cell: str) -> str:
     """Roughly what a cell holds: a "gap", a "number", a "date", a "truth" or a "word"."""
     cell = clean(cell)
-    if cell.lower() in GAPS_AMONG_VALUES:
+    if cell.lower() in GAPS_AMONG_VALUES or _RULE.fullmatch(cell):
         return "gap"
     if parse_number(cell):
         return "number"
@@ -75,7 +74,7 @@ def find_layout(head: list[Row], request: Request) -> Layout:
     if start:
         more = f" and {start - 1} more" if start > 1 else ""
         request.notes.append(f"Skipped {rows[0]}{more} above the table.")
-    if header and body and re.fullmatch(r"[-=]+", "".join(body[0].filled)):
+    if header and body and _RULE.fullmatch("".join(body[0].filled)):
         request.notes.append(f"Skipped {body.pop(0)} below the header.")
     if not body:
         raise TableError("It has a header and no rows. If that line is data, give --no-header.")
@@ -83,6 +82,8 @@ def find_layout(head: list[Row], request: Request) -> Layout:
     if not header:
         return Layout([""] * width, [], body[0].line)
     names = _join(header)
+    if request.schema and set(_join(header[:1])) & set(request.schema.columns) - set(names):
+        names = _join(header[:1])  # The training file had no second row, such as one of units.
     if _has_row_names(names, body):
         request.notes.append("The header is one name short: took the first column for row names.")
         names.insert(0, "")
@@ -164,16 +165,18 @@ def _guess_header(rows: list[Row], request: Request) -> tuple[int, int]:
 def _is_preamble(rows: list[Row], width: int) -> bool:
     """Whether a long first row is a remark or a title all the same."""
     first = rows[0]
-    if len(first.cells) == width:
-        return bool(_REMARK.match(first.cells[0])) and _compare(rows[1:])[0] > 0
-    return bool(_REMARK.match(first.cells[0])) or (
-        first.reach != rows[1].reach and _compare(rows[1:]) > (0, 0) and not _compare(rows[1:])[1]
-    )
+    remark = bool(REMARK.match(first.cells[0]))
+    if remark and len(first.cells) != width:
+        return True
+    if not remark and (len(first.cells) == width or first.reach == rows[1].reach):
+        return False
+    unlike, like = _compare(rows[1:])
+    return not like and (unlike > 0 or _is_title(rows[1], width))
 
 
 def _is_title(row: Row, width: int) -> bool:
     """Whether a row is a remark, or a lone piece of text where a table's row would have more."""
-    if len(row.cells) != width and _REMARK.match(row.cells[0]):
+    if len(row.cells) != width and REMARK.match(row.cells[0]):
         return True
     return len(row.cells) == 1 < width and shape_of(row.cells[0]) == "word"
 
@@ -233,79 +236,3 @@ def _refuse_second_header(rows: list[Row], least: int) -> None:
             f"them, --skip-lines {rows[0].line} to use the second, or --header-rows 1 if the "
             "second is data."
         )
-
-
-def is_closing(row: Row) -> bool:
-    """Whether a row at the end of a file might be a total or a footnote."""
-    return len(filled := row.filled) < 2 or bool(_TOTAL.fullmatch(filled[0]))
-
-
-def data_rows(rows: Iterable[Row], layout: Layout, request: Request) -> Iterator[Row]:
-    """The rows that are data, each with as many cells as the layout has names."""
-    width, named, broken = len(layout.names), Row(0, layout.names).reach, []
-    for row in _without_asides(rows, layout, request):
-        count = len(row.cells)
-        if count == width:
-            yield row
-        elif 0 < named == row.reach == count or (count > width and count - 1 == width == row.reach):
-            yield Row(row.line, (row.cells + [""] * width)[:width])
-        else:
-            broken.append(row.line)
-            yield from _mend(row, width, request.options.broken_lines)
-    if broken:
-        done = {"blank": "Blanked", "skip": "Skipped", "pad": "Padded"}
-        request.notes.append(
-            f"{done[str(request.options.broken_lines)]} {len(broken):,} broken "
-            f"line{'s' * (len(broken) > 1)}, first line {broken[0]}."
-        )
-
-
-def _mend(row: Row, width: int, remedy: str | None) -> Iterator[Row]:
-    if remedy == "blank":
-        yield Row(row.line, [""] * width)
-    elif remedy == "pad" and row.reach <= width:
-        yield Row(row.line, (row.cells + [""] * width)[:width])
-    elif remedy != "skip":
-        pad = ", pad if its last cells are the absent ones" if len(row.cells) < width else ""
-        raise TableError(
-            f"There are {len(row.cells)} cells instead of {width} on {row}. Correct it, or give "
-            f"--broken-lines: blank to keep the row with its values missing{pad}, or skip to "
-            "leave it out."
-        )
-
-
-def _without_asides(rows: Iterable[Row], layout: Layout, request: Request) -> Iterator[Row]:
-    """Leave out empty rows, remarks, repeated headers with their titles, totals and footnotes."""
-    width = len(layout.names)
-    headers = [header.filled for header in layout.header]
-    held: list[tuple[Row, bool]] = []  # Rows whose meaning depends on what follows them.
-    skipped, after_gap, has_data, totals_are_data = [], False, False, False
-    for row in rows:
-        if row.line < layout.first_line:
-            continue
-        if not (filled := row.filled):
-            after_gap = True
-            continue
-        lone = len(filled) == 1 and (width > 2 or len(row.cells) < width)
-        total = bool(_TOTAL.fullmatch(filled[0]))
-        if len(row.cells) != width and _REMARK.match(filled[0]):
-            skipped.append(row)
-        elif filled in headers and shape_of(filled[-1]) + shape_of(filled[0]) != "numbernumber":
-            skipped += [*(title for title, _ in held), row]
-            held = []
-        elif (
-            has_data and not totals_are_data and (total or (lone and shape_of(filled[0]) == "word"))
-        ):
-            held.append((row, after_gap or total or (bool(held) and held[-1][1])))
-        else:
-            if held or total:
-                totals_are_data |= total or any(_TOTAL.fullmatch(r.filled[0]) for r, _ in held)
-                yield from (kept for kept, _ in held)
-            held, has_data = [], True
-            yield row
-        after_gap = False
-    yield from (row for row, set_apart in held if not set_apart)
-    skipped += [row for row, set_apart in held if set_apart]
-    if skipped:
-        more = f" and {len(skipped) - 1:,} more" if len(skipped) > 1 else ""
-        request.notes.append(f"Skipped {skipped[0]}{more}: a title, header, remark or total.")

@@ -60,7 +60,7 @@ def name_columns(cells: Cells, request: Request, target: str | None) -> dict[str
 
 def _is_empty(cells: Cells, position: int) -> bool:
     column = cells.frame[position]
-    return column.dtype == object and not any(map(str.strip, column.to_numpy()))
+    return column.dtype.kind == "O" and not any(map(str.strip, column.unique()))
 
 
 def _unique(names: list[str]) -> list[str]:

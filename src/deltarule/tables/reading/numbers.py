@@ -4,7 +4,8 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from deltarule.tables.reading.schema import Style
 class Reading(NamedTuple):
     """One way to understand a column's distinct cells; NaN or NaT where a cell does not fit."""
 
-    values: NDArray[np.generic]
+    values: NDArray[Any]
     style: Style
 
 
@@ -31,6 +32,7 @@ class _Number(NamedTuple):
 _PLAIN = re.compile(r"-?[0-9.,]+")
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
 _UNIT = re.compile(r" ?([$€£¥₹₩%]) ?")
+_MEASURE = re.compile(r"[-+]?[\d.,]+ ((?:[^\W\d]|°)[\w/]{0,7})")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _MARKS = str.maketrans({"−": "-", "–": "-", "’": " ", "'": " "})
 
@@ -71,8 +73,9 @@ def parse_number(cell: str) -> _Number | None:
 
 def read_numbers(texts: Sequence[str]) -> list[Reading]:
     """One reading, or two where the column does not show which mark is the decimal one."""
+    texts, words = _without_unit(texts)
     numbers = [parse_number(text) or _Number(math.nan, math.nan) for text in texts]
-    units = {number.unit for number in numbers} - {""}
+    units = words | {number.unit for number in numbers} - {""}
     if len(units) > 1:  # Dollars and euros are not one quantity.
         return []
     point, comma = np.array([number[:2] for number in numbers]).reshape(-1, 2).T
@@ -81,15 +84,25 @@ def read_numbers(texts: Sequence[str]) -> list[Reading]:
     doubtful = (point < comma) | (point > comma)
 
     def reading(mark: str | None) -> Reading:
-        first, second = (comma, point) if mark == "," else (point, comma)
+        values = np.array(comma if mark == "," else point, dtype=float)
         other = "." if mark == "," else ","
-        grouped = mark and any(other in texts[at] for at in np.flatnonzero(~np.isnan(first)))
-        style = Style("number", mark, other if grouped else None, percent="%" in units)
-        return Reading(np.where(np.isnan(first), second, first), style)
+        grouped = mark and any(other in text for text in compress(texts, ~np.isnan(values)))
+        style = Style("number", mark, other if grouped else None, min(units, default=None))
+        return Reading(np.where(np.isnan(values), np.fmax(point, comma), values), style)
 
     if doubtful.any() and len(proven) != 1:
         return [reading("."), reading(",")]
     return [reading(proven[0] if len(proven) == 1 else None)]
+
+
+def _without_unit(texts: Sequence[str]) -> tuple[Sequence[str], set[str]]:
+    """Take off a unit, as in "39.1 mm", if most cells have it and none has another."""
+    found = [measure[1] for text in texts if " " in text and (measure := _MEASURE.fullmatch(text))]
+    if len(set(found)) != 1 or 2 * len(found) <= len(texts):
+        return texts, set()
+    return [text.removesuffix(" " + found[0]) if " " in text else text for text in texts], {
+        found[0]
+    }
 
 
 def is_code(cell: str) -> bool:

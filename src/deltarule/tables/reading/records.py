@@ -14,7 +14,7 @@ import pandas as pd
 from deltarule.tables.reading.cells import Cells, Exact, Request, spell
 from deltarule.tables.reading.options import MAX_SHEET_CELLS, TableError, check_shape, quote
 
-_ASIDE = rb"(?:[ \t]*(?:(?://|#|```).*)?\n){0,100}+[ \t]*"
+_ASIDE = rb"(?:[ \t\r]*(?:(?://|#|```).*)?\n){0,100}+[ \t]*"
 LOOKS_LIKE_JSON = re.compile(_ASIDE + rb'(?P<array>\[\s*)?\{\s*["}]')
 _PAIRS = rb"(?:[ \t]*\d+:[-+.\deE]+(?=\s|$))"
 _LIBSVM_LINE = re.compile(rb"(?:[-+.\w]+[ \t]+)?(?:qid:\d+)?" + _PAIRS + rb"++\s*(?:#.*)?\s*")
@@ -67,7 +67,7 @@ def read_json(data: bytes, request: Request) -> Cells:
 def _flatten(record: Any, prefix: str = "") -> dict[str, str]:
     if not isinstance(record, dict):
         raise ValueError(f"{quote(record)} is not an object")
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in record.items():
         if isinstance(value, dict):
             flat |= _flatten(value, f"{prefix}{key}.")
@@ -90,7 +90,8 @@ def looks_like_libsvm(data: bytes) -> bool:
 
 def read_libsvm(data: bytes, request: Request) -> Cells:
     """A label, then index:value for each feature that is not zero. The label may be absent."""
-    labels, lines, blank = [], [], []
+    lines: list[int] = []
+    labels, blank = [], []
     counts, indices, values = array("q"), array("q"), array("d")
     for line, text in _lines(data, request):
         words = [word for word in text.partition("#")[0].split() if not word.startswith("qid:")]
@@ -122,6 +123,6 @@ def read_libsvm(data: bytes, request: Request) -> Cells:
     frame, names = pd.DataFrame(matrix, copy=False), [f"x{index}" for index in features]
     if not any(labels):
         return Cells(frame, names, lines=lines)
-    frame.columns += 1
+    frame.columns = pd.RangeIndex(1, len(names) + 1)
     frame.insert(0, 0, pd.Series(labels, dtype=object))
     return Cells(frame, ["label", *names], lines=lines, label=0)

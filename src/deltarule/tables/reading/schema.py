@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from deltarule.tables.reading.options import TableError
 
-KINDS = ("number", "boolean", "date", "time", "text")
+KINDS = ("number", "boolean", "date", "time", "text", "empty")
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Style:
     kind: str
     decimal: str | None = None
     thousands: str | None = None
-    percent: bool = False
+    unit: str | None = None
     date_format: str | None = None
     digits: int | None = None  # Codes are padded with zeros to this width.
     missing: list[str] = field(default_factory=list)  # Words that were read as missing.

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from deltarule.tables.reading.cells import Cells, Request, spell
-from deltarule.tables.reading.layout import Row, data_rows, find_layout, sample_size
+from deltarule.tables.reading.layout import Row, find_layout, sample_size
 from deltarule.tables.reading.names import find_column
 from deltarule.tables.reading.options import MAX_SHEET_CELLS, TableError, check_shape, quote
+from deltarule.tables.reading.rows import data_rows
+from deltarule.tables.reading.source import UNPACKING_ERRORS
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -26,7 +28,7 @@ def read_workbook(data: bytes, request: Request) -> Cells:
             _check_extent(data)
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
             values = _choose_sheet(workbook, request).to_python(skip_empty_area=False)
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, *UNPACKING_ERRORS) as error:
         raise TableError(
             f"It cannot be opened as a workbook ({error}). Save it again without a password, "
             "or unpack it if it is an archive of several files."

@@ -1,0 +1,308 @@
+"""Delimited text as people save it."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from deltarule import read_table
+from deltarule.tables import ReadOptions, TableError, find_column, load_table
+from deltarule.tables.reading import source
+
+CLEAN = "city,size,price\nKöln,1.5,1200\nSão Paulo,2.25,30\nParis,,45000\n"
+EXPECTED = pd.DataFrame(
+    {
+        "city": ["Köln", "São Paulo", "Paris"],
+        "size": [1.5, 2.25, np.nan],
+        "price": [1200, 30, 45000],
+    }
+)
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, **options):
+        path = tmp_path / "table"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_table(path, ReadOptions(**options))
+
+    return load
+
+
+@pytest.fixture
+def column(load):
+    """The values that a column of these cells is read as, None for a gap."""
+
+    def column(*cells, **options):
+        rows = "".join(f"{row}\t{cell}\n" for row, cell in enumerate(cells, 10))
+        values = load("id\tvalue\n" + rows, **options).frame["value"]
+        return values.astype(object).where(values.notna(), None).tolist()
+
+    return column
+
+
+VARIANTS = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", " | "),
+    "aligned": 'city  size price\n Köln 1.5  1200\n"São Paulo" 2.25\t30 \nParis ? 45000\n',
+    "commented header": '# city size price\nKöln 1.5 1200\n"São Paulo" 2.25 30\nParis ? 45000\n',
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "decomposed": CLEAN.replace("ö", "o\u0308"),
+    "declared": "sep=;\r\n" + CLEAN.replace(",", ";"),
+    "title": "Sales, 2024\n\n" + CLEAN,
+    "padded title": "Sales,,\n,,\n" + CLEAN + ",,\nSource: us,,\n",
+    "remarks": "# one, two, three\n# Exported: 2022-09-05\n" + CLEAN,
+    "fence": f"```csv\n{CLEAN}```\n",
+    "empty rows": CLEAN.replace("\n", "\n \n,,\n"),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "trailing separator in the header": f"{HEADER},\n{BODY}",
+    "trailing separator in the rows": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "total": CLEAN + "Total,3.75,46230\n",
+    "second header": CLEAN.replace("Paris", f"\nSecond region\n{HEADER}\nParis"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode(), 1),
+    "xz": lzma.compress(CLEAN.encode(), preset=0),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_variant_reads_like_the_clean_file(load, name):
+    pd.testing.assert_frame_equal(load(VARIANTS[name]).frame, EXPECTED)
+
+
+def test_a_clean_file_has_no_notes(load):
+    assert load(CLEAN).notes == []
+
+
+def test_standard_input_and_logged_notes(monkeypatch, caplog):
+    content = gzip.compress(b"Sales\n" + CLEAN.encode())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+    pd.testing.assert_frame_equal(read_table("-"), EXPECTED)
+    assert "Skipped line 1 ('Sales')" in caplog.text
+
+
+def test_a_guessed_encoding_is_reported_with_a_word(load):
+    content = "지점명,일시,평균기온\n" + "서울,1907-10-01,13.5\n부산,1907-10-02,\n" * 5
+    table = load(content.encode("cp949"))
+    assert table.frame["지점명"][1] == "부산"
+    assert "'지점명' looks wrong, give --encoding" in table.notes[0]
+    assert load(content.encode("cp949"), encoding="cp949").notes == []
+
+
+def test_the_encoding_is_judged_where_the_file_stops_being_ascii(load, monkeypatch):
+    monkeypatch.setattr(source, "_PIECE", 100)
+    start = "city,n\n" + "Paris,1\n" * 50 + "Köln,2\n"
+    assert load(start).frame["city"].iloc[-1] == "Köln"
+    with pytest.raises(TableError, match="Line 103 is not utf-8"):
+        load((start + "Paris,1\n" * 50).encode() + b"K\xf6ln,2\n")
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1,234.5", "12,34,567", "-3"], [1234.5, 1234567, -3]),
+        (["1.234,5", "1.234", "7"], [1234.5, 1234, 7]),
+        (["1\xa0234,5", "1'000"], [1234.5, 1000]),
+        (["0,125", "1,250"], [0.125, 1.25]),
+        (["1.5", "2,5"], [1.5, 2.5]),
+        (["1.234", "2.500"], [1.234, 2.5]),
+        (["(12)", "3-", "−4", "１２", "1e3"], [-12, -3, -4, 12, 1000]),
+        (["$5", "-$1,200.50"], [5, -1200.5]),
+        (["5%", "12.5 %"], [0.05, 0.125]),
+        (["39.1 mm", "40 mm"], [39.1, 40]),
+        (["1", "?", "NA", "#DIV/0!", "-", "None", "inf"], [1, *[None] * 6]),
+        (["01", "12"], [1, 12]),
+        (["TRUE", "false", ""], [True, False, None]),
+        (["15:30", "1:15 AM", "12:00 am"], [15.5, 1.25, 0]),
+        (["None", "Stone", "-", "?", "NA"], ["None", "Stone", "-", None, None]),
+    ],
+)
+def test_values(column, cells, values):
+    assert column(*cells) == values
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["00123", "90210"],
+        ["1234567890123456789", "1234567890123456788"],
+        ["1", "2", "3", "4+", "1", "4+"],
+        ["$5", "€5"],
+        ["5 kg", "500 g"],
+        ["EU", "NA", "AS"],
+        ["March", "May"],
+        ["1.2.3", "1.2.4"],
+    ],
+)
+def test_text_that_resembles_values_stays_text(column, cells):
+    assert column(*cells) == cells
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d/%m/%y", "%d-%b-%y"),
+        *("%d %b %Y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p", "%a, %d %b %Y"),
+    ],
+)
+def test_dates(column, form):
+    days = list(pd.to_datetime(["2016-07-02", "2024-01-31", "2019-05-05"]))
+    assert column(*(day.strftime(form) for day in days)) == days
+
+
+def test_dates_with_and_without_a_time_or_a_zone(column):
+    values = column("2020-01-01", "2020-01-01 10:30", "2020-01-01T12:00:00+02:00")
+    assert [f"{value:%d %H:%M}" for value in values] == ["01 00:00", "01 10:30", "01 10:00"]
+
+
+def test_a_stray_cell_becomes_missing_and_its_line_is_named(load):
+    table = load("a;b\n1;1,5\n\n2;5,NaN\n3;2,5\n4;-200,0\n5;7\n", missing=[-200])
+    np.testing.assert_array_equal(table.frame["b"], [1.5, np.nan, 2.5, np.nan, 7])
+    assert "'5,NaN' on line 4" in table.notes[0]
+
+
+def test_other_columns_settle_a_doubt(load):
+    frame = load("a;b;c;d\n1.234;2,5;02/07/2016;31/01/2020\n").frame
+    assert frame.iloc[0].tolist()[:3] == [1234, 2.5, pd.Timestamp("2016-07-02")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options", "last_column"),
+    [
+        ('a,b\nx,"1,234"\n', "'1,234' on line 2.*--decimal", {"decimal": ","}, [1.234]),
+        ("a;b\nx;1.234\n", "'1.234' on line 2.*--decimal", {"decimal": ","}, [1234]),
+        (
+            "a,b\nx,02/07/2016\n",
+            "'02/07/2016' on line 2.*--date-order",
+            {"date_order": "mdy"},
+            [pd.Timestamp("2016-02-07")],
+        ),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3.*--broken-lines", {"broken_lines": "skip"}, [3, 8]),
+        ("a,b\n1,2\n4,5,6\n6,7\n", "line 3.*--broken", {"broken_lines": "blank"}, [2, None, 7]),
+        ("a,b,c\n1,2\n4,5\n", "line 2.*pad", {"broken_lines": "pad"}, [None, None]),
+        ("a;b;;\n1;2;;\n3;;\n4;5;;\n", "line 3", {"broken_lines": "skip"}, [2, 5]),
+        ("0,1,2\n5,3,4\n7,7,1\n", "--header or --no-header", {"header": True}, [4, 1]),
+        ("2019,2020\n5,3\n7,7\n", "--header or --no-header", {"header": False}, [2020, 3, 7]),
+        ("a,b\nkg,cm\n1,2\n3,4\n", "line 2.*--header-rows 2", {"header_rows": 2}, [2, 4]),
+        ("By,us\na,b\n1,2\n3,4\n", "--skip-lines 1", {"skip_lines": 1}, [2, 4]),
+    ],
+)
+def test_a_doubt_names_the_flag_that_settles_it(load, content, message, options, last_column):
+    with pytest.raises(TableError, match=message):
+        load(content)
+    values = load(content, **options).frame.iloc[:, -1]
+    assert values.astype(object).where(values.notna(), None).tolist() == last_column
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("\n,,\n", "empty"),
+        ("a,b\n", "no rows"),
+        ('a,b\n1,"x\n2,y\n3,"z" w\n', "Line 2 has a quotation mark"),
+        ('a,b\n1,x\n2,"y\n', "Line 3 has a quotation mark"),
+        ("a,b\n1,13/01/2020\n2,01/14/2020\n", "mixes two orders"),
+        (gzip.compress(CLEAN.encode())[:-9], "cannot be unpacked"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a table"),
+        ("a,b\n1," + "x" * 100_001, "limit of 100,000 characters"),
+        ("a,b\n1," + "x" * 200_000, "limit of 100,000 characters"),
+        ("1," * 50_000 + "1", "50,001 columns"),
+        ("1 1:1 4000000000:1\n", "4,000,000,000 columns"),
+        ("1 49000:1\n" * 11_000, "500,000,000 cells"),
+    ],
+    ids=range(13),
+)
+def test_refusals(load, content, message):
+    with pytest.raises(TableError, match=message):
+        load(content)
+
+
+def test_the_limit_on_unpacked_size(load, monkeypatch):
+    monkeypatch.setattr(source, "_SURELY_SMALL", 10)
+    pd.testing.assert_frame_equal(load(VARIANTS["gzip"]).frame, EXPECTED)
+    monkeypatch.setattr("deltarule.tables.reading.options.MAX_BYTES", 1000)
+    with pytest.raises(TableError, match="larger than the limit"):
+        load(gzip.compress(b"1,2\n" * 1000))
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "rows"),
+    [
+        ("5,67,?\n4,43,1\n", ["1", "2", "3"], 2),
+        ("5,,,,\n4,43,1,2,2\n3,3,3,3,3\n", ["1", "2", "3", "4", "5"], 3),
+        ("1,5;2,5\n3,5;4,5\n", ["1", "2"], 2),
+        ("10:15 11:30\n09:00 10:45\n", ["1", "2"], 2),
+        ("low,big\nhigh,big\nlow,small\n", ["1", "2"], 3),
+        ("cost,size\nhigh,big\nlow,small\n", ["cost", "size"], 2),
+        (",a,a,a_2\n0,1,2,3\n1,7,2,3\n", ["1", "a", "a_3", "a_2"], 2),
+        ('"a" "b"\n"1" 5 6\n"2" 7 8\n"3" 9 9\n', ["1", "a", "b"], 3),
+        ("tags,n\na;b,1\nc;d,2\n", ["tags", "n"], 2),
+        ("name\nAnn Lee\nBob Ray\n", ["name"], 2),
+        ("size\n5\n\n6\n\n", ["size"], 3),
+        ("| a | b |\n|---|---|\n| 1 | 2 |\n", ["a", "b"], 1),
+        ("size\n1,5\n2,5\n", ["size"], 2),
+        ("kind,n\nTotal,1\nPart,2\nTotal,3\n", ["kind", "n"], 3),
+        ("name,a,b\nAnn,1,2\nBob,,\nCy,3,4\nDi,,\n", ["name", "a", "b"], 4),
+        ('"first\nname",n\n"a\nb",1\n', ["first name", "n"], 1),
+    ],
+)
+def test_names_and_rows(load, content, names, rows):
+    frame = load(content).frame
+    assert (list(frame), len(frame)) == (names, rows)
+
+
+def test_merged_header_cells_are_joined(load):
+    frame = load("line,am,,pm,\n,in,out,in,out\nA,1,2,3,4\nB,5,6,7,8\n", header_rows=2).frame
+    assert list(frame) == ["line", "am in", "am out", "pm in", "pm out"]
+
+
+def test_cells_as_written(load):
+    table = load("id,y,ok,n\n1234567890123456789,+1,TRUE,NA\n7, -1 ,false,1.50\n")
+    written = [table.written(position).tolist() for position in (1, 2, 3, 4)]
+    assert written == [
+        ["1234567890123456789", "7"],
+        ["+1", "-1"],
+        ["TRUE", "false"],
+        ["NA", "1.50"],
+    ]
+    assert table.frame["y"].tolist() == [1, -1]
+    assert table.place(1) == "line 3"
+
+
+def test_a_column_can_be_declared_text(column):
+    assert column("1.50", "NA", "", text="VALUE") == ["1.50", "NA", None]
+
+
+def test_find_column():
+    names = ["3", "Sale Price", "size", "Size"]
+    references = ["3", 3, "2", "sale_price", "Size"]
+    found = ["3", "size", "Sale Price", "Sale Price", "Size"]
+    assert [find_column(names, reference) for reference in references] == found
+    for reference, advice in [("prices", "mean 'Sale Price'?"), ("SIZE", "'size' or 'Size'")]:
+        with pytest.raises(TableError, match=re.escape(advice)):
+            find_column(names, reference)
+    with pytest.raises(TableError, match="from 1 to 4"):
+        find_column(names, 0)
+
+
+def test_csv_needs_neither_pyarrow_nor_calamine(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN, "utf-8")
+    program = (
+        "import sys; sys.modules.update(pyarrow=None, python_calamine=None); import deltarule; "
+        "assert deltarule.read_table('t.csv')['city'][2] == 'Paris'"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
