@@ -1,0 +1,18 @@
+"""Engines do the arithmetic. Stopping, history and errors live above them."""
+
+from deltarule.engines.interface import Engine
+
+DEVICES = ("cpu", "gpu", "jax-cpu", "numpy")
+
+
+def engine_for(device: str = "cpu", n_threads: int | None = None) -> Engine:
+    """The engine for a device. Each is imported on first use, since Numba and JAX load slowly."""
+    if device == "cpu":
+        from deltarule.engines.cpu.engine import CpuEngine
+
+        return CpuEngine(n_threads)
+    if device == "numpy":
+        from deltarule.engines.reference import ReferenceEngine
+
+        return ReferenceEngine()
+    raise ValueError(f"Unknown device {device!r}. Choose from: {', '.join(DEVICES)}.")

@@ -1,0 +1,107 @@
+"""The activations of `network.activations`, and dropout, over a level's rows."""
+
+from deltarule.engines.cpu.compiling import inlined, kernel
+from deltarule.engines.cpu.elementary import absorb, exp, expm1, log, log1p, uniform
+from deltarule.engines.cpu.plan import ABSENT, ACTIVATION_CODES, Level
+from deltarule.engines.cpu.pointers import Reals
+from deltarule.engines.cpu.vectors import (
+    Vector,
+    filled,
+    lane_numbers,
+    lanes,
+    largest,
+    load,
+    store,
+    total,
+    where,
+)
+from deltarule.network.activations import LARGEST_EXPONENT, SATURATED
+
+IDENTITY, LOGISTIC, TANH, RELU, LEAKY_RELU, ELU, SOFTPLUS, MISH, EXP, SOFTMAX, _, GAIN = (
+    ACTIVATION_CODES.values()
+)
+
+
+@inlined
+def _activation(code: int, u: Vector, a: Vector, one: Vector) -> tuple[Vector, Vector, Vector]:
+    """z, ∂z/∂u and, where a is learned, ∂z/∂a."""
+    if code == RELU:
+        return where(u < 0, 0, u), where(u > 0, one, 0), one
+    if code == MISH:
+        e = exp(where(u > 20, 20, u))
+        n = e * (e + 2)
+        r = 2 / (n + 2)  # 1 − gate. The gate's own derivative is e (e + 1) r².
+        return u - a * u * r, 1 + a * r * (u * e * (e + 1) * r - 1), -u * r
+    if code == GAIN:
+        return a * u, a, u
+    if code == LEAKY_RELU:
+        slope = where(u > 0, 1, a)
+        return slope * u, slope, one
+    if code == LOGISTIC:
+        e = exp(-abs(a * u))
+        z = where(u > 0, 1, e) / (1 + e)
+        return z, a * z * (1 - z), one
+    if code == TANH:
+        e = expm1(-2 * abs(a * u))
+        z = where(u > 0, -e, e) / (2 + e)
+        return z, a * (1 - z * z), one
+    if code == ELU:
+        z = where(u > 0, u, a * expm1(-abs(u)))
+        return z, where(u > 0, 1, z + a), one
+    if code == SOFTPLUS:
+        e = exp(-abs(u))
+        return where(u < 0, 0, u) + log1p(e), where(u > 0, 1, e) / (1 + e), one
+    if code == EXP:
+        z = exp(where(u > LARGEST_EXPONENT, LARGEST_EXPONENT, u))
+        return z, z, one
+    return u, one, one
+
+
+@kernel
+def activate(
+    level: Level, parameters: Reals, work: Reals, start: int, stop: int, rate: float, key: int
+) -> None:
+    """Turn sums into values, dropping units at `rate`; in training, keep the derivatives too.
+
+    `key` hashes (seed, step, layer), and counts rows from the first in flight.
+    """
+    one, slope = filled(work, 1), filled(work, level.slope)
+    kept = 1 / (one - rate)
+    for i in range(start, stop):
+        row_key = absorb(key, i)
+        for j in range(0, level.width, lanes(work)):
+            cell = work + (i * level.stride + j)
+            a = slope if level.blends == ABSENT else load(parameters + (level.blends + j))
+            z, d_u, d_a = _activation(level.activation, load(cell + level.sums), a, one)
+            if rate > 0:
+                mask = where(uniform(work, row_key, j) < rate, 0, kept)
+                z, d_u, d_a = z * mask, d_u * mask, d_a * mask
+            store(cell + level.values, z)
+            if level.deltas != ABSENT:
+                store(cell + level.deltas, d_u)
+            if level.d_blends != ABSENT:
+                store(cell + level.d_blends, d_a)
+
+
+@kernel
+def softmax(level: Level, work: Reals, start: int, stop: int) -> None:
+    """Turn sums into probabilities, and leave their logarithms in place of the sums."""
+    width, lane = lanes(work), lane_numbers(work)
+    for i in range(start, stop):
+        u, y = work + (level.sums + i * level.stride), work + (level.values + i * level.stride)
+        highest, summed = filled(work, -SATURATED), filled(work, 0)
+        for j in range(0, level.width, width):
+            real = where(lane < level.width - j, load(u + j), -SATURATED)
+            real = where(real > SATURATED, SATURATED, where(real < -SATURATED, -SATURATED, real))
+            highest = where(real > highest, real, highest)
+            store(u + j, real)
+        top = largest(highest)
+        for j in range(0, level.width, width):
+            e = where(lane < level.width - j, exp(load(u + j) - top), 0)
+            summed += e
+            store(y + j, e)
+        summed = filled(work, total(summed))
+        for j in range(0, level.width, width):
+            store(y + j, load(y + j) / summed)
+            if level.deltas != ABSENT:
+                store(u + j, load(u + j) - top - log(summed))

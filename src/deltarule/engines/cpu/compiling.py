@@ -1,0 +1,98 @@
+"""Compiling kernels, and keeping the machine code on disk."""
+
+import contextlib
+import hashlib
+import logging
+import pickle
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
+
+import numba
+import numpy as np
+from numba.core import caching, compiler, serialize, types
+from platformdirs import user_cache_path
+
+from deltarule.engines.cpu.pointers import PointerType
+from deltarule.engines.cpu.target import CPU_NAME, FEATURES, TRIPLE
+from deltarule.files import write_atomically
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Kernels see only pointers and numbers, so they need no reference counts. Without `fastmath`,
+# NaN stays NaN.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
+
+
+def kernel(function: F, inline: bool = False) -> F:
+    """A function that compiled code can call."""
+    dispatcher = numba.njit(no_cpython_wrapper=True, forceinline=inline, **_OPTIONS)(function)
+    # Numba would compile it afresh for each constant that it is called with.
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: resolve([*map(types.unliteral, args)], kws)
+    return cast(F, dispatcher)
+
+
+def inlined(function: F) -> F:
+    """A kernel too small to be worth a call."""
+    return kernel(function, inline=True)
+
+
+@cache
+def compiled(function: F, dtype: np.dtype[Any]) -> F:
+    """An entry point in one precision, typed by its annotations. It releases the GIL.
+
+    Nothing checks its arguments: callers must pass arrays of the right type, order and size.
+    """
+    hints = get_type_hints(function, include_extras=True)
+    del hints["return"]
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = _DiskCache(f"{function.__name__}-{dtype}")
+    return cast(F, dispatcher.compile(tuple(_numba_type(hint, dtype) for hint in hints.values())))
+
+
+def _numba_type(hint: Any, dtype: np.dtype[Any]) -> Any:
+    if get_origin(hint) is Annotated:
+        return PointerType(_numba_type(get_args(hint)[1], dtype))
+    if hint == "real":
+        return numba.from_dtype(dtype)
+    if issubclass(hint, tuple):
+        fields = get_type_hints(hint, include_extras=True).values()
+        return types.BaseTuple.from_types([_numba_type(field, dtype) for field in fields], hint)
+    return numba.from_dtype(np.dtype(hint))
+
+
+@cache
+def _fingerprint() -> str:
+    """Changes with the target and with any source whose code or constants reach a kernel."""
+    engines = Path(__file__).parents[1]
+    sources = [*engines.glob("cpu/*.py"), *engines.parent.glob("network/*.py")]
+    versions = (numba.__version__, sys.version, TRIPLE, CPU_NAME, FEATURES)
+    content = b"".join(path.read_bytes() for path in sorted(sources)) + repr(versions).encode()
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+class _DiskCache(caching.NullCache):  # type: ignore[misc]
+    """Stands in for Numba's, which misses edits in other files and trips on damaged ones."""
+
+    def __init__(self, name: str) -> None:
+        folder = Path(numba.config.CACHE_DIR or user_cache_path())
+        self.path = folder / "deltarule" / f"{name}-{_fingerprint()}.kernel"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with contextlib.suppress(OSError):
+            content = self.path.read_bytes()
+            if content[:32] == hashlib.sha256(content[32:]).digest():
+                return compiler.CompileResult._rebuild(context, *pickle.loads(content[32:]))
+        logging.getLogger("deltarule").info(
+            "Compiling the engine for this processor. It takes some seconds, and happens once."
+        )
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        content = serialize.dumps(result._reduce())
+        with contextlib.suppress(OSError):  # With nowhere to write, each process compiles.
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.path, hashlib.sha256(content).digest() + content)

@@ -1,0 +1,124 @@
+"""The embedded input stage of `network.embedding`.
+
+With running sums of V, a binned number costs two reads rather than one for each bin, and its
+gradient is a sum by bin followed by a running sum from the top.
+"""
+
+from deltarule.engines.cpu.compiling import inlined, kernel
+from deltarule.engines.cpu.plan import Plan, Source, Task
+from deltarule.engines.cpu.pointers import Int64s, Reals
+from deltarule.engines.cpu.vectors import filled, lanes, load, load_four, store
+from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH
+
+
+@inlined
+def _index(value: float, count: int) -> int:
+    """The whole part of a position or code, held inside its table whatever the value."""
+    return int(min(value, count - 1)) if value > 0 else 0
+
+
+@kernel
+def embed(
+    plan: Plan,
+    source: Source,
+    rows: Int64s,
+    start: int,
+    stop: int,
+    parameters: Reals,
+    work: Reals,
+    edges: Reals,
+) -> None:
+    """Write the stage's values before their gains. `edges` is scratch space."""
+    stage, level = plan.stage[0], plan.levels[0]
+    V, stride = parameters + stage.bins, stage.bins_stride
+
+    # The value at the lower edge of bin j is Σ V below j − Σ mean × V.
+    for c in range(stage.n_binned):
+        value = load_four(V + c * BIN_WIDTH) * 0
+        for j in range(stage.n_bins):
+            mean = parameters[stage.means + j * stage.means_stride + c]
+            value -= mean * load_four(V + (j * stride + c * BIN_WIDTH))
+        store(edges + c * BIN_WIDTH, value)
+    for j in range(stage.n_bins - 1):
+        for cell in range(j * stride, j * stride + stage.n_binned * BIN_WIDTH, lanes(V)):
+            store(edges + (cell + stride), load(edges + cell) + load(V + cell))
+
+    for i in range(start, stop):
+        x, to = source.values + rows[i] * source.width, work + (level.values + i * level.stride)
+        for c in range(stage.n_plain):
+            to[c] = x[c]
+        x, to = x + stage.n_plain, to + stage.n_plain
+        for c in range(stage.n_binned):
+            j = _index(x[c], stage.n_bins)
+            cell = j * stride + c * BIN_WIDTH
+            store(to + c * BIN_WIDTH, load_four(edges + cell) + (x[c] - j) * load_four(V + cell))
+        x, to = x + stage.n_binned, to + stage.n_binned * BIN_WIDTH
+        for c in range(stage.n_categories):
+            first, end = plan.level_starts[c], plan.level_starts[c + 1]
+            row = stage.levels + (first + _index(x[c], end - first)) * stage.levels_stride
+            for v in range(0, LEVEL_WIDTH, BIN_WIDTH):
+                store(to + (c * LEVEL_WIDTH + v), load_four(parameters + (row + v)))
+
+
+@kernel
+def add_bin_gradient(
+    plan: Plan,
+    source: Source,
+    rows: Int64s,
+    n_rows: int,
+    task: Task,
+    parameters: Reals,
+    work: Reals,
+    gradient: Reals,
+    stride: int,
+    by_bin: Reals,
+) -> None:
+    """Add Σ (pⱼ − mean) d for a task's columns. `by_bin` is scratch space."""
+    stage, first = plan.stage[0], task.first_column // BIN_WIDTH
+    for cell in range(0, stage.n_bins * task.columns, lanes(work)):
+        store(by_bin + cell, filled(work, 0))
+    for i in range(n_rows):
+        x = source.values + (rows[i] * source.width + stage.n_plain + first)
+        deltas = work + (task.right + i * task.right_stride + stage.n_plain)
+        for v in range(0, task.columns, BIN_WIDTH):
+            position, d = x[v // BIN_WIDTH], load_four(deltas + v)
+            j = _index(position, stage.n_bins)
+            g, summed = gradient + (j * stride + v), by_bin + (j * task.columns + v)
+            store(g, load_four(g) + (position - j) * d)
+            store(summed, load_four(summed) + d)
+    for v in range(0, task.columns, BIN_WIDTH):
+        above = load_four(by_bin + v) * 0
+        for j in range(stage.n_bins - 1, -1, -1):
+            g = gradient + (j * stride + v)
+            store(g, load_four(g) + above)
+            above += load_four(by_bin + (j * task.columns + v))
+        for j in range(stage.n_bins):
+            g = gradient + (j * stride + v)
+            mean = parameters[stage.means + j * stage.means_stride + first + v // BIN_WIDTH]
+            store(g, load_four(g) - mean * above)
+
+
+@kernel
+def add_level_gradient(
+    plan: Plan,
+    source: Source,
+    rows: Int64s,
+    n_rows: int,
+    task: Task,
+    work: Reals,
+    gradient: Reals,
+    stride: int,
+) -> None:
+    """Add each row's deltas to the levels that it picked, where those are the task's."""
+    stage = plan.stage[0]
+    before = stage.n_plain + stage.n_binned * BIN_WIDTH
+    for i in range(n_rows):
+        x = source.values + (rows[i] * source.width + stage.n_plain + stage.n_binned)
+        deltas = work + (task.right + i * task.right_stride + before)
+        for c in range(stage.n_categories):
+            first, end = plan.level_starts[c], plan.level_starts[c + 1]
+            row = first + _index(x[c], end - first) - task.first_row
+            if 0 <= row < task.rows:
+                for v in range(0, LEVEL_WIDTH, BIN_WIDTH):
+                    g = gradient + (row * stride + v)
+                    store(g, load_four(g) + load_four(deltas + (c * LEVEL_WIDTH + v)))

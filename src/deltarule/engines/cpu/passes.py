@@ -1,0 +1,82 @@
+"""The forward and backward passes over some of the rows in flight."""
+
+from deltarule.engines.cpu.activations import IDENTITY, SOFTMAX, activate, softmax
+from deltarule.engines.cpu.compiling import inlined, kernel
+from deltarule.engines.cpu.elementary import absorb
+from deltarule.engines.cpu.embedding import embed
+from deltarule.engines.cpu.inputs import gather, sparse_sums, stays_sparse
+from deltarule.engines.cpu.plan import ABSENT, PANEL, ZEROS, Noise, Plan, Source
+from deltarule.engines.cpu.pointers import Int64s, Reals
+from deltarule.engines.cpu.tile import multiply, transpose
+from deltarule.engines.cpu.vectors import lanes, load, store
+from deltarule.network.dropout import GOLDEN_RATIO
+
+
+@kernel
+def forward(
+    plan: Plan,
+    source: Source,
+    rows: Int64s,
+    start: int,
+    stop: int,
+    noise: Noise,
+    parameters: Reals,
+    work: Reals,
+    scratch: Reals,
+) -> None:
+    sparse = stays_sparse(source)
+    for k in range(int(sparse), plan.n_layers + 1):
+        level = plan.levels[k]
+        if k == 0 and plan.stage[0].n_bins:
+            embed(plan, source, rows, start, stop, parameters, work, scratch)
+        elif k == 0:
+            gather(source, rows, start, stop, work + level.values, level.stride)
+        elif k == 1 and sparse:
+            sparse_sums(source, rows, start, stop, noise, level, parameters, work)
+        else:
+            below = plan.levels[k - 1]
+            u = work + (level.sums + start * level.stride)
+            x = work + (below.values + start * below.stride)
+            W, b = parameters + level.weights, parameters + level.biases
+            n, stride = stop - start, level.stride
+            multiply(u, stride, b, 0, x, below.stride, 1, W, stride, n, level.width, below.width)
+
+        rate = noise.input_rate if k == 0 else noise.hidden_rate if k < plan.n_layers else 0.0
+        if level.activation == SOFTMAX:
+            softmax(level, work, start, stop)
+        elif k > 0 or rate > 0 or level.activation != IDENTITY:
+            key = absorb(noise.key, k) + noise.first_row * GOLDEN_RATIO
+            activate(level, parameters, work, start, stop, rate, key)
+
+
+@inlined
+def _scale(cells: Reals, stride: int, by: Reals, rows: int, columns: int) -> None:
+    for i in range(rows):
+        for j in range(0, columns, lanes(by)):
+            cell = cells + (i * stride + j)
+            store(cell, load(cell) * load(by + (i * PANEL + j)))
+
+
+@kernel
+def backward(
+    plan: Plan, start: int, stop: int, parameters: Reals, work: Reals, scratch: Reals
+) -> None:
+    """Multiply each level's derivatives by ∂E/∂z = δ Wᵀ, transposing W a panel at a time."""
+    n, width = stop - start, lanes(work)
+    d_z, panel, zeros = scratch, scratch + n * PANEL, work + ZEROS
+    for k in range(plan.n_layers, 0, -1):
+        level, below = plan.levels[k], plan.levels[k - 1]
+        if below.deltas == ABSENT:
+            break
+        delta, stride = work + (level.deltas + start * level.stride), level.stride
+        for first in range(0, below.width, PANEL):
+            count = min(PANEL, below.width - first)
+            W = parameters + (level.weights + first * stride)
+            for i in range(0, count, width):
+                for j in range(0, level.width, width):
+                    transpose(panel + (j * PANEL + i), PANEL, W + (i * stride + j), stride)
+            multiply(d_z, PANEL, zeros, 0, delta, stride, 1, panel, PANEL, n, count, level.width)
+            corner = work + (start * below.stride + first)
+            _scale(corner + below.deltas, below.stride, d_z, n, count)
+            if below.d_blends != ABSENT:
+                _scale(corner + below.d_blends, below.stride, d_z, n, count)

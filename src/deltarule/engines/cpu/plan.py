@@ -1,0 +1,243 @@
+"""Where everything lies in memory, and the work of an update, as tables for the kernels."""
+
+from functools import lru_cache
+from itertools import product
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from deltarule.engines.cpu.pointers import Float64s, Int32s, Int64s, Reals, table
+from deltarule.engines.cpu.target import TASK_COLUMNS, TASK_ROWS, TILE_VECTORS
+from deltarule.engines.parameters import PADDING, Place, layout, padded, row_stride
+from deltarule.network.activations import ACTIVATIONS
+from deltarule.network.architecture import LOSSES, Architecture, Layer, is_weights
+from deltarule.network.arrays import Array
+from deltarule.network.optimizers import Optimizer
+
+ABSENT = -1
+ACTIVATION_CODES = {name: code for code, name in enumerate([*ACTIVATIONS, "gain"])}
+LOSS_CODES = {name: code for code, name in enumerate(LOSSES)}
+PANEL = TILE_VECTORS * PADDING  # Rows of weights that the backward pass transposes at a time.
+
+# The workspace begins with a row of ones, whose product with a buffer sums its columns.
+ONES, ZEROS = 0, PADDING
+
+# Where a task's gradient comes from.
+PRODUCT, FIRST_PRODUCT, BINS, LEVELS = range(4)
+
+
+class Level(NamedTuple):
+    """A row of units: level 0 is the input stage, and level k + 1 is layer k.
+
+    The embedded stage's gains act as an activation, so all levels are treated alike.
+    """
+
+    width: int
+    stride: int  # Of its buffers, and of the weights that lead to it.
+    activation: int
+    slope: float
+    # Offsets into the parameters:
+    weights: int
+    biases: int
+    blends: int  # Each unit's own parameter: mish's blend, or an input's gain.
+    # Offsets into the workspace, of buffers with a line for each row in flight:
+    sums: int  # u. Only the output level keeps them apart from its values.
+    values: int  # z, after dropout.
+    deltas: int  # ∂z/∂u on the way forward, which the backward pass turns into ∂E/∂u.
+    d_blends: int  # Likewise ∂z/∂blend, then each row's part of ∂E/∂blend.
+
+
+class Stage(NamedTuple):
+    """The embedded input stage; `n_bins` is 0 if there is none."""
+
+    n_plain: int = 0
+    n_binned: int = 0
+    n_bins: int = 0
+    n_categories: int = 0
+    bins: int = 0
+    bins_stride: int = 0
+    means: int = 0
+    means_stride: int = 0
+    levels: int = 0
+    levels_stride: int = 0
+
+
+class Task(NamedTuple):
+    """A rectangle of one block of parameters, whose gradient is formed and used at once."""
+
+    kind: int
+    offset: int  # Of its corner in the parameters.
+    stride: int
+    first_row: int
+    rows: int
+    first_column: int
+    columns: int
+    left: int  # The gradient is leftᵀ right, two offsets into the workspace.
+    left_stride: int
+    right: int
+    right_stride: int
+    of_rate: float
+    of_decay: float
+    of_penalty: float
+
+
+class Plan(NamedTuple):
+    levels: Annotated[Any, Level]
+    n_layers: int
+    stage: Annotated[Any, Stage]
+    level_starts: Int64s  # The first row of each category's levels.
+    loss: int
+    loss_parameter: float
+    scratch: int  # Offset of the first thread's scratch space, after the buffers.
+    scratch_size: int
+
+
+class Source(NamedTuple):
+    """The input rows. Unless they are sparse, `columns` and `row_starts` are None."""
+
+    values: Reals
+    columns: Int32s
+    row_starts: Int64s
+    shift: Reals
+    factor: Reals
+    width: int
+
+
+class Noise(NamedTuple):
+    """Dropout for some rows."""
+
+    key: int  # The hash of the seed and the step.
+    first_row: int  # The place in the batch of the first row in flight.
+    hidden_rate: float
+    input_rate: float
+
+
+class Rule(NamedTuple):
+    """The optimizer."""
+
+    adam: int
+    momentum: float  # Or Adam's β₁.
+    nesterov: int
+    beta_2: float
+    epsilon: float
+    max_norm: float  # 0 for none.
+
+
+class Course(NamedTuple):
+    """The steps of one call."""
+
+    rows: Int64s
+    n_rows: int
+    batch_size: int
+    alpha: float
+    seed: int
+    first_step: int
+    sizes: Float64s
+    decays: Float64s
+    dropouts: Float64s
+    input_dropouts: Float64s
+    losses: Float64s  # Filled in.
+
+
+class Job(NamedTuple):
+    """The memory that training works on."""
+
+    parameters: Reals
+    first: Reals
+    second: Reals
+    gradient: Reals  # Only for batches that go through in pieces.
+    work: Reals
+    targets: Reals
+    by_class_number: int
+    weights: Reals
+    tasks: Annotated[Any, Task]
+    task_starts: Int64s  # The first task of each thread's share.
+    n_shares: int
+    row_losses: Float64s
+    squares: Float64s  # Σ W² for each task.
+    cursors: Int64s  # For each share, how far it has read along each sparse row.
+
+
+@lru_cache(maxsize=64)
+def plan_for(net: Architecture, rows: int, training: bool) -> Plan:
+    """The plan for up to `rows` rows in flight."""
+    if any(layer.activation == "step" for layer in net.layers):
+        raise ValueError("The step activation is for perceptrons and hand-built networks.")
+    places = layout(net)[0]
+    end = ZEROS + max(padded(max(net.widths[1:])), TASK_COLUMNS)
+
+    def buffer(stride: int, needed: bool) -> int:
+        nonlocal end
+        start, end = end, end + needed * rows * stride
+        return start if needed else ABSENT
+
+    def offset(name: str) -> int:
+        return places[name].offset if name in places else ABSENT
+
+    levels = []
+    for k, layer in enumerate([Layer(net.widths[0], "identity"), *net.layers], start=-1):
+        stride = row_stride(layer.units)
+        blends = offset("gains" if k < 0 else f"blends.{k}")
+        activation = "gain" if k < 0 and net.embedding else layer.activation
+        values = buffer(stride, True)
+        sums = buffer(stride, True) if k == len(net.layers) - 1 else values
+        deltas = buffer(stride, training and (k >= 0 or blends != ABSENT))
+        d_blends = buffer(stride, training and blends != ABSENT)
+        shape = layer.units, stride, ACTIVATION_CODES[activation], float(layer.slope)
+        blocks = offset(f"weights.{k}"), offset(f"biases.{k}"), blends
+        levels.append(Level(*shape, *blocks, sums, values, deltas, d_blends))
+
+    stage, level_starts = Stage(), None
+    if embedding := net.embedding:
+        counts = embedding.n_plain, embedding.n_binned, embedding.n_bins, len(embedding.levels)
+        stage = Stage(*counts, *places["bins"], *places["bin_means"], *places["levels"])
+        level_starts = np.cumsum([0, *embedding.levels], dtype=np.int64)
+
+    scratch = stage.n_bins * stage.bins_stride  # The bins' running sums.
+    if training:
+        transposed = (padded(max(net.widths[1:])) + rows) * PANEL
+        gradient = 2 * max(TASK_ROWS, stage.n_bins) * TASK_COLUMNS
+        scratch = max(scratch, transposed, gradient)
+    loss = LOSS_CODES[net.loss], float(net.loss_parameter)
+    return Plan(table(levels), len(net.layers), table([stage]), level_starts, *loss, end, scratch)
+
+
+@lru_cache(maxsize=64)
+def tasks_for(net: Architecture, rows: int, optimizer: Optimizer, shares: int) -> tuple[Array, ...]:
+    """The tasks of an update, and where each thread's share of them starts."""
+    levels = [Level(*level) for level in plan_for(net, rows, True).levels.tolist()]
+    tasks: list[Task] = []
+    for name, place in layout(net)[0].items():
+        if name != "bin_means":
+            tasks += _block_tasks(name, net.shapes[name], place, levels, optimizer)
+    cost = np.cumsum([0, *((task.rows + 2) * padded(task.columns) for task in tasks)])
+    starts = np.abs(cost - np.linspace(0, cost[-1], shares + 1)[:, None]).argmin(axis=1)
+    return table(tasks), starts.astype(np.int64)
+
+
+def _block_tasks(
+    name: str, shape: tuple[int, ...], place: Place, levels: list[Level], optimizer: Optimizer
+) -> list[Task]:
+    kind, _, k = name.partition(".")
+    index = int(k) + 1 if k else 0
+    level, below = levels[index], levels[index - 1]
+    height, width = (1, *shape)[-2:]
+    code = {"bins": BINS, "levels": LEVELS}.get(kind, PRODUCT)
+    code = FIRST_PRODUCT if name == "weights.0" else code
+    right = level.d_blends if kind in ("blends", "gains") else level.deltas
+    # A bin's gradient needs all the bins above it. Levels are narrow, so take more of them.
+    most_rows = {BINS: height, LEVELS: TASK_ROWS * TASK_COLUMNS // PADDING}.get(code, TASK_ROWS)
+    multipliers = *optimizer.multipliers_of(name), float(is_weights(name))
+    return [
+        Task(
+            code,
+            place.offset + i * place.stride + j,
+            place.stride,
+            *(i, min(most_rows, height - i)),
+            *(j, min(TASK_COLUMNS, width - j)),
+            *((below.values + i, below.stride) if is_weights(name) else (ONES, 0)),
+            *(right + j, level.stride),
+            *multipliers,
+        )
+        for j, i in product(range(0, width, TASK_COLUMNS), range(0, height, most_rows))
+    ]

@@ -1,0 +1,135 @@
+"""The compiled entry points: many training steps in one call, and prediction."""
+
+from deltarule.engines.cpu.compiling import inlined
+from deltarule.engines.cpu.elementary import absorb
+from deltarule.engines.cpu.losses import output_deltas
+from deltarule.engines.cpu.machine import (
+    FLUSH_TO_ZERO,
+    float_mode,
+    increment,
+    increment_from,
+    pause,
+    peek,
+    set_float_mode,
+    yield_core,
+)
+from deltarule.engines.cpu.passes import backward, forward
+from deltarule.engines.cpu.plan import Course, Job, Noise, Plan, Rule, Source
+from deltarule.engines.cpu.pointers import Int64s, Reals
+from deltarule.engines.cpu.target import PIECE
+from deltarule.engines.cpu.update import Piece, limit_norms, update
+
+ROWS, WEIGHTS, NORMS = range(3)  # The phases of a step, by what the threads split.
+COUNTER_SPACING = 16  # Keeps each counter on a cache line of its own.
+SPINS = 200  # Some microseconds. A thread that waits longer offers its core to others.
+
+
+@inlined
+def _piece(course: Course, index: int) -> Piece:
+    per_batch = -(-course.batch_size // PIECE)
+    step, first_row = index // per_batch, index % per_batch * PIECE
+    batch_start = step * course.batch_size
+    batch_rows = min(course.batch_size, course.n_rows - batch_start)
+    key = absorb(course.seed, course.first_step + step)
+    return Piece(
+        course.rows + (batch_start + first_row),
+        min(PIECE, batch_rows - first_row),
+        Noise(key, first_row, course.dropouts[step], course.input_dropouts[step]),
+        step,
+        batch_rows,
+        first_row + PIECE >= batch_rows,
+        course.sizes[step],
+        course.decays[step],
+        course.alpha / batch_rows,
+    )
+
+
+@inlined
+def _tally(job: Job, piece: Piece) -> float:
+    """The piece's part of the loss, added up in an order that no thread count changes."""
+    loss = 0.0
+    for i in range(piece.n_rows):
+        loss += job.row_losses[i]
+    if piece.ends_batch and piece.penalty > 0:
+        for index in range(job.task_starts[job.n_shares]):
+            loss += job.squares[index] * piece.penalty / 2
+    return loss
+
+
+def train(
+    plan: Plan,
+    source: Source,
+    job: Job,
+    rule: Rule,
+    course: Course,
+    first_piece: int,
+    end_piece: int,
+    counters: Int64s,
+    thread: int,
+) -> None:
+    """Take steps. Several threads may call this at once, with the same zeroed `counters`.
+
+    Each phase has a share for each thread. A thread does its own, then any that is still
+    unclaimed, then waits for the rest. So one that is late, or never starts, holds nobody up.
+    """
+    mode = float_mode()
+    set_float_mode(mode | FLUSH_TO_ZERO)
+    shares_done, phases_done = counters, counters + COUNTER_SPACING
+    parameters, work, phases_begun = job.parameters, job.work, 0
+    for index in range(first_piece, end_piece):
+        piece = _piece(course, index)
+        for phase in range(3 if rule.max_norm and piece.ends_batch else 2):
+            for turn in range(job.n_shares):
+                share = (thread + turn) % job.n_shares
+                claim = counters + (2 + share) * COUNTER_SPACING
+                if peek(claim) != phases_begun or not increment_from(claim, phases_begun):
+                    continue
+                scratch = work + (plan.scratch + share * plan.scratch_size)
+                if phase == ROWS:
+                    rows, noise = piece.rows, piece.noise
+                    start = piece.n_rows * share // job.n_shares
+                    stop = piece.n_rows * (share + 1) // job.n_shares
+                    forward(plan, source, rows, start, stop, noise, parameters, work, scratch)
+                    output_deltas(plan, job, rows, start, stop, 1 / piece.batch_rows)
+                    backward(plan, start, stop, parameters, work, scratch)
+                elif phase == WEIGHTS:
+                    update(plan, source, job, rule, piece, share, scratch)
+                else:
+                    limit_norms(plan, job, rule.max_norm, share, scratch)
+                if increment(shares_done) == (phases_begun + 1) * job.n_shares:
+                    if phase == WEIGHTS:
+                        course.losses[piece.step] += _tally(job, piece)
+                    increment(phases_done)
+            phases_begun += 1
+            spins = 0
+            while peek(phases_done) < phases_begun:
+                spins += 1
+                pause() if spins < SPINS else yield_core()
+    set_float_mode(mode)
+
+
+def predict(
+    plan: Plan,
+    source: Source,
+    parameters: Reals,
+    work: Reals,
+    rows: Int64s,
+    n_rows: int,
+    in_flight: int,
+    level_index: int,
+    outputs: Reals,
+) -> bool:
+    """Write one level's values for the given rows, and say whether all are finite."""
+    mode = float_mode()
+    set_float_mode(mode | FLUSH_TO_ZERO)
+    level, calm, finite = plan.levels[level_index], Noise(0, 0, 0.0, 0.0), True
+    for first in range(0, n_rows, in_flight):
+        count = min(in_flight, n_rows - first)
+        forward(plan, source, rows + first, 0, count, calm, parameters, work, work + plan.scratch)
+        for i in range(count):
+            for j in range(level.width):
+                value = work[level.values + i * level.stride + j]
+                outputs[(first + i) * level.width + j] = value
+                finite &= value - value == 0
+    set_float_mode(mode)
+    return finite

@@ -1,0 +1,48 @@
+"""How many threads to use, and running them. None outlives a call, so forking is safe."""
+
+import os
+import threading
+from collections.abc import Callable
+from functools import cache
+
+import joblib
+
+
+@cache
+def _cores(pid: int) -> int:
+    """Cached by process, since reading the container's quota is slow."""
+    return int(joblib.cpu_count(only_physical_cores=False))
+
+
+def available_threads() -> int:
+    """The cores that affinity and container quotas allow, within joblib's limit on its workers."""
+    limits = [_cores(os.getpid())]
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    for name in "OMP_NUM_THREADS", "NUMBA_NUM_THREADS":
+        if os.environ.get(name, "").isdigit():
+            limits.append(int(os.environ[name]))
+    return max(1, min(limits))
+
+
+def in_parallel(work: Callable[[int], object], count: int) -> None:
+    """Call `work` with 0 on this thread and with each other number below `count` on its own."""
+    failures: list[BaseException] = []
+
+    def helper(number: int) -> None:
+        try:
+            work(number)
+        except BaseException as failure:
+            failures.append(failure)
+
+    threads = [threading.Thread(target=helper, args=(number,)) for number in range(1, count)]
+    try:
+        for thread in threads:
+            thread.start()
+        work(0)
+    finally:
+        for thread in threads:
+            if thread.ident is not None:
+                thread.join()
+    if failures:
+        raise failures[0]

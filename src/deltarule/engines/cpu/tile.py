@@ -1,0 +1,115 @@
+"""The register-tile kernel behind every matrix product, and a transpose to feed it."""
+
+from itertools import product
+
+from numba.core import cgutils
+
+from deltarule.engines.cpu.compiling import kernel
+from deltarule.engines.cpu.pointers import Builder, Reals, Value, nothing, primitive
+from deltarule.engines.cpu.target import DEPTH_BLOCK, TILE_ROWS, TILE_VECTORS
+from deltarule.engines.cpu.vectors import (
+    I32,
+    I64,
+    broadcast,
+    constants,
+    lanes,
+    lanewise,
+    read,
+    register_for,
+    write,
+)
+
+
+@kernel
+def multiply(
+    c: Reals,
+    c_stride: int,
+    start: Reals,
+    start_stride: int,
+    a: Reals,
+    a_stride: int,
+    a_step: int,
+    b: Reals,
+    b_stride: int,
+    rows: int,
+    columns: int,
+    depth: int,
+) -> None:
+    """C[i, j] = start[i, j] + Σₖ A[i, k] B[k, j], summed in the order of k whatever the shape.
+
+    Strides are between rows. A[i, k] is a[i × a_stride + k × a_step], so A may be a transpose.
+    `start` may be C itself or, with a stride of 0, one row for all, such as the biases. The rows of
+    B, C and `start` must be padded to whole vectors.
+    """
+    width = lanes(c)
+    for k in range(0, depth, DEPTH_BLOCK):
+        for j in range(0, columns, TILE_VECTORS * width):
+            vectors = min(TILE_VECTORS, (columns - j + width - 1) // width)
+            for i in range(0, rows, TILE_ROWS):
+                operands = (
+                    min(DEPTH_BLOCK, depth - k),
+                    c + (i * c_stride + j),
+                    c_stride,
+                    start + (i * start_stride + j),
+                    start_stride,
+                    a + (i * a_stride + k * a_step),
+                    a_stride,
+                    a_step,
+                    b + (k * b_stride + j),
+                    b_stride,
+                )
+                _tile(min(TILE_ROWS, rows - i), vectors, operands)
+        start, start_stride = c, c_stride
+
+
+@primitive(nothing)
+def _tile(b: Builder, rows: Value, vectors: Value, operands: Value) -> None:
+    """Jump to the code for this shape of tile, so that edges run as fast as whole tiles."""
+    values, done = cgutils.unpack_tuple(b, operands), b.append_basic_block()
+    switch = b.switch(b.add(b.mul(rows, I64(TILE_VECTORS)), vectors), done)
+    for shape in product(range(1, TILE_ROWS + 1), range(1, TILE_VECTORS + 1)):
+        b.position_at_end(b.append_basic_block())
+        switch.add_case(I64(shape[0] * TILE_VECTORS + shape[1]), b.block)
+        _emit_tile(b, *shape, *values)
+        b.branch(done)
+    b.position_at_end(done)
+
+
+def _emit_tile(ir: Builder, rows: int, vectors: int, depth: Value, *operands: Value) -> None:
+    """Keep rows × vectors sums in registers; for each k, add A[i, k] times the vectors of B[k]."""
+    c, c_stride, start, start_stride, a, a_stride, a_step, b, b_stride = operands
+    kind = register_for(c)
+
+    def at(pointer: Value, row: Value, stride: Value, vector: int) -> Value:
+        return ir.gep(pointer, [ir.add(ir.mul(row, stride), I64(vector * kind.count))])
+
+    sums = {
+        (i, v): cgutils.alloca_once_value(ir, read(ir, at(start, I64(i), start_stride, v), kind))
+        for i, v in product(range(rows), range(vectors))
+    }
+    with cgutils.for_range(ir, depth) as loop:
+        b_row = [read(ir, at(b, loop.index, b_stride, v), kind) for v in range(vectors)]
+        a_column = at(a, loop.index, a_step, 0)
+        for i in range(rows):
+            element = broadcast(ir, ir.load(at(a_column, I64(i), a_stride, 0)), kind)
+            for v in range(vectors):
+                added = lanewise("fmuladd", ir, element, b_row[v], ir.load(sums[i, v]))
+                ir.store(added, sums[i, v])
+    for (i, v), slot in sums.items():
+        write(ir, at(c, I64(i), c_stride, v), ir.load(slot))
+
+
+@primitive(nothing)
+def transpose(b: Builder, to: Value, to_stride: Value, source: Value, stride: Value) -> None:
+    """Transpose a square of one vector a side, by interleaving its halves log₂(lanes) times."""
+    kind = register_for(to)
+    half = kind.count // 2
+    zips = [
+        constants(I32, [start + i + side for i in range(half) for side in (0, kind.count)])
+        for start in (0, half)
+    ]
+    rows = [read(b, b.gep(source, [b.mul(stride, I64(i))]), kind) for i in range(kind.count)]
+    for _ in range(half.bit_length()):
+        rows = [b.shuffle_vector(rows[i], rows[i + half], z) for i in range(half) for z in zips]
+    for i, row in enumerate(rows):
+        write(b, b.gep(to, [b.mul(to_stride, I64(i))]), row)

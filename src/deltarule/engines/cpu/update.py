@@ -1,0 +1,152 @@
+"""The fused update: form a rectangle of the gradient, and use it while it is in cache."""
+
+from typing import NamedTuple
+
+from deltarule.engines.cpu.compiling import inlined, kernel
+from deltarule.engines.cpu.embedding import add_bin_gradient, add_level_gradient
+from deltarule.engines.cpu.inputs import add_sparse_gradient, stays_sparse
+from deltarule.engines.cpu.plan import (
+    BINS,
+    FIRST_PRODUCT,
+    LEVELS,
+    PRODUCT,
+    ZEROS,
+    Job,
+    Noise,
+    Plan,
+    Rule,
+    Source,
+    Task,
+)
+from deltarule.engines.cpu.pointers import Int64s, Reals
+from deltarule.engines.cpu.target import PIECE
+from deltarule.engines.cpu.tile import multiply
+from deltarule.engines.cpu.vectors import filled, lanes, load, sqrt, store, total, where
+
+
+class Piece(NamedTuple):
+    """The rows in flight, and the step that they belong to."""
+
+    rows: Int64s
+    n_rows: int
+    noise: Noise
+    step: int  # Counted within the call.
+    batch_rows: int
+    ends_batch: bool
+    size: float
+    decay: float
+    penalty: float  # α / N
+
+
+@kernel
+def _apply(job: Job, rule: Rule, piece: Piece, task: Task, gradient: Reals, stride: int) -> float:
+    """`network.optimizers.update` for one task. Returns Σ W² from before the step."""
+    like = job.parameters
+    rho, penalty = filled(like, piece.size * task.of_rate), piece.penalty * task.of_penalty
+    remains = filled(like, 1 - piece.decay * task.of_decay)
+    mu, beta_2, squares = rule.momentum, rule.beta_2, filled(like, 0)
+    for i in range(task.rows):
+        row_squares = filled(like, 0)
+        for j in range(0, task.columns, lanes(like)):
+            cell = task.offset + i * task.stride + j
+            w = load(job.parameters + cell)
+            g = load(gradient + (i * stride + j)) + penalty * w
+            row_squares += w * w
+            if rule.adam:
+                m = mu * load(job.first + cell) + (1 - mu) * g
+                v = beta_2 * load(job.second + cell) + (1 - beta_2) * g * g
+                store(job.first + cell, m)
+                store(job.second + cell, v)
+                descent = rho * m / (sqrt(v) + rule.epsilon)
+            elif mu > 0:
+                velocity = mu * load(job.first + cell) - rho * g
+                store(job.first + cell, velocity)
+                descent = rho * g - mu * velocity if rule.nesterov else -velocity
+            else:
+                descent = rho * g
+            store(job.parameters + cell, w * remains - descent)
+        squares += row_squares
+    result: float = total(squares) * task.of_penalty
+    return result
+
+
+@inlined
+def _clear(gradient: Reals, stride: int, task: Task) -> None:
+    for i in range(task.rows):
+        for j in range(0, task.columns, lanes(gradient)):
+            store(gradient + (i * stride + j), filled(gradient, 0))
+
+
+@kernel
+def update(
+    plan: Plan, source: Source, job: Job, rule: Rule, piece: Piece, share: int, scratch: Reals
+) -> None:
+    """Do one thread's share of the tasks."""
+    rows, n, work, cursors = piece.rows, piece.n_rows, job.work, job.cursors + share * PIECE
+    resumes = piece.noise.first_row > 0
+    for index in range(job.task_starts[share], job.task_starts[share + 1]):
+        task = job.tasks[index]
+        if piece.batch_rows > PIECE:
+            g, stride = job.gradient + task.offset, task.stride
+        else:
+            g, stride = scratch, -(-task.columns // lanes(work)) * lanes(work)
+
+        if task.kind == PRODUCT or (task.kind == FIRST_PRODUCT and not stays_sparse(source)):
+            start, start_stride = (g, stride) if resumes else (work + ZEROS, 0)
+            x, delta = work + task.left, work + task.right
+            multiply(
+                g,
+                stride,
+                start,
+                start_stride,
+                x,
+                1,
+                task.left_stride,
+                delta,
+                task.right_stride,
+                task.rows,
+                task.columns,
+                n,
+            )
+        else:
+            if not resumes:
+                _clear(g, stride, task)
+            if task.kind == BINS:
+                spare = scratch + plan.scratch_size // 2
+                add_bin_gradient(
+                    plan, source, rows, n, task, job.parameters, work, g, stride, spare
+                )
+            elif task.kind == LEVELS:
+                add_level_gradient(plan, source, rows, n, task, work, g, stride)
+            else:
+                if task.first_row == 0 or index == job.task_starts[share]:
+                    for i in range(n):
+                        cursors[i] = source.row_starts[rows[i]]
+                add_sparse_gradient(source, rows, n, piece.noise, cursors, task, work, g, stride)
+        if piece.ends_batch:
+            job.squares[index] = _apply(job, rule, piece, task, g, stride)
+
+
+@kernel
+def limit_norms(plan: Plan, job: Job, max_norm: float, share: int, factors: Reals) -> None:
+    """Shorten the incoming weights of one thread's share of the units to `max_norm`."""
+    width = lanes(factors)
+    for k in range(1, plan.n_layers + 1):
+        level, inputs = plan.levels[k], plan.levels[k - 1].width
+        vectors = -(-level.width // width)
+        start = vectors * share // job.n_shares * width
+        stop = vectors * (share + 1) // job.n_shares * width
+        W = job.parameters + level.weights
+        for j in range(start, stop, width):
+            store(factors + j, filled(W, 0))
+        for i in range(inputs):
+            for j in range(start, stop, width):
+                w = load(W + (i * level.stride + j))
+                store(factors + j, load(factors + j) + w * w)
+        for j in range(start, stop, width):
+            norm = sqrt(load(factors + j))
+            store(factors + j, where(norm > max_norm, max_norm / norm, 1))
+        for i in range(inputs):
+            for j in range(start, stop, width):
+                w = W + (i * level.stride + j)
+                store(w, load(w) * load(factors + j))

@@ -1,0 +1,79 @@
+"""What an engine is given, and what it offers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from deltarule.engines.parameters import Parameters
+from deltarule.network.arrays import Array
+from deltarule.network.optimizers import Optimizer
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Rows, which reach the network as (X − shift) × factor, so that scaling needs no copy.
+
+    All arrays are in the network's precision. X is C-ordered, or CSR with sorted indices.
+    """
+
+    X: Any
+    shift: Array | None = None
+    factor: Array | None = None
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    inputs: Inputs
+    targets: Array  # (N, C), or class numbers (N,).
+    weights: Array | None = None  # (N,), 1 on average.
+
+
+@dataclass
+class State:
+    """All that one member needs to take its next step."""
+
+    parameters: Parameters
+    first: Parameters  # The optimizer's moments.
+    second: Parameters
+    seed: int = 0  # Of its dropout masks.
+    step: int = 0
+
+    @classmethod
+    def start(cls, parameters: Parameters, seed: int = 0) -> "State":
+        net, dtype = parameters.net, parameters.dtype
+        return cls(parameters, Parameters(net, dtype), Parameters(net, dtype), seed)
+
+
+class Schedule(NamedTuple):
+    """A run of steps. Each array has a float64 for each step."""
+
+    optimizer: Optimizer
+    batch_size: int  # The last batch may be shorter.
+    alpha: float  # Of the L2 penalty.
+    rate: Array
+    decay: Array
+    dropout: Array
+    input_dropout: Array
+
+
+class Engine(Protocol):
+    operations_per_call: float  # How much work `steps` should be given to return in about 0.1 s.
+
+    def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
+        """Train the members in place, each on its own line of `rows` (members, N), in that order.
+
+        They share one architecture. Returns the loss before each step (members, steps).
+        """
+
+    def gradient(
+        self, parameters: Parameters, data: Data, alpha: float
+    ) -> tuple[float, Parameters]:
+        """The loss over all the rows, and its gradient."""
+
+    def forward(
+        self, parameters: Parameters, inputs: Inputs, rows: Array | None = None, layer: int = -1
+    ) -> Array:
+        """A layer's outputs (N, units) for the given rows, or for all."""

@@ -1,0 +1,64 @@
+"""The equations as they are, in NumPy: slow, and the oracle for the other engines."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from deltarule.engines.interface import Data, Inputs, Schedule, State
+from deltarule.engines.parameters import Parameters
+from deltarule.network.arrays import Array
+from deltarule.network.backprop import Batch, backpropagate, forward
+from deltarule.network.dropout import Dropout
+from deltarule.network.optimizers import Moments, update
+
+
+def dense_rows(inputs: Inputs, rows: Array | slice) -> Array:
+    """Some rows as the network sees them."""
+    X: Array = inputs.X[rows] if isinstance(inputs.X, np.ndarray) else inputs.X[rows].toarray()
+    X = X if inputs.shift is None else X - inputs.shift
+    return X if inputs.factor is None else X * inputs.factor
+
+
+def _batch(data: Data, rows: Array | slice) -> Batch:
+    weights = 1.0 if data.weights is None else data.weights[rows]
+    return Batch(dense_rows(data.inputs, rows), data.targets[rows], weights)
+
+
+class ReferenceEngine:
+    operations_per_call = 2e8
+
+    def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
+        size = schedule.batch_size
+        losses = np.empty((len(states), len(schedule.rate)))
+        with np.errstate(over="ignore", invalid="ignore"):  # The loop reports divergence.
+            for m, i in np.ndindex(losses.shape):
+                batch = _batch(data, rows[m, i * size : (i + 1) * size])
+                losses[m, i] = self._step(states[m], batch, schedule, i)
+        return losses
+
+    def _step(self, state: State, batch: Batch, schedule: Schedule, i: int) -> float:
+        before = Moments(state.parameters, state.first, state.second)
+        rates = schedule.dropout[i] or None, schedule.input_dropout[i] or None
+        dropout = Dropout(state.seed, state.step, *rates)
+        net, optimizer = state.parameters.net, schedule.optimizer
+        gradient = backpropagate(np, net, state.parameters, batch, schedule.alpha, dropout)
+        size = optimizer.step_size(float(schedule.rate[i]), state.step)
+        after = update(np, optimizer, before, gradient.blocks, size, float(schedule.decay[i]))
+        state.parameters.assign(after.parameters)
+        state.first.assign(after.first)
+        state.second.assign(after.second)
+        state.step += 1
+        return float(gradient.loss)
+
+    def gradient(
+        self, parameters: Parameters, data: Data, alpha: float
+    ) -> tuple[float, Parameters]:
+        gradient = backpropagate(np, parameters.net, parameters, _batch(data, slice(None)), alpha)
+        return float(gradient.loss), Parameters(parameters.net, parameters.dtype, gradient.blocks)
+
+    def forward(
+        self, parameters: Parameters, inputs: Inputs, rows: Array | None = None, layer: int = -1
+    ) -> Array:
+        X = dense_rows(inputs, slice(None) if rows is None else rows)
+        outputs: Array = forward(np, parameters.net, parameters, X)[layer].z
+        return outputs

@@ -1,0 +1,110 @@
+"""Activations z = f(u), each with its derivative. `a` is the slope α."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from deltarule.network.arrays import Namespace, Tensor
+
+SATURATED = 1e30  # Bounded activations are flat long before this; clipping here avoids overflow.
+LARGEST_EXPONENT = 80.0  # Its exponential still fits a float32.
+
+
+def _steepened(xp: Namespace, u: Tensor, a: Tensor) -> Tensor:
+    return a * xp.clip(u, -SATURATED, SATURATED)
+
+
+def logistic(xp: Namespace, u: Tensor, a: Tensor = 1.0) -> Tensor:
+    """1 / (1 + e^(−αu)), written so that the exponent is never positive."""
+    e = xp.exp(-xp.abs(_steepened(xp, u, a)))
+    return xp.where(u > 0, 1, e) / (1 + e)
+
+
+def softplus(xp: Namespace, u: Tensor, a: Tensor = 1.0) -> Tensor:
+    """ln(1 + eᵘ)."""
+    return xp.maximum(u, 0) + xp.log1p(xp.exp(-xp.abs(u)))
+
+
+def log_softmax(xp: Namespace, u: Tensor) -> Tensor:
+    """uᵢ − ln Σ e^uⱼ along each row."""
+    u = _steepened(xp, u, 1.0)
+    u = u - u.max(axis=1, keepdims=True)
+    return u - xp.log(xp.exp(u).sum(axis=1, keepdims=True))
+
+
+def mish_gate(xp: Namespace, u: Tensor) -> Tensor:
+    """tanh(softplus(u)), from one exponential. mish(u) is u times this."""
+    e = xp.exp(xp.minimum(u, 20))
+    n = e * (e + 2)
+    return n / (n + 2)
+
+
+def _mish_derivative(xp: Namespace, u: Tensor, z: Tensor, a: Tensor) -> Tensor:
+    gate = mish_gate(xp, u)
+    return 1 + a * (gate + u * (1 - gate * gate) * logistic(xp, u) - 1)
+
+
+class Activation(NamedTuple):
+    function: Callable[[Namespace, Tensor, Tensor], Tensor]  # f(xp, u, a)
+    derivative: Callable[[Namespace, Tensor, Tensor, Tensor], Tensor] | None  # f′(xp, u, z, a)
+    default_slope: float = 1.0
+
+
+ACTIVATIONS = {
+    "identity": Activation(
+        lambda xp, u, a: u,
+        lambda xp, u, z, a: xp.ones_like(u),
+    ),
+    "logistic": Activation(
+        logistic,
+        lambda xp, u, z, a: a * z * (1 - z),
+    ),
+    "tanh": Activation(
+        lambda xp, u, a: xp.tanh(_steepened(xp, u, a)),
+        lambda xp, u, z, a: a * (1 - z * z),
+    ),
+    "relu": Activation(
+        lambda xp, u, a: xp.maximum(u, 0),
+        lambda xp, u, z, a: (u > 0).astype(u.dtype),
+    ),
+    "leaky_relu": Activation(
+        lambda xp, u, a: xp.maximum(u, 0) + a * xp.minimum(u, 0),
+        lambda xp, u, z, a: xp.where(u > 0, xp.ones_like(u), a),
+        default_slope=0.1,
+    ),
+    "elu": Activation(
+        lambda xp, u, a: xp.where(u > 0, u, a * xp.expm1(xp.minimum(u, 0))),
+        lambda xp, u, z, a: xp.where(u > 0, 1, z + a),
+    ),
+    "softplus": Activation(
+        softplus,
+        lambda xp, u, z, a: logistic(xp, u),
+    ),
+    # The Tabular models' activation, u + a (mish(u) − u). Each unit learns its own a, its blend.
+    "mish": Activation(
+        lambda xp, u, a: u + a * u * (mish_gate(xp, u) - 1),
+        _mish_derivative,
+    ),
+    # The output that goes with Poisson loss.
+    "exp": Activation(
+        lambda xp, u, a: xp.exp(xp.minimum(u, LARGEST_EXPONENT)),
+        lambda xp, u, z, a: z,
+    ),
+    # For outputs only. It mixes the units, so its derivative is in `losses.output_delta`.
+    "softmax": Activation(lambda xp, u, a: xp.exp(log_softmax(xp, u)), None),
+    # For perceptrons and hand-built networks. It is flat, so backpropagation refuses it.
+    "step": Activation(lambda xp, u, a: xp.where(u > 0, 1, -xp.ones_like(u)), None),
+}
+
+# What a user may choose for a hidden layer that is to be trained.
+HIDDEN_ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "leaky_relu", "elu", "softplus")
+
+
+def derivative(xp: Namespace, name: str, u: Tensor, z: Tensor, a: Tensor) -> Tensor:
+    """f′(u), given also z = f(u)."""
+    rule = ACTIVATIONS[name].derivative
+    if rule is None:
+        raise ValueError(
+            f"Backpropagation cannot pass through the {name} activation, which has no useful "
+            "derivative. A steep logistic or tanh is the nearest that has one."
+        )
+    return rule(xp, u, z, a)

@@ -1,0 +1,136 @@
+"""A network's shape: an input stage, layers and a loss. Its numbers are kept apart."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from deltarule.network.activations import ACTIVATIONS
+
+BIN_WIDTH = 4  # Learned values for each binned number.
+LEVEL_WIDTH = 8  # Learned values for each level of a category.
+
+# Each loss, with the output activations that it needs; none listed means any.
+LOSSES = {
+    "squared_error": (),
+    "absolute_error": (),
+    "huber": (),
+    "quantile": (),
+    "cross_entropy": ("softmax", "logistic"),
+    "poisson": ("exp",),
+}
+_SLOPED = ("logistic", "tanh", "leaky_relu", "elu")
+
+
+def _check_count(name: str, value: object, least: int) -> None:
+    if type(value) is not int or value < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}.")
+
+
+@dataclass(frozen=True)
+class Layer:
+    units: int
+    activation: str
+    slope: float = 1.0
+
+    def __post_init__(self) -> None:
+        _check_count("A layer's width", self.units, 1)
+        if self.activation not in ACTIVATIONS:
+            known = ", ".join(ACTIVATIONS)
+            raise ValueError(f"Unknown activation {self.activation!r}. Choose from: {known}.")
+        if not 0 < self.slope < math.inf or (self.slope != 1 and self.activation not in _SLOPED):
+            raise ValueError(f"{self.activation} cannot have a slope of {self.slope!r}.")
+
+    @classmethod
+    def of(cls, units: int, activation: str, slope: float | None = None) -> "Layer":
+        """A layer with `slope` if its activation has one, and otherwise with the default."""
+        if activation not in _SLOPED:
+            return cls(int(units), activation)
+        default = ACTIVATIONS[activation].default_slope
+        return cls(int(units), activation, default if slope is None else float(slope))
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """An input stage whose columns are plain numbers, then bin positions, then category codes."""
+
+    n_plain: int
+    n_binned: int
+    n_bins: int
+    levels: tuple[int, ...]  # How many codes each category has.
+
+    def __post_init__(self) -> None:
+        _check_count("The number of plain columns", self.n_plain, 0)
+        _check_count("The number of binned columns", self.n_binned, 0)
+        for count in (self.n_bins, *self.levels):
+            _check_count("The number of bins or levels", count, 1)
+
+    @property
+    def n_columns(self) -> int:
+        return self.n_plain + self.n_binned + len(self.levels)
+
+    @property
+    def width(self) -> int:
+        """How many values reach the first layer."""
+        return self.n_plain + BIN_WIDTH * self.n_binned + LEVEL_WIDTH * len(self.levels)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    n_inputs: int  # Columns of the data.
+    layers: tuple[Layer, ...]  # The hidden ones, then the output.
+    loss: str = "squared_error"
+    loss_parameter: float = 0.0  # Huber's threshold, or the quantile.
+    embedding: Embedding | None = None
+
+    def __post_init__(self) -> None:
+        _check_count("The number of inputs", self.n_inputs, 1)
+        if not self.layers:
+            raise ValueError("A network needs at least one layer.")
+        if any(layer.activation == "softmax" for layer in self.layers[:-1]):
+            raise ValueError("softmax is for the output layer only.")
+        if self.output.activation == "mish":
+            raise ValueError("mish is for hidden layers only.")
+        if self.loss not in LOSSES:
+            raise ValueError(f"Unknown loss {self.loss!r}. Choose from: {', '.join(LOSSES)}.")
+        if LOSSES[self.loss] and self.output.activation not in LOSSES[self.loss]:
+            raise ValueError(
+                f"The {self.loss} loss needs the output activation "
+                f"{' or '.join(LOSSES[self.loss])}, not {self.output.activation}."
+            )
+        if self.embedding and self.embedding.n_columns != self.n_inputs:
+            raise ValueError("The embedding's columns do not add up to the network's inputs.")
+
+    @property
+    def output(self) -> Layer:
+        return self.layers[-1]
+
+    @cached_property
+    def widths(self) -> tuple[int, ...]:
+        """The width that enters the first layer, then each layer's own."""
+        first = self.embedding.width if self.embedding else self.n_inputs
+        return (first, *(layer.units for layer in self.layers))
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The blocks of parameters, by name. Layer k has `weights.k` and `biases.k`."""
+        shapes: dict[str, tuple[int, ...]] = {}
+        if stage := self.embedding:
+            shapes["gains"] = (stage.width,)
+            shapes["bins"] = (stage.n_bins, BIN_WIDTH * stage.n_binned)
+            shapes["bin_means"] = (stage.n_bins, stage.n_binned)  # Measured, never learned.
+            shapes["levels"] = (sum(stage.levels), LEVEL_WIDTH)
+        for k, layer in enumerate(self.layers):
+            shapes[f"weights.{k}"] = (self.widths[k], layer.units)
+            shapes[f"biases.{k}"] = (layer.units,)
+            if layer.activation == "mish":
+                shapes[f"blends.{k}"] = (layer.units,)
+        return shapes
+
+    @cached_property
+    def n_parameters(self) -> int:
+        return sum(math.prod(shape) for name, shape in self.shapes.items() if name != "bin_means")
+
+
+def is_weights(name: str) -> bool:
+    """Whether a block is a layer's weights: only those are penalised and held to a norm."""
+    return name.startswith("weights.")

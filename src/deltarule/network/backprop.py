@@ -1,0 +1,98 @@
+"""The forward pass, the loss and backpropagation, for a whole batch."""
+
+from typing import NamedTuple
+
+from deltarule.network.activations import ACTIVATIONS, derivative, mish_gate
+from deltarule.network.architecture import Architecture, is_weights
+from deltarule.network.arrays import Blocks, Namespace, Tensor
+from deltarule.network.dropout import Dropout
+from deltarule.network.embedding import embed, embedding_gradients
+from deltarule.network.losses import output_delta, row_losses, target_matrix
+
+
+class Batch(NamedTuple):
+    X: Tensor  # (N, inputs)
+    t: Tensor  # (N, C), or class numbers (N,)
+    weights: Tensor = 1.0  # (N,): how much each row counts, 1 on average over the data.
+
+
+class Trace(NamedTuple):
+    """What a layer computed on the way forward."""
+
+    x: Tensor  # Its inputs (N, D), after dropout.
+    u: Tensor  # Weighted sums (N, P).
+    z: Tensor  # Outputs (N, P).
+    a: Tensor  # The activation's slope, or blends (P,).
+    mask: Tensor | None  # Dropout on its inputs (N, D).
+
+
+class Gradient(NamedTuple):
+    loss: Tensor
+    blocks: dict[str, Tensor]  # ∂E/∂parameter, by name.
+    deltas: list[Tensor]  # ∂E/∂u (N, P), by layer.
+
+
+def forward(
+    xp: Namespace, net: Architecture, parameters: Blocks, X: Tensor, dropout: Dropout | None = None
+) -> list[Trace]:
+    """Every layer's numbers. The network's outputs are the last `z`."""
+    z = embed(xp, net.embedding, parameters, X) * parameters["gains"] if net.embedding else X
+    traces = []
+    for k, layer in enumerate(net.layers):
+        mask = dropout.mask(xp, k, z) if dropout else None
+        x = z if mask is None else z * mask
+        a = parameters.get(f"blends.{k}", layer.slope)
+        u = x @ parameters[f"weights.{k}"] + parameters[f"biases.{k}"]
+        z = ACTIVATIONS[layer.activation].function(xp, u, a)
+        traces.append(Trace(x, u, z, a, mask))
+    return traces
+
+
+def loss(
+    xp: Namespace,
+    net: Architecture,
+    parameters: Blocks,
+    batch: Batch,
+    last: Trace,
+    alpha: float = 0.0,
+) -> Tensor:
+    """E: the mean of the rows' losses, plus the L2 penalty α Σ W² / 2N."""
+    t = target_matrix(xp, batch.t, net.output.units)
+    total = (batch.weights * row_losses(xp, net, last.u, last.z, t)).sum()
+    squares = sum((W * W).sum() for name, W in parameters.items() if is_weights(name))
+    return (total + alpha * squares / 2) / len(t)
+
+
+def backpropagate(
+    xp: Namespace,
+    net: Architecture,
+    parameters: Blocks,
+    batch: Batch,
+    alpha: float = 0.0,
+    dropout: Dropout | None = None,
+) -> Gradient:
+    """The generalised delta rule: go forward, then carry ∂E/∂u back a layer at a time."""
+    traces = forward(xp, net, parameters, batch.X, dropout)
+    last, N = traces[-1], len(batch.X)
+    t = target_matrix(xp, batch.t, net.output.units)
+    row_weights = xp.asarray(batch.weights, dtype=last.u.dtype).reshape(-1, 1)
+    delta = output_delta(xp, net, last.u, last.z, t) * row_weights / N
+
+    d: dict[str, Tensor] = {}
+    deltas: list[Tensor] = []
+    for k in reversed(range(len(net.layers))):
+        deltas.insert(0, delta)
+        W, x, mask = parameters[f"weights.{k}"], traces[k].x, traces[k].mask
+        d[f"weights.{k}"] = x.T @ delta + alpha * W / N
+        d[f"biases.{k}"] = delta.sum(axis=0)
+        if k == 0 and not net.embedding:
+            break
+        d_z = delta @ W.T if mask is None else (delta @ W.T) * mask
+        if k > 0:
+            below, activation = traces[k - 1], net.layers[k - 1].activation
+            delta = d_z * derivative(xp, activation, below.u, below.z, below.a)
+            if activation == "mish":
+                d[f"blends.{k - 1}"] = (d_z * below.u * (mish_gate(xp, below.u) - 1)).sum(axis=0)
+        elif net.embedding:
+            d |= embedding_gradients(xp, net.embedding, parameters, batch.X, d_z)
+    return Gradient(loss(xp, net, parameters, batch, last, alpha), d, deltas)

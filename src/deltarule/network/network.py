@@ -1,0 +1,101 @@
+"""A network with its numbers, for people to build by hand and look into."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deltarule.network.architecture import Architecture, Layer
+from deltarule.network.arrays import Array
+from deltarule.network.backprop import forward
+
+if TYPE_CHECKING:
+    from deltarule.views.explanation import Explanation
+
+
+def finite_array(name: str, values: ArrayLike, ndim: int) -> Array:
+    """`values` as float64 with `ndim` dimensions, or an error that uses `name`."""
+    try:
+        array = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be numbers, in rows of equal length.") from None
+    if array.ndim != ndim or not array.size:
+        kind = "a list of numbers" if ndim == 1 else "a list of rows of numbers"
+        raise ValueError(f"{name} must be {kind}; got shape {array.shape}.")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} contains NaN or infinity.")
+    return array
+
+
+class Network:
+    """Layers with their numbers.
+
+    `weights[k]` is (inputs, outputs), as in `coefs_`, and `biases[k]` is (outputs,). `activations`
+    names one for each layer, the output included; `slopes` may give each its α.
+    `loss_parameter` is Huber's threshold, or the quantile.
+    """
+
+    def __init__(
+        self,
+        weights: Sequence[ArrayLike],
+        biases: Sequence[ArrayLike],
+        activations: str | Sequence[str],
+        loss: str = "squared_error",
+        *,
+        slopes: Sequence[float | None] | None = None,
+        loss_parameter: float | None = None,
+    ) -> None:
+        self.weights = [finite_array(f"weights[{k}]", W, 2) for k, W in enumerate(weights)]
+        self.biases = [finite_array(f"biases[{k}]", b, 1) for k, b in enumerate(biases)]
+        depth = len(self.weights)
+        self.activations = [activations] * depth if isinstance(activations, str) else [*activations]
+        self.loss = loss
+        slopes = [None] * depth if slopes is None else slopes
+        if not 0 < depth == len(self.biases) == len(self.activations) == len(slopes):
+            raise ValueError(
+                f"Each layer needs weights, biases and an activation; got {depth}, "
+                f"{len(self.biases)} and {len(self.activations)}, with {len(slopes)} slopes."
+            )
+        if "mish" in self.activations:
+            raise ValueError("mish has learned parameters of its own, and is for Tabular models.")
+        if loss_parameter is None:
+            loss_parameter = 0.5 if loss == "quantile" else 1.0
+        widths = [W.shape[1] for W in self.weights]
+        layers = tuple(map(Layer.of, widths, self.activations, slopes))
+        self.architecture = Architecture(len(self.weights[0]), layers, loss, loss_parameter)
+        for name, block in self.parameters.items():
+            if block.shape != self.architecture.shapes[name]:
+                kind, k = name.split(".")
+                raise ValueError(
+                    f"{kind}[{k}] must have shape {self.architecture.shapes[name]}; got "
+                    f"{block.shape}. Weights have a row for each input and a column for each unit."
+                )
+
+    @property
+    def parameters(self) -> dict[str, Array]:
+        """The weights and biases under the names that the equations use."""
+        weights = {f"weights.{k}": W for k, W in enumerate(self.weights)}
+        return weights | {f"biases.{k}": b for k, b in enumerate(self.biases)}
+
+    def forward(self, X: ArrayLike) -> Array:
+        """The outputs (N, C) for rows (N, D), or (C,) for the one row (D,)."""
+        rows = finite_array("X", np.atleast_2d(X), 2)
+        if rows.shape[1] != self.architecture.n_inputs:
+            raise ValueError(
+                f"The network takes {self.architecture.n_inputs} inputs; got {rows.shape[1]}."
+            )
+        y: Array = forward(np, self.architecture, self.parameters, rows)[-1].z
+        return y if np.ndim(X) == 2 else y[0]
+
+    def explain(
+        self, x: ArrayLike, target: ArrayLike, learning_rate: float, update_biases: bool = True
+    ) -> "Explanation":
+        """One training step on the row `x`, with every number. The network is left as it is."""
+        from deltarule.views.explanation import explain_step
+
+        return explain_step(self, x, target, learning_rate, update_biases)
+
+    def __repr__(self) -> str:
+        shape = "-".join(map(str, self.architecture.widths))
+        return f"<Network {shape}: {', '.join(self.activations)}; {self.loss}>"

@@ -1,0 +1,64 @@
+"""The compiled engine equals the NumPy equations. `test_targets` runs this for other processors."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from problems import random_problem
+
+from deltarule.engines import engine_for
+
+TOLERANCES = {"float64": 1e-9, "float32": 1e-4}
+SEEDS = range(156)
+reference = engine_for("numpy")
+
+
+@pytest.fixture(params=TOLERANCES)
+def dtype(request):
+    return request.param
+
+
+def assert_close(ours, theirs, dtype, seed):
+    """Whole flat arrays are compared, so padding that is not zero fails too."""
+    tolerance = TOLERANCES[dtype]
+    assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance, err_msg=f"seed {seed}")
+
+
+def test_steps(dtype):
+    moved = []
+    for seed in SEEDS:
+        problem = random_problem(seed, dtype)
+        ours, our_losses = problem.solved_by(engine_for("cpu", 1))
+        theirs, their_losses = problem.solved_by(reference)
+        assert_close(our_losses, their_losses, dtype, seed)
+        for name in "parameters", "first", "second":
+            assert_close(getattr(ours, name).flat, getattr(theirs, name).flat, dtype, seed)
+        assert ours.step == theirs.step == 4
+        moved.append(abs(ours.parameters.flat - problem.parameters.flat).max())
+    assert np.quantile(moved, 0.1) > 10 * TOLERANCES["float32"]
+
+
+def test_gradient(dtype):
+    for seed in SEEDS:
+        parameters, data, *_ = random_problem(seed, dtype)
+        our_loss, ours = engine_for("cpu").gradient(parameters, data, 0.1)
+        their_loss, theirs = reference.gradient(parameters, data, 0.1)
+        assert_close(our_loss, their_loss, dtype, seed)
+        assert_close(ours.flat, theirs.flat, dtype, seed)
+
+
+def test_forward(dtype):
+    for seed in SEEDS:
+        parameters, data, rows, _ = random_problem(seed, dtype)
+        for arguments in (None, -1), (rows, 0):
+            ours = engine_for("cpu", 1 + seed % 3).forward(parameters, data.inputs, *arguments)
+            assert_close(ours, reference.forward(parameters, data.inputs, *arguments), dtype, seed)
+
+
+def test_any_number_of_threads_gives_the_same_bits(dtype):
+    for seed in SEEDS[::2]:
+        problem = random_problem(seed + seed % 3, dtype)
+        one, its_losses = problem.solved_by(engine_for("cpu", 1))
+        for threads in 2, 5:
+            many, their_losses = problem.solved_by(engine_for("cpu", threads))
+            assert_array_equal(many.parameters.flat, one.parameters.flat)
+            assert_array_equal(their_losses, its_losses)
