@@ -78,11 +78,15 @@ def random_problem(seed, dtype="float64", stages=STAGES):
 
     hidden = [name for name in ELEMENTWISE if name != "exp"]
     layers = [
-        Layer.of(pick(1, 2, 7, 16, 33, 70, 129, 260), hidden[(seed + k) % len(hidden)], pick(None, 0.7))
+        Layer.of(
+            pick(1, 2, 7, 16, 33, 70, 129, 260), hidden[(seed + k) % len(hidden)], pick(None, 0.7)
+        )
         for k in range(pick(0, 1, 1, 2, 2, 3))
     ]
     loss, activation = OUTPUTS[seed % len(OUTPUTS)]
-    output = Layer.of(pick(1, 2, 3, 10, 19) + (activation == "softmax"), activation, pick(None, 1.3))
+    output = Layer.of(
+        pick(1, 2, 3, 10, 19) + (activation == "softmax"), activation, pick(None, 1.3)
+    )
     net = Architecture(X.shape[1], (*layers, output), loss, 0.3, stage)
     weights = pick(None, rng.uniform(0, 2, n_rows).astype(dtype))
     data = Data(inputs, random_targets(net, rng, n_rows).astype(dtype), weights)
@@ -100,6 +104,11 @@ def random_problem(seed, dtype="float64", stages=STAGES):
     batch_size, n_steps = pick(1, 1, 2, 5, 13, 32, 64, 141, 530), 4
     rows = rng.integers(0, n_rows, n_steps * batch_size - pick(0, batch_size // 2))
     rate, decay, dropout, input_dropout = rng.uniform(0.5, 1, (4, n_steps))
-    by_step = rate / 300, decay * pick(0, 0.01), dropout * pick(0, 0.4), input_dropout * pick(0, 0.3)
+    by_step = (
+        rate / 300,
+        decay * pick(0, 0.01),
+        dropout * pick(0, 0.4),
+        input_dropout * pick(0, 0.3),
+    )
     schedule = Schedule(optimizer, batch_size, pick(0.0, 0.1), *by_step)
     return Problem(random_parameters(net, rng, dtype), data, rows, schedule)

@@ -7,12 +7,34 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `deltarule --help` does not wait for scikit-learn.
 _HOMES = {
+    "Callback": "training.run",
+    "Checkpoint": "model.checkpoint",
+    "MLPClassifier": "estimators",
+    "MLPRegressor": "estimators",
+    "Network": "network.network",
+    "Perceptron": "estimators",
+    "Progress": "training.run",
+    "TabularClassifier": "estimators",
+    "TabularRegressor": "estimators",
+    "from_sklearn": "estimators",
+    "load": "estimators",
     "read_table": "tables",
 }
-__all__ = ["read_table"]
+__all__ = list(_HOMES)
 
 if TYPE_CHECKING:
-    from deltarule.tables import read_table
+    from deltarule.estimators import MLPClassifier as MLPClassifier
+    from deltarule.estimators import MLPRegressor as MLPRegressor
+    from deltarule.estimators import Perceptron as Perceptron
+    from deltarule.estimators import TabularClassifier as TabularClassifier
+    from deltarule.estimators import TabularRegressor as TabularRegressor
+    from deltarule.estimators import from_sklearn as from_sklearn
+    from deltarule.estimators import load as load
+    from deltarule.model.checkpoint import Checkpoint as Checkpoint
+    from deltarule.network.network import Network as Network
+    from deltarule.tables import read_table as read_table
+    from deltarule.training.run import Callback as Callback
+    from deltarule.training.run import Progress as Progress
 
 
 def __getattr__(name: str) -> Any:

@@ -41,6 +41,10 @@ class State:
     seed: int = 0  # Of its dropout masks.
     step: int = 0
 
+    def __post_init__(self) -> None:
+        if len({(p.net, p.dtype) for p in (self.parameters, self.first, self.second)}) > 1:
+            raise ValueError("The optimizer's moments do not match the parameters.")
+
     @classmethod
     def start(cls, parameters: Parameters, seed: int = 0) -> "State":
         net, dtype = parameters.net, parameters.dtype

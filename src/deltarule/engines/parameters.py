@@ -53,7 +53,7 @@ class Parameters(Mapping[str, Array]):
         places, size = layout(net)
         self.net = net
         self.flat = aligned_zeros(size, dtype)
-        self._views = {}
+        self._views: dict[str, Array] = {}
         for name, (offset, stride) in places.items():
             *rows, width = net.shapes[name]
             block = self.flat[offset : offset + math.prod(rows) * stride]
@@ -71,7 +71,12 @@ class Parameters(Mapping[str, Array]):
             self[name][...] = block
 
     def copy(self) -> "Parameters":
-        return Parameters(self.net, self.dtype, self)
+        twin = Parameters(self.net, self.dtype)
+        twin.flat[:] = self.flat
+        return twin
+
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.flat).all())
 
     def __getitem__(self, name: str) -> Array:
         return self._views[name]

@@ -9,7 +9,7 @@ import numpy as np
 from deltarule.engines.cpu import steps as entries
 from deltarule.engines.cpu.compiling import compiled
 from deltarule.engines.cpu.plan import ONES, Course, Job, Plan, Rule, Source, plan_for, tasks_for
-from deltarule.engines.cpu.target import PIECE
+from deltarule.engines.cpu.target import PIECE, VECTOR_BYTES
 from deltarule.engines.cpu.threads import available_threads, in_parallel
 from deltarule.engines.interface import Data, Inputs, Schedule, State
 from deltarule.engines.parameters import Parameters, aligned_zeros
@@ -23,11 +23,11 @@ PREDICTED_AT_A_TIME = 96  # Rows.
 
 
 class CpuEngine:
-    operations_per_call = 4e9
+    operations_per_call = 6e7 * VECTOR_BYTES
 
     def __init__(self, n_threads: int | None = None) -> None:
         self.n_threads = n_threads
-        self._workspaces: dict[int, Array] = {}
+        self._workspaces: dict[int, tuple[Plan, Array]] = {}
 
     def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
         rows = _checked_rows(rows, data.inputs)
@@ -62,7 +62,7 @@ class CpuEngine:
         net, dtype = parameters.net, parameters.dtype
         rows = np.arange(len(inputs)) if rows is None else _checked_rows(rows, inputs)
         in_flight = max(1, min(len(rows), PREDICTED_AT_A_TIME))
-        plan, source = plan_for(net, in_flight, False), _source(inputs, parameters)
+        plan, source = plan_for(net, in_flight, False), source_of(inputs, net.n_inputs, dtype)
         level = layer % len(net.layers) + 1
         outputs = np.empty((len(rows), net.widths[level]), dtype)
         predict = compiled(entries.predict, dtype)
@@ -82,10 +82,13 @@ class CpuEngine:
         return self.n_threads or (1 if useful < 2 else min(useful, available_threads()))
 
     def _workspace(self, thread: int, plan: Plan, shares: int, dtype: np.dtype) -> Array:
+        """Kept from call to call, since fresh memory costs a page fault for every page."""
         size = plan.scratch + shares * plan.scratch_size
-        key = id(plan.levels), size, thread
-        work = aligned_zeros(size, dtype)
-        work[ONES] = 1
+        last_plan, work = self._workspaces.get(thread, (None, np.empty(0)))
+        if last_plan is not plan or work.size != size or work.dtype != dtype:
+            work = aligned_zeros(size, dtype)
+            work[ONES] = 1
+            self._workspaces[thread] = plan, work
         return work
 
     def _train(
@@ -100,7 +103,7 @@ class CpuEngine:
     ) -> None:
         net, dtype, size = state.parameters.net, state.parameters.dtype, schedule.batch_size
         in_flight = min(size, PIECE)
-        plan, source = plan_for(net, in_flight, True), _source(data.inputs, state.parameters)
+        plan, source = plan_for(net, in_flight, True), source_of(data.inputs, net.n_inputs, dtype)
         tasks, task_starts = tasks_for(net, in_flight, schedule.optimizer, shares)
         _check(data.targets, dtype, (len(data.inputs), net.output.units)[: data.targets.ndim])
         _check(data.weights, dtype, (len(data.inputs),))
@@ -162,15 +165,15 @@ def _checked_rows(rows: Array, inputs: Inputs) -> Array:
     return np.ascontiguousarray(rows, np.int64)
 
 
-def _source(inputs: Inputs, parameters: Parameters) -> Source:
-    X, dtype, width = inputs.X, parameters.dtype, parameters.net.n_inputs
+def source_of(inputs: Inputs, width: int, dtype: np.dtype) -> Source:
+    X = inputs.X
     _check(inputs.shift, dtype, (width,))
     _check(inputs.factor, dtype, (width,))
     if isinstance(X, np.ndarray):
         _check(X, dtype, (len(X), width))
         return Source(X, None, None, inputs.shift, inputs.factor, width)
-    if X.shape[1] != width or parameters.net.embedding:
-        raise ValueError(f"Expected {width} plain columns; got {X.shape[1]} sparse ones.")
+    if X.shape[1] != width:
+        raise ValueError(f"Expected {width} columns; got {X.shape[1]}.")
     _check(X.data, dtype, X.indices.shape)
     columns, row_starts = np.asarray(X.indices, np.int32), np.asarray(X.indptr, np.int64)
     return Source(X.data, columns, row_starts, inputs.shift, inputs.factor, width)

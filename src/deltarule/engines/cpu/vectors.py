@@ -160,6 +160,12 @@ def where(b: Builder, condition: Value, yes: Value, no: Value) -> Value:
 
 
 @primitive(same)
+def rounded_product(b: Builder, x: Value, y: Value) -> Value:
+    """x × y, never fused with the addition that follows."""
+    return b.fmul(*_alike(b, _vector_among(x, y), x, y))
+
+
+@primitive(same)
 def sqrt(b: Builder, vector: Value) -> Value:
     return lanewise("sqrt", b, vector)
 

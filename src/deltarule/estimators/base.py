@@ -1,0 +1,188 @@
+"""What all five estimators share: parameters, input checks, and the file."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
+
+import joblib
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
+
+from deltarule.estimators.rules import RULES, Rule, check
+from deltarule.files import PathLike
+from deltarule.model import file
+from deltarule.model.checkpoint import Checkpoint
+from deltarule.model.record import Model
+from deltarule.network.arrays import Array
+from deltarule.tables.frames import is_frame
+from deltarule.training.run import Callbacks, Progress, Run, listeners
+
+# Parameters that say where and how loudly a fit runs. They change no result, and are not saved.
+_CIRCUMSTANCES = ("callbacks", "device", "n_jobs", "n_threads", "verbose")
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    model_: Model
+    _rules: ClassVar[Mapping[str, Rule]] = RULES
+    _run: Run | None = None
+
+    def save(self, path: PathLike, resumable: bool = False) -> None:
+        """Write the model to one safetensors file, which `deltarule.load` reads.
+
+        With `resumable`, an MLP's file keeps the optimizer's state too, so that `partial_fit`
+        carries on exactly where it was.
+        """
+        self._fitted()
+        file.save(path, self.model_, self._run if resumable else None)
+
+    @classmethod
+    def from_model(cls, model: Model, run: Run | None = None) -> Self:
+        """The fitted estimator that a record describes."""
+        settings = {name: _from_json(name, value) for name, value in model.settings.items()}
+        estimator = cls().set_params(**settings)
+        estimator._check_parameters()
+        estimator._adopt(model, run)
+        return estimator  # type: ignore[no-any-return]
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments untouched, as scikit-learn requires."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    def _adopt(self, model: Model, run: Run | None = None) -> None:
+        self.model_, self._run = model, run
+        self._publish_columns(model)
+
+    def _publish_columns(self, model: Model) -> None:
+        self.n_features_in_ = model.n_columns
+        vars(self).pop("feature_names_in_", None)
+        if model.columns and sorted(model.columns) != sorted(map(str, range(model.n_columns))):
+            self.feature_names_in_ = np.array(model.columns, object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _fitted(self) -> Model:
+        try:
+            return self.model_
+        except AttributeError:
+            raise self._not_fitted() from None
+
+    def _not_fitted(self) -> Exception:
+        error: Exception = NotFittedError(
+            f"This {type(self).__name__} is not fitted yet. Call `fit` first."
+        )
+        return error
+
+    def _check_parameters(self) -> None:
+        check(vars(self), self._rules)
+
+    def _settings(self) -> dict[str, Any]:
+        """The parameters as JSON."""
+        names = [name for name in vars(self) if name in self._rules and name not in _CIRCUMSTANCES]
+        settings: dict[str, Any] = json.loads(
+            json.dumps(
+                {name: _to_json(name, getattr(self, name)) for name in names}, default=_plain
+            )
+        )
+        return settings
+
+    def _random(self) -> np.random.RandomState:
+        """A generator of our own, so that a shared one is never saved or advanced later."""
+        source: np.random.RandomState = check_random_state(self.random_state)
+        return (
+            source
+            if np.isscalar(self.random_state)
+            else np.random.RandomState(source.randint(2**31))
+        )
+
+    def _callbacks(self, *data: Any) -> Callbacks:
+        """The callbacks, told that a fit of this data begins."""
+        callbacks = [*(self.callbacks or ()), *([_print_progress] if self.verbose else [])]
+        if any(isinstance(c, Checkpoint) for c in callbacks) and not np.isscalar(self.random_state):
+            raise ValueError("A checkpoint needs a whole number for random_state, to resume with.")
+        for listener in listeners(callbacks):
+            listener.on_fit(lambda: joblib.hash([type(self).__name__, self._settings(), data]))
+        return callbacks
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A fit that fails leaves the estimator as it was."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    def _numeric(self, X: Any, reset: bool = False) -> Any:
+        """X as an array or CSR matrix. Whoever reads its values then checks that they are finite."""
+        model = None if reset else self._fitted()
+        if model and model.encoding:
+            return model.encode(X)
+        if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.char in "fd":
+            if reset:  # scikit-learn's checks take longer than a small prediction, or a small fit.
+                self.n_features_in_ = X.shape[1]
+                vars(self).pop("feature_names_in_", None)
+                return X
+            if X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
+                return X
+        if model and model.columns and is_frame(X) and not hasattr(self, "feature_names_in_"):
+            X = model.encode(X)  # Columns named by numbers, which scikit-learn takes by position.
+        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+
+
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    @property
+    def classes_(self) -> Array:
+        labels = self._fitted().output.labels
+        assert labels is not None
+        return labels
+
+    def _check_partial_fit(self, classes: Any) -> None:
+        if classes is None and not self.__sklearn_is_fitted__():
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        if isinstance(self.class_weight, str):
+            raise ValueError(
+                "class_weight='balanced' is not supported for partial_fit, since one batch does "
+                "not show the classes' shares. Give a dict of weights."
+            )
+
+
+def column_names(X: Any) -> list[str] | None:
+    return [str(name) for name in X.columns] if is_frame(X) else None
+
+
+def target_name(y: Any) -> str | None:
+    name = getattr(y, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
+def _print_progress(progress: Progress) -> None:
+    print(f"Iteration {progress.epoch}, loss = {progress.loss:.8f}")
+    if progress.validation_score is not None:
+        print(f"Validation score: {progress.validation_score:f}")
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else list(value)
+
+
+def _to_json(name: str, value: Any) -> Any:
+    if name == "dtype":
+        return np.dtype(value).name
+    if name == "class_weight" and isinstance(value, dict):  # JSON's keys could only be text.
+        return list(value.items())
+    if isinstance(value, np.random.RandomState):
+        return None
+    return "inf" if isinstance(value, float) and value == np.inf else value
+
+
+def _from_json(name: str, value: Any) -> Any:
+    if isinstance(value, list) and name in ("class_weight", "hidden_layer_sizes", "init"):
+        return dict(value) if name == "class_weight" else tuple(value)
+    return np.inf if value == "inf" else value

@@ -1,0 +1,79 @@
+"""Fitted estimators from elsewhere: from a file, or from scikit-learn."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from deltarule.engines.parameters import Parameters
+from deltarule.estimators.base import Estimator
+from deltarule.estimators.mlp import MLPClassifier, MLPRegressor
+from deltarule.estimators.perceptron import Perceptron, perceptron_model
+from deltarule.estimators.tabular import TabularClassifier, TabularRegressor
+from deltarule.files import PathLike
+from deltarule.model import file
+from deltarule.model.folding import set_raw_layers
+from deltarule.model.outputs import OutputMap
+from deltarule.model.record import Model
+from deltarule.network.architecture import Architecture, Layer
+from deltarule.training.run import History
+
+_PLAIN: tuple[type[Estimator], ...] = MLPClassifier, MLPRegressor, Perceptron
+ESTIMATORS = {kind.__name__: kind for kind in (*_PLAIN, TabularClassifier, TabularRegressor)}
+
+
+def load(path: PathLike) -> Any:
+    """The estimator that `save` wrote. The file holds only numbers and JSON, never code."""
+    saved = file.load(path)
+    try:
+        if saved.model.estimator not in ESTIMATORS:
+            raise ValueError(f"There is no estimator named {saved.model.estimator!r}.")
+        return ESTIMATORS[saved.model.estimator].from_model(saved.model, saved.run)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path} is damaged or inconsistent: {error}") from None
+
+
+def from_sklearn(fitted: Any) -> Any:
+    """Our equal of a fitted scikit-learn MLPClassifier, MLPRegressor or Perceptron."""
+    ancestors = {kind.__name__ for kind in type(fitted).__mro__}
+    kind = next((kind for kind in _PLAIN if kind.__name__ in ancestors), None)
+    if kind is None:
+        raise TypeError(
+            "from_sklearn takes an MLPClassifier, an MLPRegressor or a Perceptron; "
+            f"got a {type(fitted).__name__}."
+        )
+    check_is_fitted(fitted)
+    ours = kind().set_params(**fitted.get_params())
+    if kind is Perceptron:
+        count = len(fitted.classes_)
+        model = perceptron_model(fitted.n_features_in_, np.full(count, 1 / count), fitted.classes_)
+        coef = fitted.coef_.toarray() if hasattr(fitted.coef_, "toarray") else fitted.coef_
+        set_raw_layers(model, [coef.T], [fitted.intercept_])
+        model.history.samples = int(fitted.t_) - 1
+    else:
+        ours.set_params(scale=False, dtype=fitted.coefs_[0].dtype.name)
+        model = _mlp_model(fitted, kind.__name__)
+    model.settings = ours._settings()
+    model.columns = list(getattr(fitted, "feature_names_in_", [])) or None
+    ours._adopt(model)
+    ours.n_iter_ = fitted.n_iter_
+    return ours
+
+
+def _mlp_model(fitted: Any, estimator: str) -> Model:
+    """scikit-learn keeps no class shares or target means, so the prior is even, or zero."""
+    hidden = [Layer(len(b), fitted.activation) for b in fitted.intercepts_[:-1]]
+    last = Layer(int(fitted.n_outputs_), fitted.out_activation_)
+    if estimator == "MLPRegressor":
+        loss, output = fitted.loss, OutputMap("regression", np.zeros(last.units))
+    else:
+        multilabel, count = last.activation == "logistic" and last.units > 1, len(fitted.classes_)
+        task, share = ("multilabel", 0.5) if multilabel else ("classification", 1 / count)
+        loss, output = "cross_entropy", OutputMap(task, np.full(count, share), fitted.classes_)
+    net = Architecture(len(fitted.coefs_[0]), (*hidden, last), loss)
+    losses = [*map(float, getattr(fitted, "loss_curve_", [fitted.loss_]))]
+    scores = [*map(float, getattr(fitted, "validation_scores_", None) or [])]
+    history = History(losses, scores, samples=int(fitted.t_))
+    model = Model(estimator, {}, [Parameters(net, fitted.coefs_[0].dtype)], output, history=history)
+    set_raw_layers(model, fitted.coefs_, fitted.intercepts_)
+    return model

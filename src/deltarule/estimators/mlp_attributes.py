@@ -1,0 +1,92 @@
+"""scikit-learn's fitted attributes of an MLP, as views of our one record."""
+
+from collections.abc import Callable
+from typing import Any
+
+from deltarule.estimators.base import Estimator
+from deltarule.model.folding import as_network, raw_layers, set_raw_layers
+from deltarule.network.arrays import Array
+from deltarule.network.network import Network
+
+
+class _LayerList(list[Array]):
+    """So that `coefs_[0] = W` changes the model, as it does in scikit-learn."""
+
+    def __init__(self, arrays: list[Array], assign: Callable[[list[Array]], None]) -> None:
+        super().__init__(arrays)
+        self._assign = assign
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        super().__setitem__(index, value)
+        self._assign(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, ([*self],)
+
+
+class MLPAttributes(Estimator):
+    def _layers(self, kind: int) -> list[Array]:
+        return _LayerList(raw_layers(self._fitted())[kind], lambda new: self._set_layers(kind, new))
+
+    def _set_layers(self, kind: int, arrays: list[Array]) -> None:
+        layers = list(raw_layers(self._fitted()))
+        layers[kind] = arrays
+        set_raw_layers(self.model_, *layers)
+
+    @property
+    def coefs_(self) -> list[Array]:
+        """Each layer's weights (inputs, outputs), for raw inputs and targets."""
+        return self._layers(0)
+
+    @coefs_.setter
+    def coefs_(self, weights: list[Array]) -> None:
+        self._set_layers(0, weights)
+
+    @property
+    def intercepts_(self) -> list[Array]:
+        return self._layers(1)
+
+    @intercepts_.setter
+    def intercepts_(self, biases: list[Array]) -> None:
+        self._set_layers(1, biases)
+
+    @property
+    def network_(self) -> Network:
+        """A copy of the fitted network, for raw inputs and targets."""
+        return as_network(self._fitted(), raw_layers(self.model_))
+
+    @property
+    def n_layers_(self) -> int:
+        return len(self._fitted().net.widths)
+
+    @property
+    def n_outputs_(self) -> int:
+        return self._fitted().net.output.units
+
+    @property
+    def out_activation_(self) -> str:
+        return self._fitted().net.output.activation
+
+    @property
+    def t_(self) -> int:
+        return self._fitted().history.samples
+
+    @property
+    def loss_curve_(self) -> list[float]:
+        return self._fitted().history.losses
+
+    @property
+    def loss_(self) -> float:
+        return self.loss_curve_[-1]
+
+    @property
+    def best_loss_(self) -> float | None:
+        return None if self.early_stopping and self.validation_scores_ else min(self.loss_curve_)
+
+    @property
+    def validation_scores_(self) -> list[float] | None:
+        return self._fitted().history.scores or None
+
+    @property
+    def best_validation_score_(self) -> float | None:
+        return max(self._fitted().history.scores, default=None)

@@ -1,0 +1,141 @@
+"""What each parameter of each estimator may be."""
+
+from collections.abc import Callable, Iterable, Mapping
+from math import inf
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deltarule.engines import DEVICES
+from deltarule.network.activations import HIDDEN_ACTIVATIONS
+
+REGRESSION_LOSSES = ("squared_error", "poisson", "absolute_error", "huber", "quantile")
+CLASS_LOSSES = ("cross_entropy", "log_loss", "squared_error")
+
+
+class ParameterError(ValueError, TypeError):
+    """Both kinds, as scikit-learn's is."""
+
+    def __init__(self, name: str, requirement: str, value: object) -> None:
+        super().__init__(name, requirement, value)
+        self.name, self.requirement, self.value = name, requirement, value
+
+    def __str__(self) -> str:
+        return f"The {self.name!r} parameter must be {self.requirement}; got {self.value!r}."
+
+
+class Rule(NamedTuple):
+    wording: str
+    allows: Callable[[Any], object]
+
+
+def either(*rules: Rule) -> Rule:
+    wording = ", or ".join(rule.wording for rule in rules)
+    return Rule(wording, lambda value: any(rule.allows(value) for rule in rules))
+
+
+def one_of(*options: str) -> Rule:
+    wording = ("one of " if len(options) > 1 else "") + ", ".join(map(repr, options))
+    return Rule(wording, lambda value: isinstance(value, str) and value in options)
+
+
+def number(wording: str, test: Callable[[Any], bool]) -> Rule:
+    return Rule(f"a number {wording}", lambda value: isinstance(value, Real) and test(value))
+
+
+def whole(least: int) -> Rule:
+    return Rule(f"a whole number from {least}", lambda v: isinstance(v, Integral) and v >= least)
+
+
+def list_of(item: Rule, wording: str = "a list of those") -> Rule:
+    def allows(value: Any) -> bool:
+        listed = isinstance(value, Iterable) and not isinstance(value, str)
+        return listed and hasattr(value, "__len__") and all(map(item.allows, value))
+
+    return Rule(wording, allows)
+
+
+NONE = Rule("None", lambda value: value is None)
+BOOL = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+POSITIVE = number("above 0", lambda value: 0 < value < inf)
+NOT_NEGATIVE = number("from 0", lambda value: 0 <= value < inf)
+BELOW_ONE = number("from 0 to below 1", lambda value: 0 <= value < 1)
+UP_TO_ONE = number("from 0 to 1", lambda value: 0 <= value <= 1)
+_NUMBERS = list_of(number("", lambda value: abs(value) < inf))
+_RANGE = Rule("a range (low, high)", lambda v: _NUMBERS.allows(v) and len(v) == 2 and v[0] <= v[1])
+_HIDDEN = one_of(*HIDDEN_ACTIVATIONS)
+_FLOATS = ("float32", "float64", np.float32, np.float64, np.dtype("f"), np.dtype("d"))
+
+RULES = {
+    "activation": either(_HIDDEN, list_of(_HIDDEN)),
+    "activation_slope": either(POSITIVE, NONE),
+    "alpha": NOT_NEGATIVE,
+    "batch_size": either(whole(1), one_of("auto")),
+    "beta_1": BELOW_ONE,
+    "beta_2": BELOW_ONE,
+    "callbacks": either(list_of(Rule("", callable), "a list of functions"), NONE),
+    "categorical": either(list_of(Rule("", np.isscalar), "a list of column names"), NONE),
+    "class_weight": either(Rule("a dict", lambda v: isinstance(v, dict)), one_of("balanced"), NONE),
+    "device": one_of(*DEVICES),
+    "dropout": BELOW_ONE,
+    "dtype": Rule("'float32' or 'float64'", lambda value: value is not None and value in _FLOATS),
+    "early_stopping": BOOL,
+    "epsilon": POSITIVE,
+    "eta0": POSITIVE,
+    "fit_intercept": BOOL,
+    "hidden_layer_sizes": either(whole(1), list_of(whole(1))),
+    "huber_delta": POSITIVE,
+    "init": either(one_of("glorot", "he"), NOT_NEGATIVE, _RANGE),
+    "input_dropout": BELOW_ONE,
+    "l1_ratio": UP_TO_ONE,
+    "learning_rate": one_of("constant", "invscaling", "adaptive", "cosine"),
+    "learning_rate_init": POSITIVE,
+    "max_fun": whole(1),
+    "max_iter": whole(1),
+    "max_norm": either(POSITIVE, NONE),
+    "mode": one_of("online", "batch"),
+    "momentum": UP_TO_ONE,
+    "n_folds": whole(2),
+    "n_iter_no_change": either(whole(1), Rule("inf", lambda value: value == inf)),
+    "n_jobs": either(Rule("a whole number", lambda v: isinstance(v, Integral) and v != 0), NONE),
+    "n_threads": either(whole(1), NONE),
+    "nesterovs_momentum": BOOL,
+    "output_activation": either(one_of(*HIDDEN_ACTIVATIONS, "softmax", "exp"), NONE),
+    "penalty": either(one_of("l2", "l1", "elasticnet"), NONE),
+    "pocket": BOOL,
+    "power_t": NOT_NEGATIVE,
+    "quantile": number("between 0 and 1", lambda value: 0 < value < 1),
+    "random_state": either(
+        Rule("a whole number from 0 to 2³² − 1", lambda v: whole(0).allows(v) and v < 2**32),
+        Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState)),
+        NONE,
+    ),
+    "recipes": either(list_of(Rule("", lambda v: isinstance(v, dict)), "a list of dicts"), NONE),
+    "sampling": one_of("shuffle", "replacement"),
+    "scale": BOOL,
+    "shuffle": BOOL,
+    "solver": one_of("adam", "sgd", "lbfgs"),
+    "time_limit": either(POSITIVE, NONE),
+    "tol": Rule("a number from 0", lambda value: isinstance(value, Real) and not value < 0),
+    "validation_fraction": BELOW_ONE,
+    "verbose": either(BOOL, whole(0)),
+    "warm_start": BOOL,
+    "weight_decay": NOT_NEGATIVE,
+}
+RECIPE_RULES = {
+    "width": whole(1),
+    "depth": whole(1),
+    "activation": one_of("mish", *HIDDEN_ACTIVATIONS),
+    "learning_rate": POSITIVE,
+    "dropout": BELOW_ONE,
+    "weight_decay": NOT_NEGATIVE,
+    "epochs": POSITIVE,
+    "bin_rate": NOT_NEGATIVE,
+}
+
+
+def check(values: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
+    for name, rule in rules.items():
+        if name in values and not rule.allows(values[name]):
+            raise ParameterError(name, rule.wording, values[name])

@@ -1,0 +1,245 @@
+"""TabularClassifier and TabularRegressor: a raw table in, an ensemble of networks out."""
+
+import time as clock
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import RegressorMixin
+
+from deltarule.engines import engine_for
+from deltarule.engines.interface import Data, Inputs
+from deltarule.estimators.base import Classifier, Estimator, target_name
+from deltarule.estimators.rules import RECIPE_RULES, check
+from deltarule.estimators.targets import (
+    Targets,
+    class_targets,
+    quantile_strata,
+    regression_targets,
+    row_weights,
+    rows_that_count,
+)
+from deltarule.model.calibration import calibrated
+from deltarule.model.outputs import OutputMap
+from deltarule.model.record import Model
+from deltarule.model.scaling import Scaling
+from deltarule.model.scores import permutation_importances
+from deltarule.network.architecture import Layer
+from deltarule.network.arrays import Array
+from deltarule.tables.columns import group_codes, time_codes
+from deltarule.tables.encoding import Encoding
+from deltarule.tables.frames import as_frame, is_frame
+from deltarule.training.ensemble import Ensemble
+from deltarule.training.recipes import DEFAULT_RECIPES, Recipe
+from deltarule.training.run import Callbacks
+from deltarule.training.splits import fold_numbers
+
+
+class BaseTabular(Estimator):
+    def _targets(self, y: Any, n_rows: int) -> Targets:
+        raise NotImplementedError
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Train on a pandas or polars frame, or an array, as it is.
+
+        `groups` keeps each subject's rows within one validation fold, and `time` makes the folds
+        consecutive periods. Each is a value for every row, or the name of a column. A column of
+        groups is not used for predicting; a column of times is.
+        """
+        started = clock.monotonic()
+        self._check_parameters()
+        recipes, frame = self._recipes(), as_frame(X)
+        if not frame.size:
+            counted = "feature(s)" if len(frame) else "sample(s)"
+            raise ValueError(
+                f"X has 0 {counted} (shape={frame.shape}) while a minimum of 1 is required."
+            )
+        targets = self._targets(y, len(frame))
+        weights = row_weights(sample_weight, getattr(self, "class_weight", None), targets)
+        rows = rows_that_count(weights, len(frame))
+        if len(rows) < 2:
+            raise ValueError("One sample is too few: with n_samples=1 none is left to validate on.")
+        unused = [groups] if isinstance(groups, str) else []
+        groups = (
+            None if groups is None else group_codes(_by_row(frame, groups, "groups").iloc[rows])
+        )
+        time = None if time is None else time_codes(_by_row(frame, time, "time").iloc[rows])
+        if weights is not None:
+            frame, targets = frame.iloc[rows], targets._replace(values=targets.values[rows])
+            weights = (weights[rows] / weights[rows].mean()).astype(np.float32)
+
+        random = self._random()
+        strata = (
+            targets.classes if targets.values.ndim == 1 else quantile_strata(targets.values[:, 0])
+        )
+        folds = fold_numbers(len(rows), self.n_folds, random, strata, groups, time)
+        categorical = [str(name) for name in ([] if self.categorical is None else self.categorical)]
+        encoding = Encoding.fit(frame, True, categorical, unused)
+        assert encoding.embedding is not None
+        output, layer, biases = _ending(targets, weights)
+        scaled = output.scaling.apply(targets.values) if output.scaling else targets.values
+        values = targets._replace(values=scaled).for_outputs(layer.units, np.dtype(np.float32))
+        data = Data(Inputs(encoding.transform(frame)), values, weights)
+
+        engine, callbacks = engine_for(self.device, self.n_threads), self._callbacks(data, folds)
+        ensemble = Ensemble(
+            engine, data, folds, encoding.embedding, layer, biases, random, callbacks
+        )
+        teams, shares = ensemble.fit(recipes, self.time_limit and started + self.time_limit)
+        out_of_fold = np.average([team.out_of_fold for team in teams], axis=0, weights=shares)
+        model = Model(
+            type(self).__name__,
+            self._settings(),
+            [member for team in teams for member in team.members],
+            calibrated(output, out_of_fold, targets.values, weights),
+            np.repeat(shares / len(teams[0].members), len(teams[0].members)).tolist(),
+            encoding,
+            history=teams[shares.argmax()].history,
+            columns=encoding.columns if is_frame(X) else None,
+            target=target_name(y),
+        )
+        self._adopt(model)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return self._fitted().output.predictions(self._outputs(X))
+
+    def permutation_importances(self, X: Any, y: Any, n_repeats: int = 3) -> "pd.Series[float]":
+        """How much the log loss or RMSE rises when each column is shuffled, the largest first.
+
+        Give it rows that the model was not trained on.
+        """
+        return permutation_importances(self._fitted(), X, y, n_repeats)
+
+    def _outputs(self, X: Any) -> Array:
+        model = self._fitted()
+        if not is_frame(X) and (width := as_frame(X).shape[1]) != self.n_features_in_:
+            raise ValueError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return model.outputs(X, n_threads=self.n_threads)
+
+    def _recipes(self) -> Sequence[Recipe]:
+        for changes in self.recipes or ():
+            if unknown := changes.keys() - RECIPE_RULES.keys():
+                known = ", ".join(field.name for field in fields(Recipe))
+                raise ValueError(f"A recipe has no {unknown.pop()!r}. It has: {known}.")
+            check(changes, RECIPE_RULES)
+        return [replace(Recipe(), **changes) for changes in self.recipes or ()] or DEFAULT_RECIPES
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+
+class TabularClassifier(Classifier, BaseTabular):
+    """An ensemble of networks that predicts a class from a raw table, with no tuning.
+
+    categorical : names of columns of numbers that are really codes.
+    class_weight : "balanced", or a dict from class to weight.
+    time_limit : seconds. Training is hurried, or parts left out, to end by about then.
+    n_folds : each recipe trains this many members, each validated on a fold of its own.
+    recipes : dicts of changes to a `Recipe`, to replace the default ones. `tune` finds some.
+    random_state, n_threads, device, callbacks, verbose : as for the MLPs.
+    """
+
+    def __init__(
+        self,
+        *,
+        categorical: Sequence[str] | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        time_limit: float | None = None,
+        n_folds: int = 5,
+        recipes: Sequence[dict[str, Any]] | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        n_threads: int | None = None,
+        device: str = "cpu",
+        callbacks: Callbacks | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep(locals())
+
+    def predict_proba(self, X: Any) -> Array:
+        """Probabilities (rows, classes), calibrated on out-of-fold predictions."""
+        return self._fitted().output.probabilities(self._outputs(X))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        return np.log(self.predict_proba(X))
+
+    def _targets(self, y: Any, n_rows: int) -> Targets:
+        return class_targets(y, n_rows)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class TabularRegressor(RegressorMixin, BaseTabular):  # type: ignore[misc]
+    """An ensemble of networks that predicts a number from a raw table, with no tuning.
+
+    Its parameters are those of `TabularClassifier`, less `class_weight`.
+    """
+
+    def __init__(
+        self,
+        *,
+        categorical: Sequence[str] | None = None,
+        time_limit: float | None = None,
+        n_folds: int = 5,
+        recipes: Sequence[dict[str, Any]] | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        n_threads: int | None = None,
+        device: str = "cpu",
+        callbacks: Callbacks | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep(locals())
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
+        """Lower and upper bounds (rows, 2) that should hold this share of the true values."""
+        return self._fitted().interval(self.predict(X), coverage)
+
+    def _targets(self, y: Any, n_rows: int) -> Targets:
+        return regression_targets(y, n_rows)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _by_row(frame: pd.DataFrame, given: Any, name: str) -> "pd.Series[Any]":
+    if isinstance(given, str):
+        if given not in frame:
+            raise ValueError(f"There is no column {given!r} to use for {name}.")
+        return frame[given]
+    if np.shape(given) != (len(frame),):
+        raise ValueError(
+            f"{name} needs a value for each of the {len(frame)} rows, or a column's name."
+        )
+    return pd.Series(np.asarray(given), name=name)
+
+
+def _ending(targets: Targets, weights: Array | None) -> tuple[OutputMap, Layer, Array]:
+    """The output map, the output layer, and the biases with which that predicts the prior."""
+    rows = np.arange(len(targets.values))
+    output = OutputMap(targets.task, targets.prior(rows, weights), targets.labels)
+    if targets.task == "regression":
+        scaling = Scaling.fit(targets.values, rows, "y")
+        return (
+            replace(output, scaling=scaling),
+            Layer(targets.width, "identity"),
+            scaling.apply(output.prior),
+        )
+    shares = output.prior.clip(1e-6, 1 - 1e-6)
+    if targets.task == "classification" and targets.width > 2:
+        return output, Layer(targets.width, "softmax"), np.log(shares)
+    shares = shares if targets.task == "multilabel" else shares[1:]
+    return output, Layer(len(shares), "logistic"), np.log(shares / (1 - shares))

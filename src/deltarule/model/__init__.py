@@ -1,0 +1,1 @@
+"""One plain record of a fitted model, and its file."""

@@ -1,0 +1,95 @@
+"""From a network's outputs to the user's labels, probabilities and numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deltarule.model.scaling import Scaling
+from deltarule.network.arrays import Array
+
+TASKS = ("classification", "multilabel", "regression")
+SMALLEST_PROBABILITY = 1e-30
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """How far targets lay from their out-of-fold predictions, for predictions of a few sizes."""
+
+    centres: Array  # (outputs, sizes), rising.
+    quantiles: Array  # (outputs, sizes, levels): of target − prediction, evenly from 0 to 1.
+
+    def __post_init__(self) -> None:
+        if self.quantiles.ndim != 3 or self.quantiles.shape[:2] != self.centres.shape:
+            raise ValueError("The error quantiles do not match their centres.")
+
+    def at(self, predictions: Array, level: float) -> Array:
+        """One quantile of the error, for each of the predictions (N, outputs)."""
+        levels = np.linspace(0, 1, self.quantiles.shape[2])
+        columns = [
+            np.interp(column, centres, [np.interp(level, levels, q) for q in quantiles])
+            for column, centres, quantiles in zip(
+                predictions.T, self.centres, self.quantiles, strict=True
+            )
+        ]
+        return np.column_stack(columns)
+
+
+@dataclass(frozen=True, eq=False)
+class OutputMap:
+    task: str
+    prior: Array  # What to guess knowing nothing: each class's or label's share, or the means.
+    labels: Array | None = None  # The classes, sorted.
+    threshold: float = 0.5  # A lone or multilabel output above this means yes.
+    temperature: float = 1.0  # Divides the log-probabilities.
+    scaling: Scaling | None = None  # Of regression targets.
+    bounds: Array | None = None  # (2, outputs): predictions are held between these.
+    errors: Errors | None = None
+
+    def __post_init__(self) -> None:
+        if self.task not in TASKS:
+            raise ValueError(f"Unknown task {self.task!r}.")
+        sizes = {self.prior.shape}
+        if self.task != "regression":
+            sizes.add(np.shape(self.labels))
+        if self.scaling:
+            sizes.add(self.scaling.spread.shape)
+        if self.bounds is not None:
+            sizes.add(self.bounds.shape[1:] if len(self.bounds) == 2 else ())
+        if self.errors:
+            sizes.add(self.errors.centres.shape[:1])
+        if sizes != {(self.prior.size,)} or not self.temperature > 0:
+            raise ValueError("The labels, scaling and calibration disagree about the outputs.")
+
+    def fits(self, n_outputs: int) -> bool:
+        """Two classes may share one output."""
+        binary = self.task == "classification" and len(self.prior) == 2
+        return n_outputs == len(self.prior) or (binary and n_outputs == 1)
+
+    def predictions(self, y: Array) -> Array:
+        """Labels (N,), an indicator matrix, or numbers (N,) or (N, outputs)."""
+        if self.task == "regression":
+            values = self.scaling.restore(y) if self.scaling else y.astype(np.float64)
+            values = values if self.bounds is None else values.clip(*self.bounds)
+            return values[:, 0] if y.shape[1] == 1 else values
+        if self.task == "multilabel":
+            return (y > self.threshold).astype(int)
+        assert self.labels is not None
+        return self.labels[self.class_numbers(y)]
+
+    def class_numbers(self, y: Array) -> Array:
+        numbers: Array = y.argmax(1) if y.shape[1] > 1 else (y[:, 0] > self.threshold).view(np.int8)
+        return numbers
+
+    def probabilities(self, y: Array) -> Array:
+        """(N, classes or labels). Outputs that are not probabilities are clipped and normalised."""
+        p = np.minimum(np.maximum(y, 0, dtype=np.float64), 1)
+        if self.task == "multilabel":
+            return self._tempered(np.stack([1 - p, p], axis=-1))[..., 1]
+        return self._tempered(np.hstack([1 - p, p]) if y.shape[1] == 1 else p)
+
+    def _tempered(self, p: Array) -> Array:
+        p = np.maximum(p, SMALLEST_PROBABILITY)
+        if self.temperature != 1:
+            p **= 1 / self.temperature
+        p /= p.sum(axis=-1, keepdims=True)
+        return p

@@ -1,0 +1,132 @@
+"""Standardising columns, kept apart from the weights."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from deltarule.engines.interface import Inputs
+from deltarule.network.arrays import Array
+
+NEARLY_CONSTANT = 0.8  # The share of equal values above which a deviation says little.
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Scaled values are (x − shift) / spread, or 0 in a column that has no spread."""
+
+    shift: Array | None  # None for sparse input, which centring would make dense.
+    spread: Array
+    provisional: Array  # Columns that were constant at first, whose spread later batches may set.
+
+    def __post_init__(self) -> None:
+        parts = [self.spread, self.provisional, *([] if self.shift is None else [self.shift])]
+        if any(part.shape != (self.spread.size,) for part in parts) or (self.spread < 0).any():
+            raise ValueError("The scaling needs a shift and a spread of 0 or more for each column.")
+
+    @classmethod
+    def fit(cls, X: Any, rows: Array, name: str = "X") -> "Scaling":
+        if not isinstance(X, np.ndarray):
+            check_finite(X, name)
+            return cls(None, np.zeros(X.shape[1]), np.ones(X.shape[1], bool)).widened(X, rows, True)
+        from deltarule.engines.cpu.summary import summarise
+
+        mean, deviation, reach, sameness = summarise(X, rows)
+        if not np.isfinite(mean + deviation).all():
+            raise not_finite(X[rows], name)
+        # A corner pixel is almost always 0, and dividing by its deviation would blow up the rest.
+        spread = np.where(sameness > NEARLY_CONSTANT, np.maximum(deviation, reach / 2), deviation)
+        spread[reach <= 4 * np.spacing(np.abs(mean))] = 0  # Nothing but rounding error.
+        # A shift that float32 can hold lets the engine centre float32 rows without a copy.
+        with np.errstate(over="ignore"):
+            short = mean.astype(np.float32)
+        shift = np.where(np.abs(short - mean) <= spread * 1e-4, short, mean)
+        return cls(short.astype(float) if X.dtype == np.float32 else shift, spread, spread == 0)
+
+    def widened(self, X: Any, rows: Array, settle: bool = False) -> "Scaling":
+        """Let provisional columns cover these rows too. Those first seen as constant still map to 0."""
+        if not self.provisional.any():
+            return self
+        columns = np.flatnonzero(self.provisional)
+        part = X if len(rows) == X.shape[0] else X[rows]
+        ends = [_dense(end)[columns].astype(float) for end in (part.min(axis=0), part.max(axis=0))]
+        reach = np.abs(np.array(ends) - (0 if self.shift is None else self.shift[columns]))
+        spread = self.spread.copy()
+        spread[columns] = np.maximum(spread[columns], reach.max(axis=0))
+        return Scaling(self.shift, spread, spread == 0 if settle else self.provisional)
+
+    @cached_property
+    def factor(self) -> Array:
+        usable = self.spread > 1e-30  # The factor must fit a float32.
+        factor: Array = np.divide(1, self.spread, out=np.zeros(len(self.spread)), where=usable)
+        return factor
+
+    def apply(self, X: Array) -> Array:
+        scaled: Array = (X if self.shift is None else X - self.shift) * self.factor
+        return scaled
+
+    def restore(self, scaled: Array) -> Array:
+        raw: Array = scaled * self.spread + (0 if self.shift is None else self.shift)
+        return raw
+
+    def given_spread(self, columns: Array) -> "Scaling":
+        """The same, but with a spread of 1 in those of `columns` that have none."""
+        return replace(self, spread=np.where(columns & (self.spread == 0), 1.0, self.spread))
+
+    @cached_property
+    def _in_precision(self) -> dict[np.dtype[Any], tuple[Array | None, Array, bool]]:
+        """The shift and the factor by dtype, and whether that holds the shift exactly."""
+        found = {}
+        with np.errstate(over="ignore"):
+            for dtype in np.dtype(np.float32), np.dtype(np.float64):
+                shift = None if self.shift is None else self.shift.astype(dtype)
+                exact = shift is None or bool((shift == self.shift).all())
+                found[dtype] = shift, self.factor.astype(dtype), exact
+        return found
+
+
+def as_inputs(X: Any, scaling: Scaling | None, dtype: np.dtype[Any]) -> Inputs:
+    """A numeric array or sparse matrix as an engine takes it, with one copy at most."""
+    shift, factor, exact = scaling._in_precision[dtype] if scaling else (None, None, True)
+    dense = isinstance(X, np.ndarray)
+    if dense and exact and X.dtype == dtype and X.flags.c_contiguous:
+        return Inputs(X, shift, factor)
+    with np.errstate(over="ignore", invalid="ignore"):  # Whoever uses the result checks it.
+        if not dense:
+            return Inputs(_canonical(X, dtype), shift, factor)
+        if scaling is None or scaling.shift is None:
+            return Inputs(np.ascontiguousarray(X, dtype), None, factor)
+        # Centre in float64: an hour of Unix seconds has only 29 float32 values.
+        centred = np.empty(X.shape, dtype)
+        np.subtract(X, scaling.shift, out=centred, casting="unsafe")
+        return Inputs(centred, None, factor)
+
+
+def _canonical(X: Any, dtype: np.dtype[Any]) -> Any:
+    X = X.tocsr()
+    X.check_format(full_check=True)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X.astype(dtype, copy=False)
+
+
+def _dense(row: Any) -> Array:
+    return np.ravel(row if isinstance(row, np.ndarray) else row.toarray())
+
+
+def check_finite(X: Any, name: str = "X") -> None:
+    values = X if isinstance(X, np.ndarray) else X.data
+    # The extremes need no array of flags as large as the data, and NaN passes through both.
+    if values.size and not (np.isfinite(values.min()) and np.isfinite(values.max())):
+        raise not_finite(X, name)
+
+
+def not_finite(X: Any, name: str = "X") -> ValueError:
+    """The error for input that gave a result that is not finite."""
+    values = X if isinstance(X, np.ndarray) else X.data
+    if np.isnan(values).any():
+        remedy = " The Tabular models take missing values as they are." if name == "X" else ""
+        return ValueError(f"Input {name} contains NaN.{remedy}")
+    return ValueError(f"Input {name} contains infinity, or a value too large to compute with.")

@@ -1,0 +1,110 @@
+"""What kind of thing a frame's column holds, and its values as numbers, times or text."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deltarule.network.arrays import Array
+
+Column = Any  # A pandas Series.
+
+_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+_DURATIONS = ("timedelta", "timedelta64")
+_DATES = ("datetime", "datetime64", "date", "period")
+_ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d\S*)?"
+MISSING = ""  # The level of an empty category cell.
+
+# The numbers that a date gives. "days" counts from 1970, with the time of day as a fraction.
+DATE_PARTS = ("days", "weekday", "day_of_year", "hour")
+
+
+def kind_of(column: Column) -> str:
+    """A number, a date or a category. Text is a date only in ISO form, which is unambiguous."""
+    found = pd.api.types.infer_dtype(column, skipna=True)
+    if found == "complex":
+        raise ValueError(f"Complex data not supported, in the column {column.name!r}.")
+    if found in _NUMERIC + _DURATIONS:
+        return "number"
+    if found in _DATES:
+        return "date"
+    try:
+        values = pd.Series(column.dropna().unique())
+    except TypeError:
+        raise TypeError(
+            f"The column {column.name!r} holds lists or dicts: each argument must be a string or a "
+            "number."
+        ) from None
+    if found == "string" and len(values) and values.str.fullmatch(_ISO_DATE).all():
+        return "date" if _timestamps(values).notna().all() else "category"
+    return "category"
+
+
+def as_numbers(column: Column) -> Array:
+    """Float64, with NaN for a missing or infinite value. Durations are in seconds."""
+    if pd.api.types.infer_dtype(column, skipna=True) in _DURATIONS:
+        column = pd.to_timedelta(column).dt.total_seconds()
+    elif column.dtype.kind not in "biuf":
+        cells = column.astype(object)
+        column = _checked(column, pd.to_numeric(cells, errors="coerce"), "numbers")
+    values: Array = column.to_numpy(np.float64, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def as_days(column: Column) -> Array:
+    """Days since 1970, with NaN for a missing date. Times with a zone are taken in UTC."""
+    stamps = _checked(column, _timestamps(column), "dates such as 2016-07-02")
+    days: Array = (stamps.dt.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(
+        1, "D"
+    )
+    return days
+
+
+def date_part(days: Array, part: str) -> Array:
+    whole = np.floor(days)
+    if part == "weekday":  # Monday is 0, and 1970 began on a Thursday.
+        return (whole + 3) % 7
+    if part == "day_of_year":  # By the mean year, so a day out at most.
+        return (whole + 0.5) % 365.2425
+    return (days - whole) * 24 if part == "hour" else days
+
+
+def as_levels(column: Column) -> tuple[Array, list[str]]:
+    """Each row's place in a list of texts. 1 and 1.0 are one level, since a gap makes floats."""
+    places, values = pd.factorize(column)
+    texts = [
+        str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
+        for value in values.tolist()
+    ]
+    return np.where(places < 0, len(texts), places), [*texts, MISSING]
+
+
+def group_codes(column: Column) -> Array:
+    """A number for each group. Rows that name no group make one between them."""
+    codes: Array = pd.factorize(column, use_na_sentinel=False)[0]
+    return codes
+
+
+def time_codes(column: Column) -> Array:
+    """Each row's rank in time, shared by equal times. Rows with no time count as the earliest."""
+    kind = kind_of(column)
+    if kind == "category":
+        raise ValueError(f"The times in {column.name!r} must be dates or numbers.")
+    times = as_days(column) if kind == "date" else as_numbers(column)
+    return np.unique(np.nan_to_num(times, nan=-np.inf), return_inverse=True)[1]
+
+
+def _timestamps(column: Column) -> Column:
+    if column.dtype.kind != "M":
+        column = column.astype("string")
+    return pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
+
+
+def _checked(column: Column, converted: Column, expected: str) -> Column:
+    lost = column[converted.isna() & column.notna()]
+    lost = lost[lost.astype(str).str.strip() != ""]
+    if len(lost):
+        raise ValueError(
+            f"The column {column.name!r} held {expected} in training, but here has {lost.iloc[0]!r}."
+        )
+    return converted

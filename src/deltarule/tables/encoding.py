@@ -1,0 +1,204 @@
+"""A raw frame as a matrix of numbers.
+
+The matrix has, in order: each number; a 0 or 1 for each number that had gaps in training; the
+one-hot categories; and then, for the embedded input stage, bin positions and category codes.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deltarule.network.architecture import Embedding
+from deltarule.network.arrays import Array
+from deltarule.tables.columns import (
+    DATE_PARTS,
+    Column,
+    as_days,
+    as_levels,
+    as_numbers,
+    date_part,
+    kind_of,
+)
+from deltarule.tables.frames import as_frame
+
+SOFT_LIMIT = 3.0  # Scaled numbers approach this but never pass it.
+ONE_HOT_HEIGHT = 1.5
+QUANTILES = 25  # Bin edges come from this many of the rows' quantiles, and of the distinct values'.
+MOST_BINNED_VALUES = 6000  # Bins × columns. Wider tables get coarser bins.
+RAREST_LEVEL = 3  # A level seen fewer times is treated like an unseen one.
+MOST_ONE_HOT_LEVELS = 8  # Before a category is embedded.
+MOST_LEVELS = {True: 2000, False: 200}  # Kept of a category, when embedded and when not.
+
+
+@dataclass(frozen=True, eq=False)
+class Number:
+    column: str
+    part: str  # "value", or one of a date's parts.
+    median: float  # What a gap is filled with.
+    spread: float
+    has_gaps: bool
+    edges: Array | None = None  # Of its bins, rising.
+
+    def __post_init__(self) -> None:
+        edges = np.arange(2) if self.edges is None else self.edges
+        rising = edges.ndim == 1 and len(edges) > 1 and (np.diff(edges) > 0).all()
+        if self.part not in ("value", *DATE_PARTS) or not self.spread > 0 or not rising:
+            raise ValueError(f"The encoding of the column {self.column!r} is not valid.")
+
+
+@dataclass(frozen=True, eq=False)
+class Category:
+    column: str
+    levels: list[str]  # A level's code is its place here plus 1. Code 0 is for all others.
+    embedded: bool  # Or else one-hot, with all zeros for code 0.
+
+    def codes(self, column: Column) -> Array:
+        places, texts = as_levels(column)
+        codes: Array = (pd.Index(self.levels, object).get_indexer(texts) + 1)[places]
+        return codes
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    columns: list[str]  # All that the training frame had, even those that gave nothing.
+    numbers: list[Number]
+    categories: list[Category]
+    # For the Tabular models, which also want numbers scaled and softly clipped. Otherwise they
+    # keep their values, and all categories are one-hot.
+    embedded: bool
+
+    def __post_init__(self) -> None:
+        if not set(self.used_columns) <= set(self.columns):
+            raise ValueError("The encoding uses a column that it does not list.")
+
+    @classmethod
+    def fit(
+        cls, X: Any, embedded: bool, categorical: Collection[str] = (), unused: Collection[str] = ()
+    ) -> "Encoding":
+        frame = as_frame(X)
+        if unknown := [name for name in categorical if name not in frame]:
+            raise ValueError(f"There is no column {unknown[0]!r} to treat as categorical.")
+        kinds = {
+            name: "category" if name in categorical else kind_of(frame[name]) for name in frame
+        }
+        quantiles = max(3, min(QUANTILES, MOST_BINNED_VALUES // (2 * len(kinds)))) * embedded
+        numbers, categories = [], []
+        for name, kind in kinds.items():
+            if name in unused:
+                continue
+            if kind == "category":
+                categories += _category(frame[name], embedded)
+            elif kind == "number":
+                numbers += _number(name, "value", as_numbers(frame[name]), quantiles)
+            else:
+                days = as_days(frame[name])
+                for part in DATE_PARTS:
+                    numbers += _number(name, part, date_part(days, part), quantiles)
+        if not numbers and not categories:
+            raise ValueError(
+                "No column can help to predict: each is constant, or is text that hardly repeats."
+            )
+        return cls(list(frame.columns), numbers, categories, embedded)
+
+    @cached_property
+    def used_columns(self) -> list[str]:
+        """Those that vary. The others need not be there at prediction."""
+        parts: list[Number | Category] = [*self.numbers, *self.categories]
+        return list(dict.fromkeys(part.column for part in parts))
+
+    @cached_property
+    def plain_names(self) -> list[str]:
+        """A name for each column of the matrix before the bin positions."""
+        names = [n.column if n.part == "value" else f"{n.column} ({n.part})" for n in self.numbers]
+        names += [f"{name} is missing" for name, n in zip(names, self.numbers) if n.has_gaps]  # noqa: B905
+        for category in self.categories:
+            if not category.embedded:
+                names += [f"{category.column} = {level}" for level in category.levels]
+        return names
+
+    @cached_property
+    def embedding(self) -> Embedding | None:
+        if not self.embedded:
+            return None
+        bins = [len(number.edges) - 1 for number in self.numbers if number.edges is not None]
+        levels = tuple(len(c.levels) + 1 for c in self.categories if c.embedded)
+        return Embedding(len(self.plain_names), len(bins), max(bins, default=1), levels)
+
+    @property
+    def width(self) -> int:
+        return self.embedding.n_columns if self.embedding else len(self.plain_names)
+
+    def transform(self, X: Any) -> Array:
+        """Columns are found by name in a frame, and by position in an array."""
+        frame = as_frame(X, self.used_columns if hasattr(X, "columns") else self.columns)
+        matrix = np.empty((len(frame), self.width), np.float32 if self.embedded else np.float64)
+        for j, values in enumerate(self._matrix_columns(frame)):
+            matrix[:, j] = values
+        return matrix
+
+    def _matrix_columns(self, frame: pd.DataFrame) -> Iterator[Array]:
+        days = {n.column: as_days(frame[n.column]) for n in self.numbers if n.part == "days"}
+        gaps, positions, codes = [], [], []
+        for number in self.numbers:
+            if number.part == "value":
+                x = as_numbers(frame[number.column])
+            else:
+                x = date_part(days[number.column], number.part)
+            missing = np.isnan(x)
+            x = np.where(missing, number.median, x)
+            if number.has_gaps:
+                gaps.append(missing)
+            if number.edges is not None:
+                positions.append(
+                    np.interp(x, number.edges, np.arange(len(number.edges))).astype("f")
+                )
+            yield _softly_clipped((x - number.median) / number.spread) if self.embedded else x
+        yield from gaps
+        height = ONE_HOT_HEIGHT if self.embedded else 1.0
+        for category in self.categories:
+            code = category.codes(frame[category.column])
+            if category.embedded:
+                codes.append(code)
+            else:
+                yield from ((code == 1 + level) * height for level in range(len(category.levels)))
+        yield from positions + codes
+
+
+def _softly_clipped(u: Array) -> Array:
+    clipped: Array = u / np.hypot(1, u / SOFT_LIMIT)
+    return clipped
+
+
+def _number(column: str, part: str, x: Array, quantiles: int) -> list[Number]:
+    """Its encoding, or none if it never varies."""
+    present = np.sort(x[~np.isnan(x)])
+    distinct, has_gaps = np.unique(present), len(present) < len(x)
+    if len(distinct) + has_gaps < 2:
+        return []
+    low, median, high = np.quantile(present, [0.25, 0.5, 0.75])
+    spread = high - low or (present[-1] - present[0]) / 2 or 1.0
+    edges = None
+    if quantiles and len(distinct) > 2:
+        # The distinct values' quantiles give a column that is mostly zero some resolution.
+        marks = np.linspace(0, 1, quantiles)
+        edges = np.union1d(*(np.quantile(v, marks, method="nearest") for v in (present, distinct)))
+    return [Number(column, part, float(median), float(spread), has_gaps, edges)]
+
+
+def _category(column: Column, embedded: bool) -> list[Category]:
+    """Its encoding, or none if it cannot tell rows apart."""
+    places, texts = as_levels(column)
+    counts: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(places, minlength=len(texts)).tolist(), strict=True):
+        counts[text] += count
+    rarest = RAREST_LEVEL if len(+counts) > MOST_ONE_HOT_LEVELS else 1
+    common = sorted((-count, text) for text, count in counts.items() if count >= rarest)
+    levels = sorted(text for _, text in common[: MOST_LEVELS[embedded]])
+    if not levels or len(+counts) < 2:
+        return []
+    return [Category(str(column.name), levels, embedded and len(levels) > MOST_ONE_HOT_LEVELS)]

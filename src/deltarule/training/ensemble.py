@@ -1,0 +1,113 @@
+"""An ensemble: for each recipe a member on each fold, weighted by their out-of-fold errors."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+
+from deltarule.engines.interface import Data, Engine, State
+from deltarule.engines.parameters import Parameters
+from deltarule.network.architecture import Embedding, Layer
+from deltarule.network.arrays import Array
+from deltarule.network.losses import target_matrix
+from deltarule.training.loop import Loop
+from deltarule.training.recipes import Recipe, initial_member
+from deltarule.training.run import Callbacks, History, Run
+
+
+class Team(NamedTuple):
+    """One recipe's members, in the order of their folds."""
+
+    members: list[Parameters]
+    out_of_fold: Array  # (N, C): each row's outputs from the member that never trained on it.
+    history: History
+
+
+@dataclass
+class Ensemble:
+    engine: Engine
+    data: Data
+    folds: Array  # (N,)
+    stage: Embedding
+    output: Layer
+    output_biases: Array
+    random: np.random.RandomState
+    callbacks: Callbacks = ()
+
+    def fit(self, recipes: Sequence[Recipe], deadline: float | None) -> tuple[list[Team], Array]:
+        """The teams that are worth keeping, and their weights."""
+        teams: list[Team] = []
+        for i, recipe in enumerate(recipes):
+            seconds = None if deadline is None else deadline - time.monotonic()
+            team, cut_short = self._team(
+                recipe, seconds, (i / len(recipes), (i + 1) / len(recipes))
+            )
+            teams.append(team)
+            if cut_short:
+                break
+        weights = self._team_weights(teams)
+        return [team for team, weight in zip(teams, weights, strict=True) if weight], weights[
+            weights > 0
+        ]
+
+    @cached_property
+    def _held(self) -> list[Array]:
+        return [np.flatnonzero(self.folds == fold) for fold in range(self.folds.max() + 1)]
+
+    @cached_property
+    def _bin_means(self) -> Array:
+        """The mean over the rows of each bin's share, without forming the shares."""
+        stage, X = self.stage, self.data.inputs.X
+        means = np.zeros((stage.n_bins, stage.n_binned))
+        for c in range(stage.n_binned):
+            positions = X[:, stage.n_plain + c]
+            bins = positions.astype(int)
+            counts = np.bincount(bins, minlength=stage.n_bins + 1)
+            within = np.bincount(bins, positions - bins, minlength=stage.n_bins + 1)
+            means[:, c] = (len(X) - np.cumsum(counts) + within)[:-1] / len(X)
+        return means
+
+    def _residuals(self, y: Array, rows: Array | slice) -> Array:
+        """Scaled so that their mean square is the weighted one."""
+        residuals: Array = y - target_matrix(np, self.data.targets[rows], self.output.units)
+        weights = self.data.weights
+        return residuals if weights is None else residuals * np.sqrt(weights[rows, None])
+
+    def _team(
+        self, recipe: Recipe, seconds: float | None, span: tuple[float, float]
+    ) -> tuple[Team, bool]:
+        engine, inputs, random = self.engine, self.data.inputs, self.random
+        loss = "squared_error" if self.output.activation == "identity" else "cross_entropy"
+        net = recipe.architecture(self.stage, self.output, loss)
+        members = [
+            initial_member(net, self._bin_means, self.output_biases, random) for _ in self._held
+        ]
+        states = [State.start(member, random.randint(2**31)) for member in members]
+        run = Run(states, np.random.RandomState(random.randint(2**31)))
+        rows = [np.flatnonzero(self.folds != fold) for fold in range(len(members))]
+
+        def score(m: int, member: Parameters) -> float:
+            y = engine.forward(member, inputs, self._held[m])
+            return -float((self._residuals(y, self._held[m]) ** 2).sum(axis=1).mean(dtype=float))
+
+        settings = recipe.settings(net, len(self.folds), seconds and max(seconds, 1e-3))
+        Loop(engine, run, self.data, rows, settings, score, self.callbacks, span).train(
+            settings.epochs
+        )
+        out_of_fold = np.empty((len(self.folds), self.output.units), np.float32)
+        for member, held in zip(members, self._held, strict=True):
+            out_of_fold[held] = engine.forward(member, inputs, held)
+        return Team(members, out_of_fold, run.history), run.stopped
+
+    def _team_weights(self, teams: list[Team]) -> Array:
+        """The mix with the least out-of-fold squared error."""
+        residuals = np.array([self._residuals(t.out_of_fold, slice(None)).ravel() for t in teams])
+        products = np.einsum("in,jn->ij", residuals, residuals, dtype=float)
+        products = products / max(products.trace(), 1e-300) + 1e-9 * np.eye(len(teams))
+        root = np.linalg.cholesky(products)
+        weights: Array = nnls(root.T, np.linalg.solve(root, np.ones(len(teams))))[0]
+        return weights / weights.sum()

@@ -1,0 +1,37 @@
+"""The weights that a plain network starts from."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from deltarule.engines.parameters import Parameters
+from deltarule.network.architecture import Architecture
+
+Init = str | float | tuple[float, float]
+
+
+def initial_parameters(
+    net: Architecture,
+    init: Init,
+    random: np.random.RandomState,
+    dtype: DTypeLike,
+    logistic: list[bool],
+) -> Parameters:
+    """`init` is "glorot", "he", a range (low, high), or r for the range (−r, r).
+
+    "glorot" is scikit-learn's, draw for draw: narrower for the layers marked in `logistic`.
+    """
+    parameters = Parameters(net, dtype)
+    for k in range(len(net.layers)):
+        weights, biases = parameters[f"weights.{k}"], parameters[f"biases.{k}"]
+        if init == "he":
+            weights[:] = random.normal(0, np.sqrt(2 / len(weights)), weights.shape)
+            continue
+        if isinstance(init, tuple | list):
+            low, high = init
+        else:
+            glorot = np.sqrt((2 if logistic[k] else 6) / sum(weights.shape))
+            high = glorot if init == "glorot" else float(init)
+            low = -high
+        weights[:] = random.uniform(low, high, weights.shape)
+        biases[:] = random.uniform(low, high, biases.shape)
+    return parameters

@@ -1,0 +1,62 @@
+"""Full-batch training by SciPy's L-BFGS."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
+
+from deltarule.engines.interface import Data, Engine
+from deltarule.engines.parameters import Parameters
+from deltarule.network.arrays import Array
+from deltarule.training.run import Callbacks, DivergenceError, History, Progress, asked_to_stop
+
+
+def fit_lbfgs(
+    engine: Engine,
+    parameters: Parameters,
+    data: Data,
+    history: History,
+    callbacks: Callbacks,
+    *,
+    alpha: float,
+    max_iter: int,
+    max_fun: int,
+    tol: float,
+) -> Any:
+    """Minimise the loss, in place. Returns SciPy's account of how it went."""
+    real = Parameters(
+        parameters.net, bool, {k: np.ones_like(v) for k, v in parameters.items()}
+    ).flat
+    before = len(history.losses)
+
+    def loss_and_gradient(point: Array) -> tuple[float, Array]:
+        parameters.flat[real] = point
+        loss, gradient = engine.gradient(parameters, data, alpha)
+        return loss, gradient.flat[real].astype(np.float64)
+
+    def after_iteration(intermediate_result: Any) -> None:
+        parameters.flat[real] = intermediate_result.x
+        history.losses.append(loss := float(intermediate_result.fun))
+        done = len(history.losses) - before
+        if asked_to_stop(callbacks, Progress(done, max_iter, done / max_iter, loss)):
+            raise StopIteration
+
+    with threadpool_limits(1, "blas"):  # Its idle threads would spin on the engine's cores.
+        result = minimize(
+            loss_and_gradient,
+            parameters.flat[real].astype(np.float64),
+            method="L-BFGS-B",
+            jac=True,
+            callback=after_iteration,
+            options={"maxiter": max_iter, "maxfun": max_fun, "gtol": tol},
+        )
+    parameters.flat[real] = result.x
+    if not (np.isfinite(result.fun) and parameters.is_finite()):
+        raise DivergenceError(
+            "L-BFGS diverged: the loss or the weights are no longer finite. "
+            "Try scale=True, a larger alpha, or solver='adam'."
+        )
+    if len(history.losses) == before:
+        history.losses.append(float(result.fun))
+    return result

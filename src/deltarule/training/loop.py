@@ -1,0 +1,157 @@
+"""The one epoch loop: sampling, schedules, stopping and history, for one member or several."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from deltarule.engines.interface import Data, Engine
+from deltarule.engines.parameters import Parameters
+from deltarule.network.arrays import Array
+from deltarule.training.run import (
+    Callbacks,
+    DivergenceError,
+    Progress,
+    Run,
+    asked_to_stop,
+    listeners,
+)
+from deltarule.training.settings import Settings
+
+SMALLEST_ADAPTIVE_RATE = 1e-6
+UPDATE_COST = 16  # An update takes about as long as this many rows of a batch.
+
+Scorer = Callable[[int, Parameters], float]  # Of a member, on its validation rows.
+
+
+@dataclass
+class Loop:
+    engine: Engine
+    run: Run
+    data: Data
+    rows: Sequence[Array]  # Each member's training rows.
+    settings: Settings
+    score: Scorer | None = None
+    callbacks: Callbacks = ()
+    span: tuple[float, float] = (0.0, 1.0)  # The part of the whole fit that this run is.
+    _started: float = field(default_factory=time.monotonic, init=False)
+
+    def train(self, until: int) -> None:
+        """Train until the run's epoch is `until`, or it stops."""
+        run = self.run
+        for listener in listeners(self.callbacks):
+            listener.on_run(run)
+        try:
+            while run.epoch < until and not run.stopped:
+                progress = self._end_epoch(*self._epoch())
+                run.stopped |= asked_to_stop(self.callbacks, progress)
+        finally:
+            for state, best in zip(run.states, run.best, strict=False):
+                state.parameters.assign(best)
+
+    def validate(self) -> float | None:
+        """The members' mean score. With `keep_best`, those that have improved are remembered."""
+        if self.score is None:
+            return None
+        run = self.run
+        scores = [self.score(m, state.parameters) for m, state in enumerate(run.states)]
+        if not np.isfinite(scores).all():
+            raise self._divergence()
+        if self.settings.keep_best and not run.best:
+            run.best, run.best_scores = [s.parameters.copy() for s in run.states], scores
+        for m, best in enumerate(run.best):
+            if scores[m] > run.best_scores[m]:
+                best.flat[:], run.best_scores[m] = run.states[m].parameters.flat, scores[m]
+        return sum(scores) / len(scores)
+
+    def _sample(self) -> Array:
+        """This epoch's rows (members, N). A member with fewer rows sees some of them twice."""
+        run, sampling = self.run, self.settings.sampling
+        shape = len(self.rows), max(map(len, self.rows))
+        if sampling == "replacement":
+            return np.array([run.random.choice(rows, shape[1]) for rows in self.rows])
+        if run.order is None or run.order.shape != shape or sampling == "in_order":
+            run.order = np.tile(np.arange(shape[1]), (shape[0], 1))
+        if sampling == "shuffle":
+            for order in run.order:
+                order[:] = order[run.random.permutation(len(order))]  # As scikit-learn does.
+        pairs = zip(self.rows, run.order, strict=True)
+        return np.array([rows.take(order, mode="wrap") for rows, order in pairs])
+
+    def _epoch(self) -> tuple[float, float]:
+        """Take an epoch's steps, a tenth of a second at a time. Returns its loss and last rate."""
+        run, settings, size = self.run, self.settings, self.settings.batch_size
+        rows = self._sample()
+        batch_sizes = np.minimum(size, np.arange(rows.shape[1], 0, -size))
+        n_steps = len(batch_sizes)
+        # A run that goes on past its planned epochs, by `partial_fit`, starts its schedule again.
+        positions = run.epoch % settings.epochs + (np.arange(n_steps) + 0.5) / n_steps
+        positions /= settings.epochs
+        cost = len(rows) * (run.states[0].parameters.net.n_parameters + 1000) * (size + UPDATE_COST)
+        per_call = max(1, int(self.engine.operations_per_call / cost))
+
+        losses = np.empty(n_steps)
+        for first in range(0, n_steps, per_call):
+            end = min(n_steps, first + per_call)
+            schedule = settings.at(np.maximum(positions[first:end], self._clock), run.rate_factor)
+            some = rows[:, first * size : end * size]
+            by_member = self.engine.steps(run.states, self.data, some, schedule)
+            if not np.isfinite(by_member).all():
+                raise self._divergence()
+            losses[first:end] = by_member.mean(axis=0)
+            run.history.samples += some.shape[1]
+            if end == n_steps or self._clock >= 1:
+                break
+            for listener in listeners(self.callbacks):
+                listener.on_steps(self._progress(run.epoch + end / n_steps, losses[:end].mean()))
+
+        for state in run.states:
+            if not (state.parameters.is_finite() and state.second.is_finite()):
+                raise self._divergence()
+        loss = (losses[:end] * batch_sizes[:end]).sum() / batch_sizes[:end].sum()
+        return float(loss), float(schedule.rate[-1])
+
+    def _end_epoch(self, loss: float, rate: float) -> Progress:
+        run, settings = self.run, self.settings
+        score = self.validate()
+        run.epoch += 1
+        run.history.losses.append(loss)
+        if score is not None:
+            run.history.scores.append(score)
+        if settings.schedule == "invscaling":
+            run.rate_factor = (run.history.samples + 1) ** -settings.power_t
+
+        result = score if settings.keep_best and score is not None else -loss
+        improved = run.record is None or result >= run.record + settings.tol
+        run.stale = 0 if improved else run.stale + 1
+        run.record = result if run.record is None else max(run.record, result)
+        run.stopped = self._clock >= 1
+        if run.stale > settings.patience:
+            rate_left = settings.rate * run.rate_factor > SMALLEST_ADAPTIVE_RATE
+            if settings.schedule == "adaptive" and rate_left:
+                run.rate_factor, run.stale = run.rate_factor / 5, 0
+            else:
+                run.stopped = True
+        return self._progress(run.epoch, loss, score, rate)
+
+    @property
+    def _clock(self) -> float:
+        """The share of the allowed time that has gone."""
+        if self.settings.seconds is None:
+            return 0.0
+        return (time.monotonic() - self._started) / self.settings.seconds
+
+    def _progress(
+        self, epochs_done: float, loss: float, score: float | None = None, rate: float | None = None
+    ) -> Progress:
+        (start, end), epochs = self.span, self.settings.epochs
+        fraction = start + (end - start) * min(1.0, max(epochs_done / epochs, self._clock))
+        return Progress(int(np.ceil(epochs_done)), epochs, fraction, float(loss), score, rate)
+
+    def _divergence(self) -> DivergenceError:
+        return DivergenceError(
+            f"Training diverged in epoch {self.run.epoch + 1}: the loss or the weights are no "
+            f"longer finite. The likely cause is the learning rate ({self.settings.rate:g}); "
+            "try one ten times smaller."
+        )

@@ -1,0 +1,136 @@
+"""The perceptron's driver: epochs of the delta rule, stopping, and the pocket."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from deltarule.engines.interface import Inputs
+from deltarule.network.arrays import Array
+from deltarule.training.run import DivergenceError
+
+CELLS_AT_A_TIME = 1 << 24  # Per call of the kernel, so that Ctrl-C is heard.
+CELLS_SCORED_AT_A_TIME = 1 << 17
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The rows, and how to learn from them. There is a unit for each of `positive_classes`."""
+
+    inputs: Inputs
+    classes: Array  # (N,) class numbers.
+    row_weights: Array | None
+    positive_classes: Array  # (units,)
+    class_weights: Array  # (2, units): of the positive side, and of the negative.
+    rate: float
+    l1: float
+    l2: float
+    fit_intercept: bool
+    online: bool
+    shuffle: bool
+    pocket: bool
+    n_threads: int
+
+    def errors(self, weights: Array, rows: Array) -> tuple[Array, Array, Array]:
+        """For each unit: its mistakes (t u ≤ 0), the same weighted, and J = Σ −t u over them."""
+        X, totals = self.inputs.X, np.zeros((3, weights.shape[1]))
+        step = max(64, CELLS_SCORED_AT_A_TIME * X.shape[0] // max(1, X.size))
+        for start in range(0, len(rows), step):
+            part = rows[start : start + step]
+            positive = self.classes[part, None] == self.positive_classes
+            margins = np.where(positive, 1, -1) * (X[part] @ weights[:-1] + weights[-1])
+            wrong = margins <= 0
+            cost = wrong * np.where(positive, *self.class_weights)
+            cost = cost if self.row_weights is None else cost * self.row_weights[part, None]
+            totals += wrong.sum(axis=0), cost.sum(axis=0), -np.minimum(margins, 0).sum(axis=0)
+        return totals[0], totals[1], totals[2]
+
+
+@dataclass(frozen=True)
+class Stopping:
+    tol: float
+    patience: int
+    validation_rows: Array | None
+
+
+@dataclass
+class Learner:
+    """Weights are (columns + 1, units), with the biases last."""
+
+    kept: Array  # The answer: the pocket's weights or, without one, the latest.
+    random: np.random.RandomState
+
+    def __post_init__(self) -> None:
+        self.working = self.kept.copy()
+        self._penalised, self._budget = np.zeros_like(self.kept), 0.0
+
+    def epochs(
+        self, lesson: Lesson, rows: Array, stopping: Stopping | None
+    ) -> Iterator[tuple[int, float]]:
+        """Train until each unit has stopped. After each epoch, yields their mistakes and J."""
+        units = self.kept.shape[1]
+        active, stale, record = np.ones(units, bool), np.zeros(units), np.full(units, np.inf)
+        fewest = lesson.errors(self.kept, rows)[1] if self.kept.any() else np.full(units, np.inf)
+        while active.any():
+            order = self.random.permutation(rows) if lesson.shuffle and lesson.online else rows
+            monitored = self._epoch(lesson, order, active) / len(rows)
+            mistakes, cost, objective = lesson.errors(self.working, rows)
+            better = cost <= fewest if lesson.pocket else active
+            self.kept[:, better], fewest[better] = self.working[:, better], cost[better]
+            yield int(mistakes.sum()), float(objective.sum())
+            if stopping is None:
+                continue
+            if stopping.validation_rows is not None:
+                held = stopping.validation_rows
+                monitored = lesson.errors(self.working, held)[0] / len(held)
+            if lesson.online or stopping.validation_rows is not None:
+                stale = np.where(monitored > record - stopping.tol, stale + 1, 0)
+                record = np.minimum(record, monitored)
+                active &= stale < stopping.patience
+            else:  # In batch mode J starts at 0 and swings widely, so it says nothing of progress.
+                active &= mistakes > 0
+
+    def _epoch(self, lesson: Lesson, rows: Array, active: Array) -> Array:
+        """Train the active units. Returns each unit's objective, summed as it went."""
+        from deltarule.engines.cpu.compiling import compiled
+        from deltarule.engines.cpu.engine import source_of
+        from deltarule.engines.cpu.perceptron import LANES, Penalty, Units, learn
+        from deltarule.engines.cpu.threads import in_parallel
+        from deltarule.engines.parameters import aligned_zeros
+
+        X, objective = lesson.inputs.X, np.zeros(len(active))
+        source, kernel = source_of(lesson.inputs, X.shape[1], X.dtype), compiled(learn, X.dtype)
+        penalty = Penalty(lesson.rate, lesson.l1, lesson.l2)
+        chosen = np.flatnonzero(active)
+        groups = [chosen[i : i + LANES] for i in range(0, len(chosen), LANES)]
+        step = max(1, CELLS_AT_A_TIME * X.shape[0] // max(1, X.size))
+
+        def train_group(group: Array) -> None:
+            def in_lanes(values: Array) -> Array:
+                lanes = aligned_zeros(len(values) * LANES, float).reshape(-1, LANES)
+                lanes[:, : len(group)] = values[:, group]
+                return lanes
+
+            weights, penalised = in_lanes(self.working), in_lanes(self._penalised)
+            judges = weights if lesson.online else in_lanes(self.working)
+            steps = lesson.rate * lesson.class_weights
+            by_unit = in_lanes(np.vstack([lesson.positive_classes, steps, np.zeros(len(active))]))
+            budget = np.array([self._budget])
+            units = Units(weights, judges, lesson.online, penalised, budget, *by_unit)
+            for start in range(0, len(rows), step):
+                part = rows[start : start + step]
+                data = source, lesson.classes, lesson.row_weights, part, len(part)
+                kernel(*data, units, penalty, lesson.fit_intercept)
+            self.working[:, group] = weights[:, : len(group)]
+            self._penalised[:, group] = penalised[:, : len(group)]
+            objective[group] = units.objective[: len(group)]
+
+        threads = min(lesson.n_threads, len(groups))
+        in_parallel(lambda t: [train_group(group) for group in groups[t::threads]], threads)
+        self._budget += len(rows) * lesson.l1 * lesson.rate
+        if not np.isfinite(self.working).all():
+            raise DivergenceError(
+                "Training diverged: the weights are no longer finite. The likely cause is the "
+                f"learning rate ({lesson.rate:g}); try a smaller one."
+            )
+        return objective

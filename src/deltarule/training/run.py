@@ -1,0 +1,88 @@
+"""The state of a training run, and what callbacks see of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from deltarule.engines.interface import State
+from deltarule.engines.parameters import Parameters
+from deltarule.network.arrays import Array
+
+
+@dataclass
+class History:
+    losses: list[float] = field(default_factory=list)  # By epoch.
+    scores: list[float] = field(default_factory=list)  # On the validation rows; higher is better.
+    mistakes: list[int] = field(default_factory=list)  # A perceptron's, by epoch.
+    samples: int = 0  # Rows trained on, over all epochs.
+
+
+@dataclass
+class Run:
+    """All that changes as members train. With the data and settings, it fixes every later bit."""
+
+    states: list[State]
+    random: np.random.RandomState
+    history: History = field(default_factory=History)
+    epoch: int = 0  # Since the optimizer started.
+    order: Array | None = None  # The last epoch's shuffle (members, rows).
+    rate_factor: float = 1.0
+    record: float | None = None  # The best score, or negated loss, of an epoch so far.
+    stale: int = 0  # Epochs since one last beat the record by `tol`.
+    stopped: bool = False  # By the stopping rule, the clock or a callback.
+    best: list[Parameters] = field(default_factory=list)  # Each member at its best score.
+    best_scores: list[float] = field(default_factory=list)
+
+    def resume_from(self, other: "Run") -> None:
+        """Become `other`, in place, since a model shares the parameters and the history."""
+        for state, saved in zip(self.states, other.states, strict=True):
+            for name in "parameters", "first", "second":
+                getattr(state, name).assign(getattr(saved, name))
+            state.seed, state.step = saved.seed, saved.step
+        vars(self.history).update(vars(other.history))
+        vars(self).update(vars(other), states=self.states, history=self.history)
+
+
+@dataclass(frozen=True)
+class Progress:
+    epoch: int  # Counted from 1.
+    epochs: int  # The most that there will be.
+    fraction: float  # Of the whole fit, should it not stop early.
+    loss: float
+    validation_score: float | None = None
+    learning_rate: float | None = None
+
+
+class Callback:
+    """Any function of a `Progress` can be a callback. Subclass this to hear more than epochs."""
+
+    def on_fit(self, identity: Callable[[], str]) -> None:
+        """A fit begins. `identity()` is a hash of its data and settings."""
+
+    def on_run(self, run: Run) -> None:
+        """A run of epochs begins. A Tabular fit has several."""
+
+    def on_steps(self, progress: Progress) -> None:
+        """Called about every tenth of a second within a long epoch."""
+
+    def __call__(self, progress: Progress) -> bool | None:
+        """An epoch has ended. Return True to stop training."""
+        return None
+
+
+Callbacks = Sequence[Callable[[Progress], bool | None]]
+
+
+def listeners(callbacks: Callbacks) -> list[Callback]:
+    return [callback for callback in callbacks if isinstance(callback, Callback)]
+
+
+def asked_to_stop(callbacks: Callbacks, progress: Progress) -> bool:
+    """Tell every callback that an epoch has ended."""
+    answers = [callback(progress) for callback in callbacks]
+    return any(isinstance(answer, bool | np.bool_) and answer for answer in answers)
+
+
+class DivergenceError(ValueError):
+    """Training reached a loss or a weight that is not finite."""

@@ -1,0 +1,49 @@
+"""How to train, and what that means for each step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deltarule.engines.interface import Schedule
+from deltarule.network.arrays import Array
+from deltarule.network.optimizers import Optimizer
+
+
+@dataclass(frozen=True)
+class Settings:
+    optimizer: Optimizer
+    epochs: int
+    batch_size: int
+    rate: float
+    schedule: str = "constant"  # Or "invscaling", "adaptive", "cosine".
+    power_t: float = 0.5
+    warmup: float = 0.0  # The share of a cosine run over which the rate rises from zero.
+    alpha: float = 0.0
+    weight_decay: float = 0.0
+    dropout: float = 0.0
+    input_dropout: float = 0.0
+    fade: bool = False  # Whether dropout and decay die away over the second half of the run.
+    sampling: str = "shuffle"  # Or "replacement", "in_order".
+    tol: float = 0.0
+    patience: float = np.inf
+    keep_best: bool = False  # Stop by the validation score, and keep each member's best epoch.
+    seconds: float | None = None  # If time would run out first, the schedule is hurried to fit.
+
+    def at(self, positions: Array, rate_factor: float) -> Schedule:
+        """The schedule for steps at these positions in the run, from 0 to 1."""
+        ones = np.ones(len(positions))
+        rate = ones * (self.rate * rate_factor)
+        if self.schedule == "cosine":
+            rate *= _cosine(positions, self.warmup)
+            if self.warmup:
+                rate *= np.minimum(positions / self.warmup, 1)
+        strength = _cosine(positions, 0.5) if self.fade else ones
+        decay = rate * strength * self.weight_decay
+        dropouts = strength * self.dropout, strength * self.input_dropout
+        return Schedule(self.optimizer, self.batch_size, self.alpha, rate, decay, *dropouts)
+
+
+def _cosine(positions: Array, start: float) -> Array:
+    """1 until `start`, then half a cosine down to 0."""
+    curve: Array = (1 + np.cos(np.pi * np.clip((positions - start) / (1 - start), 0, 1))) / 2
+    return curve
