@@ -50,7 +50,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _adopt(self, model: Model, run: Run | None = None) -> None:
         self.model_, self._run = model, run
@@ -58,7 +58,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _publish_columns(self, model: Model) -> None:
         self.n_features_in_ = model.n_columns
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.columns and sorted(model.columns) != sorted(map(str, range(model.n_columns))):
             self.feature_names_in_ = np.array(model.columns, object)
 
@@ -115,19 +115,19 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     def _numeric(self, X: Any, reset: bool = False) -> Any:
-        """X as an array or CSR matrix. Whoever reads its values then checks that they are finite."""
+        """X as an array or CSR matrix. Whoever reads its values checks that they are finite."""
         model = None if reset else self._fitted()
         if model and model.encoding:
             return model.encode(X)
         if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.char in "fd":
             if reset:  # scikit-learn's checks take longer than a small prediction, or a small fit.
                 self.n_features_in_ = X.shape[1]
-                vars(self).pop("feature_names_in_", None)
+                self.__dict__.pop("feature_names_in_", None)
                 return X
             if X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
                 return X

@@ -19,7 +19,8 @@ from deltarule.network.architecture import Architecture, Layer
 from deltarule.training.run import History
 
 _PLAIN: tuple[type[Estimator], ...] = MLPClassifier, MLPRegressor, Perceptron
-ESTIMATORS = {kind.__name__: kind for kind in (*_PLAIN, TabularClassifier, TabularRegressor)}
+_ALL: tuple[type[Estimator], ...] = *_PLAIN, TabularClassifier, TabularRegressor
+ESTIMATORS = {kind.__name__: kind for kind in _ALL}
 
 
 def load(path: PathLike) -> Any:

@@ -217,8 +217,8 @@ class BaseMLP(MLPAttributes):
 
     def _new_run(self, random: np.random.RandomState) -> Run:
         # The dropout seed is read from the generator, since a draw would change the shuffles.
-        _, key, position, *_ = random.get_state()
-        seed = (int(key[position - 1]) + self.model_.history.samples) % 2**32
+        state: Any = random.get_state(legacy=False)["state"]
+        seed = (int(state["key"][state["pos"] - 1]) + self.model_.history.samples) % 2**32
         return Run([State.start(self.model_.members[0], seed)], random)
 
     def _scorer(

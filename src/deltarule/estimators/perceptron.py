@@ -188,7 +188,7 @@ class Perceptron(Classifier):
     def _lesson(self, X: Any, targets: Targets, weights: Array | None) -> Lesson:
         by_class = class_weights(self.class_weight, targets, weights)
         binary = targets.width == 2
-        l1_share = {"l2": 0, "l1": 1}.get(self.penalty, self.l1_ratio)
+        l1_share = self.l1_ratio if self.penalty == "elasticnet" else float(self.penalty == "l1")
         alpha = self.alpha if self.penalty else 0.0
         return Lesson(
             as_inputs(X, None, np.promote_types(X.dtype, np.float32)),

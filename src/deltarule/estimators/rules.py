@@ -45,7 +45,9 @@ def number(wording: str, test: Callable[[Any], bool]) -> Rule:
 
 
 def whole(least: int) -> Rule:
-    return Rule(f"a whole number from {least}", lambda v: isinstance(v, Integral) and v >= least)
+    return Rule(
+        f"a whole number from {least}", lambda v: isinstance(v, Integral) and int(v) >= least
+    )
 
 
 def list_of(item: Rule, wording: str = "a list of those") -> Rule:

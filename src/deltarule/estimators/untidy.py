@@ -11,6 +11,7 @@ from deltarule.estimators.base import Estimator
 from deltarule.estimators.perceptron import Perceptron
 from deltarule.model.folding import raw_layers, set_raw_layers
 from deltarule.model.scaling import Scaling
+from deltarule.tables.columns import as_numbers
 from deltarule.tables.encoding import Encoding
 
 
@@ -28,7 +29,8 @@ def fit_on_table(
     columns, and its weights are then given for the raw ones.
     """
     numeric = not categorical and all(dtype.kind in "biuf" for dtype in frame.dtypes)
-    tidy = numeric and np.isfinite(frame.select_dtypes("floating").to_numpy(float)).all()
+    gappy = [name for name, dtype in frame.dtypes.items() if dtype.name not in ("uint8", "int64")]
+    tidy = numeric and all(np.isfinite(as_numbers(frame[name])).all() for name in gappy)
     encoding = None if tidy else Encoding.fit(frame, False, categorical)
     X = encoding.transform(frame) if encoding else frame
     if encoding and fit_arguments.get("X_val") is not None:
@@ -43,4 +45,4 @@ def fit_on_table(
         set_raw_layers(model, *raw_layers(replace(model, scaling=scaling)))
     else:
         model = estimator.fit(X, y, **fit_arguments).model_
-    estimator._adopt(replace(model, encoding=encoding, columns=list(frame)), estimator._run)
+    estimator._adopt(replace(model, encoding=encoding, columns=list(frame.columns)), estimator._run)

@@ -112,7 +112,7 @@ def _unpack(hint: Any, value: Any, tensors: dict[str, Array]) -> Any:
         random = np.random.RandomState()
         if not 0 <= value[1] <= 624:
             raise ValueError("its random generator is out of range")
-        random.set_state(("MT19937", tensors[value[0]], *value[1:]))
+        random.set_state(("MT19937", tensors[value[0]], value[1], value[2], value[3]))
         return random
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         hints = get_type_hints(hint)

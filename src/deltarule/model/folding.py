@@ -46,7 +46,7 @@ def set_raw_layers(model: Model, weights: list[Array], biases: list[Array]) -> N
         targets = targets.given_spread(moved)
         model.output = replace(model.output, scaling=targets)
     if model.scaling:
-        inputs = model.scaling = model.scaling.given_spread(weights[0].any(axis=1))
+        inputs = model.scaling = model.scaling.given_spread(np.abs(weights[0]).sum(axis=1) > 0)
         if inputs.shift is not None:
             biases[0] += inputs.shift @ weights[0]
         weights[0] *= inputs.spread[:, None]

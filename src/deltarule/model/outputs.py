@@ -50,7 +50,7 @@ class OutputMap:
             raise ValueError(f"Unknown task {self.task!r}.")
         sizes = {self.prior.shape}
         if self.task != "regression":
-            sizes.add(np.shape(self.labels))
+            sizes.add(() if self.labels is None else self.labels.shape)
         if self.scaling:
             sizes.add(self.scaling.spread.shape)
         if self.bounds is not None:

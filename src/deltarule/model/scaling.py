@@ -45,7 +45,7 @@ class Scaling:
         return cls(short.astype(float) if X.dtype == np.float32 else shift, spread, spread == 0)
 
     def widened(self, X: Any, rows: Array, settle: bool = False) -> "Scaling":
-        """Let provisional columns cover these rows too. Those first seen as constant still map to 0."""
+        """Let provisional columns cover these rows too. Their first value still maps to 0."""
         if not self.provisional.any():
             return self
         columns = np.flatnonzero(self.provisional)

@@ -69,7 +69,8 @@ def evaluate(model: Model, X: Any, y: Any, sample_weight: Array | None = None) -
     if output.task == "regression":
         true = np.asarray(y, float).reshape(guess.shape)
         predicted = output.predictions(outputs).reshape(guess.shape)
-        return Scores(n, *(_numeric_scores(p, true, sample_weight) for p in (predicted, guess)))
+        ours, baseline = (_numeric_scores(p, true, sample_weight) for p in (predicted, guess))
+        return Scores(n, ours, baseline)
 
     assert output.labels is not None
     true, labels, confusion = np.asarray(y), None, None

@@ -43,7 +43,7 @@ def kind_of(column: Column) -> str:
 def as_numbers(column: Column) -> Array:
     """Float64, with NaN for a missing or infinite value. Durations are in seconds."""
     if pd.api.types.infer_dtype(column, skipna=True) in _DURATIONS:
-        column = pd.to_timedelta(column).dt.total_seconds()
+        column = column.astype("timedelta64[us]").dt.total_seconds()
     elif column.dtype.kind not in "biuf":
         cells = column.astype(object)
         column = _checked(column, pd.to_numeric(cells, errors="coerce"), "numbers")
@@ -63,7 +63,8 @@ def as_days(column: Column) -> Array:
 def date_part(days: Array, part: str) -> Array:
     whole = np.floor(days)
     if part == "weekday":  # Monday is 0, and 1970 began on a Thursday.
-        return (whole + 3) % 7
+        weekday: Array = (whole + 3) % 7
+        return weekday
     if part == "day_of_year":  # By the mean year, so a day out at most.
         return (whole + 0.5) % 365.2425
     return (days - whole) * 24 if part == "hour" else days
@@ -105,6 +106,6 @@ def _checked(column: Column, converted: Column, expected: str) -> Column:
     lost = lost[lost.astype(str).str.strip() != ""]
     if len(lost):
         raise ValueError(
-            f"The column {column.name!r} held {expected} in training, but here has {lost.iloc[0]!r}."
+            f"The column {column.name!r} held {expected} in training, but has {lost.iloc[0]!r}."
         )
     return converted

@@ -57,9 +57,13 @@ class Category:
     levels: list[str]  # A level's code is its place here plus 1. Code 0 is for all others.
     embedded: bool  # Or else one-hot, with all zeros for code 0.
 
+    @cached_property
+    def _code_of(self) -> dict[str, int]:
+        return {level: code for code, level in enumerate(self.levels, start=1)}
+
     def codes(self, column: Column) -> Array:
         places, texts = as_levels(column)
-        codes: Array = (pd.Index(self.levels, object).get_indexer(texts) + 1)[places]
+        codes: Array = np.array([self._code_of.get(text, 0) for text in texts])[places]
         return codes
 
 
@@ -84,7 +88,8 @@ class Encoding:
         if unknown := [name for name in categorical if name not in frame]:
             raise ValueError(f"There is no column {unknown[0]!r} to treat as categorical.")
         kinds = {
-            name: "category" if name in categorical else kind_of(frame[name]) for name in frame
+            name: "category" if name in categorical else kind_of(frame[name])
+            for name in frame.columns
         }
         quantiles = max(3, min(QUANTILES, MOST_BINNED_VALUES // (2 * len(kinds)))) * embedded
         numbers, categories = [], []

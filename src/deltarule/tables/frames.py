@@ -59,7 +59,7 @@ def _check_two_dimensions(X: Any) -> None:
     if X.ndim != 2:
         raise ValueError(
             f"Expected rows of columns, a 2D array; got shape {X.shape}. "
-            "Reshape your data with X.reshape(1, -1) for one row, or X.reshape(-1, 1) for one column."
+            "Reshape your data: X.reshape(1, -1) is one row, and X.reshape(-1, 1) one column."
         )
 
 

@@ -110,4 +110,5 @@ class Ensemble:
         products = products / max(products.trace(), 1e-300) + 1e-9 * np.eye(len(teams))
         root = np.linalg.cholesky(products)
         weights: Array = nnls(root.T, np.linalg.solve(root, np.ones(len(teams))))[0]
-        return weights / weights.sum()
+        weights /= weights.sum()
+        return weights

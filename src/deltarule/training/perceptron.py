@@ -95,7 +95,7 @@ class Learner:
         from deltarule.engines.cpu.compiling import compiled
         from deltarule.engines.cpu.engine import source_of
         from deltarule.engines.cpu.perceptron import LANES, Penalty, Units, learn
-        from deltarule.engines.cpu.threads import in_parallel
+        from deltarule.engines.cpu.threads import for_each
         from deltarule.engines.parameters import aligned_zeros
 
         X, objective = lesson.inputs.X, np.zeros(len(active))
@@ -125,8 +125,7 @@ class Learner:
             self._penalised[:, group] = penalised[:, : len(group)]
             objective[group] = units.objective[: len(group)]
 
-        threads = min(lesson.n_threads, len(groups))
-        in_parallel(lambda t: [train_group(group) for group in groups[t::threads]], threads)
+        for_each(lambda g, thread: train_group(groups[g]), len(groups), lesson.n_threads)
         self._budget += len(rows) * lesson.l1 * lesson.rate
         if not np.isfinite(self.working).all():
             raise DivergenceError(

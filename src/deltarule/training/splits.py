@@ -48,6 +48,7 @@ def fold_numbers(
         folds = np.empty(n_rows, int)
         folds[_shuffled_by_stratum(n_rows, strata, random)] = np.arange(n_rows) % n_folds
     elif times is None:
+        assert groups is not None
         folds = _balanced(np.bincount(groups), n_folds, random)[groups]
     else:
         if groups is not None:

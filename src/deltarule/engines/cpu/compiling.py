@@ -12,7 +12,9 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type
 
 import numba
 import numpy as np
-from numba.core import caching, compiler, serialize, types
+from numba.core import caching, compiler, serialize
+from numba.core.types.containers import BaseTuple
+from numba.core.types.misc import unliteral
 from platformdirs import user_cache_path
 
 from deltarule.engines.cpu.pointers import PointerType
@@ -31,7 +33,7 @@ def kernel(function: F, inline: bool = False) -> F:
     dispatcher = numba.njit(no_cpython_wrapper=True, forceinline=inline, **_OPTIONS)(function)
     # Numba would compile it afresh for each constant that it is called with.
     resolve = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda args, kws: resolve([*map(types.unliteral, args)], kws)
+    dispatcher.get_call_template = lambda args, kws: resolve([*map(unliteral, args)], kws)
     return cast(F, dispatcher)
 
 
@@ -60,7 +62,7 @@ def _numba_type(hint: Any, dtype: np.dtype[Any]) -> Any:
         return numba.from_dtype(dtype)
     if issubclass(hint, tuple):
         fields = get_type_hints(hint, include_extras=True).values()
-        return types.BaseTuple.from_types([_numba_type(field, dtype) for field in fields], hint)
+        return BaseTuple.from_types([_numba_type(field, dtype) for field in fields], hint)
     return numba.from_dtype(np.dtype(hint))
 
 

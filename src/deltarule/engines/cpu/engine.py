@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import count
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from deltarule.engines.cpu import steps as entries
 from deltarule.engines.cpu.compiling import compiled
 from deltarule.engines.cpu.plan import ONES, Course, Job, Plan, Rule, Source, plan_for, tasks_for
 from deltarule.engines.cpu.target import PIECE, VECTOR_BYTES
-from deltarule.engines.cpu.threads import available_threads, in_parallel
+from deltarule.engines.cpu.threads import available_threads, for_each, in_parallel
 from deltarule.engines.interface import Data, Inputs, Schedule, State
 from deltarule.engines.parameters import Parameters, aligned_zeros
 from deltarule.network.arrays import Array
@@ -32,19 +31,15 @@ class CpuEngine:
     def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
         rows = _checked_rows(rows, data.inputs)
         losses = np.zeros((len(states), -(-rows.shape[1] // schedule.batch_size)))
-        waiting = count()
+        shares = 1  # With several members, each has a thread to itself, and none ever waits.
+        if len(states) == 1:
+            work = states[0].parameters.net.n_parameters * min(schedule.batch_size, PIECE)
+            shares = self._threads_for(work // WORK_FOR_A_TRAINING_THREAD)
 
-        def take_members(thread: int, shares: int) -> None:
-            while (m := next(waiting)) < len(states):
-                self._train(states[m], data, rows[m], schedule, losses[m], thread, shares)
+        def train(m: int, thread: int) -> None:
+            self._train(states[m], data, rows[m], schedule, losses[m], thread, shares)
 
-        if len(states) > 1:  # One member a thread needs no waiting at all.
-            threads = min(len(states), self.n_threads or available_threads())
-            in_parallel(partial(take_members, shares=1), threads)
-        else:
-            in_flight = min(schedule.batch_size, PIECE)
-            work = states[0].parameters.net.n_parameters * in_flight
-            take_members(0, self._threads_for(work // WORK_FOR_A_TRAINING_THREAD))
+        for_each(train, len(states), self._threads_for(len(states)))
         return losses
 
     def gradient(

@@ -13,6 +13,7 @@ import numpy as np
 from numba import extending
 from numba.core import cgutils, types
 from numba.core.datamodel import models
+from numba.core.types.misc import CPointer
 
 from deltarule.network.arrays import Array
 
@@ -27,7 +28,7 @@ Emitter = Callable[..., Value]  # Takes a builder and values, and writes LLVM IR
 Typer = Callable[..., Any]  # Takes the arguments' Numba types to the result's.
 
 
-class PointerType(types.CPointer):  # type: ignore[misc]
+class PointerType(CPointer):
     pass
 
 

@@ -46,3 +46,17 @@ def in_parallel(work: Callable[[int], object], count: int) -> None:
                 thread.join()
     if failures:
         raise failures[0]
+
+
+def for_each(work: Callable[[int, int], object], count: int, threads: int) -> None:
+    """Call `work(item, thread)` for each item below `count`, on whichever thread is free."""
+    waiting = iter(range(count))
+
+    def take_items(thread: int) -> None:
+        try:
+            for item in waiting:
+                work(item, thread)
+        finally:
+            list(waiting)  # After Ctrl-C or a failure, leave the others nothing more to start.
+
+    in_parallel(take_items, min(count, threads))
