@@ -1,0 +1,1 @@
+"""Ways to look into a model: explanations of a step, reports and plots."""
