@@ -1,0 +1,5 @@
+"""`python -m deltarule`."""
+
+from deltarule.cli import main
+
+main()

@@ -1,0 +1,198 @@
+"""A file for a model that exists: its rows as that model needs them, and their true values."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deltarule.files import PathLike
+from deltarule.model.record import Model
+from deltarule.network.arrays import Array
+from deltarule.tables import ReadOptions, Table, find_column, load_table
+from deltarule.tables.columns import MISSING, as_levels, as_numbers
+from deltarule.tables.reading.names import fold
+from deltarule.tables.reading.options import quote
+from deltarule.workflow.origin import Origin
+
+
+@dataclass(frozen=True)
+class Rows:
+    table: Table
+    features: pd.DataFrame  # The model's columns. Its index gives each row's place in the table.
+    notes: list[str]
+    target: Array | None = None
+    weights: Array | None = None
+
+
+def read_rows(
+    model: Model,
+    path: PathLike,
+    options: ReadOptions | None = None,
+    *,
+    labelled: bool = False,
+    target: str | None = None,
+) -> Rows:
+    """Every row of a file or, if `labelled`, those that have a true value.
+
+    `target` names the column of true values where the model does not.
+    """
+    origin, options = Origin.of(model), options or ReadOptions()
+    if origin.schema:  # Whatever the other columns hold must not stop a prediction.
+        needed = {*_needed(model), *((model.target, origin.weight) if labelled else ())}
+        others = [c["name"] for c in origin.schema["columns"] if c["name"] not in needed]
+        options = replace(options, text=[*options.text, *others])
+    table = load_table(path, options, schema=origin.schema, target=model.target)
+    name = _target_name(model, table, target) if labelled or target else None
+    notes = list(table.notes)
+    features = _features(model, table, name)
+    if model.encoding:
+        for category in model.encoding.categories:
+            column = features[category.column]
+            features[category.column] = _known_spellings(column, category.levels, notes)
+    else:
+        features = _without_gaps(features, model, origin, table, notes)
+    if name is None or not labelled:
+        return Rows(table, features, notes)
+
+    weights = row_weights(table, origin.weight) if origin.weight in table.frame else None
+    rows = labelled_rows(table, name, notes)
+    true = _true_values(model, table.frame[name].iloc[rows], notes)
+    return Rows(table, features.iloc[rows], notes, true, None if weights is None else weights[rows])
+
+
+def labelled_rows(table: Table, target: str, notes: list[str]) -> Array:
+    """The positions of the rows that have a target."""
+    present = table.frame[target].notna().to_numpy()
+    if not present.any():
+        raise ValueError(f"The target column {quote(target)} is empty. Name another with --target.")
+    if not present.all():
+        notes.append(
+            f"Left out {(~present).sum():,} of {len(present):,} rows for lack of a target, "
+            f"first {table.place(int(present.argmin()))}."
+        )
+    return np.flatnonzero(present)
+
+
+def row_weights(table: Table, name: Any) -> Array:
+    column = table.frame[name]
+    weights = as_numbers(column) if column.dtype.kind in "biuf" else np.full(len(column), np.nan)
+    if (bad := ~(weights >= 0) & table.frame.notna().any(axis=1).to_numpy()).any():
+        row = int(bad.argmax())
+        raise ValueError(
+            f"A weight must be a number from 0, but {quote(name)} has "
+            f"{quote(table.written(name)[row])} on {table.place(row)}. Correct it."
+        )
+    return weights
+
+
+def class_values(column: "pd.Series[Any]") -> Array:
+    """A column without gaps as labels: truth values, whole numbers, or else text."""
+    if column.dtype.kind == "b":
+        return column.to_numpy(bool)
+    if column.dtype.kind in "iuf" and (column % 1 == 0).all():
+        return column.to_numpy(np.int64)
+    return _texts(column)
+
+
+def _texts(column: "pd.Series[Any]") -> Array:
+    places, texts = as_levels(column)
+    return np.array(texts, object)[places]
+
+
+def _needed(model: Model) -> list[str]:
+    return model.encoding.used_columns if model.encoding else model.columns or []
+
+
+def _target_name(model: Model, table: Table, given: str | None) -> str:
+    if model.output.task != "classification" and len(model.output.prior) > 1:
+        raise ValueError("This model has several targets, so it must be scored in Python.")
+    if name := given or model.target:
+        if given or fold(name) in map(fold, table.frame.columns):
+            return find_column(table.frame, name)
+    elif table.frame.shape[1] > model.n_columns and table.default_target not in _needed(model):
+        return table.default_target
+    raise ValueError(
+        f"The file lacks the column of true values{f', {quote(name)}' if name else ''}. "
+        "Name it with --target, or use `deltarule predict` for rows that have none."
+    )
+
+
+def _features(model: Model, table: Table, target: str | None) -> pd.DataFrame:
+    """By name, or by position for a model that was fitted on an array."""
+    frame = table.frame
+    if model.columns is None:
+        if target or frame.shape[1] == model.n_columns + 1:
+            frame = frame.drop(columns=target or table.default_target)
+        if frame.shape[1] != model.n_columns:
+            raise ValueError(
+                f"The file has {frame.shape[1]} input columns, and the model takes "
+                f"{model.n_columns}. Give the same columns in the same order as in training."
+            )
+        return frame.set_axis([str(at) for at in range(model.n_columns)], axis=1)
+    absent = {fold(name): name for name in model.columns if name not in frame}
+    spare = frame.columns.difference(model.columns)
+    frame = frame.rename(columns={n: absent.pop(fold(n)) for n in spare if fold(n) in absent})
+    if lacking := [name for name in _needed(model) if name not in frame]:
+        listed = ", ".join(map(quote, lacking[:10])) + (", ..." if len(lacking) > 10 else "")
+        raise ValueError(
+            f"The file lacks {'a column' if len(lacking) == 1 else 'columns'} that the model "
+            f"needs: {listed}. Add or rename it; its cells may be empty."
+        )
+    return frame.reindex(columns=model.columns)
+
+
+def _known_spellings(
+    column: "pd.Series[Any]", known: Collection[str], notes: list[str]
+) -> "pd.Series[Any]":
+    """Read an unknown value that differs from a known one only in letter case as that one."""
+    places, texts = as_levels(column)
+    counts, known = np.bincount(places, minlength=len(texts)), {*known, MISSING}
+    by_case = {text.casefold(): text for text in sorted(known)}
+    read = [text if text in known else by_case.get(text.casefold(), text) for text in texts]
+    if unknown := [at for at, text in enumerate(read) if text not in known]:
+        notes.append(
+            f"Column {quote(column.name)}: {counts[unknown].sum():,} of its cells hold a value "
+            f"that the model does not know, first {quote(read[unknown[0]])}."
+        )
+    if read == texts:
+        return column
+    before, after = next(pair for pair in zip(texts, read, strict=True) if pair[0] != pair[1])
+    notes.append(f"Column {quote(column.name)}: read {quote(before)} as {quote(after)}.")
+    values = pd.Series(np.array(read, object)[places], column.index, "str", column.name)
+    return values.where(column.notna())
+
+
+def _without_gaps(
+    features: pd.DataFrame, model: Model, origin: Origin, table: Table, notes: list[str]
+) -> pd.DataFrame:
+    gaps = features.isna()
+    if not gaps.any(axis=None):
+        return features
+    row, column = np.argwhere(gaps.to_numpy())[0]
+    first = f"{quote(features.columns[column])} on {table.place(row)}"
+    means = origin.means or (model.scaling and model.scaling.shift)
+    if means is None:
+        raise ValueError(f"This model cannot fill in a missing value, such as {first}. Fill it in.")
+    notes.append(
+        f"Filled {gaps.sum().sum():,} missing values with their training means, first {first}."
+    )
+    fills = pd.Series(means, features.columns)[gaps.any()]
+    return features.astype(dict.fromkeys(fills.index, float)).fillna(fills)
+
+
+def _true_values(model: Model, column: "pd.Series[Any]", notes: list[str]) -> Array:
+    labels = model.output.labels
+    if labels is not None and labels.dtype.kind in "OU":
+        return _texts(_known_spellings(column, labels.tolist(), notes))
+    if column.dtype.kind not in "biuf":
+        numbers = pd.to_numeric(column.astype(str), errors="coerce")
+        if numbers.isna().any():
+            raise ValueError(
+                f"The model predicts numbers, but the column {quote(column.name)} has "
+                f"{quote(column[numbers.isna()].iloc[0])}. Name the true values with --target."
+            )
+        column = numbers
+    whole = labels is not None and (column.dtype.kind == "b" or (column % 1 == 0).all())
+    return class_values(column) if whole else as_numbers(column)
