@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("deltarule.plots")
     if name not in _HOMES:
         raise AttributeError(f"module 'deltarule' has no attribute {name!r}")
     return getattr(import_module(f"deltarule.{_HOMES[name]}"), name)

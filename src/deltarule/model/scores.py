@@ -9,7 +9,7 @@ import pandas as pd
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
-from deltarule.tables.frames import as_frame
+from deltarule.tables.frames import as_frame, is_frame
 
 
 @dataclass(frozen=True)
@@ -85,15 +85,24 @@ def evaluate(model: Model, X: Any, y: Any, sample_weight: Array | None = None) -
 
 
 def permutation_importances(
-    model: Model, X: Any, y: Any, repeats: int = 3, most_rows: int = 5000, seed: int = 0
+    model: Model,
+    X: Any,
+    y: Any,
+    repeats: int = 3,
+    most_rows: int = 5000,
+    seed: int = 0,
+    columns: list[str] | None = None,
 ) -> "pd.Series[float]":
     """How much the error rises when each column is shuffled, the largest first.
 
-    The error is the RMSE, the log loss or, for a perceptron, the share of mistakes.
+    The error is the RMSE, the log loss or, for a perceptron, the share of mistakes. Given
+    `columns`, only those are tried.
     """
     random = np.random.default_rng(seed)
     names = model.columns or [str(j) for j in range(model.n_columns)]
-    frame = as_frame(X, names, by_position=model.columns is None)
+    used = model.encoding.used_columns if model.encoding else names  # The rest may be absent.
+    by_name = is_frame(X) and (model.columns or model.encoding)
+    frame = as_frame(X, used) if by_name else as_frame(X, names, by_position=True)
     rows = np.sort(random.permutation(len(frame))[:most_rows])
     frame, y = frame.iloc[rows].reset_index(drop=True), np.asarray(y)[rows]
 
@@ -101,11 +110,14 @@ def permutation_importances(
         scores = evaluate(model, table, y).model
         return scores.get("rmse", scores.get("log_loss", 1 - scores.get("accuracy", 0)))
 
-    def error_without(name: str) -> float:
+    def rise_without(name: str) -> float:
+        if name not in used:
+            return 0.0
         shuffled = frame.copy(deep=False)
         shuffled[name] = frame[name].array.take(random.permutation(len(frame)))
-        return error(shuffled)
+        return error(shuffled) - intact
 
-    errors = {name: np.mean([error_without(name) for _ in range(repeats)]) for name in names}
-    rises = pd.Series(errors, dtype=float, name="importance") - error(frame)
-    return rises.sort_values(ascending=False, kind="stable")
+    intact = error(frame)
+    rises = {n: np.mean([rise_without(n) for _ in range(repeats)]) for n in columns or names}
+    series = pd.Series(rises, dtype=float, name="importance")
+    return series.sort_values(ascending=False, kind="stable")

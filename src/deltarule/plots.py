@@ -1,0 +1,32 @@
+"""Plots of a fitted model. Each draws on the Matplotlib axis `ax`, or a new one, and returns it."""
+
+from deltarule.views.planes import decision_boundary, hidden_space
+from deltarule.views.plots import (
+    calibration,
+    confusion_matrix,
+    effect,
+    gradient_sizes,
+    importances,
+    learning_curve,
+    predictions,
+    residuals,
+    unit_health,
+    validation_curve,
+    weight_images,
+)
+
+__all__ = [
+    "calibration",
+    "confusion_matrix",
+    "decision_boundary",
+    "effect",
+    "gradient_sizes",
+    "hidden_space",
+    "importances",
+    "learning_curve",
+    "predictions",
+    "residuals",
+    "unit_health",
+    "validation_curve",
+    "weight_images",
+]

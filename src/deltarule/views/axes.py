@@ -1,0 +1,100 @@
+"""What all the plots share: an axis, colours, and users' text kept as text."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from deltarule.extras import require
+
+require("matplotlib", "plot", "Plotting")
+
+from matplotlib import font_manager, rcParams  # noqa: E402
+from matplotlib.axes import Axes as Axes  # noqa: E402
+from matplotlib.text import Text  # noqa: E402
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter  # noqa: E402
+
+# Each shows on white and on near-black, and the first two differ to colour-blind eyes too.
+COLOURS = (
+    *("#3b82d9", "#e8833a", "#2fa37c", "#d1518b", "#9370db"),
+    *("#b5a000", "#22a7c4", "#d9534f", "#a0785a", "#8a93a0"),
+)
+BLUE, ORANGE, GREY = COLOURS[0], COLOURS[1], COLOURS[-1]
+MARKERS = "os^Dv"
+LONGEST_LABEL = 24
+
+
+def axis(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(5.5, 4), layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def colour(number: int) -> str:
+    return COLOURS[number % len(COLOURS)]
+
+
+def label(value: object, longest: int = LONGEST_LABEL) -> str:
+    """A user's name or value on one short line."""
+    text = "".join(c if c.isprintable() else " " for c in str(value)).strip() or "(empty)"
+    return text if len(text) <= longest else f"{text[: longest - 9]}…{text[-8:]}"
+
+
+def legend(ax: Axes, handles: Sequence[Any], names: Sequence[object], **options: Any) -> None:
+    # Names are passed apart from their handles, or one that starts with _ would be left out.
+    options = {"fontsize": "small", "frameon": False, "handletextpad": 0.4} | options
+    ax.legend(handles, [label(name) for name in names], **options)
+
+
+def legend_above(ax: Axes, handles: Sequence[Any], names: Sequence[object]) -> None:
+    """Where it can hide no data."""
+    across = max(1, min(5, 44 // (5 + max(len(label(name)) for name in names))))
+    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1}
+    legend(ax, handles, names, ncols=across, columnspacing=1, handlelength=1.4, **place)
+
+
+def logarithmic(ax: Axes) -> None:
+    ax.set_yscale("log")
+    low, high = ax.get_ylim()
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    ax.yaxis.set_minor_formatter(NullFormatter())
+
+
+def finish(ax: Axes, x: str | None = None, y: str | None = None) -> Axes:
+    """Name the axes. No text on them is read as mathematics, and each gets a font that has it."""
+    if x is not None:
+        ax.set_xlabel(x)
+    if y is not None:
+        ax.set_ylabel(y)
+    texts = [ax.xaxis.label, ax.yaxis.label, *ax.texts]
+    if box := ax.get_legend():
+        texts += box.get_texts()
+    plain(texts)
+    return ax
+
+
+def plain(texts: Sequence[Text]) -> None:
+    for text in texts:
+        text.set(parse_math=False, usetex=False)
+        if not text.get_text().isascii():
+            fallbacks = dict.fromkeys(filter(None, map(_font_with, text.get_text())))
+            text.set_fontfamily([*rcParams["font.family"], *fallbacks])
+
+
+@cache
+def _font_with(character: str) -> str | None:
+    """An installed font for a character that Matplotlib's own lacks, such as a Korean one."""
+    if ord(character) in _characters(font_manager.findfont("DejaVu Sans")):
+        return None
+    fonts = [f for f in font_manager.fontManager.ttflist if (f.style, f.weight) == ("normal", 400)]
+    fonts.sort(key=lambda font: ("Sans" not in font.name, font.name))
+    usable = (font for font in fonts if "Last Resort" not in font.name)
+    return next((f.name for f in usable if ord(character) in _characters(f.fname)), None)
+
+
+@cache
+def _characters(path: str) -> frozenset[int]:
+    return frozenset(font_manager.get_font(path).get_charmap())
