@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import joblib
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
@@ -37,7 +38,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         carries on exactly where it was.
         """
         self._fitted()
-        file.save(path, self.model_, self._run if resumable else None)
+        ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("deltarule."))
+        model = replace(self.model_, estimator=ours.__name__)  # A subclass loads as its parent.
+        file.save(path, model, self._run if resumable else None)
 
     @classmethod
     def from_model(cls, model: Model, run: Run | None = None) -> Self:
@@ -45,6 +48,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         settings = {name: _from_json(name, value) for name, value in model.settings.items()}
         estimator = cls().set_params(**settings)
         estimator._check_parameters()
+        if is_classifier(estimator) == (model.output.task == "regression"):
+            raise ValueError(f"A {cls.__name__} is not for {model.output.task}.")
         estimator._adopt(model, run)
         return estimator  # type: ignore[no-any-return]
 
@@ -77,8 +82,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         )
         return error
 
-    def _check_parameters(self) -> None:
+    def _check_parameters(self, incremental: bool = False) -> None:
         check(vars(self), self._rules)
+        if incremental and self.early_stopping:
+            raise ValueError("partial_fit does not support early_stopping=True. Turn it off first.")
+
+    def _starts_afresh(self, incremental: bool) -> bool:
+        return not (self.__sklearn_is_fitted__() and (incremental or self.warm_start))
 
     def _settings(self) -> dict[str, Any]:
         """The parameters as JSON."""
@@ -131,8 +141,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 return X
             if X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
                 return X
-        if model and model.columns and is_frame(X) and not hasattr(self, "feature_names_in_"):
-            X = model.encode(X)  # Columns named by numbers, which scikit-learn takes by position.
+        if model and model.columns and is_frame(X):
+            texts = all(isinstance(name, str) for name in X.columns)
+            if X.shape[0] and not (texts and hasattr(self, "feature_names_in_")):
+                return model.encode(X)  # scikit-learn takes columns named by numbers by position.
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
 
 

@@ -36,15 +36,18 @@ def load(path: PathLike) -> Any:
 
 def from_sklearn(fitted: Any) -> Any:
     """Our equal of a fitted scikit-learn MLPClassifier, MLPRegressor or Perceptron."""
-    ancestors = {kind.__name__ for kind in type(fitted).__mro__}
+    ancestors = {k.__name__ for k in type(fitted).__mro__ if k.__module__.startswith("sklearn.")}
     kind = next((kind for kind in _PLAIN if kind.__name__ in ancestors), None)
     if kind is None:
         raise TypeError(
-            "from_sklearn takes an MLPClassifier, an MLPRegressor or a Perceptron; "
-            f"got a {type(fitted).__name__}."
+            "from_sklearn takes scikit-learn's MLPClassifier, MLPRegressor or Perceptron; "
+            f"got a {type(fitted).__module__}.{type(fitted).__name__}."
         )
     check_is_fitted(fitted)
-    ours = kind().set_params(**fitted.get_params())
+    if len(getattr(fitted, "classes_", ())) == 1:
+        raise ValueError("This model was fitted on one class; classification needs two or more.")
+    ours = kind()
+    ours.set_params(**{k: v for k, v in vars(fitted).items() if k in ours.get_params()})
     if kind is Perceptron:
         count = len(fitted.classes_)
         model = perceptron_model(fitted.n_features_in_, np.full(count, 1 / count), fitted.classes_)

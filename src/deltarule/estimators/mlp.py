@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from deltarule.estimators.base import Classifier
+from deltarule.estimators.mlp_design import Ending
 from deltarule.estimators.mlp_fitting import BaseMLP
 from deltarule.estimators.rules import CLASS_LOSSES, REGRESSION_LOSSES, RULES, one_of
 from deltarule.estimators.targets import Targets, class_targets, regression_targets
@@ -103,7 +104,7 @@ class MLPClassifier(Classifier, BaseMLP):
     def _targets(self, y: Any, n_rows: int, fitted: OutputMap | None, classes: Any) -> Targets:
         return class_targets(y, n_rows, fitted, classes)
 
-    def _ending(self, targets: Targets) -> tuple[Layer, str, float]:
+    def _ending(self, targets: Targets) -> Ending:
         several = targets.task == "classification" and targets.width > 2
         activation = self.output_activation or ("softmax" if several else "logistic")
         if activation == "softmax" and targets.task == "multilabel":
@@ -189,7 +190,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
             )
         return targets
 
-    def _ending(self, targets: Targets) -> tuple[Layer, str, float]:
+    def _ending(self, targets: Targets) -> Ending:
         activation = self.output_activation or ("exp" if self.loss == "poisson" else "identity")
         parameter = {"huber": self.huber_delta, "quantile": self.quantile}.get(self.loss, 0)
         return Layer.of(targets.width, activation), self.loss, float(parameter)

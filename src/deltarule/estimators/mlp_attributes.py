@@ -1,12 +1,15 @@
 """scikit-learn's fitted attributes of an MLP, as views of our one record."""
 
 from collections.abc import Callable
+from math import nan
 from typing import Any
 
 from deltarule.estimators.base import Estimator
 from deltarule.model.folding import as_network, raw_layers, set_raw_layers
+from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.network.network import Network
+from deltarule.training.run import Run
 
 
 class _LayerList(list[Array]):
@@ -25,6 +28,14 @@ class _LayerList(list[Array]):
 
 
 class MLPAttributes(Estimator):
+    def _adopt(self, model: Model, run: Run | None = None) -> None:
+        if len(model.members) > 1 or model.net.embedding:
+            raise ValueError("An MLP has one member, and no embedding.")
+        if run:
+            run.states[0].parameters, run.history = model.members[0], model.history
+        super()._adopt(model, run)
+        self.n_iter_ = len(model.history.losses)
+
     def _layers(self, kind: int) -> list[Array]:
         return _LayerList(raw_layers(self._fitted())[kind], lambda new: self._set_layers(kind, new))
 
@@ -77,11 +88,13 @@ class MLPAttributes(Estimator):
 
     @property
     def loss_(self) -> float:
-        return self.loss_curve_[-1]
+        """NaN if Ctrl-C came within the first epoch."""
+        return self.loss_curve_[-1] if self.loss_curve_ else nan
 
     @property
     def best_loss_(self) -> float | None:
-        return None if self.early_stopping and self.validation_scores_ else min(self.loss_curve_)
+        by_score = self.early_stopping and self.validation_scores_
+        return None if by_score else min(self.loss_curve_, default=nan)
 
     @property
     def validation_scores_(self) -> list[float] | None:

@@ -2,13 +2,13 @@
 
 import warnings
 from dataclasses import replace
+from itertools import islice
 from typing import Any, Self
 
 import joblib
 import numpy as np
 import scipy.sparse
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 
 from deltarule.engines.parameters import Parameters
 from deltarule.estimators.base import Classifier, column_names, target_name
@@ -19,6 +19,7 @@ from deltarule.estimators.targets import (
     class_weights,
     rows_that_count,
     sample_weights,
+    weighs_nothing,
 )
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
@@ -28,7 +29,7 @@ from deltarule.network.arrays import Array
 from deltarule.network.network import Network
 from deltarule.training.perceptron import Learner, Lesson, Stopping
 from deltarule.training.run import History, Run
-from deltarule.training.splits import holdout
+from deltarule.training.splits import lasting_holdout
 
 # With the pocket, patience lasts for at least this many rows: five epochs of a truth table are too
 # few to show that learning has stalled.
@@ -41,12 +42,14 @@ class Perceptron(Classifier):
     It takes the parameters of scikit-learn's Perceptron, and adds:
 
     mode : "online" updates at each mistake. "batch" applies their sum once an epoch.
-    pocket : keep each unit's weights from the epoch after which it made the fewest mistakes.
+    pocket : keep each unit's weights from the epoch after which it made the fewest mistakes,
+        counted on the validation rows if there is early stopping.
 
     `mistakes_curve_` and `loss_curve_` give the mistakes and J after each epoch, over all units.
     """
 
     _rules = RULES | {"tol": either(RULES["tol"], NONE)}
+    _learner: Learner | None = None
 
     def __init__(
         self,
@@ -85,8 +88,6 @@ class Perceptron(Classifier):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one epoch. The first call must announce all the `classes`."""
         self._check_partial_fit(classes)
-        if self.early_stopping:
-            raise ValueError("partial_fit does not support early_stopping=True. Turn it off first.")
         return self._fit(X, y, sample_weight, classes, incremental=True)
 
     def decision_function(self, X: Any) -> Array:
@@ -153,9 +154,12 @@ class Perceptron(Classifier):
             raise ValueError("A perceptron has one member of one layer, and no scaling.")
         self._model: Model = model
         self._publish_columns(model)
-        self.coef_ = model.members[0]["weights.0"].T.copy()
-        self.intercept_ = model.members[0]["biases.0"].copy()
+        self._publish_weights()
         self.n_iter_, self.t_ = len(model.history.losses), 1.0 + model.history.samples
+
+    def _publish_weights(self) -> None:
+        member = self._model.members[0]
+        self.coef_, self.intercept_ = member["weights.0"].T.copy(), member["biases.0"].copy()
 
     def _fit(
         self,
@@ -166,8 +170,10 @@ class Perceptron(Classifier):
         initial: tuple[Any, Any] = (None, None),
         incremental: bool = False,
     ) -> Self:
-        self._check_parameters()
-        fresh = not (hasattr(self, "_model") and (incremental or self.warm_start))
+        self._check_parameters(incremental)
+        fresh = self._starts_afresh(incremental)
+        if incremental and not fresh and weighs_nothing(sample_weight):
+            return self
         with self._all_or_nothing():
             columns, X = column_names(X), self._numeric(X, reset=fresh)
             check_finite(X)
@@ -178,11 +184,14 @@ class Perceptron(Classifier):
             rows = rows_that_count(lesson.row_weights, X.shape[0])
             if fresh:
                 prior = targets.prior(rows, lesson.row_weights)
-                self._adopt(perceptron_model(X.shape[1], prior, targets.labels))
+                self._model = perceptron_model(X.shape[1], prior, targets.labels)
                 self._model.columns, self._model.target = columns, target_name(y)
-                self._publish_columns(self._model)
+                self._learner = None
+                self._publish_weights()
             self._start_from(*initial)
-            self._train(lesson, rows, incremental)
+            self._learner = self._current_learner(incremental)
+            with self._learner.undone_on_failure():
+                self._train(self._learner, lesson, rows, incremental)
         return self
 
     def _lesson(self, X: Any, targets: Targets, weights: Array | None) -> Lesson:
@@ -191,7 +200,7 @@ class Perceptron(Classifier):
         l1_share = self.l1_ratio if self.penalty == "elasticnet" else float(self.penalty == "l1")
         alpha = self.alpha if self.penalty else 0.0
         return Lesson(
-            as_inputs(X, None, np.promote_types(X.dtype, np.float32)),
+            as_inputs(X, None, np.dtype("f" if np.can_cast(X.dtype, "f") else "d")),
             targets.values.astype(np.int64),
             weights,
             positive_classes=np.array([1]) if binary else np.arange(targets.width),
@@ -217,39 +226,38 @@ class Perceptron(Classifier):
                     raise ValueError(f"Provided {name}init must be finite, with shape {shape}.")
                 setattr(self, name, values)
 
-    def _train(self, lesson: Lesson, rows: Array, incremental: bool) -> None:
-        weights, learner = self._weights(), getattr(self, "_learner", None)
-        if not (incremental and learner and np.array_equal(learner.kept, weights)):
-            learner = Learner(weights, self._random())
-        stopping = None
-        if self.tol is not None and not incremental:
-            held, patience = None, self.n_iter_no_change
-            if self.early_stopping:
-                classes = lesson.classes[rows]
-                kept, out = holdout(len(rows), self.validation_fraction, classes, learner.random)
-                rows, held = rows[kept], rows[out]
-            elif self.pocket:
-                patience = max(patience, PATIENCE_IN_ROWS // len(rows))
-            stopping = Stopping(self.tol, patience, held)
+    def _current_learner(self, incremental: bool) -> Learner:
+        """`partial_fit` carries on from the last weights, which the pocket may not have kept."""
+        weights, last = self._weights(), self._learner
+        if incremental and last and np.array_equal(last.kept, weights):
+            return last
+        return Learner(weights, self._random())
 
-        old = self._model.history if incremental else History()
-        history = replace(old, losses=[*old.losses], mistakes=[*old.mistakes])
-        with threadpool_limits(1, "blas"):  # Its sums must not depend on the number of cores.
-            for mistakes, objective in learner.epochs(lesson, rows, stopping):
-                history.mistakes.append(mistakes)
-                history.losses.append(objective)
-                history.samples += len(lesson.classes)
-                self.n_iter_ = len(history.losses) - len(old.losses)
-                if self.verbose:
-                    print(f"-- Epoch {self.n_iter_}: {mistakes} mistakes, J = {objective:g}")
-                if incremental or self.n_iter_ == self.max_iter:
-                    break
+    def _train(self, learner: Learner, lesson: Lesson, rows: Array, incremental: bool) -> None:
+        old = self._model.history
+        history = old if incremental else History(split_seed=old.split_seed)
+        held, stopping = None, None
+        if self.early_stopping:
+            fraction, random = self.validation_fraction, learner.random
+            rows, held = lasting_holdout(rows, fraction, lesson.classes, history, random)
+        if self.tol is not None and not incremental:
+            least = PATIENCE_IN_ROWS // len(rows) if self.pocket else 0
+            stopping = Stopping(self.tol, max(self.n_iter_no_change, least))
+
+        limit, self.n_iter_ = 1 if incremental else self.max_iter, 0
+        for mistakes, objective in islice(learner.epochs(lesson, rows, held, stopping), limit):
+            self.n_iter_ += 1
+            history.mistakes.append(mistakes)
+            history.losses.append(objective)
+            history.samples += len(lesson.classes)
+            if self.verbose:
+                print(f"-- Epoch {self.n_iter_}: {mistakes} mistakes, J = {objective:g}")
         if stopping and self.n_iter_ == self.max_iter:
             message = "Maximum number of iteration reached before convergence. Raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
         self._model = replace(self._model, settings=self._settings(), history=history)
         self.coef_, self.intercept_ = learner.kept[:-1].T.copy(), learner.kept[-1].copy()
-        self._learner, self.t_ = learner, 1.0 + history.samples
+        self.t_ = 1.0 + history.samples
 
 
 def perceptron_model(n_columns: int, prior: Array, labels: Array | None) -> Model:

@@ -119,7 +119,7 @@ RULES = {
     "shuffle": BOOL,
     "solver": one_of("adam", "sgd", "lbfgs"),
     "time_limit": either(POSITIVE, NONE),
-    "tol": Rule("a number from 0", lambda value: isinstance(value, Real) and not value < 0),
+    "tol": Rule("a number from 0", lambda value: isinstance(value, Real) and float(value) >= 0),
     "validation_fraction": BELOW_ONE,
     "verbose": either(BOOL, whole(0)),
     "warm_start": BOOL,

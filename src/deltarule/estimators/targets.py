@@ -138,6 +138,11 @@ def sample_weights(sample_weight: Any, n_rows: int) -> Array | None:
     return weights
 
 
+def weighs_nothing(sample_weight: Any) -> bool:
+    """Such a batch, in the middle of a stream, has nothing to teach."""
+    return sample_weight is not None and np.size(sample_weight) > 0 and not np.any(sample_weight)
+
+
 def class_weights(class_weight: Any, targets: Targets, weights: Array | None) -> Array:
     """A weight for each class. "balanced" gives every class that has rows the same total."""
     assert targets.labels is not None
@@ -150,9 +155,9 @@ def class_weights(class_weight: Any, targets: Targets, weights: Array | None) ->
         balanced: Array = 1 / (np.where(shares > 0, shares, 1) * np.count_nonzero(shares))
         return balanced
     labels = targets.labels.tolist()
-    if (strays := [key for key in class_weight if key not in labels]) and {*labels} - {
-        *class_weight
-    }:
+    strays = [key for key in class_weight if key not in labels]
+    # A fold may lack a class, so a stray name is taken for a slip only if a class goes unnamed.
+    if strays and any(label not in class_weight for label in labels):
         raise ValueError(f"class_weight names {strays[0]!r}, but the classes are {labels}.")
     by_class = np.array([class_weight.get(label, 1) for label in labels], float)
     if not np.isfinite(by_class).all() or (by_class < 0).any():

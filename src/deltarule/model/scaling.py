@@ -37,7 +37,7 @@ class Scaling:
             raise not_finite(X[rows], name)
         # A corner pixel is almost always 0, and dividing by its deviation would blow up the rest.
         spread = np.where(sameness > NEARLY_CONSTANT, np.maximum(deviation, reach / 2), deviation)
-        spread[reach <= 4 * np.spacing(np.abs(mean))] = 0  # Nothing but rounding error.
+        spread[_is_rounding_error(reach, mean)] = 0
         # A shift that float32 can hold lets the engine centre float32 rows without a copy.
         with np.errstate(over="ignore"):
             short = mean.astype(np.float32)
@@ -51,9 +51,10 @@ class Scaling:
         columns = np.flatnonzero(self.provisional)
         part = X if len(rows) == X.shape[0] else X[rows]
         ends = [_dense(end)[columns].astype(float) for end in (part.min(axis=0), part.max(axis=0))]
-        reach = np.abs(np.array(ends) - (0 if self.shift is None else self.shift[columns]))
-        spread = self.spread.copy()
-        spread[columns] = np.maximum(spread[columns], reach.max(axis=0))
+        centre = np.zeros(len(columns)) if self.shift is None else self.shift[columns]
+        reach, spread = np.abs(ends - centre).max(axis=0), self.spread.copy()
+        reach[_is_rounding_error(reach, centre)] = 0
+        spread[columns] = np.maximum(spread[columns], reach)
         return Scaling(self.shift, spread, spread == 0 if settle else self.provisional)
 
     @cached_property
@@ -84,6 +85,11 @@ class Scaling:
                 exact = shift is None or bool((shift == self.shift).all())
                 found[dtype] = shift, self.factor.astype(dtype), exact
         return found
+
+
+def _is_rounding_error(reach: Array, centre: Array) -> Array:
+    tiny: Array = reach <= 4 * np.spacing(np.abs(centre))
+    return tiny
 
 
 def as_inputs(X: Any, scaling: Scaling | None, dtype: np.dtype[Any]) -> Inputs:

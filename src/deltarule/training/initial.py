@@ -1,5 +1,7 @@
 """The weights that a plain network starts from."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -23,15 +25,12 @@ def initial_parameters(
     parameters = Parameters(net, dtype)
     for k in range(len(net.layers)):
         weights, biases = parameters[f"weights.{k}"], parameters[f"biases.{k}"]
-        if init == "he":
+        if isinstance(init, str) and init == "he":
             weights[:] = random.normal(0, np.sqrt(2 / len(weights)), weights.shape)
             continue
-        if isinstance(init, tuple | list):
-            low, high = init
-        else:
-            glorot = np.sqrt((2 if logistic[k] else 6) / sum(weights.shape))
-            high = glorot if init == "glorot" else float(init)
-            low = -high
+        glorot = np.sqrt((2 if logistic[k] else 6) / sum(weights.shape))
+        reach = glorot if isinstance(init, str) else init
+        low, high = reach if isinstance(reach, Iterable) else (-reach, reach)
         weights[:] = random.uniform(low, high, weights.shape)
         biases[:] = random.uniform(low, high, biases.shape)
     return parameters

@@ -25,9 +25,8 @@ def fit_lbfgs(
     tol: float,
 ) -> Any:
     """Minimise the loss, in place. Returns SciPy's account of how it went."""
-    real = Parameters(
-        parameters.net, bool, {k: np.ones_like(v) for k, v in parameters.items()}
-    ).flat
+    ones = {name: np.ones_like(block) for name, block in parameters.items()}
+    real = Parameters(parameters.net, parameters.dtype, ones).flat == 1  # The rest is padding.
     before = len(history.losses)
 
     def loss_and_gradient(point: Array) -> tuple[float, Array]:

@@ -73,9 +73,8 @@ class Loop:
             return np.array([run.random.choice(rows, shape[1]) for rows in self.rows])
         if run.order is None or run.order.shape != shape or sampling == "in_order":
             run.order = np.tile(np.arange(shape[1]), (shape[0], 1))
-        if sampling == "shuffle":
-            for order in run.order:
-                order[:] = order[run.random.permutation(len(order))]  # As scikit-learn does.
+        if sampling == "shuffle":  # The last epoch's order, as scikit-learn does.
+            run.order = np.array([order[run.random.permutation(shape[1])] for order in run.order])
         pairs = zip(self.rows, run.order, strict=True)
         return np.array([rows.take(order, mode="wrap") for rows, order in pairs])
 

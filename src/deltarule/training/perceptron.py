@@ -1,7 +1,9 @@
 """The perceptron's driver: epochs of the delta rule, stopping, and the pocket."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from deltarule.training.run import DivergenceError
 
 CELLS_AT_A_TIME = 1 << 24  # Per call of the kernel, so that Ctrl-C is heard.
 CELLS_SCORED_AT_A_TIME = 1 << 17
+ROUNDING = 2.0**-46  # Of a weighted sum, as a share of its largest possible term.
 
 
 @dataclass(frozen=True)
@@ -31,15 +34,24 @@ class Lesson:
     pocket: bool
     n_threads: int
 
+    @cached_property
+    def _reach(self) -> Array:
+        """The largest size of each input, the bias's 1 included (columns + 1, 1)."""
+        X = self.inputs.X
+        ends = [end if isinstance(X, np.ndarray) else end.toarray() for end in (X.min(0), X.max(0))]
+        return np.append(np.abs(ends).max(axis=0), 1.0)[:, None]
+
     def errors(self, weights: Array, rows: Array) -> tuple[Array, Array, Array]:
         """For each unit: its mistakes (t u ≤ 0), the same weighted, and J = Σ −t u over them."""
         X, totals = self.inputs.X, np.zeros((3, weights.shape[1]))
         step = max(64, CELLS_SCORED_AT_A_TIME * X.shape[0] // max(1, X.size))
+        # The order of a sum differs with sparsity and with threads, and must not decide a tie.
+        boundary = ROUNDING * np.abs(self._reach * weights).max(axis=0)
         for start in range(0, len(rows), step):
             part = rows[start : start + step]
             positive = self.classes[part, None] == self.positive_classes
             margins = np.where(positive, 1, -1) * (X[part] @ weights[:-1] + weights[-1])
-            wrong = margins <= 0
+            wrong = margins <= boundary
             cost = wrong * np.where(positive, *self.class_weights)
             cost = cost if self.row_weights is None else cost * self.row_weights[part, None]
             totals += wrong.sum(axis=0), cost.sum(axis=0), -np.minimum(margins, 0).sum(axis=0)
@@ -50,7 +62,6 @@ class Lesson:
 class Stopping:
     tol: float
     patience: int
-    validation_rows: Array | None
 
 
 @dataclass
@@ -64,26 +75,41 @@ class Learner:
         self.working = self.kept.copy()
         self._penalised, self._budget = np.zeros_like(self.kept), 0.0
 
+    @contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        random = self.random.get_state()
+        before = self.kept.copy(), self.working.copy(), self._penalised.copy(), self._budget
+        try:
+            yield
+        except BaseException:
+            self.random.set_state(random)
+            self.kept, self.working, self._penalised, self._budget = before
+            raise
+
     def epochs(
-        self, lesson: Lesson, rows: Array, stopping: Stopping | None
+        self, lesson: Lesson, rows: Array, held: Array | None, stopping: Stopping | None
     ) -> Iterator[tuple[int, float]]:
-        """Train until each unit has stopped. After each epoch, yields their mistakes and J."""
+        """Train until each unit has stopped. After each epoch, yields their mistakes and J.
+
+        The `held` rows, if any, decide when to stop and what to keep in the pocket.
+        """
         units = self.kept.shape[1]
         active, stale, record = np.ones(units, bool), np.zeros(units), np.full(units, np.inf)
-        fewest = lesson.errors(self.kept, rows)[1] if self.kept.any() else np.full(units, np.inf)
+        judged = rows if held is None else held
+        fewest = lesson.errors(self.kept, judged)[1] if self.kept.any() else record.copy()
         while active.any():
             order = self.random.permutation(rows) if lesson.shuffle and lesson.online else rows
             monitored = self._epoch(lesson, order, active) / len(rows)
             mistakes, cost, objective = lesson.errors(self.working, rows)
+            if held is not None:
+                wrong, cost, _ = lesson.errors(self.working, held)
+                monitored = wrong / len(held)
             better = cost <= fewest if lesson.pocket else active
             self.kept[:, better], fewest[better] = self.working[:, better], cost[better]
             yield int(mistakes.sum()), float(objective.sum())
             if stopping is None:
                 continue
-            if stopping.validation_rows is not None:
-                held = stopping.validation_rows
-                monitored = lesson.errors(self.working, held)[0] / len(held)
-            if lesson.online or stopping.validation_rows is not None:
+            if lesson.online or held is not None:
                 stale = np.where(monitored > record - stopping.tol, stale + 1, 0)
                 record = np.minimum(record, monitored)
                 active &= stale < stopping.patience

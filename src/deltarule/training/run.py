@@ -1,6 +1,7 @@
 """The state of a training run, and what callbacks see of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +17,7 @@ class History:
     scores: list[float] = field(default_factory=list)  # On the validation rows; higher is better.
     mistakes: list[int] = field(default_factory=list)  # A perceptron's, by epoch.
     samples: int = 0  # Rows trained on, over all epochs.
+    split_seed: int | None = None  # Chose the rows that early stopping held out.
 
 
 @dataclass
@@ -33,6 +35,15 @@ class Run:
     stopped: bool = False  # By the stopping rule, the clock or a callback.
     best: list[Parameters] = field(default_factory=list)  # Each member at its best score.
     best_scores: list[float] = field(default_factory=list)
+    mean_weight: float = 0.0  # Of the weighted rows that have been given,
+    weighed: int = 0  # and their number.
+
+    def weigh(self, weights: Array) -> float:
+        """The mean of these rows' weights and all before, so that weights count across batches."""
+        self.weighed += len(weights)
+        share = len(weights) / self.weighed
+        self.mean_weight += (float(weights.mean()) - self.mean_weight) * share
+        return self.mean_weight
 
     def resume_from(self, other: "Run") -> None:
         """Become `other`, in place, since a model shares the parameters and the history."""
@@ -42,6 +53,28 @@ class Run:
             state.seed, state.step = saved.seed, saved.step
         vars(self.history).update(vars(other.history))
         vars(self).update(vars(other), states=self.states, history=self.history)
+
+
+@contextmanager
+def undone_on_failure(member: Parameters, history: History, run: Run | None) -> Iterator[None]:
+    """Training changes these in place. If it fails, put them back to the bit."""
+    states = run.states if run else []
+    arrays = [member.flat, *(moment.flat for s in states for moment in (s.first, s.second))]
+    values = [array.copy() for array in arrays]
+    fields = [(item, dict(vars(item))) for item in (history, run, *states) if item]
+    lengths = len(history.losses), len(history.scores)
+    random = run.random.get_state() if run else None
+    try:
+        yield
+    except BaseException:
+        for array, before in zip(arrays, values, strict=True):
+            array[:] = before
+        for item, saved in fields:
+            vars(item).update(saved)
+        del history.losses[lengths[0] :], history.scores[lengths[1] :]
+        if run and random:
+            run.random.set_state(random)
+        raise
 
 
 @dataclass(frozen=True)

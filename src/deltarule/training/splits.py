@@ -5,6 +5,7 @@ import heapq
 import numpy as np
 
 from deltarule.network.arrays import Array
+from deltarule.training.run import History
 
 
 def _shuffled_by_stratum(n_rows: int, strata: Array | None, random: np.random.RandomState) -> Array:
@@ -29,6 +30,21 @@ def holdout(
     held = np.zeros(n_rows, bool)
     held[spare[((np.arange(count) + 0.5) * len(spare) / count).astype(int)]] = True
     return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def lasting_holdout(
+    rows: Array,
+    fraction: float,
+    classes: Array | None,
+    history: History,
+    random: np.random.RandomState,
+) -> tuple[Array, Array]:
+    """`holdout` of some rows, the same at each warm start: none validates on rows it has learnt."""
+    if history.split_seed is None:
+        history.split_seed = random.randint(2**31)
+    classes = None if classes is None else classes[rows]
+    kept, held = holdout(len(rows), fraction, classes, np.random.RandomState(history.split_seed))
+    return rows[kept], rows[held]
 
 
 def fold_numbers(

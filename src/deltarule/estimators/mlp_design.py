@@ -1,0 +1,91 @@
+"""What an MLP's parameters mean: a network, its first weights, and the settings of the loop."""
+
+import warnings
+
+import numpy as np
+
+from deltarule.engines.parameters import Parameters
+from deltarule.estimators.base import Estimator
+from deltarule.model.checkpoint import Checkpoint
+from deltarule.model.record import Model
+from deltarule.network.architecture import Architecture, Layer
+from deltarule.network.optimizers import Optimizer
+from deltarule.training.initial import initial_parameters
+from deltarule.training.settings import Settings
+
+Ending = tuple[Layer, str, float]  # The output layer, the loss and its parameter.
+
+
+def check_combinations(mlp: Estimator, incremental: bool, validated: bool) -> None:
+    checkpointed = any(isinstance(callback, Checkpoint) for callback in mlp.callbacks or ())
+    if incremental and checkpointed:
+        raise ValueError(
+            "A checkpoint is for fit. Between calls of partial_fit, use save(path, resumable=True)."
+        )
+    if mlp.solver == "lbfgs":
+        names = "dropout", "input_dropout", "weight_decay", "max_norm"
+        asked = {name: getattr(mlp, name) for name in names}
+        asked |= {"Validation data": validated, "A checkpoint": checkpointed}
+        if used := [name for name, on in asked.items() if on]:
+            raise ValueError(f"{used[0]} needs the solver 'adam' or 'sgd', not 'lbfgs'.")
+
+
+def architecture(mlp: Estimator, n_inputs: int, ending: Ending) -> Architecture:
+    sizes = np.atleast_1d(mlp.hidden_layer_sizes).tolist()
+    names = [mlp.activation] * len(sizes) if isinstance(mlp.activation, str) else mlp.activation
+    if len(names) != len(sizes):
+        raise ValueError(f"There are {len(names)} activations for {len(sizes)} hidden layers.")
+    hidden = [Layer.of(*pair, mlp.activation_slope) for pair in zip(sizes, names, strict=True)]
+    output, loss, parameter = ending
+    return Architecture(n_inputs, (*hidden, output), loss, parameter)
+
+
+def initial_member(mlp: Estimator, net: Architecture, random: np.random.RandomState) -> Parameters:
+    """As in scikit-learn, the output layer's range goes by the hidden activation."""
+    names = [layer.activation for layer in net.layers[:-1]]
+    names.append(names[-1] if names else str(mlp.activation))
+    logistic = [name == "logistic" for name in names]
+    return initial_parameters(net, mlp.init, random, mlp.dtype, logistic)
+
+
+def continued_member(mlp: Estimator, net: Architecture, model: Model) -> Parameters:
+    """The fitted weights: the live ones, unless an activation, the loss or the dtype changed."""
+    member = model.members[0]
+    fixed = {
+        "hidden_layer_sizes": net.widths[:-1] != member.net.widths[:-1],
+        "The output activation": net.output != member.net.output,
+        "scale": mlp.scale != (model.scaling is not None),
+    }
+    if changed := [name for name, differs in fixed.items() if differs]:
+        raise ValueError(
+            f"{changed[0]} has changed since the model was fitted, so it cannot train on. "
+            "Change it back, or fit afresh with warm_start=False."
+        )
+    same = net == member.net and member.dtype == mlp.dtype
+    return member if same else Parameters(net, mlp.dtype, member)
+
+
+def training_settings(mlp: Estimator, n_rows: int, alpha: float) -> Settings:
+    batch_size = 200 if mlp.batch_size == "auto" else int(mlp.batch_size)
+    if mlp.batch_size != "auto" and batch_size > n_rows:
+        message = "Got `batch_size` larger than sample size. It is going to be clipped."
+        warnings.warn(message, stacklevel=4)
+    momenta = mlp.momentum, mlp.nesterovs_momentum, mlp.beta_1, mlp.beta_2
+    # A cosine needs its whole length, so only a validation score may cut it short.
+    runs_out = mlp.learning_rate == "cosine" and not mlp.early_stopping
+    return Settings(
+        Optimizer(mlp.solver, *momenta, mlp.epsilon, mlp.max_norm),
+        epochs=int(mlp.max_iter),
+        batch_size=min(batch_size, n_rows),
+        rate=float(mlp.learning_rate_init),
+        schedule=mlp.learning_rate,
+        power_t=mlp.power_t,
+        alpha=float(alpha),
+        weight_decay=mlp.weight_decay,
+        dropout=mlp.dropout,
+        input_dropout=mlp.input_dropout,
+        sampling="in_order" if mlp.sampling == "shuffle" and not mlp.shuffle else mlp.sampling,
+        tol=mlp.tol,
+        patience=np.inf if runs_out else mlp.n_iter_no_change,
+        keep_best=mlp.early_stopping,
+    )
