@@ -28,7 +28,9 @@ def read_array(data: bytes, path: PathLike, request: Request) -> Cells:
     items = _parse_array(data)
     labels = request.options.labels
     if labels is None and IDX_MAGIC.match(data):
-        labels = _standard_labels(Path(path), request)
+        labels = standard_labels(Path(path))
+        if labels is None and request.schema is None:
+            raise TableError("Its labels are not beside it under the standard name. Give --labels.")
     if labels is None:
         return _to_cells(items, None)
     try:
@@ -82,16 +84,12 @@ def _parse_array(data: bytes) -> NDArray[Any]:
     return values.reshape(shape, order="F" if fortran else "C")
 
 
-def _standard_labels(images: Path, request: Request) -> Path | None:
-    """train-labels-idx1-ubyte for train-images-idx3-ubyte, packed or not."""
+def standard_labels(images: Path) -> Path | None:
+    """train-labels-idx1-ubyte for train-images-idx3-ubyte, packed or not, if it is there."""
     name = re.sub(r"images([-.])idx\d", r"labels\1idx1", images.name).removesuffix(".gz")
-    if name != images.name.removesuffix(".gz"):
-        for labels in (images.with_name(name), images.with_name(name + ".gz")):
-            if labels.is_file():
-                return labels
-    if request.schema is None:
-        raise TableError("Its labels are not beside it under the standard name. Give --labels.")
-    return None
+    if name == images.name.removesuffix(".gz"):
+        return None
+    return next(filter(Path.is_file, map(images.with_name, (name, name + ".gz"))), None)
 
 
 def _to_cells(items: NDArray[Any], labels: NDArray[Any] | None) -> Cells:
