@@ -5,9 +5,15 @@ that `--help` does not wait for NumPy.
 """
 
 from deltarule.cli.app import build_app
+from deltarule.cli.evaluate import evaluate
 from deltarule.cli.info import info
+from deltarule.cli.predict import predict
+from deltarule.cli.train import train
 
 app = build_app(
+    train,
+    predict,
+    evaluate,
     info,
 )
 

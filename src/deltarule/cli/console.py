@@ -38,7 +38,11 @@ def note(*lines: object) -> None:
 
 
 def show_json(result: object) -> None:
-    print(json.dumps(result, indent=2, allow_nan=False, default=_plain))
+    sys.stdout.write(json_text(result))
+
+
+def json_text(result: object) -> str:
+    return json.dumps(result, indent=2, allow_nan=False, default=_plain) + "\n"
 
 
 def _plain(value: Any) -> Any:

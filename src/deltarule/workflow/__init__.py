@@ -1,10 +1,13 @@
 """What the commands do, between a user's files and the estimators.
 
-dataset     a training file as features, a target, weights and groups
-learners    which estimator to train, with the command's defaults
-training    an honest score, and then a model of all the rows
-origin      what a model remembers of its training file
-rows        a later file, as that model needs it
-predictions a table of results, safe to open in a spreadsheet
-paths       checking where a result will be written
+dataset      a training file as features, a target, weights and groups
+learners     which estimator to train, with the command's defaults
+fitting      one fit of any estimator to a dataset
+holdout      which rows to score on
+training     an honest score, and then a model of all the rows
+origin       what a model remembers of its training file
+rows         a later file, as that model needs it
+predictions  a table of results, safe to open in a spreadsheet
+summaries    columns, scores and models as plain records
+paths        checking where a result will be written
 """

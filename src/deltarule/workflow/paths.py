@@ -1,15 +1,21 @@
 """Checking where a result will be written, before the work that makes it."""
 
 import os
+from itertools import count
 from pathlib import Path
 
 from deltarule.files import PathLike
+from deltarule.tables.reading.arrays import standard_labels
+
+Files = tuple[PathLike | None, PathLike | None]
 
 
 def check_output(output: PathLike, *inputs: PathLike | None) -> None:
     """Refuse a path that cannot be written, or that is one of the inputs under any name."""
     path = Path(output).resolve()
-    if any(source is not None and _same_file(path, source) for source in inputs):
+    sources = [Path(source) for source in inputs if source is not None]
+    sources += filter(None, [standard_labels(source) for source in sources])
+    if any(same_file(path, source) for source in sources):
         raise ValueError(f"Writing to {output} would destroy an input. Name another file.")
     if path.is_dir():
         raise ValueError(f"{output} is a folder. Name a file in it.")
@@ -21,8 +27,30 @@ def check_output(output: PathLike, *inputs: PathLike | None) -> None:
         raise ValueError(f"Cannot write {output}: permission denied. Name another file.")
 
 
-def _same_file(path: Path, source: PathLike) -> bool:
-    source = Path("/dev/stdin" if os.fspath(source) == "-" else source)
-    if path.exists() and source.exists():
-        return path.is_file() and path.samefile(source)
-    return path == source.resolve()
+def check_training(output: PathLike, checkpoint: PathLike | None, data: Files, test: Files) -> None:
+    """`data` and `test` are each a table and its file of labels."""
+    if test[0] is None and test[1] is not None:
+        raise ValueError("--test-labels has no effect without --test.")
+    if data[0] is not None and test[0] is not None and same_file(data[0], test[0]):
+        raise ValueError(
+            "--test names the training file, and a score on that would flatter the model. "
+            "Leave it out, and rows are held out for the score."
+        )
+    check_output(output, *data, *test, checkpoint)
+    if checkpoint:
+        check_output(checkpoint, *data, *test)
+
+
+def new_model_path(data: PathLike) -> Path:
+    """sales.safetensors for sales.csv, in the current folder; numbered if that name is taken."""
+    stem = Path(data).name.partition(".")[0].strip("-") or "model"
+    paths = (Path(f"{stem}{f'-{n}' if n > 1 else ''}.safetensors") for n in count(1))
+    return next(path for path in paths if not os.path.lexists(path))
+
+
+def same_file(first: PathLike, second: PathLike) -> bool:
+    """Under any link or spelling, and also when one of them is redirected to standard input."""
+    a, b = (Path("/dev/stdin" if os.fspath(path) == "-" else path) for path in (first, second))
+    if a.exists() and b.exists():
+        return a.is_file() and a.samefile(b)
+    return a.resolve() == b.resolve()

@@ -38,14 +38,30 @@ def read_rows(
 
     `target` names the column of true values where the model does not.
     """
-    origin, options = Origin.of(model), options or ReadOptions()
-    if origin.schema:  # Whatever the other columns hold must not stop a prediction.
-        needed = {*_needed(model), *((model.target, origin.weight) if labelled else ())}
-        others = [c["name"] for c in origin.schema["columns"] if c["name"] not in needed]
-        options = replace(options, text=[*options.text, *others])
-    table = load_table(path, options, schema=origin.schema, target=model.target)
+    origin = Origin.of(model)
+    needed = [*_needed(model), *((target or model.target, origin.weight) if labelled else ())]
+    table = load_like(origin, path, options or ReadOptions(), needed, model.target)
+    return rows_of(model, table, labelled=labelled, target=target)
+
+
+def load_like(
+    origin: Origin,
+    path: PathLike,
+    options: ReadOptions,
+    needed: Collection[str | None],
+    target: str | None,
+) -> Table:
+    """Read a file like the training file. Columns that are not `needed` may hold anything."""
+    columns, needed = origin.schema["columns"] if origin.schema else [], set(needed)
+    others = [column["name"] for column in columns if column["name"] not in needed]
+    options = replace(options, text=[*options.text, *others])
+    return load_table(path, options, schema=origin.schema, target=target)
+
+
+def rows_of(model: Model, table: Table, *, labelled: bool, target: str | None = None) -> Rows:
+    """As `read_rows`, for a table that has been read."""
+    origin, notes = Origin.of(model), list(table.notes)
     name = _target_name(model, table, target) if labelled or target else None
-    notes = list(table.notes)
     features = _features(model, table, name)
     if model.encoding:
         for category in model.encoding.categories:
@@ -56,14 +72,19 @@ def read_rows(
     if name is None or not labelled:
         return Rows(table, features, notes)
 
-    weights = row_weights(table, origin.weight) if origin.weight in table.frame else None
-    rows = labelled_rows(table, name, notes)
+    weight = origin.weight if origin.weight in table.frame else None
+    if origin.weight:
+        verb = "Rows are weighted by" if weight else "Rows count equally, for lack of"
+        notes.append(f"{verb} the column {quote(origin.weight)}.")
+    rows, weights = labelled_rows(table, name, weight, notes)
     true = _true_values(model, table.frame[name].iloc[rows], notes)
-    return Rows(table, features.iloc[rows], notes, true, None if weights is None else weights[rows])
+    return Rows(table, features.iloc[rows], notes, true, weights)
 
 
-def labelled_rows(table: Table, target: str, notes: list[str]) -> Array:
-    """The positions of the rows that have a target."""
+def labelled_rows(
+    table: Table, target: str, weight: str | None, notes: list[str]
+) -> tuple[Array, Array | None]:
+    """The positions of the rows that have a target and weigh something, and their weights."""
     present = table.frame[target].notna().to_numpy()
     if not present.any():
         raise ValueError(f"The target column {quote(target)} is empty. Name another with --target.")
@@ -72,19 +93,31 @@ def labelled_rows(table: Table, target: str, notes: list[str]) -> Array:
             f"Left out {(~present).sum():,} of {len(present):,} rows for lack of a target, "
             f"first {table.place(int(present.argmin()))}."
         )
-    return np.flatnonzero(present)
-
-
-def row_weights(table: Table, name: Any) -> Array:
-    column = table.frame[name]
-    weights = as_numbers(column) if column.dtype.kind in "biuf" else np.full(len(column), np.nan)
-    if (bad := ~(weights >= 0) & table.frame.notna().any(axis=1).to_numpy()).any():
-        row = int(bad.argmax())
+    rows = np.flatnonzero(present)
+    if weight is None:
+        return rows, None
+    column = table.frame[weight].iloc[rows]
+    weights = as_numbers(pd.to_numeric(column, errors="coerce"))
+    if (bad := ~(weights >= 0) | (column.dtype.kind == "M")).any():
+        row = int(rows[bad.argmax()])
         raise ValueError(
-            f"A weight must be a number from 0, but {quote(name)} has "
-            f"{quote(table.written(name)[row])} on {table.place(row)}. Correct it."
+            f"A weight must be a number from 0, but {quote(weight)} has "
+            f"{quote(table.written(weight)[row])} on {table.place(row)}. Correct it."
         )
-    return weights
+    if not weights.any():
+        raise ValueError(f"Every weight in {quote(weight)} is 0. Some rows must weigh more.")
+    if not weights.all():
+        notes.append(f"Left out {(weights == 0).sum():,} rows for their weight of 0.")
+    return rows[weights > 0], weights[weights > 0]
+
+
+def check_columns(frame: pd.DataFrame, needed: Collection[str]) -> None:
+    if lacking := [name for name in needed if name not in frame]:
+        listed = ", ".join(map(quote, lacking[:10])) + (", ..." if len(lacking) > 10 else "")
+        which, them = ("a column", "it") if len(lacking) == 1 else ("columns", "them")
+        raise ValueError(
+            f"The file lacks {which} that the model needs: {listed}. Add or rename {them}."
+        )
 
 
 def class_values(column: "pd.Series[Any]") -> Array:
@@ -110,7 +143,7 @@ def _target_name(model: Model, table: Table, given: str | None) -> str:
         raise ValueError("This model has several targets, so it must be scored in Python.")
     if name := given or model.target:
         if given or fold(name) in map(fold, table.frame.columns):
-            return find_column(table.frame, name)
+            return find_column(table.frame.columns, name)
     elif table.frame.shape[1] > model.n_columns and table.default_target not in _needed(model):
         return table.default_target
     raise ValueError(
@@ -134,12 +167,7 @@ def _features(model: Model, table: Table, target: str | None) -> pd.DataFrame:
     absent = {fold(name): name for name in model.columns if name not in frame}
     spare = frame.columns.difference(model.columns)
     frame = frame.rename(columns={n: absent.pop(fold(n)) for n in spare if fold(n) in absent})
-    if lacking := [name for name in _needed(model) if name not in frame]:
-        listed = ", ".join(map(quote, lacking[:10])) + (", ..." if len(lacking) > 10 else "")
-        raise ValueError(
-            f"The file lacks {'a column' if len(lacking) == 1 else 'columns'} that the model "
-            f"needs: {listed}. Add or rename it; its cells may be empty."
-        )
+    check_columns(frame, _needed(model))
     return frame.reindex(columns=model.columns)
 
 

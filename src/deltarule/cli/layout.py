@@ -1,0 +1,89 @@
+"""The records of `workflow.summaries` as lines of text."""
+
+from itertools import groupby
+from typing import Any
+
+from deltarule.cli.console import aligned
+
+Record = dict[str, Any]
+
+MOST_COLUMNS = 100  # In a wider table, a run of like columns takes one line.
+MOST_CLASSES = 20  # With more, the commonest confusions stand for the matrix.
+
+_MEASURES = {
+    "accuracy": "Accuracy",
+    "log_loss": "Log loss",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
+_METHODS = {
+    None: "{:,} rows",
+    "test": "{:,} test rows",
+    "rows": "{:,} held-out rows",
+    "groups": "{:,} rows of held-out groups",
+    "latest": "the latest {:,} rows, held out",
+}
+
+
+def column_lines(columns: list[Record]) -> list[str]:
+    wide = len(columns) > MOST_COLUMNS
+    rows = [["Column", "Read as", "Role", "Missing", "Values"]]
+    for _, like in groupby(columns, lambda c: (c["kind"], c["role"]) if wide else c["name"]):
+        first, *others = run = list(like)
+        name = first["name"] + (f" to {others[-1]['name']}" if others else "")
+        missing = sum(column["missing"] for column in run)
+        values = f"({len(run):,} columns)" if others else first["values"]
+        rows.append([name, first["kind"], first["role"], f"{missing:,}" if missing else "", values])
+    return aligned(rows, left=5)
+
+
+def score_lines(score: Record) -> list[str]:
+    guess = "Commonest class" if "accuracy" in score["model"] else "Mean"
+    rows = [[f"On {_METHODS[score.get('method')].format(score['rows'])}", "Model", guess]]
+    for key, title in _MEASURES.items():
+        if key in score["model"]:
+            rows.append([title, *(_figure(key, score[who][key]) for who in ("model", "baseline"))])
+    return aligned(rows)
+
+
+def _figure(measure: str, value: float) -> str:
+    if measure == "accuracy":
+        return f"{value:.2%}"
+    if measure in ("r2", "log_loss"):
+        return f"{value:z.4f}"
+    return f"{value:,.0f}" if 1e3 <= value < 1e15 else f"{value:#.4g}"
+
+
+def confusion_lines(classes: list[str], counts: list[list[int]]) -> list[str]:
+    if len(classes) <= MOST_CLASSES:
+        rows = [[name, *row] for name, row in zip(classes, counts, strict=True)]
+        return aligned([["True \\ predicted", *classes], *rows])
+    mistakes = [
+        (classes[true], classes[said], count)
+        for true, row in enumerate(counts)
+        for said, count in enumerate(row)
+        if count and true != said
+    ]
+    commonest = sorted(mistakes, key=lambda mistake: -mistake[2])[:MOST_CLASSES]
+    return aligned([("True", "Mistaken for", "Rows"), *commonest], left=2)
+
+
+def model_lines(model: Record) -> list[str]:
+    networks = [f"{n['count']} × {n['layers']}".removeprefix("1 × ") for n in model["networks"]]
+    facts = {
+        "Model": model["estimator"],
+        "Task": model["task"],
+        "Target": model["target"],
+        "Classes": model["classes"] and _some(model["classes"]),
+        "Inputs": _some(model["inputs"]),
+        "Layers": "; ".join(networks),
+        "Parameters": f"{model['parameters']:,}",
+        "Epochs": model["epochs"],
+        "Trained on": model["rows"] and f"{model['rows']:,} rows",
+    }
+    return aligned([fact for fact in facts.items() if fact[1]], left=2)
+
+
+def _some(names: list[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")

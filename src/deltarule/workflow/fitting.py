@@ -1,0 +1,89 @@
+"""One fit of any estimator to a `Dataset`, giving a model that can read files like its own."""
+
+import logging
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from deltarule.estimators.base import Estimator
+from deltarule.estimators.mlp_fitting import TrainingInterrupted
+from deltarule.estimators.tabular import BaseTabular
+from deltarule.estimators.targets import class_targets
+from deltarule.estimators.untidy import fit_on_table
+from deltarule.model.record import Model
+from deltarule.training.run import Callbacks, Progress
+from deltarule.workflow.dataset import Dataset
+
+_log = logging.getLogger("deltarule")
+
+
+def fit(
+    template: Estimator, data: Dataset, callbacks: Callbacks = (), seconds: float | None = None
+) -> Model:
+    """Fit a copy of `template`. Ctrl-C always raises, so that half a model is never saved."""
+    estimator, y = clone(template), pd.Series(data.target, name=data.target_name)
+    with _plain_warnings():
+        if isinstance(estimator, BaseTabular):
+            estimator.set_params(
+                callbacks=callbacks, time_limit=seconds, categorical=data.categorical or None
+            )
+            estimator.fit(data.features, y, data.weights, data.groups, data.times)
+        else:
+            if hasattr(estimator, "callbacks"):
+                estimator.callbacks = [*callbacks, *_stop_after(seconds)]
+            fit_on_table(estimator, data.features, y, data.categorical, sample_weight=data.weights)
+    model: Model = estimator.model_
+    remember(model, data)
+    return model
+
+
+def remember(model: Model, data: Dataset) -> None:
+    """Give a model what it needs to read later files, and to speak in the user's words."""
+    spellings = means = None
+    if model.output.labels is not None:
+        spellings = [data.spellings[label] for label in model.output.labels.tolist()]
+        # The baseline is the commonest class, however the classes were weighted.
+        shares = class_targets(data.target, len(data)).prior(np.arange(len(data)), data.weights)
+        model.output = replace(model.output, prior=shares)
+    if not (model.encoding or model.scaling):
+        means = data.features.mean().tolist()
+    model.target = data.target_name
+    replace(data.origin, spellings=spellings, means=means).store(model)
+
+
+def _stop_after(seconds: float | None) -> Callbacks:
+    deadline = time.monotonic() + (seconds or 0)
+
+    def stop(progress: Progress) -> bool:
+        if late := time.monotonic() > deadline and progress.epoch < progress.epochs:
+            _log.warning("The time limit cut training short. Fewer --epochs may do better.")
+        return late
+
+    return [] if seconds is None else [stop]
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """The estimators' warnings, in the command's terms."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        warnings.simplefilter("error", TrainingInterrupted)
+        warnings.filterwarnings("ignore", "Got `batch_size`")  # One batch is then all the rows.
+        try:
+            yield
+        except TrainingInterrupted:
+            raise KeyboardInterrupt from None
+    for warning in caught:
+        unfinished = warning.category is ConvergenceWarning
+        _log.warning(
+            "The loss was still falling at the end. More --epochs may help."
+            if unfinished
+            else warning.message
+        )

@@ -1,0 +1,58 @@
+"""Which rows a score comes from, when the user has given no test file."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from deltarule.estimators.targets import quantile_strata
+from deltarule.model.scores import Scores
+from deltarule.network.arrays import Array
+from deltarule.training.splits import fold_numbers
+from deltarule.workflow.dataset import Dataset
+
+PARTS = 5
+FEWEST_ROWS = 10  # To give any score.
+SMALL_TABLE = 500  # Below this a fifth is too few rows to trust, so each fifth takes its turn.
+
+
+def held_out_parts(data: Dataset, seed: int) -> tuple[list[Array], str]:
+    """Sets of rows, each to be kept from one model and then scored on, and the method's name."""
+    parts, method = [], "rows" if data.groups is None else "groups"
+    if len(data) >= FEWEST_ROWS:
+        y = data.target
+        strata = quantile_strata(y) if data.task == "regression" else pd.factorize(y)[0]
+        random = np.random.RandomState([seed, 1])  # Not the stream that the model draws from.
+        folds = fold_numbers(len(data), PARTS, random, strata, data.groups, data.times)
+        if folds.max() < 2:
+            raise ValueError(
+                "Training, validation and scoring each need rows of their own, so --group or "
+                "--time must divide the rows into at least three parts. Name another column."
+            )
+        chosen = range(folds.max() + 1) if len(data) < SMALL_TABLE else [0]
+        if data.times is not None:
+            chosen, method = [folds.max()], "latest"
+        parts = [np.flatnonzero(folds == f) for f in chosen if len(pd.unique(y[folds != f])) > 1]
+    if not parts:
+        logging.getLogger("deltarule").warning(
+            "There is no score: too few rows would be left to learn from if some were held out."
+        )
+    return parts, method
+
+
+def pooled(results: list[Scores], parts: list[Dataset]) -> Scores:
+    """The scores of several models, each on its own part, as those of all the parts together."""
+    weights = [np.ones(len(part)) if part.weights is None else part.weights for part in parts]
+    totals = [part.sum() for part in weights]
+
+    def pool(each: list[dict[str, float]]) -> dict[str, float]:
+        means = {key: float(np.average([s[key] for s in each], weights=totals)) for key in each[0]}
+        if "rmse" in means:
+            error = float(np.average([s["rmse"] ** 2 for s in each], weights=totals))
+            y, w = np.concatenate([part.target for part in parts]), np.concatenate(weights)
+            variance = np.average((y - np.average(y, weights=w)) ** 2, weights=w)
+            means |= {"rmse": error**0.5, "r2": float(1 - error / (variance if np.ptp(y) else 1))}
+        return means
+
+    rows = sum(result.rows for result in results)
+    return Scores(rows, pool([r.model for r in results]), pool([r.baseline for r in results]))

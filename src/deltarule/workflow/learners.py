@@ -1,0 +1,156 @@
+"""Which estimator to train: from the command's flags to parameters, with its own defaults."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from deltarule import estimators
+from deltarule.estimators.base import Estimator
+from deltarule.estimators.rules import ParameterError
+from deltarule.workflow.dataset import Dataset
+
+# The parameter that each flag sets, where its name differs.
+_SHARED = {"seed": "random_state", "epochs": "max_iter", "patience": "n_iter_no_change"}
+PARAMETERS = {
+    "Tabular": _SHARED | {"threads": "n_threads", "folds": "n_folds"},
+    "MLP": _SHARED
+    | {
+        "threads": "n_threads",
+        "hidden": "hidden_layer_sizes",
+        "learning_rate": "learning_rate_init",
+        "schedule": "learning_rate",
+        "nesterov": "nesterovs_momentum",
+    },
+    "Perceptron": _SHARED | {"threads": "n_jobs", "learning_rate": "eta0", "bias": "fit_intercept"},
+}
+_SPOKEN = {"Tabular": "the default model", "MLP": "--hidden", "Perceptron": "--perceptron"}
+
+Parameters = Mapping[str, Any]
+_IN_STEPS = "--solver adam or sgd", lambda p: p.get("solver") != "lbfgs"
+_CAN_STOP = (
+    "--early-stopping, or a --schedule other than cosine",
+    lambda p: p["early_stopping"] or p.get("learning_rate") != "cosine",
+)
+# Flags that have an effect only beside another.
+_NEEDS: list[tuple[str, tuple[str, Callable[[Parameters], object]]]] = [
+    ("batch_size learning_rate schedule shuffle sampling early_stopping patience", _IN_STEPS),
+    ("dropout input_dropout weight_decay max_norm", _IN_STEPS),
+    ("patience tol", _CAN_STOP),
+    ("momentum nesterov", ("--solver sgd", lambda p: p["solver"] == "sgd")),
+    ("beta_1 beta_2 epsilon", ("--solver adam", lambda p: p["solver"] == "adam")),
+    ("power_t", ("--schedule invscaling", lambda p: p["learning_rate"] == "invscaling")),
+    ("validation_fraction", ("--early-stopping", lambda p: p["early_stopping"])),
+    ("huber_delta", ("--loss huber", lambda p: p["loss"] == "huber")),
+    ("quantile", ("--loss quantile", lambda p: p["loss"] == "quantile")),
+    ("alpha", ("--penalty", lambda p: p.get("penalty", True))),
+    ("l1_ratio", ("--penalty elasticnet", lambda p: p["penalty"] == "elasticnet")),
+]
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A family of models, and the flags given for it, by their names with underscores."""
+
+    family: str = "Tabular"  # Or "MLP" or "Perceptron".
+    flags: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        """Refuse a flag that is for another family, before any data is read."""
+        for name in self.flags:
+            takers = [family for family in PARAMETERS if _takes(family, name)]
+            if self.family not in takers:
+                raise ValueError(
+                    f"{_flag(name)} does not apply to {_SPOKEN[self.family]}. "
+                    f"It goes with {' or '.join(_SPOKEN[family] for family in takers)}."
+                )
+
+    def check_run(self, time_limit: object, checkpoint: object) -> None:
+        """Refuse a time limit or a checkpoint that could not be kept."""
+        if self.family == "Perceptron" and (time_limit or checkpoint):
+            flag = "--time-limit" if time_limit else "--checkpoint"
+            raise ValueError(f"{flag} does not apply to --perceptron. Limit it with --epochs.")
+        if checkpoint and self.flags.get("solver") == "lbfgs":
+            raise ValueError("--checkpoint needs --solver adam or sgd.")
+        if checkpoint and time_limit:
+            raise ValueError(
+                "A run under --time-limit depends on the clock, so --checkpoint could not resume "
+                "it exactly. Give one of the two."
+            )
+
+    def estimator(self, data: Dataset) -> Estimator:
+        """A checked estimator for this data, not yet fitted."""
+        kind, names = _estimator_class(self.family, data.task), PARAMETERS[self.family]
+        if kind is None:
+            raise ValueError(
+                "A perceptron predicts classes, and this target is a quantity. "
+                "Use --hidden, or give --task classification."
+            )
+        estimator = kind()
+        for name in self.flags:
+            if names.get(name, name) not in estimator.get_params():
+                raise ValueError(f"{_flag(name)} does not apply to {data.task}. Leave it out.")
+        given = {names.get(name, name): value for name, value in self.flags.items()}
+        if isinstance(given.get("class_weight"), dict):
+            given["class_weight"] = _by_class(given["class_weight"], data)
+        defaults = mlp_defaults(len(data), given) if self.family == "MLP" else {}
+        estimator.set_params(**{"random_state": 0} | defaults | given)
+        self._check(estimator)
+        return estimator
+
+    def _check(self, estimator: Estimator) -> None:
+        try:
+            estimator._check_parameters()
+        except ParameterError as error:
+            flags = {parameter: name for name, parameter in PARAMETERS[self.family].items()}
+            flag, rule = _flag(flags.get(error.name, error.name)), error.requirement
+            raise ValueError(
+                f"{flag} must be {rule.replace(', or None', '')}; got {error.value!r}."
+            ) from None
+        parameters = estimator.get_params()
+        for names, (needed, holds) in _NEEDS:
+            for name in sorted(self.flags.keys() & names.split()):
+                if not holds(parameters):
+                    raise ValueError(f"{_flag(name)} has no effect without {needed}.")
+
+
+def mlp_defaults(n_rows: int, given: Parameters) -> dict[str, Any]:
+    """A fixed length under a cosine. A small table gets small batches and more epochs."""
+    if given.get("solver") == "lbfgs":
+        return {}
+    batch_size = 32 if n_rows < 10_000 else 128
+    steps = math.ceil(n_rows / batch_size)
+    return {
+        "learning_rate": "cosine",
+        "learning_rate_init": 0.05 if given.get("solver") == "sgd" else 0.003,
+        "batch_size": batch_size,
+        "max_iter": max(20, math.ceil(1000 / steps)),
+    }
+
+
+def _estimator_class(family: str, task: str) -> type[Estimator] | None:
+    if family == "Perceptron":
+        return None if task == "regression" else estimators.Perceptron
+    name = family + ("Regressor" if task == "regression" else "Classifier")
+    kind: type[Estimator] = getattr(estimators, name)
+    return kind
+
+
+def _takes(family: str, flag: str) -> bool:
+    kinds = filter(None, (_estimator_class(family, t) for t in ("classification", "regression")))
+    return any(PARAMETERS[family].get(flag, flag) in inspect.signature(k).parameters for k in kinds)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _by_class(weights: Mapping[str, float], data: Dataset) -> dict[Any, float]:
+    """From the classes as the user spells them."""
+    classes = {spelling: label for label, spelling in data.spellings.items()}
+    if unknown := weights.keys() - classes.keys():
+        raise ValueError(
+            f"--class-weight names {unknown.pop()!r}, but the classes are {sorted(classes)[:20]}."
+        )
+    return {label: weights.get(spelling, 1.0) for spelling, label in classes.items()}

@@ -1,0 +1,74 @@
+"""A table of predictions, in the user's words, and safe to open in a spreadsheet."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deltarule.model.record import Model
+from deltarule.workflow.origin import class_names
+from deltarule.workflow.rows import Rows
+
+# A spreadsheet runs a cell that starts so, unless it is only a number or a sign.
+_FORMULA = re.compile(r"(?![+-][\d.,]*([eE][+-]?\d+)?%?\Z)\s*[=+\-@＝＋－＠]|[\t\r]")
+
+
+def predictions(
+    model: Model,
+    rows: Rows,
+    *,
+    proba: bool = False,
+    interval: float | None = None,
+    keep: Sequence[str] = (),
+    n_threads: int | None = None,
+) -> pd.DataFrame:
+    """A row for each of `rows`: the columns to `keep`, as written, and then the results."""
+    output = model.output
+    if proba and not model.has_probabilities:
+        raise ValueError(f"--proba does not apply: a {model.estimator} gives no probabilities.")
+    if interval is not None and output.errors is None:
+        raise ValueError(
+            f"--interval needs the default model for a quantity, and this is a {model.estimator}."
+        )
+    kept = {str(column.name): column.to_numpy() for column in map(rows.table.written, keep)}
+    y, name = model.outputs(rows.features, n_threads=n_threads), model.target or "prediction"
+    results: dict[str, Any] = {}
+    if output.task == "classification":
+        results[name] = np.array(class_names(model), object)[output.class_numbers(y)]
+    else:
+        values = output.predictions(y).reshape(len(y), -1)
+        names = [name] if y.shape[1] == 1 else [f"{name}_{at + 1}" for at in range(y.shape[1])]
+        for at, each in enumerate(names):
+            results[each] = values[:, at]
+        if interval is not None:
+            for each, bounds in zip(
+                names, model.interval(values, interval).swapaxes(0, 1), strict=True
+            ):
+                results[f"{each}_low"], results[f"{each}_high"] = bounds.T
+    if proba:
+        classes = class_names(model) if output.task == "classification" else list(results)
+        for label, column in zip(classes, output.probabilities(y).T, strict=True):
+            results[f"probability_{label}"] = column.round(8)
+    for title, values in results.items():
+        while title in kept:
+            title = f"predicted_{title}"
+        kept[title] = values
+    return pd.DataFrame(kept)
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    """Text that would be taken for a formula gets a leading apostrophe."""
+    safe = frame.copy()
+    for name, column in frame.items():
+        if column.dtype.kind == "O":
+            safe[name] = column.map({text: _as_text(text) for text in column.unique()})
+    header = [_as_text(name) for name in frame.columns]
+    # With this line end the writer quotes a cell that holds either of its characters.
+    text = safe.to_csv(header=header, index=False, float_format="%.10g", lineterminator="\r\n")
+    return text if text.count("\r") > len(frame) + 1 else text.replace("\r\n", "\n")
+
+
+def _as_text(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) else text

@@ -1,0 +1,69 @@
+"""Columns, scores and models as plain records, which the command prints as text or as JSON."""
+
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+
+from deltarule.model.record import Model
+from deltarule.model.scores import Scores
+from deltarule.network.architecture import Architecture
+from deltarule.tables import Table
+from deltarule.workflow.origin import Origin, class_names
+
+Record = dict[str, Any]
+
+
+def column_records(table: Table, roles: dict[str, str]) -> list[Record]:
+    """How each column was read, and what it is used for."""
+    return [
+        {"name": name, "kind": style["kind"], "role": roles[name]}
+        | {"missing": int(column.isna().sum()), "values": _values(column)}
+        for style, (name, column) in zip(table.schema["columns"], table.frame.items(), strict=True)
+        if isinstance(name, str)
+    ]
+
+
+def _values(column: "pd.Series[Any]") -> str:
+    if column.dtype.kind in "iufM" and pd.notna(low := column.min()):
+        form = "%Y-%m-%d" if column.dtype.kind == "M" else ".10g"
+        return " to ".join(dict.fromkeys(format(end, form) for end in (low, column.max())))
+    levels = column.value_counts().index
+    shown = ", ".join(
+        text if len(text) < 20 else text[:17] + "..." for text in map(str, levels[:3])
+    )
+    return shown + (f" and {len(levels) - 3:,} more" if len(levels) > 3 else "")
+
+
+def score_record(model: Model, scores: Scores, with_confusion: bool = True) -> Record:
+    record: Record = {"rows": scores.rows, "model": scores.model, "baseline": scores.baseline}
+    if with_confusion and scores.labels and scores.confusion is not None:
+        names = class_names(model)
+        record["classes"] = names + [str(label) for label in scores.labels[len(names) :]]
+        record["confusion"] = scores.confusion.tolist()
+    return record
+
+
+def model_record(model: Model) -> Record:
+    origin = Origin.of(model)
+    shapes = Counter(_shape(member.net) for member in model.members)
+    return {
+        "estimator": model.estimator,
+        "task": model.output.task,
+        "target": model.target,
+        "classes": class_names(model) or None,
+        "inputs": model.columns or [str(at + 1) for at in range(model.n_columns)],
+        "networks": [{"layers": shape, "count": count} for shape, count in shapes.items()],
+        "parameters": sum(member.net.n_parameters for member in model.members),
+        "epochs": len(model.history.losses),
+        "rows": origin.summary.get("rows"),
+        "score": origin.summary.get("score"),
+        "settings": model.settings,
+    }
+
+
+def _shape(net: Architecture) -> str:
+    """Such as 784-100-10 (relu)."""
+    sizes = [net.shapes["weights.0"][0], *(layer.units for layer in net.layers)]
+    activations = ", ".join(dict.fromkeys(layer.activation for layer in net.layers[:-1]))
+    return "-".join(map(str, sizes)) + (f" ({activations})" if activations else "")
