@@ -1,14 +1,18 @@
-"""The compiled engine equals the NumPy equations. `test_targets` runs this for other processors."""
+"""Each engine equals the NumPy equations. `test_targets` runs this for other processors."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import random_problem
+from problems import STAGES, random_problem
 
 from deltarule.engines import engine_for
+from deltarule.network.activations import ACTIVATIONS
+from deltarule.network.architecture import LOSSES
 
 TOLERANCES = {"float64": 1e-9, "float32": 1e-4}
 SEEDS = range(156)
+# JAX compiles each problem afresh, so it gets a few that cover everything between them.
+JAX_SEEDS = {"float64": [20, 7, 38, 66], "float32": [95, 153, 154]}
 reference = engine_for("numpy")
 
 
@@ -17,17 +21,34 @@ def dtype(request):
     return request.param
 
 
+@pytest.fixture(params=["cpu", "jax-cpu"])
+def device(request):
+    if request.param == "cpu":
+        yield request.param
+        return
+    with pytest.importorskip("jax").numpy_dtype_promotion("strict"):
+        yield request.param
+
+
+@pytest.fixture
+def seeds(device, dtype, request):
+    if device == "cpu":
+        return SEEDS
+    # Steps run every equation, so the other calls need only a sparse and an embedded problem.
+    return JAX_SEEDS[dtype][: None if request.function is test_steps else 1]
+
+
 def assert_close(ours, theirs, dtype, seed):
     """Whole flat arrays are compared, so padding that is not zero fails too."""
     tolerance = TOLERANCES[dtype]
     assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance, err_msg=f"seed {seed}")
 
 
-def test_steps(dtype):
+def test_steps(device, dtype, seeds):
     moved = []
-    for seed in SEEDS:
+    for seed in seeds:
         problem = random_problem(seed, dtype)
-        ours, our_losses = problem.solved_by(engine_for("cpu", 1))
+        ours, our_losses = problem.solved_by(engine_for(device, 1))
         theirs, their_losses = problem.solved_by(reference)
         assert_close(our_losses, their_losses, dtype, seed)
         for name in "parameters", "first", "second":
@@ -37,21 +58,32 @@ def test_steps(dtype):
     assert np.quantile(moved, 0.1) > 10 * TOLERANCES["float32"]
 
 
-def test_gradient(dtype):
-    for seed in SEEDS:
+def test_gradient(device, dtype, seeds):
+    for seed in seeds:
         parameters, data, *_ = random_problem(seed, dtype)
-        our_loss, ours = engine_for("cpu").gradient(parameters, data, 0.1)
+        our_loss, ours = engine_for(device).gradient(parameters, data, 0.1)
         their_loss, theirs = reference.gradient(parameters, data, 0.1)
         assert_close(our_loss, their_loss, dtype, seed)
         assert_close(ours.flat, theirs.flat, dtype, seed)
 
 
-def test_forward(dtype):
-    for seed in SEEDS:
+def test_forward(device, dtype, seeds):
+    for seed in seeds:
         parameters, data, rows, _ = random_problem(seed, dtype)
         for arguments in (None, -1), (rows, 0):
-            ours = engine_for("cpu", 1 + seed % 3).forward(parameters, data.inputs, *arguments)
+            ours = engine_for(device, 1 + seed % 3).forward(parameters, data.inputs, *arguments)
             assert_close(ours, reference.forward(parameters, data.inputs, *arguments), dtype, seed)
+
+
+def test_the_few_problems_for_jax_cover_everything():
+    seeds = [seed for some in JAX_SEEDS.values() for seed in some]
+    problems = [random_problem(seed) for seed in seeds]
+    nets = [problem.parameters.net for problem in problems]
+    assert {net.loss for net in nets} == {*LOSSES}
+    assert {layer.activation for net in nets for layer in net.layers} == {*ACTIVATIONS} - {"step"}
+    assert {STAGES[seed % len(STAGES)] for seed in seeds} == {*STAGES}
+    assert any(p.schedule.dropout.any() and len(p.parameters.net.layers) > 1 for p in problems)
+    assert any(p.schedule.input_dropout.any() for p in problems)
 
 
 def test_any_number_of_threads_gives_the_same_bits(dtype):

@@ -1,6 +1,7 @@
 """Engines do the arithmetic. Stopping, history and errors live above them."""
 
 from deltarule.engines.interface import Engine
+from deltarule.extras import require
 
 DEVICES = ("cpu", "gpu", "jax-cpu", "numpy")
 
@@ -11,6 +12,11 @@ def engine_for(device: str = "cpu", n_threads: int | None = None) -> Engine:
         from deltarule.engines.cpu.engine import CpuEngine
 
         return CpuEngine(n_threads)
+    if device in ("gpu", "jax-cpu"):
+        require("jax", "gpu" if device == "gpu" else "jax", f"The device {device!r}")
+        from deltarule.engines.jax.engine import JaxEngine
+
+        return JaxEngine(device.removeprefix("jax-"))
     if device == "numpy":
         from deltarule.engines.reference import ReferenceEngine
 

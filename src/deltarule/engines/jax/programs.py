@@ -1,0 +1,143 @@
+"""What is compiled: gather a batch, then run the equations on it.
+
+Parameters cross to the device and back as flat arrays, since each transfer has a fixed cost.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from deltarule.engines.parameters import layout
+from deltarule.network.architecture import Architecture
+from deltarule.network.arrays import Blocks, Tensor
+from deltarule.network.backprop import Batch, backpropagate, forward
+from deltarule.network.dropout import Dropout
+from deltarule.network.optimizers import Moments, Optimizer, update
+
+
+class Sparse(NamedTuple):
+    """A CSR matrix."""
+
+    values: Tensor
+    columns: Tensor
+    row_starts: Tensor
+    slots: Tensor  # 0, 1, 2… for each value of the longest row.
+
+
+class Source(NamedTuple):
+    """`Inputs`, on the device."""
+
+    X: Tensor | Sparse
+    shift: Tensor | None
+    factor: Tensor | None
+
+
+class Table(NamedTuple):
+    """`Data`, on the device."""
+
+    source: Source
+    targets: Tensor
+    weights: Tensor | None
+
+
+class Steps(NamedTuple):
+    """Each array has an entry for each step. A dropout rate that is never used is None."""
+
+    rows: Tensor  # (batch,): a short batch is filled up with rows that will not count.
+    count: Tensor  # How many of them count.
+    number: Tensor
+    size: Tensor
+    decay: Tensor
+    dropout: Tensor | None
+    input_dropout: Tensor | None
+
+
+def _blocks(net: Architecture, flat: Tensor) -> dict[str, Tensor]:
+    blocks = {}
+    for name, (offset, stride) in layout(net)[0].items():
+        *rows, width = net.shapes[name]
+        block = flat[offset : offset + math.prod(rows) * stride]
+        blocks[name] = block.reshape(*rows, stride)[..., :width]
+    return blocks
+
+
+def _flat(net: Architecture, blocks: Blocks) -> Tensor:
+    """The inverse of `_blocks`. Blocks that are not given are zero."""
+    places, size = layout(net)
+    flat = jnp.zeros(size, blocks["weights.0"].dtype)
+    for name, block in blocks.items():
+        offset, stride = places[name]
+        padding = [(0, 0)] * (block.ndim - 1) + [(0, stride - block.shape[-1])]
+        flat = jax.lax.dynamic_update_slice(flat, jnp.pad(block, padding).ravel(), [offset])
+    return flat
+
+
+def _dense_rows(net: Architecture, source: Source, rows: Tensor) -> Tensor:
+    """Some rows as the network sees them. Of sparse input, only these are made dense."""
+    X, shift, factor = source
+    if isinstance(X, Sparse):
+        places = X.row_starts[rows, None] + X.slots
+        values = jnp.where(places < X.row_starts[rows + 1, None], X.values[places], 0)
+        zeros = jnp.zeros((len(rows), net.n_inputs), values.dtype)
+        X = zeros.at[jnp.arange(len(rows))[:, None], X.columns[places]].add(values)
+    else:
+        X = X[rows]
+    X = X if shift is None else X - shift
+    return X if factor is None else X * factor
+
+
+def _batch(net: Architecture, table: Table, rows: Tensor, count: Tensor, worth: Tensor) -> Batch:
+    """The first `count` rows have their weights multiplied by `worth`, and the others by 0."""
+    weights = jnp.where(jnp.arange(len(rows), dtype=count.dtype) < count, worth, 0)
+    weights = weights if table.weights is None else weights * table.weights[rows]
+    return Batch(_dense_rows(net, table.source, rows), table.targets[rows], weights)
+
+
+@partial(jax.jit, static_argnums=(0, 1), donate_argnums=2)
+def train(
+    net: Architecture,
+    optimizer: Optimizer,
+    states: Tensor,
+    seeds: Tensor,
+    steps: Steps,
+    table: Table,
+    alpha: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """New states (members, 3, parameters), and the losses (members, steps).
+
+    The seeds and the steps have the members along their first axis too.
+    """
+
+    def take_step(seed: Tensor, before: Moments, step: Steps) -> tuple[Moments, Tensor]:
+        # The equations divide by the whole batch, so the rows of a short one count for more.
+        worth = len(step.rows) / step.count.astype(alpha.dtype)
+        batch = _batch(net, table, step.rows, step.count, worth)
+        dropout = Dropout(seed, step.number, step.dropout, step.input_dropout)
+        gradient = backpropagate(jnp, net, before.parameters, batch, alpha * worth, dropout)
+        return update(jnp, optimizer, before, gradient.blocks, step.size, step.decay), gradient.loss
+
+    def train_member(state: Tensor, seed: Tensor, steps: Steps) -> tuple[Tensor, Tensor]:
+        before = Moments(*(_blocks(net, flat) for flat in state))
+        after, losses = jax.lax.scan(partial(take_step, seed), before, steps)
+        return jnp.stack([_flat(net, blocks) for blocks in after]), losses
+
+    return jax.vmap(train_member)(states, seeds, steps)
+
+
+@partial(jax.jit, static_argnums=0)
+def gradient(
+    net: Architecture, flat: Tensor, table: Table, rows: Tensor, count: Tensor, alpha: Tensor
+) -> tuple[Tensor, Tensor]:
+    """What the first `count` of these rows add to the loss over all rows, and to its gradient."""
+    worth = jnp.asarray(len(rows) / len(table.targets), flat.dtype)
+    batch = _batch(net, table, rows, count, worth)
+    found = backpropagate(jnp, net, _blocks(net, flat), batch, alpha * worth)
+    return found.loss, _flat(net, found.blocks)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def outputs(net: Architecture, layer: int, flat: Tensor, source: Source, rows: Tensor) -> Tensor:
+    return forward(jnp, net, _blocks(net, flat), _dense_rows(net, source, rows))[layer].z
