@@ -31,6 +31,8 @@ class MLPAttributes(Estimator):
     def _adopt(self, model: Model, run: Run | None = None) -> None:
         if len(model.members) > 1 or model.net.embedding:
             raise ValueError("An MLP has one member, and no embedding.")
+        if any(layer.activation == "step" for layer in model.net.layers):
+            raise ValueError("An MLP cannot be trained through the step activation.")
         if run:
             run.states[0].parameters, run.history = model.members[0], model.history
         super()._adopt(model, run)

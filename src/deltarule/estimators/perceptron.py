@@ -195,7 +195,7 @@ class Perceptron(Classifier):
         return self
 
     def _lesson(self, X: Any, targets: Targets, weights: Array | None) -> Lesson:
-        by_class = class_weights(self.class_weight, targets, weights)
+        by_class = class_weights(self.class_weight, targets, None)  # scikit-learn counts rows.
         binary = targets.width == 2
         l1_share = self.l1_ratio if self.penalty == "elasticnet" else float(self.penalty == "l1")
         alpha = self.alpha if self.penalty else 0.0
