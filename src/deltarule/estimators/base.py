@@ -42,6 +42,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         model = replace(self.model_, estimator=ours.__name__)  # A subclass loads as its parent.
         file.save(path, model, self._run if resumable else None)
 
+    def export(self, path: PathLike) -> None:
+        """Write the model as ONNX (`.onnx`) or, unless it is a Tabular one, a C header (`.h`)."""
+        from deltarule.export import export
+
+        self._fitted()
+        export(self.model_, path)
+
     @classmethod
     def from_model(cls, model: Model, run: Run | None = None) -> Self:
         """The fitted estimator that a record describes."""

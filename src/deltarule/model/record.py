@@ -114,3 +114,11 @@ class Model:
         low = centre + np.minimum(self.output.errors.at(centre, tail), 0)
         high = centre + np.maximum(self.output.errors.at(centre, 1 - tail), 0)
         return np.stack([low, high], axis=-1).reshape(*predictions.shape, 2)
+
+
+def record_of(model: Any) -> Model:
+    """The record of a fitted estimator, or the record itself."""
+    record = model if isinstance(model, Model) else getattr(model, "model_", None)
+    if not isinstance(record, Model):
+        raise ValueError(f"Expected a fitted deltarule estimator; got {model!r}. Call `fit` first.")
+    return record

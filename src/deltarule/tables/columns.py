@@ -17,6 +17,7 @@ MISSING = ""  # The level of an empty category cell.
 
 # The numbers that a date gives. "days" counts from 1970, with the time of day as a fraction.
 DATE_PARTS = ("days", "weekday", "day_of_year", "hour")
+MEAN_YEAR = 365.2425  # Days.
 
 
 def kind_of(column: Column) -> str:
@@ -66,7 +67,7 @@ def date_part(days: Array, part: str) -> Array:
         weekday: Array = (whole + 3) % 7
         return weekday
     if part == "day_of_year":  # By the mean year, so a day out at most.
-        return (whole + 0.5) % 365.2425
+        return (whole + 0.5) % MEAN_YEAR
     return (days - whole) * 24 if part == "hour" else days
 
 

@@ -117,6 +117,13 @@ class Encoding:
         return list(dict.fromkeys(part.column for part in parts))
 
     @cached_property
+    def kinds(self) -> dict[str, str]:
+        """Each used column as a "number", a "date" or a "category", in the table's order."""
+        kinds = {n.column: "number" if n.part == "value" else "date" for n in self.numbers}
+        kinds |= {category.column: "category" for category in self.categories}
+        return {column: kinds[column] for column in self.columns if column in kinds}
+
+    @cached_property
     def plain_names(self) -> list[str]:
         """A name for each column of the matrix before the bin positions."""
         names = [n.column if n.part == "value" else f"{n.column} ({n.part})" for n in self.numbers]

@@ -44,8 +44,8 @@ def label(value: object, longest: int = LONGEST_LABEL) -> str:
 
 def legend(ax: Axes, handles: Sequence[Any], names: Sequence[object], **options: Any) -> None:
     # Names are passed apart from their handles, or one that starts with _ would be left out.
-    options = {"fontsize": "small", "frameon": False, "handletextpad": 0.4} | options
-    ax.legend(handles, [label(name) for name in names], **options)
+    labels = [label(name) for name in names]
+    ax.legend(handles, labels, fontsize="small", frameon=False, handletextpad=0.4, **options)
 
 
 def legend_above(ax: Axes, handles: Sequence[Any], names: Sequence[object]) -> None:

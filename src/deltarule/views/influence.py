@@ -61,10 +61,7 @@ def kind_of(model: Model, column: str) -> str:
     """How the model reads a column: as a "number", a "date" or a "category"."""
     if column not in used_columns(model):
         raise ValueError(f"The model does not use a column {column!r}.")
-    if model.encoding is None:
-        return "number"
-    parts = {number.part for number in model.encoding.numbers if number.column == column}
-    return "number" if "value" in parts else "date" if parts else "category"
+    return model.encoding.kinds[column] if model.encoding else "number"
 
 
 class Effect(NamedTuple):

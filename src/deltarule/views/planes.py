@@ -106,12 +106,14 @@ def _plane(
     mesh = np.meshgrid(*np.linspace(low - margin, high + margin, GRID).T)
     y = outputs_at(np.column_stack([part.ravel() for part in mesh]))
     ax, output, size = axis(ax), sample.model.output, np.clip(3000 / len(points), 12, 90)
+    style: dict[str, Any] = {"s": size, "edgecolors": "w", "linewidths": 0.4, "zorder": 3}
+    across, up = points.T
 
     if sample.task == "regression":
         surface = output.predictions(y).reshape(GRID, GRID, -1)[..., c]
         ends = {"vmin": sample.y[:, c].min(), "vmax": sample.y[:, c].max()}
         ax.contourf(*mesh, surface, 12, alpha=0.45, **ends)
-        dots = ax.scatter(*points.T, size, sample.y[:, c], edgecolors="w", linewidths=0.4, **ends)
+        dots = ax.scatter(across, up, c=sample.y[:, c], **style, **ends)
         bar = ax.figure.colorbar(dots, ax=ax, label=label(sample.names[c], 40))
         plain([bar.ax.yaxis.label])
         return ax
@@ -124,10 +126,9 @@ def _plane(
     scores = np.hstack([np.full_like(y, output.threshold), y]) if y.shape[1] == 1 else y
     _regions(ax, mesh, scores)
     present = np.unique(classes).astype(int).tolist()
-    style: dict[str, Any] = {"s": size, "edgecolors": "w", "linewidths": 0.4, "zorder": 3}
     handles = [
-        ax.scatter(*points[classes == k].T, c=colour(k), marker=MARKERS[k % len(MARKERS)], **style)
-        for k in present
+        ax.scatter(across[rows], up[rows], c=colour(k), marker=MARKERS[k % len(MARKERS)], **style)
+        for k, rows in ((k, classes == k) for k in present)
     ]
     if len(present) <= MOST_NAMED_CLASSES:
         legend_above(ax, handles, [names[k] for k in present])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from deltarule.model.folding import live_layers
-from deltarule.model.record import Model
+from deltarule.model.record import Model, record_of
 from deltarule.model.scores import evaluate
 from deltarule.network.arrays import Array
 from deltarule.views import influence
@@ -29,7 +29,6 @@ from deltarule.views.sample import (
     Sample,
     checked_targets,
     output_names,
-    record_of,
     row_count,
     shown_name,
     some_rows,

@@ -7,21 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltarule.model.record import Model
+from deltarule.model.record import Model, record_of
 from deltarule.model.scores import class_numbers
 from deltarule.network.arrays import Array
 from deltarule.tables.frames import as_frame, is_frame
 
 MOST_CELLS = 4_000_000  # Rows × columns, so that a wide table is sampled harder.
 FEWEST_ROWS = 200
-
-
-def record_of(model: Any) -> Model:
-    """The record of a fitted estimator, or the record itself."""
-    record = model if isinstance(model, Model) else getattr(model, "model_", None)
-    if not isinstance(record, Model):
-        raise ValueError(f"Expected a fitted deltarule estimator; got {model!r}. Call `fit` first.")
-    return record
 
 
 def column_names(model: Model) -> list[str]:
@@ -135,7 +127,7 @@ class Sample:
         """What `estimates` should be (N, C). A class new to the model is a row of zeros."""
         if self.task != "classification":
             return self.y
-        return (self.classes[0][:, None] == np.arange(len(self.names))).astype(float)
+        return np.equal.outer(self.classes[0], np.arange(len(self.names))).astype(float)
 
     def place_of(self, output: int) -> int:
         if not 0 <= output < len(self.names):
@@ -150,4 +142,4 @@ def estimates(model: Model, outputs: Array) -> Array:
         return output.predictions(outputs).reshape(outputs.shape)
     if model.has_probabilities:
         return output.probabilities(outputs)
-    return (output.class_numbers(outputs)[:, None] == np.arange(len(output.prior))).astype(float)
+    return np.equal.outer(output.class_numbers(outputs), np.arange(len(output.prior))).astype(float)

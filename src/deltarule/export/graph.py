@@ -1,0 +1,110 @@
+"""Just enough of a graph builder that ONNX operators can be written as arithmetic."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import DTypeLike
+from onnx import helper, numpy_helper
+
+# Old enough for the runtimes that are in service, and new enough for all that is used here.
+IR_VERSION, OPSET, ML_OPSET = 8, 17, 2
+
+Shape = list[int | str]
+
+
+def element_type(dtype: DTypeLike) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """A tensor in a graph. A number or array that meets it becomes a constant of its type."""
+
+    graph: "Graph"
+    name: str
+    dtype: np.dtype[Any]
+
+    __array_ufunc__ = None  # So that `array * value` comes here, and not to NumPy.
+
+    def op(self, kind: str, *others: Any, gives: DTypeLike | None = None, **rest: Any) -> "Value":
+        inputs = [self, *map(self.like, others)]
+        return self.graph.node(kind, inputs, self.dtype if gives is None else gives, **rest)
+
+    def like(self, other: Any) -> "Value":
+        return other if isinstance(other, Value) else self.graph.constant(other, self.dtype)
+
+    def cast(self, dtype: DTypeLike) -> "Value":
+        return self if self.dtype == dtype else self.op("Cast", gives=dtype, to=element_type(dtype))
+
+    def along(self, kind: str, *numbers: int, **attributes: Any) -> "Value":
+        """An operator whose second input is a list of axes or sizes."""
+        return self.op(kind, self.graph.constant(numbers, np.int64), **attributes)
+
+    def pick(self, places: Any, axis: int = 0) -> "Value":
+        given = places if isinstance(places, Value) else self.graph.constant(places, np.int64)
+        return self.op("Gather", given, axis=axis)
+
+    def where(self, condition: "Value", otherwise: Any) -> "Value":
+        return self.graph.node("Where", [condition, self, self.like(otherwise)], self.dtype)
+
+    def __add__(self, other: Any) -> "Value":
+        return self.op("Add", other)
+
+    def __sub__(self, other: Any) -> "Value":
+        return self.op("Sub", other)
+
+    def __rsub__(self, other: Any) -> "Value":
+        return self.like(other) - self
+
+    def __mul__(self, other: Any) -> "Value":
+        return self.op("Mul", other)
+
+    def __truediv__(self, other: Any) -> "Value":
+        return self.op("Div", other)
+
+    def __gt__(self, other: Any) -> "Value":
+        return self.op("Greater", other, gives=bool)
+
+
+def joined(parts: list[Value], axis: int = 1) -> Value:
+    return parts[0].op("Concat", *parts[1:], axis=axis) if len(parts) > 1 else parts[0]
+
+
+class Graph:
+    def __init__(self, reserved: list[str]) -> None:
+        """No name that the graph makes up will be one of those `reserved` for its inputs."""
+        self._proto, self._count, self._reserved = onnx.GraphProto(), 0, set(reserved)
+
+    def input(self, name: str, dtype: DTypeLike, shape: Shape, about: str) -> Value:
+        info = helper.make_tensor_value_info(name, element_type(dtype), shape, about)
+        self._proto.input.append(info)
+        return Value(self, name, np.dtype(dtype))
+
+    def output(self, name: str, value: Value, shape: Shape) -> None:
+        self._proto.node.append(helper.make_node("Identity", [value.name], [name]))
+        info = helper.make_tensor_value_info(name, element_type(value.dtype), shape)
+        self._proto.output.append(info)
+
+    def constant(self, values: Any, dtype: DTypeLike) -> Value:
+        value = self._new("constant", dtype)
+        self._proto.initializer.append(numpy_helper.from_array(np.array(values, dtype), value.name))
+        return value
+
+    def node(self, kind: str, inputs: list[Value], dtype: DTypeLike, **attributes: Any) -> Value:
+        value, names = self._new(kind, dtype), [given.name for given in inputs]
+        self._proto.node.append(helper.make_node(kind, names, [value.name], **attributes))
+        return value
+
+    def model(self, name: str, **fields: Any) -> onnx.ModelProto:
+        self._proto.name = name
+        versions = {"": OPSET} | {node.domain: ML_OPSET for node in self._proto.node if node.domain}
+        opsets = [helper.make_opsetid(*pair) for pair in versions.items()]
+        return helper.make_model(self._proto, ir_version=IR_VERSION, opset_imports=opsets, **fields)
+
+    def _new(self, kind: str, dtype: DTypeLike) -> Value:
+        self._count += 1
+        name = f"{kind}_{self._count}"
+        taken = name in self._reserved
+        return self._new(kind, dtype) if taken else Value(self, name, np.dtype(dtype))

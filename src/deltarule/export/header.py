@@ -1,0 +1,113 @@
+"""An MLP or a perceptron as one C99 header, which allocates nothing and needs only math.h."""
+
+import re
+import textwrap
+import zlib
+from collections.abc import Iterator
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, StrictUndefined
+
+from deltarule import __version__
+from deltarule.export.inputs import SECONDS_A_DAY
+from deltarule.model.outputs import SMALLEST_PROBABILITY
+from deltarule.model.record import Model
+from deltarule.network.activations import LARGEST_EXPONENT
+from deltarule.tables.columns import MEAN_YEAR
+from deltarule.tables.encoding import Encoding
+
+# Of the sum u and the slope {a}. {f} makes a function of math.h, or a constant, a float's.
+ACTIVATIONS = {
+    "identity": "u",
+    "logistic": "1 / (1 + exp{f}(-{a} * u))",
+    "tanh": "tanh{f}({a} * u)",
+    "relu": "u < 0 ? 0 : u",
+    "leaky_relu": "u < 0 ? {a} * u : u",
+    "elu": "u < 0 ? {a} * expm1{f}(u) : u",
+    "softplus": "(u < 0 ? 0 : u) + log1p{f}(exp{f}(-fabs{f}(u)))",
+    "mish": "u + {a} * u * (tanh{f}(log1p{f}(exp{f}(u))) - 1)",
+    "exp": f"exp{{f}}(u > {LARGEST_EXPONENT:g} ? {LARGEST_EXPONENT:g} : u)",
+    "softmax": "u",  # It needs every sum, so the template adds a pass of its own.
+}
+
+_DATE_PARTS = {
+    "days": "{days}",
+    "weekday": "{name}_cycle(floor({days}) + 3, 7)",
+    "day_of_year": f"{{name}}_cycle(floor({{days}}) + 0.5, {MEAN_YEAR})",
+    "hour": "{name}_cycle({days}, 1) * 24",
+}
+
+
+def to_header(model: Model, name: str = "model") -> str:
+    """The header's text. Everything that it defines begins with `name`, made fit for C."""
+    if model.net.embedding or len(model.members) > 1:
+        raise ValueError(
+            f"A C header is for an MLP or a perceptron, and this is a {model.estimator}. Export it "
+            "to .onnx, or train an MLP (--hidden 32, for example)."
+        )
+    name = "_".join(re.findall("[A-Za-z0-9]+", name)).lower()
+    name = name if name[:1].isalpha() else f"model_{name}".rstrip("_")
+    member, encoding = model.members[0], model.encoding
+    f = "f" if member.dtype == np.float32 else ""
+    formulas = []
+    for k, layer in enumerate(model.net.layers):
+        a = f"{name}_blends_{k}[j]" if f"blends.{k}" in member else f"{layer.slope!r}{f}"
+        formulas.append(ACTIVATIONS[layer.activation].format(a=a, f=f))
+    environment = Environment(
+        undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
+    )
+    environment.filters.update(quoted=quoted, numbers=_numbers)
+    return environment.from_string((files(__package__) / "header.h.jinja").read_text()).render(
+        model=model,
+        member=member,
+        name=name,
+        NAME=name.upper(),
+        real="float" if f else "double",
+        f=f,
+        formulas=formulas,
+        kinds=encoding.kinds if encoding else dict.fromkeys(model.columns or (), "number"),
+        levels={c.column: c.levels for c in encoding.categories} if encoding else {},
+        encoded=list(_encoded(encoding, name)) if encoding else [],
+        checksum=f"{zlib.crc32(member.flat.tobytes()):08X}",
+        smallest=SMALLEST_PROBABILITY,
+        version=__version__,
+    )
+
+
+def _encoded(encoding: Encoding, name: str) -> Iterator[str]:
+    """An expression of the inputs x for each column of the encoding's matrix."""
+    cell = {column: f"x[{j}]" for j, column in enumerate(encoding.kinds)}
+    for number in encoding.numbers:
+        x = value = cell[number.column]
+        if number.part != "value":
+            value = _DATE_PARTS[number.part].format(name=name, days=f"{x} / {SECONDS_A_DAY}.0")
+        yield f"isfinite((double){x}) ? {value} : {number.median!r}"
+    yield from (f"!isfinite((double){cell[n.column]})" for n in encoding.numbers if n.has_gaps)
+    for category in encoding.categories:
+        codes = range(1, len(category.levels) + 1)
+        yield from (f"{cell[category.column]} == {code}" for code in codes)
+
+
+def quoted(value: object) -> str:
+    """A C string, which is safe in a // comment too: it cannot end the line or join the next."""
+    text = re.sub(r'(["\\]|(?<=\?)\?)', r"\\\1", str(value))  # ?? would start a trigraph.
+    pieces = (
+        c if c.isprintable() else "".join(f"\\{byte:03o}" for byte in c.encode(errors="replace"))
+        for c in text
+    )
+    return f'"{"".join(pieces)}"'
+
+
+def _numbers(array: Any) -> str:
+    """An initialiser, with the fewest digits that give each value back exactly."""
+    suffix = "f" if array.dtype == np.float32 else ""
+
+    def lines(row: Any, first: str) -> str:
+        text = ", ".join(f"{value!s}{suffix}" for value in row)
+        indents = {"initial_indent": first, "subsequent_indent": " " * len(first)}
+        return textwrap.fill(text, 98, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+
+    rows = [lines(array, "    ")] if array.ndim == 1 else [lines(r, "    {") + "}" for r in array]
+    return "{\n" + ",\n".join(rows) + "\n}"

@@ -1,0 +1,138 @@
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
+from typer.testing import CliRunner
+
+from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularRegressor
+from deltarule.cli import app
+from deltarule.estimators.untidy import fit_on_table
+from deltarule.export import header, onnx_inputs
+from exported import (
+    AWKWARD,
+    PLAIN_CASES,
+    SMALL,
+    TRAINED_ACTIVATIONS,
+    STRICT,
+    Compiled,
+    later_table,
+    numeric_rows,
+    plain_case,
+    table,
+    with_activation,
+)
+
+
+def test_it_has_the_same_activations_as_the_equations():
+    assert header.ACTIVATIONS.keys() == set(TRAINED_ACTIVATIONS)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", TRAINED_ACTIVATIONS)
+def test_every_activation(name, dtype, tmp_path):
+    model, X = with_activation(name, dtype)
+    Compiled(model, tmp_path).check(model, X)
+
+
+@pytest.mark.parametrize("case", PLAIN_CASES)
+def test_mlps_and_perceptrons(case, tmp_path):
+    model, X = plain_case(case)
+    Compiled(model, tmp_path).check(model, X)
+
+
+def test_a_model_of_sparse_input_is_not_centred(tmp_path):
+    z = numeric_rows()[1]
+    X = scipy.sparse.csr_matrix(z.clip(0) * 50)
+    model = MLPRegressor(**SMALL, random_state=0).fit(X, z[:, 0])
+    Compiled(model, tmp_path).check(model, X, X.toarray())
+
+
+@pytest.mark.parametrize("estimator", [MLPClassifier(**SMALL), Perceptron()], ids=type)
+def test_a_table_is_fed_as_the_header_says(estimator, tmp_path):
+    frame, z = table()
+    fit_on_table(estimator.set_params(random_state=0), frame, z.argmax(axis=1), ["code"])
+    compiled, later, inputs = Compiled(estimator, tmp_path), later_table(), []
+    cells = onnx_inputs(estimator, later)
+    for name, listing in re.findall(r'// x\[\d+\]  "(.*)":.*\n((?://   .*\n)*)', compiled.text):
+        codes = {text: int(code) for code, text in re.findall(r'(\d+)  (?:"(.*)"|missing)', listing)}
+        inputs.append([codes.get(cell, 0) for cell in cells[name]] if codes else cells[name])
+    compiled.check(estimator, later, np.column_stack(inputs))
+
+
+def test_names_and_labels_stay_text(tmp_path):
+    frame = pd.DataFrame(np.tile(np.eye(len(AWKWARD)), (3, 1)), columns=AWKWARD)
+    frame["kind"], y = AWKWARD * 3, pd.Series(AWKWARD * 3, name="*/ int x; \\")
+    model = Perceptron()
+    fit_on_table(model, frame, y)
+    compiled = Compiled(model, tmp_path)
+    assert [compiled.label(k) for k in range(len(AWKWARD))] == sorted(AWKWARD)
+    assert compiled.label(-1) == compiled.label(len(AWKWARD)) == ""
+    for j, name in enumerate(AWKWARD[:5]):
+        assert f'// x[{j}]  "{name}"' in compiled.text
+    assert '"기온"' in compiled.text
+
+
+def test_a_row_that_predict_refuses_gives_minus_one(tmp_path):
+    model, X = plain_case("classes")
+    X[0, 0], X[1, 3], X[2, 2], X[3, 3] = np.nan, -np.inf, np.nan, 1e300
+    results = Compiled(model, tmp_path).run(X[:5])[0]
+    assert [result < 0 for result in results] == [True, True, True, True, False]
+
+
+def test_two_headers_link_with_nothing_but_the_maths_library(tmp_path):
+    plain_case("classes")[0].export(tmp_path / "2 Words-모델.h")
+    plain_case("regression")[0].export(tmp_path / "int.h")
+    (tmp_path / "use.c").write_text(
+        '#define INT_INPUT short\n#include "2 Words-모델.h"\n#include "int.h"\n'
+        "int use(const double *x, const short *s, double *y)\n"
+        "{ return model_2_words_predict(x, y) + int_predict(s, y); }\n",
+        encoding="utf-8",
+    )
+    flags = [*STRICT, "-O2", "-Wconversion", "-Wdouble-promotion", "-fno-stack-protector"]
+    subprocess.run(["gcc", *flags, "-c", "use.c"], cwd=tmp_path, check=True)
+    needed = subprocess.check_output(["nm", "-uj", "use.o"], cwd=tmp_path, text=True)
+    assert needed.split() == ["expf"]
+    assert re.findall("#include <.*", (tmp_path / "int.h").read_text()) == ["#include <math.h>"]
+
+
+def test_what_cannot_be_exported_leaves_the_file_alone(tmp_path):
+    X, z = numeric_rows()
+    model = TabularRegressor(n_folds=2, recipes=[{"width": 4, "epochs": 1}]).fit(X, z[:, 0])
+    (path := tmp_path / "model.h").write_text("earlier")
+    with pytest.raises(ValueError, match=r"Export it to \.onnx"):
+        model.export(path)
+    with pytest.raises(ValueError, match=r"End it with \.onnx"):
+        model.export(tmp_path / "model.txt")
+    with pytest.raises(NotFittedError):
+        Perceptron().export(path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("model.h", "earlier")]
+
+
+def test_the_program_in_the_docs(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "export.md").read_text(encoding="utf-8")
+    (tmp_path / "main.c").write_text(re.search("```c\n(.*?)```", page, re.DOTALL)[1])
+    iris = load_iris()
+    model = MLPClassifier((8,), solver="lbfgs", random_state=0)
+    model.fit(iris.data, iris.target_names[iris.target]).export(tmp_path / "iris.h")
+    subprocess.run(["gcc", *STRICT, "main.c", "-lm"], cwd=tmp_path, check=True)
+    assert subprocess.check_output([tmp_path / "a.out"], text=True) == "setosa 1.0\n"
+
+
+def test_the_command(tmp_path):
+    model, saved = plain_case("classes")[0], tmp_path / "saved.h"
+    model.save(saved)
+    (tmp_path / "python").mkdir()
+    for name in "net.h", "net.onnx":
+        result = CliRunner().invoke(app, ["export", str(saved), "-o", str(tmp_path / name)])
+        assert result.exit_code == 0, result.output
+        model.export(tmp_path / "python" / name)
+        assert (tmp_path / name).read_bytes() == (tmp_path / "python" / name).read_bytes()
+    result = CliRunner().invoke(app, ["export", str(saved), "-o", str(saved)])
+    assert result.exit_code == 1
+    assert "would destroy an input" in result.stderr
