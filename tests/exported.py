@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
+from problems import random_parameters
 
 from deltarule import MLPClassifier, MLPRegressor, Perceptron
 from deltarule.export import export, onnx_inputs
@@ -14,7 +15,6 @@ from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model, record_of
 from deltarule.network.activations import ACTIVATIONS
 from deltarule.network.architecture import Architecture, Layer
-from problems import random_parameters
 
 # No fitted model has a step: a perceptron keeps its sums, and a threshold.
 TRAINED_ACTIVATIONS = [name for name in ACTIVATIONS if name != "step"]

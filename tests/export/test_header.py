@@ -6,6 +6,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from exported import (
+    AWKWARD,
+    PLAIN_CASES,
+    SMALL,
+    STRICT,
+    TRAINED_ACTIVATIONS,
+    Compiled,
+    later_table,
+    numeric_rows,
+    plain_case,
+    table,
+    with_activation,
+)
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 from typer.testing import CliRunner
@@ -14,19 +27,6 @@ from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularRegressor
 from deltarule.cli import app
 from deltarule.estimators.untidy import fit_on_table
 from deltarule.export import header, onnx_inputs
-from exported import (
-    AWKWARD,
-    PLAIN_CASES,
-    SMALL,
-    TRAINED_ACTIVATIONS,
-    STRICT,
-    Compiled,
-    later_table,
-    numeric_rows,
-    plain_case,
-    table,
-    with_activation,
-)
 
 
 def test_it_has_the_same_activations_as_the_equations():
@@ -60,7 +60,9 @@ def test_a_table_is_fed_as_the_header_says(estimator, tmp_path):
     compiled, later, inputs = Compiled(estimator, tmp_path), later_table(), []
     cells = onnx_inputs(estimator, later)
     for name, listing in re.findall(r'// x\[\d+\]  "(.*)":.*\n((?://   .*\n)*)', compiled.text):
-        codes = {text: int(code) for code, text in re.findall(r'(\d+)  (?:"(.*)"|missing)', listing)}
+        codes = {
+            text: int(code) for code, text in re.findall(r'(\d+)  (?:"(.*)"|missing)', listing)
+        }
         inputs.append([codes.get(cell, 0) for cell in cells[name]] if codes else cells[name])
     compiled.check(estimator, later, np.column_stack(inputs))
 
@@ -111,7 +113,9 @@ def test_what_cannot_be_exported_leaves_the_file_alone(tmp_path):
         model.export(tmp_path / "model.txt")
     with pytest.raises(NotFittedError):
         Perceptron().export(path)
-    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("model.h", "earlier")]
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [
+        ("model.h", "earlier")
+    ]
 
 
 def test_the_program_in_the_docs(tmp_path):

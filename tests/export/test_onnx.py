@@ -5,10 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-
-from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier, TabularRegressor
-from deltarule.estimators.untidy import fit_on_table
-from deltarule.export import onnx_inputs, onnx_model
 from exported import (
     AWKWARD,
     PLAIN_CASES,
@@ -23,6 +19,10 @@ from exported import (
     table,
     with_activation,
 )
+
+from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier, TabularRegressor
+from deltarule.estimators.untidy import fit_on_table
+from deltarule.export import onnx_inputs, onnx_model
 
 RECIPE = {"width": 16, "depth": 1, "epochs": 4}
 TINY = {"n_folds": 2, "recipes": [RECIPE], "random_state": 0}

@@ -6,6 +6,7 @@ that `--help` does not wait for NumPy.
 
 from deltarule.cli.app import build_app
 from deltarule.cli.evaluate import evaluate
+from deltarule.cli.export import export
 from deltarule.cli.info import info
 from deltarule.cli.predict import predict
 from deltarule.cli.train import train
@@ -15,6 +16,7 @@ app = build_app(
     predict,
     evaluate,
     info,
+    export,
 )
 
 

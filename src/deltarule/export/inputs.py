@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.model.record import Model, record_of
+from deltarule.model.record import record_of
 from deltarule.network.arrays import Array
 from deltarule.tables.columns import as_days, as_levels, as_numbers
 from deltarule.tables.encoding import Encoding
