@@ -16,6 +16,7 @@ _HOMES = {
     "Progress": "training.run",
     "TabularClassifier": "estimators",
     "TabularRegressor": "estimators",
+    "explain": "views.explanation",
     "from_sklearn": "estimators",
     "load": "estimators",
     "read_table": "tables",
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from deltarule.tables import read_table as read_table
     from deltarule.training.run import Callback as Callback
     from deltarule.training.run import Progress as Progress
+    from deltarule.views.explanation import explain as explain
 
 
 def __getattr__(name: str) -> Any:

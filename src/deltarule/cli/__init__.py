@@ -6,6 +6,7 @@ that `--help` does not wait for NumPy.
 
 from deltarule.cli.app import build_app
 from deltarule.cli.evaluate import evaluate
+from deltarule.cli.explain import explain
 from deltarule.cli.export import export
 from deltarule.cli.info import info
 from deltarule.cli.predict import predict
@@ -16,6 +17,7 @@ app = build_app(
     predict,
     evaluate,
     info,
+    explain,
     export,
 )
 

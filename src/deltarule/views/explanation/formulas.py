@@ -1,0 +1,86 @@
+"""How each equation is written down. These are only words: the results come from `network`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from deltarule.network.arrays import Array
+
+
+class Formula(NamedTuple):
+    """A function and its derivative. A pair is the case above a threshold, and the other case."""
+
+    function: str | tuple[str, str]
+    derivative: str | tuple[str, str]
+
+
+# {u} is the sum, {z} the output and {a} the slope; {times_a} is left out where that is 1.
+ACTIVATIONS = {
+    "identity": Formula("{u}", "1"),
+    "logistic": Formula("1 / (1 + e^(-{times_a}{u}))", "{times_a}{z} × (1 - {z})"),
+    "tanh": Formula("tanh({times_a}{u})", "{times_a}(1 - {z}²)"),
+    "relu": Formula("max(0, {u})", ("1", "0")),
+    "leaky_relu": Formula(("{u}", "{a} × {u}"), ("1", "{a}")),
+    "elu": Formula(("{u}", "{times_a}(e^{u} - 1)"), ("1", "{z} + {a}")),
+    "softplus": Formula("ln(1 + e^{u})", "1 / (1 + e^(-{u}))"),
+    "exp": Formula("e^{u}", "{z}"),
+}
+
+# One output's part of E, and ∂E/∂y. {p} is Huber's threshold, or the quantile.
+LOSSES = {
+    "squared_error": Formula("({y} - {t})² / 2", "{y} - {t}"),
+    "absolute_error": Formula("|{y} - {t}|", "sign({y} - {t})"),
+    "huber": Formula(
+        ("{p} × (|{y} - {t}| - {p} / 2)", "({y} - {t})² / 2"),
+        ("{p} × sign({y} - {t})", "{y} - {t}"),
+    ),
+    "quantile": Formula(("(1 - {p}) × ({y} - {t})", "{p} × ({t} - {y})"), ("1 - {p}", "-{p}")),
+}
+LOSS_CASES = {"huber": "|y - t| > {p}", "quantile": "y > t"}
+SOFTMAX_LIKELIHOOD = "-{t} × ln({y})"
+LOGISTIC_LIKELIHOOD = "-{t} × ln({y}) - (1 - {t}) × ln(1 - {y})"
+POISSON_LIKELIHOOD = "{t} × ln({t} / {y}) - {t} + {y}"
+# The same from u, for an output so near 0 or 1 that rounding it would spoil the logarithm.
+SOFTMAX_FROM_SUM = "{t} × (ln({S}) - {u})"
+LOGISTIC_FROM_SUM = "ln(1 + e^({times_a}{u})) - {t} × {times_a}{u}"
+
+
+def case(formula: str | tuple[str, str], above: bool) -> str:
+    return formula if isinstance(formula, str) else formula[0 if above else 1]
+
+
+def in_symbols(formula: str | tuple[str, str], condition: str, **symbols: str) -> str:
+    if not isinstance(formula, str):
+        formula = f"{formula[0]} if {condition}, else {formula[1]}"
+    return formula.format(**symbols)
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Numbers to so many significant digits."""
+
+    digits: int
+
+    def __call__(self, value: float) -> str:
+        return f"{value + 0.0:.{self.digits}g}"  # Adding 0 turns −0 into 0.
+
+    def operand(self, value: float) -> str:
+        return f"({self(value)})" if value < 0 else self(value)
+
+    def product(self, *values: float) -> str:
+        return " × ".join(map(self.operand, values))
+
+    def slope(self, a: float) -> dict[str, str]:
+        return {"a": self(a), "times_a": "" if a == 1 else f"{self(a)} × "}
+
+    def total(self, terms: Array, shown: Sequence[int], write: Callable[[int], str]) -> str:
+        """The shown terms one by one, and then the others as one number."""
+        parts, others = [write(i) for i in shown], np.delete(terms, shown)
+        if others.size:
+            parts.append(f"{self.operand(others.sum())} [{others.size:,} more]")
+        return " + ".join(parts)
+
+    def dot(self, left: Array, right: Array, shown: Sequence[int]) -> str:
+        return self.total(left * right, shown, lambda i: self.product(left[i], right[i]))

@@ -1,0 +1,29 @@
+"""Checking an explanation's text as a reader would: with a calculator."""
+
+import math
+import re
+
+import pytest
+
+FUNCTIONS = {"e": math.e, "ln": math.log, "tanh": math.tanh, "sign": lambda x: (x > 0) - (x < 0)}
+
+
+def calculate(working):
+    working = re.sub(r" \[[\d,]+ more\]", "", working)
+    working = re.sub(r"\|(.*?)\|", r"abs(\1)", working)
+    working = working.replace("×", "*").replace("^", "**").replace("²", "**2")
+    return eval(working, dict(FUNCTIONS))
+
+
+def assert_arithmetic_holds(explanation, at_least):
+    """Each `name = working = result` is true, and a name is used only after its own line."""
+    known, checked = {}, 0
+    for line in str(explanation.rounded(15)).splitlines():
+        if match := re.match(r"(\S+(?: \d+\])?) += (?:(.*?) = )?(\S+)(?:    .*)?$", line):
+            name, working, result = match.groups()
+            if working:
+                value = known[working] if working in known else calculate(working)
+                assert value == pytest.approx(float(result), rel=1e-9, abs=1e-12), line
+                checked += 1
+            known[name] = float(result)
+    assert checked >= at_least
