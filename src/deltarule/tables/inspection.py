@@ -28,9 +28,14 @@ def infer_task(target: Column) -> str:
         return "classification"
     if (values % 1).any() or len(target) < 3 * len(values):
         return "regression"
-    numbered = values[0] in (0, 1) and (np.diff(values) == 1).all() and len(values) <= 100
+    consecutive = (np.diff(values) == 1).all()
+    if len(values) <= 10:  # Classes are numbered from 0 or 1, so a run such as 3 to 9 is a scale.
+        return (
+            "regression" if consecutive and len(values) > 4 and values[0] > 1 else "classification"
+        )
     even = counts.min() >= 20 and counts.max() <= 1.25 * counts.min()
-    return "classification" if len(values) <= 10 or (numbered and even) else "regression"
+    numbered = consecutive and values[0] in (0, 1) and len(values) <= 100
+    return "classification" if numbered and even else "regression"
 
 
 def check_target(target: Column, task: str) -> None:
@@ -63,11 +68,14 @@ def is_identifier(column: Column) -> bool:
         return False
     if (distinct := column.nunique()) < 0.9 * present:
         return False
-    name = _words(column.name)
-    if column.dtype.kind not in "iuf" or _ID_NAME.fullmatch(name):
+    if column.dtype.kind not in "iuf":
         return True
-    values = column.dropna().to_numpy(float)
-    if (values % 1).any() or _TIME_NAME.search(name) or _could_be_times(values):
+    name, values = _words(column.name), column.dropna().to_numpy(float)
+    if (values % 1).any():
+        return False
+    if _ID_NAME.fullmatch(name):
+        return True
+    if _TIME_NAME.search(name) or _could_be_times(values):
         return False
     steps = np.diff(values)
     if (steps > 0).all() and np.mean(steps == 1) >= 0.9:  # It counts the rows.
@@ -79,7 +87,8 @@ def is_identifier(column: Column) -> bool:
 
 def names_subjects(column: Column) -> bool:
     """Whether it looks like the identifier of something that has several rows."""
-    return bool(_ID_NAME.fullmatch(_words(column.name))) and column.nunique() >= 10
+    named = _ID_NAME.fullmatch(_words(column.name))
+    return bool(named and 10 <= column.nunique() <= 0.9 * column.count())
 
 
 def _words(name: object) -> str:

@@ -132,7 +132,8 @@ def _task(target: "pd.Series[Any]", given: str | None, notes: list[str]) -> str:
     said = (
         "Task: regression" if task == "regression" else f"Task: classification, {classes} classes"
     )
-    doubtful = not given and target.dtype.kind in "iuf" and 2 < classes <= 100
+    whole = target.dtype.kind in "iuf" and (target % 1 == 0).all()
+    doubtful = not given and whole and 2 < classes <= 100
     notes.append(f"{said}." + (f" If that is wrong, give --task {other}." if doubtful else ""))
     return task
 
@@ -167,14 +168,11 @@ def _doubts(
         for code, names in inspection.missing_codes(frame[[target, *inputs]]).items()
     ]
     leaks = inspection.likely_leaks(features, y, task)
-    if singles := [names[0] for names in leaks if len(names) == 1]:
+    if leaks:
+        singles = _listed([names[0] for names in leaks], "or")
+        cause = f"a weighted sum of {_listed(leaks[0])}" if leaks[0][1:] else f"{singles} alone"
         notes.append(
-            f"Likely leak: the target all but follows from {_listed(singles, 'or')} alone. "
-            "Use --drop on any column that will not be known when you predict."
-        )
-    elif leaks:
-        notes.append(
-            f"Likely leak: the target is a weighted sum of {_listed(leaks[0])}. "
+            f"Likely leak: the target all but follows from {cause}. "
             "Use --drop on any column that will not be known when you predict."
         )
     if "group" not in roles.values():

@@ -18,8 +18,10 @@ from deltarule.estimators.tabular import BaseTabular
 from deltarule.estimators.targets import class_targets
 from deltarule.estimators.untidy import fit_on_table
 from deltarule.model.record import Model
+from deltarule.model.scores import Scores, evaluate
 from deltarule.training.run import Callbacks, Progress
 from deltarule.workflow.dataset import Dataset
+from deltarule.workflow.rows import with_gaps_filled
 
 _log = logging.getLogger("deltarule")
 
@@ -42,6 +44,11 @@ def fit(
     model: Model = estimator.model_
     remember(model, data)
     return model
+
+
+def score(model: Model, data: Dataset) -> Scores:
+    """On rows of the same file that the model was not fitted to."""
+    return evaluate(model, with_gaps_filled(model, data.features), data.target, data.weights)
 
 
 def remember(model: Model, data: Dataset) -> None:

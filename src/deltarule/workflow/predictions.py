@@ -30,7 +30,7 @@ def predictions(
         raise ValueError(f"--proba does not apply: a {model.estimator} gives no probabilities.")
     if interval is not None and output.errors is None:
         raise ValueError(
-            f"--interval needs the default model for a quantity, and this is a {model.estimator}."
+            f"--interval needs the default model of a quantity, not this {model.estimator}."
         )
     kept = {str(column.name): column.to_numpy() for column in map(rows.table.written, keep)}
     y, name = model.outputs(rows.features, n_threads=n_threads), model.target or "prediction"
@@ -65,7 +65,7 @@ def as_csv(frame: pd.DataFrame) -> str:
         if column.dtype.kind == "O":
             safe[name] = column.map({text: _as_text(text) for text in column.unique()})
     header = [_as_text(name) for name in frame.columns]
-    # With this line end the writer quotes a cell that holds either of its characters.
+    # The writer quotes a cell with a carriage return only if the lines end with one.
     text = safe.to_csv(header=header, index=False, float_format="%.10g", lineterminator="\r\n")
     return text if text.count("\r") > len(frame) + 1 else text.replace("\r\n", "\n")
 

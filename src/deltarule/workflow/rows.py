@@ -67,8 +67,12 @@ def rows_of(model: Model, table: Table, *, labelled: bool, target: str | None = 
         for category in model.encoding.categories:
             column = features[category.column]
             features[category.column] = _known_spellings(column, category.levels, notes)
-    else:
-        features = _without_gaps(features, model, origin, table, notes)
+    elif len(gaps := np.argwhere(features.isna().to_numpy())):
+        features, (row, at) = with_gaps_filled(model, features), gaps[0]
+        notes.append(
+            f"Filled {len(gaps):,} of the cells with their column's training mean, "
+            f"first {quote(features.columns[at])} on {table.place(row)}."
+        )
     if name is None or not labelled:
         return Rows(table, features, notes)
 
@@ -192,21 +196,15 @@ def _known_spellings(
     return values.where(column.notna())
 
 
-def _without_gaps(
-    features: pd.DataFrame, model: Model, origin: Origin, table: Table, notes: list[str]
-) -> pd.DataFrame:
-    gaps = features.isna()
-    if not gaps.any(axis=None):
+def with_gaps_filled(model: Model, features: pd.DataFrame) -> pd.DataFrame:
+    """A model of a tidy table has no encoding to deal with gaps, so its means stand in."""
+    if model.encoding or not (gappy := features.isna().any()).any():
         return features
-    row, column = np.argwhere(gaps.to_numpy())[0]
-    first = f"{quote(features.columns[column])} on {table.place(row)}"
-    means = origin.means or (model.scaling and model.scaling.shift)
+    means = Origin.of(model).means or (model.scaling and model.scaling.shift)
     if means is None:
-        raise ValueError(f"This model cannot fill in a missing value, such as {first}. Fill it in.")
-    notes.append(
-        f"Filled {gaps.sum().sum():,} missing values with their training means, first {first}."
-    )
-    fills = pd.Series(means, features.columns)[gaps.any()]
+        name = quote(gappy.idxmax())
+        raise ValueError(f"This model cannot fill in the gaps in the column {name}. Fill them in.")
+    fills = pd.Series(means, features.columns)[gappy]
     return features.astype(dict.fromkeys(fills.index, float)).fillna(fills)
 
 

@@ -16,11 +16,11 @@ Record = dict[str, Any]
 
 def column_records(table: Table, roles: dict[str, str]) -> list[Record]:
     """How each column was read, and what it is used for."""
+    kinds = {column["name"]: column["kind"] for column in table.schema["columns"]}
     return [
-        {"name": name, "kind": style["kind"], "role": roles[name]}
-        | {"missing": int(column.isna().sum()), "values": _values(column)}
-        for style, (name, column) in zip(table.schema["columns"], table.frame.items(), strict=True)
-        if isinstance(name, str)
+        {"name": name, "kind": kinds[name], "role": role}
+        | {"missing": int(table.frame[name].isna().sum()), "values": _values(table.frame[name])}
+        for name, role in roles.items()
     ]
 
 

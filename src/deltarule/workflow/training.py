@@ -18,7 +18,7 @@ from deltarule.network.arrays import Array
 from deltarule.tables import ReadOptions, Table
 from deltarule.training.run import Callback, Progress
 from deltarule.workflow.dataset import Dataset
-from deltarule.workflow.fitting import fit
+from deltarule.workflow.fitting import fit, score
 from deltarule.workflow.holdout import held_out_parts, pooled
 from deltarule.workflow.origin import Origin
 from deltarule.workflow.rows import check_columns, labelled_rows, load_like, rows_of
@@ -69,8 +69,7 @@ def train(
     results = []
     for at, held in enumerate(parts):
         model = fit_stage(at, "Scoring", data.take(np.delete(np.arange(len(data)), held)))
-        unseen = data.take(held)
-        results.append(evaluate(model, unseen.features, unseen.target, unseen.weights))
+        results.append(score(model, data.take(held)))
     model = fit_stage(len(parts), "Training", data)
 
     scores = pooled(results, [data.take(held) for held in parts]) if parts else None
