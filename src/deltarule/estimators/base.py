@@ -49,6 +49,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self._fitted()
         export(self.model_, path)
 
+    def report(self, X: Any, y: Any, path: PathLike, sample_weight: Any = None) -> None:
+        """Write one HTML page on how the model does on these rows, ideally unseen ones."""
+        from deltarule.views.report import write_report
+
+        self._fitted()
+        write_report(self.model_, X, y, path, sample_weight)
+
     @classmethod
     def from_model(cls, model: Model, run: Run | None = None) -> Self:
         """The fitted estimator that a record describes."""

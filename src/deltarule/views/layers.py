@@ -38,11 +38,15 @@ def network_inputs(sample: Sample) -> Array:
     return model.scaling.apply(encoded) if model.scaling else encoded
 
 
+def network_targets(sample: Sample) -> Array:
+    scaling = sample.model.output.scaling
+    t = scaling.apply(sample.truth) if scaling else sample.truth
+    return t[:, -sample.model.net.output.units :]  # Two classes may share one output.
+
+
 def passes(sample: Sample) -> tuple[list[Trace], list[Array]]:
     """The main member's forward pass, and the deltas (N, P) of each row's own loss, by layer."""
-    member, output, X = main_member(sample), sample.model.output, network_inputs(sample)
-    t = output.scaling.apply(sample.truth) if output.scaling else sample.truth
-    t = t[:, -member.net.output.units :]  # Two classes may share one output.
+    member, X, t = main_member(sample), network_inputs(sample), network_targets(sample)
     deltas = backpropagate(np, member.net, member, Batch(X, t)).deltas
     return forward(np, member.net, member, X), [delta * len(X) for delta in deltas]
 

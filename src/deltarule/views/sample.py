@@ -12,7 +12,7 @@ from deltarule.model.scores import class_numbers
 from deltarule.network.arrays import Array
 from deltarule.tables.frames import as_frame, is_frame
 
-MOST_CELLS = 4_000_000  # Rows × columns, so that a wide table is sampled harder.
+MOST_CELLS = 8_000_000  # Rows × columns, so that a wide table is sampled harder.
 FEWEST_ROWS = 200
 
 
@@ -90,18 +90,27 @@ class Sample:
     y: Array  # Labels (N,), or else indicators or numbers (N, C).
     rows: Array  # Where each row was in the data.
     names: list[str]  # Of the classes, labels or targets.
+    weights: Array | None = None
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any, most: int = 20_000) -> "Sample":
+    def of(cls, model: Any, X: Any, y: Any, most: int = 20_000, weights: Any = None) -> "Sample":
         record = record_of(model)
         frame, rows = some_rows(record, X, most)
         targets = checked_targets(record, y, row_count(X))
-        return cls(record, frame, targets[rows], rows, output_names(record, y))
+        if weights is not None:
+            weights = np.asarray(weights, float)
+            if weights.shape != (len(targets),) or not (weights >= 0).all() or not weights.any():
+                raise ValueError("sample_weight needs a number from 0 for each row, not all 0.")
+            weights = weights[rows]
+        return cls(record, frame, targets[rows], rows, output_names(record, y), weights)
 
     def smaller(self, most: int) -> "Sample":
+        if most >= len(self.frame):
+            return self
         kept = _random_rows(len(self.frame), most)
         frame = self.frame.iloc[kept].reset_index(drop=True)
-        return Sample(self.model, frame, self.y[kept], self.rows[kept], self.names)
+        weights = None if self.weights is None else self.weights[kept]
+        return Sample(self.model, frame, self.y[kept], self.rows[kept], self.names, weights)
 
     @property
     def task(self) -> str:
