@@ -10,6 +10,7 @@ from deltarule.cli.explain import explain
 from deltarule.cli.export import export
 from deltarule.cli.info import info
 from deltarule.cli.predict import predict
+from deltarule.cli.report import report
 from deltarule.cli.train import train
 
 app = build_app(
@@ -18,6 +19,7 @@ app = build_app(
     evaluate,
     info,
     explain,
+    report,
     export,
 )
 

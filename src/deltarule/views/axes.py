@@ -50,7 +50,7 @@ def legend(ax: Axes, handles: Sequence[Any], names: Sequence[object], **options:
 
 def legend_above(ax: Axes, handles: Sequence[Any], names: Sequence[object]) -> None:
     """Where it can hide no data."""
-    across = max(1, min(5, 44 // (5 + max(len(label(name)) for name in names))))
+    across = max(1, min(5, 44 * len(names) // sum(4 + len(label(name)) for name in names)))
     place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1}
     legend(ax, handles, names, ncols=across, columnspacing=1, handlelength=1.4, **place)
 

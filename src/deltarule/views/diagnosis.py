@@ -17,7 +17,7 @@ from deltarule.views.evidence import (
     with_validation,
 )
 from deltarule.views.layers import LayerHealth
-from deltarule.views.sample import Sample
+from deltarule.views.sample import Sample, is_tabular
 
 MOST_ROWS = 5000
 GAP, TIMES = 0.15, 1.5  # One error is far above another by this share, and by this factor.
@@ -31,16 +31,22 @@ class Finding:
     title: str
     evidence: str
     advice: str
+    harmful: bool = True
 
 
 def diagnose(sample: Sample, layers: list[LayerHealth]) -> list[Finding]:
     """The likeliest cause comes first."""
     sample = sample.smaller(MOST_ROWS)
     training, validation = with_training(sample), with_validation(sample)
-    fit = _overfitting(sample, training, validation) or _underfitting(sample, training, validation)
+    fit = (
+        _harder_rows(sample, validation)
+        or _overfitting(sample, training, validation)
+        or _underfitting(sample, training, validation)
+    )
     struggles = any(c.here > GAP * c.naive for c in (training, validation) if c)
     causes = [*_vanishing(layers), *_idle(layers, struggles)]
-    return [*_unknown_classes(sample), *causes, *([fit] if fit else [])]
+    found = [*_unknown_classes(sample), *causes, *([fit] if fit else [])]
+    return found or list(_caught_in_time(sample, validation))
 
 
 def _far_above(high: float, low: float, of: Comparison, margin: float = 0.0) -> bool:
@@ -51,56 +57,75 @@ def _beside_guess(errors: Comparison) -> str:
     return f"where a constant guess has {errors.naive:.3g}"
 
 
+def _harder_rows(sample: Sample, validation: Comparison | None) -> Finding | None:
+    """A model that was kept at its best should do as well on new rows as it did in validation."""
+    if not (validation and keeps_best(sample)):
+        return None
+    if not _far_above(validation.here, validation.recorded, validation, 1.5 * validation.margin):
+        return None
+    return Finding(
+        "These rows are harder than the validation rows",
+        f"The {validation.measure} was {validation.recorded:.3g} in validation but is "
+        f"{validation.here:.3g} here, {_beside_guess(validation)}.",
+        "Check that this file has the same units and source as the training file. If rows share a "
+        "subject or follow in time, validate by group or by time.",
+    )
+
+
 def _overfitting(
     sample: Sample, training: Comparison | None, validation: Comparison | None
 ) -> Finding | None:
-    model = sample.model
-    if validation and keeps_best(sample):
-        if _far_above(validation.here, validation.recorded, validation, 1.5 * validation.margin):
-            return Finding(
-                "These rows are harder than the validation rows",
-                f"The {validation.measure} was {validation.recorded:.3g} in validation but is "
-                f"{validation.here:.3g} here, {_beside_guess(validation)}.",
-                "Check that this file has the same units and source as the training file. If rows "
-                "share a subject or follow in time, validate by group or by time.",
-            )
-        if model.estimator.startswith("Tabular"):  # Its members each stopped at their best.
-            return None
+    model, evidence = sample.model, None
     if training and _far_above(training.here, training.recorded, training, training.margin):
-        return Finding(
-            "Overfitting",
+        evidence = (
             f"The {training.measure} was {training.recorded:.3g} on the training rows but is "
             f"{training.here:.3g} on these, {_beside_guess(training)}. Unless these rows are of "
-            "another kind, the model has learnt its training rows' noise.",
-            _against_overfitting(model),
+            "another kind, the model has learnt its training rows' noise."
         )
-    if validation is None:
+    elif validation and not keeps_best(sample):
+        evidence = _remembered(validation) or _turned(model, validation)
+    return Finding("Overfitting", evidence, _against_overfitting(model)) if evidence else None
+
+
+def _caught_in_time(sample: Sample, validation: Comparison | None) -> Iterator[Finding]:
+    """Without this, a curve that turns for the worse would stand beside an all-clear."""
+    if validation and keeps_best(sample) and (evidence := _turned(sample.model, validation)):
+        yield Finding(
+            "Overfitting was caught in time",
+            f"{evidence} The weights were kept from the best epoch.",
+            "Nothing needs doing. More rows would let the model learn for longer.",
+            harmful=False,
+        )
+
+
+def _remembered(validation: Comparison) -> str | None:
+    # The number of validation rows is not recorded, so allow for their being few.
+    if not _far_above(validation.recorded, validation.here, validation, GAP * validation.naive):
         return None
-    if _far_above(validation.recorded, validation.here, validation, GAP * validation.naive):
-        return Finding(
-            "Overfitting",
-            f"The {validation.measure} is {validation.here:.3g} on these rows, which look like the "
-            f"training rows, but was {validation.recorded:.3g} on the validation rows, "
-            f"{_beside_guess(validation)}.",
-            _against_overfitting(model),
-        )
-    window = max(1, len(validation.curve) // 10)
+    return (
+        f"The {validation.measure} is {validation.here:.3g} on these rows, which look like the "
+        f"training rows, but was {validation.recorded:.3g} on the validation rows, "
+        f"{_beside_guess(validation)}."
+    )
+
+
+def _turned(model: Model, validation: Comparison) -> str | None:
+    window, losses = max(1, len(validation.curve) // 10), model.history.losses
     smooth = np.convolve(validation.curve, np.ones(window) / window, "valid")
     best = int(smooth.argmin()) + (window + 1) // 2
-    learnt_on = training and training.recorded < training.curve[best - 1]
-    if learnt_on and not keeps_best(sample) and smooth[-1] - smooth.min() > GAP * validation.naive:
-        return Finding(
-            "Overfitting",
-            f"On the validation rows, the {validation.measure} rose from {smooth.min():.3g} near "
-            f"epoch {best} to {smooth[-1]:.3g}, while the training loss went on falling.",
-            _against_overfitting(model),
-        )
-    return None
+    if smooth[-1] - smooth.min() <= GAP * validation.naive or losses[-1] >= losses[best - 1]:
+        return None
+    return (
+        f"On the validation rows, the {validation.measure} rose from {smooth.min():.3g} near epoch "
+        f"{best} to {smooth[-1]:.3g}, while the training loss went on falling."
+    )
 
 
 def _against_overfitting(model: Model) -> str:
     if model.estimator == "Perceptron":
         return "Try more rows, fewer columns, or a penalty on the weights."
+    if model.settings.get("solver") == "lbfgs":
+        return "Try a larger alpha or a smaller network. More rows help most of all."
     stop = "" if model.settings.get("early_stopping") else "early stopping, "
     return f"Try {stop}dropout, a larger alpha or a smaller network. More rows help most of all."
 
@@ -109,6 +134,8 @@ def _underfitting(
     sample: Sample, training: Comparison | None, validation: Comparison | None
 ) -> Finding | None:
     model, errors = sample.model, training or validation
+    if training and _far_above(training.here, training.recorded, training):
+        return None  # It fits its training rows, so any pattern in the errors is of its own making.
     # Dropout and the penalty raise a recorded loss, so these rows must agree with it.
     useless = errors and min(errors.here, errors.recorded) > NO_BETTER * errors.naive
     if (share := pattern_left(sample)) > PATTERN:
@@ -133,7 +160,7 @@ def _underfitting(
 
 def _against_underfitting(model: Model) -> str:
     losses, settings = model.history.losses, model.settings
-    if model.estimator.startswith("Tabular"):
+    if is_tabular(model):
         return "Try a longer time limit, or tuning."
     if model.estimator == "Perceptron":
         return "A perceptron can only draw straight boundaries. Try an MLP with a hidden layer."

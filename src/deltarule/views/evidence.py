@@ -13,7 +13,7 @@ from deltarule.network.arrays import Array
 from deltarule.network.backprop import forward
 from deltarule.network.losses import row_losses
 from deltarule.views.layers import network_inputs, network_targets
-from deltarule.views.sample import Sample
+from deltarule.views.sample import Sample, is_tabular
 
 PROBE_ROWS, FEWEST_PROBE_ROWS = 800, 60
 
@@ -36,14 +36,14 @@ class Comparison:
 
 def keeps_best(sample: Sample) -> bool:
     model = sample.model
-    stops = model.estimator.startswith("Tabular") or model.settings.get("early_stopping")
+    stops = is_tabular(model) or model.settings.get("early_stopping")
     return bool(stops and model.history.scores)
 
 
 def with_training(sample: Sample) -> Comparison | None:
     """Not for an ensemble, whose curve is one recipe's, under heavy dropout."""
     model, history = sample.model, sample.model.history
-    if not history.losses or model.net.embedding or len(model.members) > 1:
+    if not history.losses or is_tabular(model):
         return None
     t, weights = network_targets(sample), _weights(sample)
     if model.estimator == "Perceptron":
@@ -66,7 +66,7 @@ def with_validation(sample: Sample) -> Comparison | None:
         return None
     t, weights, output = network_targets(sample), _weights(sample), model.output
     mean = np.average(t, axis=0, weights=weights)
-    if model.estimator.startswith("Tabular"):
+    if is_tabular(model):
         measure, curve = "squared error", -scores
         ours, naive = (((y - t) ** 2).sum(axis=1) for y in (sample.outputs, mean))
     elif sample.task == "regression":

@@ -28,6 +28,7 @@ from deltarule.views.layers import layer_health
 from deltarule.views.sample import (
     Sample,
     checked_targets,
+    is_tabular,
     output_names,
     row_count,
     shown_name,
@@ -63,7 +64,7 @@ def validation_curve(model: Any, ax: Axes | None = None) -> Axes:
     if not len(scores):
         raise ValueError("This model had no validation rows. Fit with early_stopping or X_val.")
     name = "R²" if record.output.task == "regression" else "accuracy"
-    if record.estimator.startswith("Tabular"):
+    if is_tabular(record):
         scores, best, name = -scores, np.argmin, "squared error"
     ax = _by_epoch(axis(ax), scores, ORANGE)
     mark = ax.plot(best(scores) + 1, scores[best(scores)], "o", color=ORANGE)
@@ -223,8 +224,8 @@ def effect(
     task, names = record.output.task, names or output_names(record)
     binary = task == "classification" and len(names) == 2
     drawn = [1] if binary else _largest(np.ptp(means, axis=0), MOST_LINES).tolist()
-    measure = "probability" if record.has_probabilities else "share predicted"
-    measure = "mean prediction" if task == "regression" else measure
+    measure = "probability" if record.has_probabilities else "predicted share"
+    measure = "prediction" if task == "regression" else measure
     ax, handles, name = axis(ax), [], label(shown_name(record, column), 40)
     if kind == "category":
         order = np.argsort(-means[:, drawn[0]], kind="stable")
@@ -232,6 +233,7 @@ def effect(
             handles += ax.plot(means[order, c], range(len(order)), "o", color=colour(i))
         ax.grid(axis="y", color=GREY, alpha=0.25)
         _name_rows(ax, values[order])
+        ax.margins(x=0.12)
     else:
         for i, c in enumerate(drawn):
             handles += ax.plot(values, means[:, c], color=colour(i), marker="o" * (len(values) < 9))
@@ -240,7 +242,10 @@ def effect(
             ax.set_xticks(ends, np.datetime_as_string(ends, "D"))
         else:
             ax.locator_params(nbins=5)
-    legend_above(ax, handles, [names[c] for c in drawn])
+    if len(drawn) > 1:
+        legend_above(ax, handles, [names[c] for c in drawn])
+    else:
+        measure = f"{measure} of {label(names[drawn[0]], 20)}"
     return finish(ax, measure, name) if kind == "category" else finish(ax, name, measure)
 
 

@@ -15,9 +15,9 @@ from deltarule.files import PathLike, write_atomically
 from deltarule.model.record import Model
 from deltarule.model.scores import Scores, evaluate
 from deltarule.network.arrays import Array
-from deltarule.views import influence, pages, planes, plots
-from deltarule.views.axes import Axes, label
-from deltarule.views.diagnosis import diagnose
+from deltarule.views import diagnosis, influence, pages, planes, plots
+from deltarule.views.axes import ORANGE, Axes, label, legend_above
+from deltarule.views.evidence import with_training
 from deltarule.views.layers import layer_health, main_member
 from deltarule.views.sample import Sample, row_count, shown_name, used_columns
 from deltarule.views.worst import worst_rows
@@ -68,9 +68,9 @@ def write_report(
         n_columns=len(used_columns(record)),
         scores=scores,
         weighted=sample.weights is not None,
-        findings=diagnose(sample, layers),
+        findings=diagnosis.diagnose(sample, layers),
         planes=list(_planes(sample, data)),
-        learning=list(_learning(record)),
+        learning=list(_learning(sample)),
         errors=list(_errors(sample, scores, data)),
         columns=list(_columns(sample, rises)),
         worst=worst_rows(sample, list(rises.index), place),
@@ -123,7 +123,18 @@ def _planes(sample: Sample, data: Data) -> Iterator[Picture]:
         )
 
 
-def _learning(model: Model) -> Iterator[Picture]:
+def _loss_beside_these_rows(sample: Sample, ax: Axes) -> Axes:
+    plots.learning_curve(sample.model, ax)
+    errors = with_training(sample.smaller(diagnosis.MOST_ROWS))
+    if errors and not sample.model.history.mistakes:
+        ax.plot([1, max(2, len(errors.curve))], [errors.here] * 2, "--", color=ORANGE)
+        legend_above(ax, ax.lines, ["training rows", "these rows, at the end"])
+        ax.set_ylabel("loss")
+    return ax
+
+
+def _learning(sample: Sample) -> Iterator[Picture]:
+    model = sample.model
     if model.history.losses:
         caption = (
             "They fall to 0 only if a straight boundary can separate the classes."
@@ -131,7 +142,7 @@ def _learning(model: Model) -> Iterator[Picture]:
             else "What training minimised, with any dropout, penalty and scaling. Lower is better."
         )
         title = "Mistakes" if model.history.mistakes else "Training loss"
-        yield _picture(title, caption, plots.learning_curve, model)
+        yield _picture(title, caption, _loss_beside_these_rows, sample)
     if model.history.scores:
         caption = "On rows held out of training. A turn for the worse is overfitting."
         yield _picture("Validation", caption, plots.validation_curve, model)

@@ -16,6 +16,10 @@ MOST_CELLS = 8_000_000  # Rows × columns, so that a wide table is sampled harde
 FEWEST_ROWS = 200
 
 
+def is_tabular(model: Model) -> bool:
+    return model.net.embedding is not None
+
+
 def column_names(model: Model) -> list[str]:
     return model.columns or [str(j) for j in range(model.n_columns)]
 

@@ -44,8 +44,13 @@ def _numbers(sample: Sample) -> tuple[Array, dict[str, Any]]:
     outputs = errors[rows].argmax(axis=1)
     true, predicted = sample.y[rows, outputs], sample.estimates[rows, outputs]
     which = {"output": [sample.names[c] for c in outputs]} if len(sample.names) > 1 else {}
-    misses = [float(f"{miss:.3g}") for miss in true - predicted]
-    return rows, which | {"true": true, "predicted": true - misses, "error": misses}
+    # Enough decimals for three digits of the error, however large the values are beside it.
+    decimals = np.maximum(0, 2 - np.floor(np.log10(np.abs(true - predicted)))).astype(int)
+    numbers = {"true": true, "predicted": predicted, "error": true - predicted}
+    return rows, which | {
+        name: [f"{value:,.{count}f}" for value, count in zip(values, decimals, strict=True)]
+        for name, values in numbers.items()
+    }
 
 
 def _labels(sample: Sample) -> tuple[Array, dict[str, Any]]:
@@ -71,7 +76,7 @@ def _text(cell: Any) -> str:
     if pd.isna(cell):
         return "–"
     if isinstance(cell, float | np.floating):
-        return f"{cell:,.0f}" if 1e4 <= abs(cell) < 1e15 else f"{cell:.5g}"
+        return f"{cell:.0f}" if 1e4 <= abs(cell) < 1e15 else f"{cell:.5g}"
     if isinstance(cell, pd.Timestamp):
         return str(cell).removesuffix(" 00:00:00")
     return label(cell, LONGEST_CELL)

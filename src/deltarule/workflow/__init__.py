@@ -9,5 +9,6 @@ origin       what a model remembers of its training file
 rows         a later file, as that model needs it
 predictions  a table of results, safe to open in a spreadsheet
 summaries    columns, scores and models as plain records
+reporting   a report from a file
 paths        checking where a result will be written
 """
