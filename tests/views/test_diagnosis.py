@@ -45,11 +45,22 @@ def noisy(seed, n=500, classes=True, columns=20):
 HEALTHY = {
     "classifier": (MLPClassifier((16,), **QUICK), moons),
     "dropout": (MLPClassifier((64,), dropout=0.5, **QUICK), moons),
-    "early stopping": (MLPRegressor((32, 32), early_stopping=True, **QUICK), curve),
+    "early stopping": (
+        MLPRegressor(hidden_layer_sizes=(32, 32), early_stopping=True, **QUICK),
+        curve,
+    ),
     "deep": (MLPClassifier((16,) * 6, max_iter=30, **QUICK), moons),
-    "logistic": (MLPRegressor((16,), "logistic", solver="lbfgs", random_state=0), curve),
-    "regressor": (MLPRegressor((32,), **QUICK), curve),
-    "quantile": (MLPRegressor((32,), loss="quantile", quantile=0.9, **QUICK), curve),
+    "logistic": (
+        MLPRegressor(
+            hidden_layer_sizes=(16,), activation="logistic", solver="lbfgs", random_state=0
+        ),
+        curve,
+    ),
+    "regressor": (MLPRegressor(hidden_layer_sizes=(32,), **QUICK), curve),
+    "quantile": (
+        MLPRegressor(hidden_layer_sizes=(32,), loss="quantile", quantile=0.9, **QUICK),
+        curve,
+    ),
     "hard problem": (MLPClassifier((), **QUICK), lambda seed: noisy(seed, columns=3)),
     "perceptron": (Perceptron(random_state=0), lambda seed: noisy(seed, columns=2)),
     "tabular": (TabularRegressor(recipes=[{"width": 32, "depth": 2, "epochs": 12}], **TINY), curve),
@@ -83,7 +94,7 @@ def test_class_weights_are_not_a_fault():
 @pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
 def test_overfitting_from_new_rows_or_from_validation(kind):
     train, new = (noisy(seed, n, kind is MLPClassifier) for seed, n in ((0, 80), (1, 500)))
-    model = kind((64,), **QUICK).fit(*train)
+    model = kind(hidden_layer_sizes=(64,), **QUICK).fit(*train)
     assert titles(model, *new) == ["Overfitting"]
     assert titles(model, *train) == []  # Nothing here can show it.
     model.fit(*train, X_val=new[0], y_val=new[1])
@@ -111,10 +122,14 @@ def test_rows_in_other_units():
 @pytest.mark.parametrize(
     ("model", "data", "advice"),
     [
-        (MLPRegressor((), **QUICK), curve, "This network is linear"),
+        (MLPRegressor(hidden_layer_sizes=(), **QUICK), curve, "This network is linear"),
         (MLPClassifier((1,), "tanh", **QUICK, max_iter=500), moons, "more hidden units"),
-        (MLPRegressor((32,), max_iter=20, random_state=0), curve, "more epochs"),
-        (MLPRegressor((32,), "tanh", alpha=30, **QUICK), curve, "less regularisation"),
+        (MLPRegressor(hidden_layer_sizes=(32,), max_iter=20, random_state=0), curve, "more epochs"),
+        (
+            MLPRegressor(hidden_layer_sizes=(32,), activation="tanh", alpha=30, **QUICK),
+            curve,
+            "less regularisation",
+        ),
         (Perceptron(random_state=0), lambda seed: make_circles(300, random_state=seed), "an MLP"),
         (TabularRegressor(recipes=[{"width": 4, "epochs": 0.3}], **TINY), curve, "time limit"),
     ],
@@ -170,7 +185,7 @@ def test_gradient_sizes_are_those_of_single_rows():
 )
 def test_rows_are_measured_as_the_curves_were(kind, data):
     X, y = data(0)
-    model = kind((8,), alpha=0, random_state=0).fit(X, y, X_val=X, y_val=y)
+    model = kind(hidden_layer_sizes=(8,), alpha=0, random_state=0).fit(X, y, X_val=X, y_val=y)
     sample = Sample.of(model, X, y)
     training, validation = with_training(sample), with_validation(sample)
     assert training.here == pytest.approx(training.recorded, rel=0.02)

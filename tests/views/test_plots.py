@@ -26,7 +26,7 @@ def rows(columns, n=300):
 
 
 def linear(X, y):
-    return MLPRegressor((), solver="lbfgs", alpha=0).fit(X, y)
+    return MLPRegressor(hidden_layer_sizes=(), solver="lbfgs", alpha=0).fit(X, y)
 
 
 def boundary_of(ax):

@@ -108,7 +108,9 @@ def test_the_command_points_to_lines_and_spells_classes_as_the_file_does(tmp_pat
 def test_the_command_on_several_targets(tmp_path):
     X = np.random.default_rng(0).normal(size=(80, 2))
     y = X * [1, 1000]
-    MLPRegressor((), solver="lbfgs", alpha=0).fit(X, y).save(saved := tmp_path / "model")
+    MLPRegressor(hidden_layer_sizes=(), solver="lbfgs", alpha=0).fit(X, y).save(
+        saved := tmp_path / "model"
+    )
     y[5] += 9, 500  # Far out for the first target only.
     frame = pd.DataFrame({"large": y[:, 1], "a": X[:, 0], "b": X[:, 1], "small": y[:, 0]})
     frame.to_csv(data := tmp_path / "rows.csv", index=False)
