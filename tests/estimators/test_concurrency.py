@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from samples import CLASSES, X, classifier, same_bits, weights_of
 from sklearn.base import clone
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from deltarule import Callback, Perceptron
 from deltarule.estimators.mlp_fitting import TrainingInterrupted
@@ -48,6 +49,21 @@ def test_fitting_and_predicting_from_two_python_threads():
         assert_array_equal(
             [*pool.map(model.predict_proba, parts)], [*map(model.predict_proba, parts)]
         )
+
+
+def test_overlapping_lbfgs_fits_give_blas_its_threads_back():
+    first_in, second_in = threading.Event(), threading.Event()
+
+    def fit(callback):
+        classifier(solver="lbfgs", max_iter=1, callbacks=[callback]).fit(X, CLASSES)
+
+    fit(id)  # Loads SciPy's BLAS.
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as pool:
+        before = threadpool_info()
+        first = pool.submit(fit, lambda progress: (first_in.set(), second_in.wait(30)))
+        first_in.wait(30)
+        fit(lambda progress: (second_in.set(), first.result()))
+        assert threadpool_info() == before
 
 
 # Python and JAX both warn of any fork in a process that has had threads.

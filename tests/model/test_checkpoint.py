@@ -85,7 +85,7 @@ def test_resuming_may_use_other_threads_and_go_past_a_callbacks_stop(tmp_path):
         ({"alpha": 0.1}, {}),
         ({"random_state": 1}, {}),
         ({"max_iter": 6}, {}),
-        ({}, {"X": X + (X == X[70, 3]) * 1e-9}),
+        ({}, {"X": X + (X[70, 3] == X) * 1e-9}),
         ({}, {"y": CLASSES[::-1]}),
         ({}, {"sample_weight": 1 + BINARY}),
         ({}, {"X_val": X, "y_val": CLASSES}),

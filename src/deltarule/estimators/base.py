@@ -20,6 +20,7 @@ from deltarule.model.checkpoint import Checkpoint
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.tables.frames import is_frame
+from deltarule.training.initial import seeded
 from deltarule.training.run import Callbacks, Progress, Run, listeners
 
 # Parameters that say where and how loudly a fit runs. They change no result, and are not saved.
@@ -106,22 +107,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _settings(self) -> dict[str, Any]:
         """The parameters as JSON."""
-        names = [name for name in vars(self) if name in self._rules and name not in _CIRCUMSTANCES]
-        settings: dict[str, Any] = json.loads(
-            json.dumps(
-                {name: _to_json(name, getattr(self, name)) for name in names}, default=_plain
-            )
-        )
-        return settings
+        return {
+            name: _to_json(name, value)
+            for name, value in vars(self).items()
+            if name in self._rules and name not in _CIRCUMSTANCES
+        }
 
     def _random(self) -> np.random.RandomState:
         """A generator of our own, so that a shared one is never saved or advanced later."""
-        source: np.random.RandomState = check_random_state(self.random_state)
-        return (
-            source
-            if np.isscalar(self.random_state)
-            else np.random.RandomState(source.randint(2**31))
-        )
+        seed = self.random_state
+        return seeded(seed if np.isscalar(seed) else check_random_state(seed).randint(2**31))
 
     def _callbacks(self, *data: Any) -> Callbacks:
         """The callbacks, told that a fit of this data begins."""
@@ -201,11 +196,15 @@ def _plain(value: Any) -> Any:
 def _to_json(name: str, value: Any) -> Any:
     if name == "dtype":
         return np.dtype(value).name
-    if name == "class_weight" and isinstance(value, dict):  # JSON's keys could only be text.
-        return list(value.items())
+    if value is None or type(value) in (bool, int, str):
+        return value
+    if isinstance(value, float):
+        return "inf" if value == np.inf else float(value)
     if isinstance(value, np.random.RandomState):
         return None
-    return "inf" if isinstance(value, float) and value == np.inf else value
+    if name == "class_weight" and isinstance(value, dict):  # JSON's keys could only be text.
+        value = list(value.items())
+    return json.loads(json.dumps(value, default=_plain))
 
 
 def _from_json(name: str, value: Any) -> Any:

@@ -41,7 +41,8 @@ def one_of(*options: str) -> Rule:
 
 
 def number(wording: str, test: Callable[[Any], bool]) -> Rule:
-    return Rule(f"a number {wording}", lambda value: isinstance(value, Real) and test(value))
+    kinds = float, int, Real  # The last is slow to check.
+    return Rule(f"a number {wording}", lambda value: isinstance(value, kinds) and test(value))
 
 
 def whole(least: int) -> Rule:

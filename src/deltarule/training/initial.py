@@ -1,14 +1,28 @@
-"""The weights that a plain network starts from."""
+"""What training starts from: a generator, and a plain network's weights."""
 
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.random.bit_generator import ISeedSequence
 from numpy.typing import DTypeLike
 
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture
+from deltarule.network.arrays import Array
 
 Init = str | float | tuple[float, float]
+
+
+class _NoEntropy(ISeedSequence):
+    def generate_state(self, n_words: int, dtype: DTypeLike = np.uint32) -> Array:
+        return np.zeros(n_words, dtype)
+
+
+def seeded(seed: int) -> np.random.RandomState:
+    """`RandomState(seed)`, which first gathers entropy for a tenth of a small fit's time."""
+    random = np.random.RandomState(np.random.MT19937(_NoEntropy()))  # type: ignore[arg-type]
+    random.seed(seed)
+    return random
 
 
 def initial_parameters(

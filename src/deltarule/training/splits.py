@@ -5,6 +5,7 @@ import heapq
 import numpy as np
 
 from deltarule.network.arrays import Array
+from deltarule.training.initial import seeded
 from deltarule.training.run import History
 
 
@@ -43,7 +44,7 @@ def lasting_holdout(
     if history.split_seed is None:
         history.split_seed = random.randint(2**31)
     classes = None if classes is None else classes[rows]
-    kept, held = holdout(len(rows), fraction, classes, np.random.RandomState(history.split_seed))
+    kept, held = holdout(len(rows), fraction, classes, seeded(history.split_seed))
     return rows[kept], rows[held]
 
 
