@@ -28,7 +28,7 @@ Emitter = Callable[..., Value]  # Takes a builder and values, and writes LLVM IR
 Typer = Callable[..., Any]  # Takes the arguments' Numba types to the result's.
 
 
-class PointerType(CPointer):
+class PointerType(CPointer):  # type: ignore[misc]
     pass
 
 
@@ -71,6 +71,11 @@ def overload(function: Any, operands: tuple[type, ...], result: Typer, emit: Emi
     by_count = {1: lambda a: typer(a), 2: lambda a, b: typer(a, b)}  # Numba reads the signature.
     extending.type_callable(function)(lambda context: by_count[len(operands)])
     extending.lower_builtin(function, *operands)(_lowering(emit))
+
+
+@primitive(lambda like: like)
+def null(b: Builder, like: Value) -> Value:
+    return like.type(None)
 
 
 def _unbox(kind: Any, array: Value, c: Any) -> Any:

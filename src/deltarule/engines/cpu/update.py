@@ -18,7 +18,7 @@ from deltarule.engines.cpu.plan import (
     Source,
     Task,
 )
-from deltarule.engines.cpu.pointers import Int64s, Reals
+from deltarule.engines.cpu.pointers import Int64s, Reals, null
 from deltarule.engines.cpu.target import PIECE
 from deltarule.engines.cpu.tile import multiply
 from deltarule.engines.cpu.vectors import filled, lanes, load, sqrt, store, total, where
@@ -39,32 +39,39 @@ class Piece(NamedTuple):
 
 
 @kernel
-def _apply(job: Job, rule: Rule, piece: Piece, task: Task, gradient: Reals, stride: int) -> float:
-    """`network.optimizers.update` for one task. Returns Σ W² from before the step."""
-    like = job.parameters
-    rho, penalty = filled(like, piece.size * task.of_rate), piece.penalty * task.of_penalty
-    remains = filled(like, 1 - piece.decay * task.of_decay)
-    mu, beta_2, squares = rule.momentum, rule.beta_2, filled(like, 0)
+def _apply(
+    job: Job, rule: Rule, piece: Piece, task: Task, rows: Reals, stride: int, factors: Reals
+) -> float:
+    """`network.optimizers.update` for one task. Returns Σ W² from before the step.
+
+    Row i of the gradient is row i of `rows`, times factors[i] if there are factors.
+    """
+    W, first, second = job.parameters, job.first, job.second
+    rho, mu, beta_2 = piece.size * task.of_rate, rule.momentum, rule.beta_2
+    remains, squares = 1 - piece.decay * task.of_decay, filled(W, 0)
+    # SGD only ever needs ρ g, so it saves a multiplication by scaling the gradient's parts.
+    scale = 1.0 if rule.adam else rho
+    penalty = scale * piece.penalty * task.of_penalty
     for i in range(task.rows):
-        row_squares = filled(like, 0)
-        for j in range(0, task.columns, lanes(like)):
+        factor = filled(W, scale) * factors[i] if factors else filled(W, scale)
+        row_squares = filled(W, 0)
+        for j in range(0, task.columns, lanes(W)):
             cell = task.offset + i * task.stride + j
-            w = load(job.parameters + cell)
-            g = load(gradient + (i * stride + j)) + penalty * w
+            w = load(W + cell)
+            g = factor * load(rows + (i * stride + j)) + penalty * w
             row_squares += w * w
             if rule.adam:
-                m = mu * load(job.first + cell) + (1 - mu) * g
-                v = beta_2 * load(job.second + cell) + (1 - beta_2) * g * g
-                store(job.first + cell, m)
-                store(job.second + cell, v)
-                descent = rho * m / (sqrt(v) + rule.epsilon)
+                m = mu * load(first + cell) + (1 - mu) * g
+                v = beta_2 * load(second + cell) + (1 - beta_2) * g * g
+                store(first + cell, m)
+                store(second + cell, v)
+                store(W + cell, w * remains - rho * m / (sqrt(v) + rule.epsilon))
             elif mu > 0:
-                velocity = mu * load(job.first + cell) - rho * g
-                store(job.first + cell, velocity)
-                descent = rho * g - mu * velocity if rule.nesterov else -velocity
+                velocity = mu * load(first + cell) - g
+                store(first + cell, velocity)
+                store(W + cell, w * remains + (mu * velocity - g if rule.nesterov else velocity))
             else:
-                descent = rho * g
-            store(job.parameters + cell, w * remains - descent)
+                store(W + cell, w * remains - g)
         squares += row_squares
     result: float = total(squares) * task.of_penalty
     return result
@@ -91,7 +98,11 @@ def update(
         else:
             g, stride = scratch, -(-task.columns // lanes(work)) * lanes(work)
 
-        if task.kind == PRODUCT or (task.kind == FIRST_PRODUCT and not stays_sparse(source)):
+        product = task.kind == PRODUCT or (task.kind == FIRST_PRODUCT and not stays_sparse(source))
+        factors = null(work)
+        if product and piece.batch_rows == 1:  # One row's gradient is x δᵀ, and is never stored.
+            g, stride, factors = work + task.right, 0, work + task.left
+        elif product:
             start, start_stride = (g, stride) if resumes else (work + ZEROS, 0)
             x, delta = work + task.left, work + task.right
             multiply(
@@ -124,7 +135,7 @@ def update(
                         cursors[i] = source.row_starts[rows[i]]
                 add_sparse_gradient(source, rows, n, piece.noise, cursors, task, work, g, stride)
         if piece.ends_batch:
-            job.squares[index] = _apply(job, rule, piece, task, g, stride)
+            job.squares[index] = _apply(job, rule, piece, task, g, stride, factors)
 
 
 @kernel
