@@ -8,8 +8,10 @@ from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
 from deltarule.network.optimizers import Optimizer
 
+UPDATE_COST = 16  # An update takes about as long as this many rows of a batch.
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(eq=False, slots=True)
 class Inputs:
     """Rows, which reach the network as (X − shift) × factor, so that scaling needs no copy.
 

@@ -1,7 +1,7 @@
 """Named blocks of parameters, as views of one aligned array."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -53,16 +53,14 @@ class Parameters(Mapping[str, Array]):
         places, size = layout(net)
         self.net = net
         self.flat = aligned_zeros(size, dtype)
+        self.dtype = self.flat.dtype
         self._views: dict[str, Array] = {}
         for name, (offset, stride) in places.items():
             *rows, width = net.shapes[name]
             block = self.flat[offset : offset + math.prod(rows) * stride]
             self._views[name] = block.reshape(*rows, stride)[..., :width]
+        self.predictor: Callable[..., Array] | None = None  # The CPU engine's, once it has one.
         self.assign(values or {})
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self.flat.dtype
 
     def assign(self, values: Blocks) -> None:
         for name, block in values.items():

@@ -1,6 +1,7 @@
 """A fitted model as plain data. Estimators, the command, views and exports all work from this."""
 
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from deltarule.tables.frames import numeric_matrix
 from deltarule.training.run import History
 
 ROWS_AT_A_TIME = 1 << 14  # So that a converted copy of the input stays small.
+
+_predicting_engine = cache(partial(engine_for, "cpu"))  # By thread count.
 
 
 @dataclass(eq=False)
@@ -79,7 +82,7 @@ class Model:
             rows = getattr(X, "iloc", X)
             parts = (rows[i : i + ROWS_AT_A_TIME] for i in range(0, X.shape[0], ROWS_AT_A_TIME))
             return np.concatenate([self.outputs(part, layer, n_threads) for part in parts])
-        encoded, engine = self.encode(X), engine_for("cpu", n_threads)
+        encoded, engine = self.encode(X), _predicting_engine(n_threads)
         inputs = as_inputs(encoded, self.scaling, self.members[0].dtype)
         if len(self.members) == 1:
             y = engine.forward(self.members[0], inputs, None, layer)
@@ -87,7 +90,8 @@ class Model:
             y = np.zeros((len(inputs), self.net.layers[layer].units))
             for member, weight in zip(self.members, self.member_weights, strict=True):
                 y += weight * engine.forward(member, inputs, None, layer).astype(np.float64)
-        if not np.isfinite(y).all():  # The engine lets no NaN or infinity in the input vanish.
+        # The engine lets no NaN or infinity in the input vanish. Counting is quicker than `all`.
+        if np.count_nonzero(np.isfinite(y)) < y.size:
             raise not_finite(encoded)
         return y
 

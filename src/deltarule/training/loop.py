@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from deltarule.engines.interface import Data, Engine
+from deltarule.engines.interface import UPDATE_COST, Data, Engine
 from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
 from deltarule.training.run import (
@@ -20,7 +20,6 @@ from deltarule.training.run import (
 from deltarule.training.settings import Settings
 
 SMALLEST_ADAPTIVE_RATE = 1e-6
-UPDATE_COST = 16  # An update takes about as long as this many rows of a batch.
 
 Scorer = Callable[[int, Parameters], float]  # Of a member, on its validation rows.
 

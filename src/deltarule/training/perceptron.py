@@ -118,8 +118,8 @@ class Learner:
 
     def _epoch(self, lesson: Lesson, rows: Array, active: Array) -> Array:
         """Train the active units. Returns each unit's objective, summed as it went."""
+        from deltarule.engines.cpu.boundary import source_of
         from deltarule.engines.cpu.compiling import compiled
-        from deltarule.engines.cpu.engine import source_of
         from deltarule.engines.cpu.perceptron import LANES, Penalty, Units, learn
         from deltarule.engines.cpu.threads import for_each
         from deltarule.engines.parameters import aligned_zeros

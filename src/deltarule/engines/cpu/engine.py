@@ -6,19 +6,19 @@ from functools import partial
 import numpy as np
 
 from deltarule.engines.cpu import steps as entries
+from deltarule.engines.cpu.boundary import check, checked_rows, source_of
 from deltarule.engines.cpu.compiling import compiled
-from deltarule.engines.cpu.plan import ONES, Course, Job, Plan, Rule, Source, plan_for, tasks_for
+from deltarule.engines.cpu.plan import ONES, Course, Job, Plan, Rule, plan_for, tasks_for
+from deltarule.engines.cpu.prediction import Predictor
 from deltarule.engines.cpu.target import PIECE, VECTOR_BYTES
-from deltarule.engines.cpu.threads import available_threads, for_each, in_parallel
-from deltarule.engines.interface import Data, Inputs, Schedule, State
+from deltarule.engines.cpu.threads import for_each, in_parallel, threads_for
+from deltarule.engines.interface import UPDATE_COST, Data, Inputs, Schedule, State
 from deltarule.engines.parameters import Parameters, aligned_zeros
 from deltarule.network.arrays import Array
 from deltarule.network.optimizers import Optimizer
 
-# Multiply-adds in a forward pass that make another thread worth its waiting, or its start.
-WORK_FOR_A_TRAINING_THREAD = 500_000
-WORK_FOR_A_PREDICTING_THREAD = 10_000_000
-PREDICTED_AT_A_TIME = 96  # Rows.
+# Multiply-adds in a step's forward pass that make a thread worth the cache lines it must exchange.
+WORK_FOR_A_THREAD = 4_000_000
 
 
 class CpuEngine:
@@ -29,17 +29,19 @@ class CpuEngine:
         self._workspaces: dict[int, tuple[Plan, Array]] = {}
 
     def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
-        rows = _checked_rows(rows, data.inputs)
+        rows = checked_rows(rows, data.inputs)
         losses = np.zeros((len(states), -(-rows.shape[1] // schedule.batch_size)))
         shares = 1  # With several members, each has a thread to itself, and none ever waits.
         if len(states) == 1:
-            work = states[0].parameters.net.n_parameters * min(schedule.batch_size, PIECE)
-            shares = self._threads_for(work // WORK_FOR_A_TRAINING_THREAD)
+            work = states[0].parameters.net.n_parameters * (
+                min(schedule.batch_size, PIECE) + UPDATE_COST
+            )
+            shares = threads_for(work // WORK_FOR_A_THREAD, self.n_threads)
 
         def train(m: int, thread: int) -> None:
             self._train(states[m], data, rows[m], schedule, losses[m], thread, shares)
 
-        for_each(train, len(states), self._threads_for(len(states)))
+        for_each(train, len(states), threads_for(len(states), self.n_threads))
         return losses
 
     def gradient(
@@ -54,27 +56,9 @@ class CpuEngine:
     def forward(
         self, parameters: Parameters, inputs: Inputs, rows: Array | None = None, layer: int = -1
     ) -> Array:
-        net, dtype = parameters.net, parameters.dtype
-        rows = np.arange(len(inputs)) if rows is None else _checked_rows(rows, inputs)
-        in_flight = max(1, min(len(rows), PREDICTED_AT_A_TIME))
-        plan, source = plan_for(net, in_flight, False), source_of(inputs, net.n_inputs, dtype)
-        level = layer % len(net.layers) + 1
-        outputs = np.empty((len(rows), net.widths[level]), dtype)
-        predict = compiled(entries.predict, dtype)
-
-        def run(part: slice) -> None:
-            work, some = aligned_zeros(plan.scratch + plan.scratch_size, dtype), rows[part]
-            flat = parameters.flat
-            predict(plan, source, flat, work, some, len(some), in_flight, level, outputs[part])
-
-        threads = self._threads_for(net.n_parameters * len(rows) // WORK_FOR_A_PREDICTING_THREAD)
-        each = -(-len(rows) // threads)
-        in_parallel(lambda t: run(slice(t * each, (t + 1) * each)), threads)
-        return outputs
-
-    def _threads_for(self, useful: int) -> int:
-        """A count that the user gave is obeyed. The default takes only as many as will help."""
-        return self.n_threads or (1 if useful < 2 else min(useful, available_threads()))
+        if parameters.predictor is None:
+            parameters.predictor = Predictor(parameters)
+        return parameters.predictor(inputs, rows, layer, self.n_threads)
 
     def _workspace(self, thread: int, plan: Plan, shares: int, dtype: np.dtype) -> Array:
         """Kept from call to call, since fresh memory costs a page fault for every page."""
@@ -100,8 +84,8 @@ class CpuEngine:
         in_flight = min(size, PIECE)
         plan, source = plan_for(net, in_flight, True), source_of(data.inputs, net.n_inputs, dtype)
         tasks, task_starts = tasks_for(net, in_flight, schedule.optimizer, shares)
-        _check(data.targets, dtype, (len(data.inputs), net.output.units)[: data.targets.ndim])
-        _check(data.weights, dtype, (len(data.inputs),))
+        check(data.targets, dtype, (len(data.inputs), net.output.units)[: data.targets.ndim])
+        check(data.weights, dtype, (len(data.inputs),))
         job = Job(
             state.parameters.flat,
             state.first.flat,
@@ -121,7 +105,7 @@ class CpuEngine:
         sizes = schedule.optimizer.step_size(schedule.rate, state.step + np.arange(len(losses)))
         by_step = sizes, schedule.decay, schedule.dropout, schedule.input_dropout
         for values in by_step:
-            _check(values, losses.dtype, losses.shape)
+            check(values, losses.dtype, losses.shape)
         course = Course(
             rows, len(rows), size, schedule.alpha, state.seed, state.step, *by_step, losses
         )
@@ -144,31 +128,3 @@ def _rule(o: Optimizer, dtype: np.dtype) -> Rule:
     epsilon = max(o.epsilon, float(np.finfo(dtype).tiny))  # Or the padding would become 0 / 0.
     momentum = o.beta_1 if adam else o.momentum
     return Rule(adam, momentum, o.nesterov, o.beta_2, epsilon, o.max_norm or 0.0)
-
-
-def _check(array: Array | None, dtype: np.dtype, shape: tuple[int, ...]) -> None:
-    """Kernels check no bounds, so nothing reaches them unchecked."""
-    if array is not None and not (
-        array.dtype == dtype and array.shape == shape and array.flags.c_contiguous
-    ):
-        raise ValueError(f"Expected C-ordered {dtype} {shape}; got {array.dtype} {array.shape}.")
-
-
-def _checked_rows(rows: Array, inputs: Inputs) -> Array:
-    if rows.size and not 0 <= rows.min() <= rows.max() < len(inputs):
-        raise IndexError("A row number is outside the data.")
-    return np.ascontiguousarray(rows, np.int64)
-
-
-def source_of(inputs: Inputs, width: int, dtype: np.dtype) -> Source:
-    X = inputs.X
-    _check(inputs.shift, dtype, (width,))
-    _check(inputs.factor, dtype, (width,))
-    if isinstance(X, np.ndarray):
-        _check(X, dtype, (len(X), width))
-        return Source(X, None, None, inputs.shift, inputs.factor, width)
-    if X.shape[1] != width:
-        raise ValueError(f"Expected {width} columns; got {X.shape[1]}.")
-    _check(X.data, dtype, X.indices.shape)
-    columns, row_starts = np.asarray(X.indices, np.int32), np.asarray(X.indptr, np.int64)
-    return Source(X.data, columns, row_starts, inputs.shift, inputs.factor, width)

@@ -78,6 +78,13 @@ def null(b: Builder, like: Value) -> Value:
     return like.type(None)
 
 
+@primitive(lambda pointer: pointer)
+def aligned(b: Builder, pointer: Value) -> Value:
+    """Moved up to the start of a cache line."""
+    address = b.ptrtoint(pointer, cgutils.intp_t)
+    return b.inttoptr(b.and_(b.add(address, address.type(63)), address.type(-64)), pointer.type)
+
+
 def _unbox(kind: Any, array: Value, c: Any) -> Any:
     view = c.context.make_array(types.Array(kind.dtype, 2, "C"))(c.context, c.builder)
     # For None this does nothing, which leaves the address null.

@@ -1,4 +1,4 @@
-"""The compiled entry points: many training steps in one call, and prediction."""
+"""The compiled entry point of training: many steps in one call."""
 
 from deltarule.engines.cpu.compiling import inlined
 from deltarule.engines.cpu.elementary import absorb
@@ -15,7 +15,7 @@ from deltarule.engines.cpu.machine import (
 )
 from deltarule.engines.cpu.passes import backward, forward
 from deltarule.engines.cpu.plan import Course, Job, Noise, Plan, Rule, Source
-from deltarule.engines.cpu.pointers import Int64s, Reals
+from deltarule.engines.cpu.pointers import Int64s
 from deltarule.engines.cpu.target import PIECE
 from deltarule.engines.cpu.update import Piece, limit_norms, update
 
@@ -106,30 +106,3 @@ def train(
                 spins += 1
                 pause() if spins < SPINS else yield_core()
     set_float_mode(mode)
-
-
-def predict(
-    plan: Plan,
-    source: Source,
-    parameters: Reals,
-    work: Reals,
-    rows: Int64s,
-    n_rows: int,
-    in_flight: int,
-    level_index: int,
-    outputs: Reals,
-) -> bool:
-    """Write one level's values for the given rows, and say whether all are finite."""
-    mode = float_mode()
-    set_float_mode(mode | FLUSH_TO_ZERO)
-    level, calm, finite = plan.levels[level_index], Noise(0, 0, 0.0, 0.0), True
-    for first in range(0, n_rows, in_flight):
-        count = min(in_flight, n_rows - first)
-        forward(plan, source, rows + first, 0, count, calm, parameters, work, work + plan.scratch)
-        for i in range(count):
-            for j in range(level.width):
-                value = work[level.values + i * level.stride + j]
-                outputs[(first + i) * level.width + j] = value
-                finite &= value - value == 0
-    set_float_mode(mode)
-    return finite

@@ -25,6 +25,11 @@ def available_threads() -> int:
     return max(1, min(limits))
 
 
+def threads_for(useful: int, chosen: int | None) -> int:
+    """The count that the user has chosen, or else only as many as will help."""
+    return chosen or (1 if useful < 2 else min(useful, available_threads()))
+
+
 def in_parallel(work: Callable[[int], object], count: int) -> None:
     """Call `work` with 0 on this thread and with each other number below `count` on its own."""
     failures: list[BaseException] = []
