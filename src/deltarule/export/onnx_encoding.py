@@ -10,8 +10,15 @@ from deltarule.export.inputs import SECONDS_A_DAY, input_names
 from deltarule.network.activations import SATURATED
 from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
 from deltarule.network.arrays import Array
-from deltarule.tables.columns import MEAN_YEAR
-from deltarule.tables.encoding import ONE_HOT_HEIGHT, SOFT_LIMIT, Category, Encoding, Number
+from deltarule.tables.columns import CYCLE_START, LEAP_CYCLE, MEAN_YEAR
+from deltarule.tables.encoding import (
+    ONE_HOT_HEIGHT,
+    SOFT_LIMIT,
+    Calendar,
+    Category,
+    Encoding,
+    Number,
+)
 
 _ABOUT = {
     "number": "A number; 1 or 0 for true or false; NaN if missing.",
@@ -43,6 +50,7 @@ def encode(graph: Graph, encoding: Encoding) -> Encoded:
         else:
             hot = code.op("Equal", 1 + np.arange(len(category.levels)), gives=bool).cast(float)
             plain.append(hot * ONE_HOT_HEIGHT if encoding.embedded else hot)
+    codes += [_calendar_code(c, cells[c.column]) for c in encoding.calendars]
     return Encoded(plain, shares, joined(codes) if codes else None)
 
 
@@ -76,8 +84,19 @@ def _part(cell: Value, part: str) -> Value:
     if part == "hour":
         return (days - whole) * 24
     start, period = (3, 7) if part == "weekday" else (0.5, MEAN_YEAR)
-    # Mod would give a negative remainder for dates before 1970.
-    return whole + start - ((whole + start) / period).op("Floor") * period
+    return _remainder(whole + start, period)
+
+
+def _remainder(x: Value, period: float) -> Value:
+    """Mod would give a negative one for dates before 1970."""
+    return x - (x / period).op("Floor") * period
+
+
+def _calendar_code(calendar: Calendar, seconds: Value) -> Value:
+    into_cycle = _remainder((seconds / SECONDS_A_DAY).op("Floor") - CYCLE_START, LEAP_CYCLE)
+    day = into_cycle - (into_cycle / 365).op("Floor").op("Min", 3) * 365
+    day = day.like(366).where(day.op("IsNaN", gives=bool), day).cast(np.int64)
+    return day.like(calendar.codes).pick(day)
 
 
 def _shares(x: Value, numbers: list[Number], stage: Embedding) -> Value | None:

@@ -18,6 +18,7 @@ MISSING = ""  # The level of an empty category cell.
 # The numbers that a date gives. "days" counts from 1970, with the time of day as a fraction.
 DATE_PARTS = ("days", "weekday", "day_of_year", "hour")
 MEAN_YEAR = 365.2425  # Days.
+LEAP_CYCLE, CYCLE_START = 1461, -671  # The days in four years, and 1 March 1968.
 
 
 def kind_of(column: Column) -> str:
@@ -69,6 +70,13 @@ def date_part(days: Array, part: str) -> Array:
     if part == "day_of_year":  # By the mean year, so a day out at most.
         return (whole + 0.5) % MEAN_YEAR
     return (days - whole) * 24 if part == "hour" else days
+
+
+def calendar_days(days: Array) -> Array:
+    """0 for 1 March up to 365 for 29 February, from 1901 to 2099; and 366 for a missing date."""
+    into_cycle = (np.floor(days) - CYCLE_START) % LEAP_CYCLE
+    day = into_cycle - 365 * np.minimum(into_cycle // 365, 3)
+    return np.where(np.isnan(day), 366, day).astype(int)
 
 
 def as_levels(column: Column) -> tuple[Array, list[str]]:

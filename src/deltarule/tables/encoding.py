@@ -1,7 +1,8 @@
 """A raw frame as a matrix of numbers.
 
 The matrix has, in order: each number; a 0 or 1 for each number that had gaps in training; the
-one-hot categories; and then, for the embedded input stage, bin positions and category codes.
+one-hot categories; and then, for the embedded input stage, bin positions, category codes and
+calendar codes.
 """
 
 from collections import Counter
@@ -21,6 +22,7 @@ from deltarule.tables.columns import (
     as_days,
     as_levels,
     as_numbers,
+    calendar_days,
     date_part,
     kind_of,
 )
@@ -68,6 +70,18 @@ class Category:
 
 
 @dataclass(frozen=True, eq=False)
+class Calendar:
+    """A date's day and month as a category, since no smooth curve finds a holiday."""
+
+    column: str
+    codes: Array  # For each of `calendar_days`. Those that training rarely saw share code 0.
+
+    def __post_init__(self) -> None:
+        if self.codes.shape != (367,) or self.codes.dtype.kind != "i" or self.codes.min() < 0:
+            raise ValueError(f"The calendar of the column {self.column!r} is not valid.")
+
+
+@dataclass(frozen=True, eq=False)
 class Encoding:
     columns: list[str]  # All that the training frame had, even those that gave nothing.
     numbers: list[Number]
@@ -75,9 +89,13 @@ class Encoding:
     # For the Tabular models, which also want numbers scaled and softly clipped. Otherwise they
     # keep their values, and all categories are one-hot.
     embedded: bool
+    calendars: list[Calendar]
 
     def __post_init__(self) -> None:
-        if not set(self.used_columns) <= set(self.columns):
+        dates = {number.column for number in self.numbers if number.part == "days"}
+        dated = [n.column for n in self.numbers if n.part != "value"]
+        dated += [calendar.column for calendar in self.calendars]
+        if not (set(self.used_columns) <= set(self.columns) and set(dated) <= dates):
             raise ValueError("The encoding uses a column that it does not list.")
 
     @classmethod
@@ -92,7 +110,7 @@ class Encoding:
             for name in frame.columns
         }
         quantiles = max(3, min(QUANTILES, MOST_BINNED_VALUES // (2 * len(kinds)))) * embedded
-        numbers, categories = [], []
+        numbers, categories, calendars = [], [], []
         for name, kind in kinds.items():
             if name in unused:
                 continue
@@ -104,11 +122,12 @@ class Encoding:
                 days = as_days(frame[name])
                 for part in DATE_PARTS:
                     numbers += _number(name, part, date_part(days, part), quantiles)
+                calendars += _calendar(name, days) if embedded else []
         if not numbers and not categories:
             raise ValueError(
                 "No column can help to predict: each is constant, or is text that hardly repeats."
             )
-        return cls(list(frame.columns), numbers, categories, embedded)
+        return cls(list(frame.columns), numbers, categories, embedded, calendars)
 
     @cached_property
     def used_columns(self) -> list[str]:
@@ -139,6 +158,7 @@ class Encoding:
             return None
         bins = [len(number.edges) - 1 for number in self.numbers if number.edges is not None]
         levels = tuple(len(c.levels) + 1 for c in self.categories if c.embedded)
+        levels += tuple(int(calendar.codes.max()) + 1 for calendar in self.calendars)
         return Embedding(len(self.plain_names), len(bins), max(bins, default=1), levels)
 
     @property
@@ -178,6 +198,7 @@ class Encoding:
                 codes.append(code)
             else:
                 yield from ((code == 1 + level) * height for level in range(len(category.levels)))
+        codes += [c.codes[calendar_days(days[c.column])] for c in self.calendars]
         yield from positions + codes
 
 
@@ -200,6 +221,13 @@ def _number(column: str, part: str, x: Array, quantiles: int) -> list[Number]:
         marks = np.linspace(0, 1, quantiles)
         edges = np.union1d(*(np.quantile(v, marks, method="nearest") for v in (present, distinct)))
     return [Number(column, part, float(median), float(spread), has_gaps, edges)]
+
+
+def _calendar(column: str, days: Array) -> list[Calendar]:
+    """Its encoding, or none unless days of the year recur in several years."""
+    years_seen = np.bincount(calendar_days(np.unique(np.floor(days))), minlength=367)
+    recurring = years_seen >= RAREST_LEVEL
+    return [Calendar(column, np.cumsum(recurring) * recurring)] if recurring.any() else []
 
 
 def _category(column: Column, embedded: bool) -> list[Category]:

@@ -54,6 +54,7 @@ def _sources(model: Model) -> list[str]:
         *(c.column for c in categories if not c.embedded for _ in c.levels),
         *(n.column for n in numbers if n.edges is not None for _ in range(BIN_WIDTH)),
         *(c.column for c in categories if c.embedded for _ in range(LEVEL_WIDTH)),
+        *(c.column for c in model.encoding.calendars for _ in range(LEVEL_WIDTH)),
     ]
 
 
