@@ -51,12 +51,21 @@ def test_buttons_and_keys_step_both_ways(browser, tmp_path):
         assert heading(page) == "The loss"
 
 
+def test_a_crowded_layer_shows_the_weights_of_the_chosen_unit(browser, tmp_path):
+    network = deltarule.Network([np.arange(16).reshape(4, 4)], [np.zeros(4)], "identity")
+    with visit(browser, page_of(network.explain([1] * 4, [0] * 4, 0.01), tmp_path)) as page:
+        page.keyboard.press("ArrowRight")
+        assert page.locator(".label:visible").count() == 0
+        page.locator("section:visible [data-unit=y2]").press("Enter")
+        assert page.locator(".label:visible").all_text_contents() == ["1", "5", "9", "13"]
+
+
 def test_each_row_is_drawn_on_its_own_side_of_the_moving_boundary(browser, tmp_path):
     explanation = deltarule.explain(EXAMPLES / "perceptron.toml")
     X = explanation.numbers.exercise.X
     on_positive_side = """() => {
         const scene = document.querySelector("section:not([hidden])");
-        const side = scene.querySelector(".boundary .positive");
+        const side = scene.querySelector(".boundary .yes");
         const toScreen = scene.querySelector("use").getScreenCTM();
         const move = side.getScreenCTM().inverse().multiply(toScreen);
         return [...document.querySelector(".points").children].map((row) => {

@@ -18,7 +18,7 @@ def explain(
         Path, Argument(metavar="NETWORK", help="A TOML network, or a saved MLP or perceptron.")
     ],
     data: Annotated[
-        Path | None, Argument(metavar="[DATA]", help="A table of rows, for a saved model.")
+        Path | None, Argument(metavar="DATA", help="A table of rows, for a saved model.")
     ] = None,
     *,
     row: Annotated[

@@ -11,7 +11,7 @@ from deltarule.views.explanation.formulas import Writer
 from deltarule.views.explanation.scenes import Units
 
 RADIUS, COLUMN, MARGIN = 27, 190, 70
-MOST_LABELLED_LINES = 12  # Of one layer. More would overlap.
+ROOM_FOR_A_LABEL = 15  # Of the height of a row, for each line of a layer.
 LONGEST_CAPTION = 17
 
 brief = Writer(3)
@@ -41,6 +41,7 @@ class Edge(NamedTuple):
     label: str
     label_x: float
     label_y: float
+    crowded: bool  # Its label shows only while its unit is singled out.
 
 
 @dataclass
@@ -112,10 +113,12 @@ class Diagram:
         largest = max(np.abs(W).max() for W in drawn) or 1.0
         for k, W in enumerate(self.weights):
             sources, ends = self._places(k), self._places(k + 1)
-            labels = self.labelled.get(k) if drawn[k].size <= MOST_LABELLED_LINES else None
+            labels, fans = self.labelled.get(k), min(drawn[k].shape) > 1
+            crowded = fans and drawn[k].size * ROOM_FOR_A_LABEL > self._row
             # Labels sit at the end from which fewer lines fan out, where they fall evenly apart.
             along = min(0.4, 1 / (min(len(sources), len(ends)) + 1))
             along = along if len(ends) <= len(sources) else 1 - along
+            along = 0.5 if crowded else along
             for i, left, y1 in sources:
                 for j, right, y2 in ends:
                     x1, x2 = left + RADIUS, right - RADIUS
@@ -130,4 +133,5 @@ class Diagram:
                         label="" if labels is None else brief(labels[i, j]),
                         label_x=round(x1 + along * (x2 - x1), 1),
                         label_y=round(y1 + along * (y2 - y1), 1),
+                        crowded=crowded,
                     )

@@ -19,6 +19,11 @@ class Pose(NamedTuple):
     degrees: float
     offset: float
 
+    @property
+    def in_sight(self) -> bool:
+        angle = math.radians(self.degrees)
+        return abs(self.offset) < SIZE / 2 * (abs(math.cos(angle)) + abs(math.sin(angle)))
+
 
 class Scatter:
     """The rows, which every scene of one unit shares."""
@@ -87,13 +92,6 @@ class Plane:
             turns = round((self.boundary.degrees - pose.degrees) / 360)
             return Pose(pose.degrees + 360 * turns, pose.offset)
         return pose
-
-    @property
-    def out_of_sight(self) -> bool:
-        if not self.boundary:
-            return False
-        angle = math.radians(self.boundary.degrees)
-        return abs(self.boundary.offset) > SIZE / 2 * (abs(math.cos(angle)) + abs(math.sin(angle)))
 
     def rings(self) -> list[tuple[float, float, bool]]:
         rows = self.rows[:MOST_POINTS]
