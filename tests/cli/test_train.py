@@ -47,6 +47,11 @@ def test_it_shows_how_it_read_the_file():
     ]
 
 
+def test_a_counter_is_kept_when_nothing_else_varies():
+    write("t.csv", x=range(30), unit="m", y=np.arange(30) ** 2)
+    assert run_json("train", "t.csv", *QUICK)["inputs"] == ["x", "unit"]
+
+
 def test_scored_rows_are_kept_from_the_fit_and_the_saved_model_has_all(classes, monkeypatch):
     fitted, scored, fit, score = [], [], training.fit, training.score
     monkeypatch.setattr(training, "fit", lambda e, d, *a: fitted.append(d) or fit(e, d, *a))

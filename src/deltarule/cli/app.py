@@ -92,6 +92,6 @@ def _without_tracebacks(command: Command) -> Command:
 def _cause(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "There is not enough memory. Use fewer rows or columns, or a smaller network."
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     return str(error)

@@ -14,6 +14,8 @@ from deltarule.tables.reading.options import quote
 from deltarule.workflow.origin import Origin
 from deltarule.workflow.rows import class_values, labelled_rows
 
+FEATURES = ("input", "category", "time")  # The roles of the columns that a model reads.
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -69,9 +71,9 @@ def prepare(table: Table, given: Roles | None = None) -> Dataset:
 
     roles = {name: named.get(name, "input") for name in frame.columns}
     roles |= dict.fromkeys(_identifiers(frame, named, notes), "identifier")
-    features = frame[[n for n, role in roles.items() if role in ("input", "category", "time")]]
-    if features.columns.empty:
-        raise ValueError(f"No column is left to predict {quote(target)} from. Add one.")
+    features = frame[[n for n, role in roles.items() if role in FEATURES]]
+    if not any(_varies(column) for _, column in features.items()):
+        raise ValueError(f"No column is left to predict {quote(target)} from. Add one that varies.")
     notes += _doubts(frame, features, roles, target, y, task)
     return Dataset(
         features,
@@ -138,10 +140,14 @@ def _task(target: "pd.Series[Any]", given: str | None, notes: list[str]) -> str:
     return task
 
 
+def _varies(column: "pd.Series[Any]") -> bool:
+    return column.nunique(dropna=False) > 1
+
+
 def _identifiers(frame: pd.DataFrame, named: dict[str, str], notes: list[str]) -> list[str]:
-    free = [name for name in frame.columns if name not in named]
-    found = [name for name in free if inspection.is_identifier(frame[name])]
-    if found == free and not {"input", "category", "time"} & {*named.values()}:
+    found = [n for n in frame.columns if n not in named and inspection.is_identifier(frame[n])]
+    others = (n for n in frame.columns if named.get(n, "input") in FEATURES and n not in found)
+    if not any(_varies(frame[name]) for name in others):
         return []  # With nothing else to go on, 1, 2, 3, ... is the x of a curve.
     for name in found:
         if frame[name].dtype.kind in "iuf":
