@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from deltarule.estimators.base import Classifier
+from deltarule.estimators.lazy import by_partition
 from deltarule.estimators.mlp_design import Ending
 from deltarule.estimators.mlp_fitting import BaseMLP
 from deltarule.estimators.rules import CLASS_LOSSES, REGRESSION_LOSSES, RULES, one_of
@@ -95,6 +96,7 @@ class MLPClassifier(Classifier, BaseMLP):
         self._check_partial_fit(classes)
         return self._fit(X, y, sample_weight, classes, incremental=True)
 
+    @by_partition
     def predict_proba(self, X: Any) -> Array:
         return self._fitted().output.probabilities(self._outputs(X))
 

@@ -11,6 +11,7 @@ from deltarule.engines import engine_for
 from deltarule.engines.interface import Data, Engine, State
 from deltarule.estimators import mlp_data, mlp_design
 from deltarule.estimators.base import column_names, target_name
+from deltarule.estimators.lazy import by_partition, surveyed
 from deltarule.estimators.mlp_attributes import MLPAttributes
 from deltarule.estimators.mlp_data import Examples
 from deltarule.estimators.mlp_design import Ending
@@ -43,9 +44,11 @@ class BaseMLP(MLPAttributes):
             raise ValueError("X_val and y_val must be given together.")
         return self._fit(X, y, sample_weight, validation=None if X_val is None else (X_val, y_val))
 
+    @by_partition
     def predict(self, X: Any) -> Array:
         return self._fitted().output.predictions(self._outputs(X))
 
+    @by_partition
     def hidden_features(self, X: Any) -> Array:
         """The last hidden layer's outputs (rows, units)."""
         if len(self._fitted().net.layers) < 2:
@@ -73,6 +76,10 @@ class BaseMLP(MLPAttributes):
         self._check_parameters(incremental)
         mlp_design.check_combinations(self, incremental, validation is not None)
         engine, fresh = engine_for(self.device, self.n_threads), self._starts_afresh(incremental)
+        if survey := surveyed(self, X, y, sample_weight):
+            X, y, sample_weight, *_ = survey.arguments
+        if validation and (unseen := surveyed(self, *validation)):
+            validation = unseen.arguments[:2]
         if incremental and not fresh and weighs_nothing(sample_weight):
             return self
         with self._all_or_nothing(), self._training_undone_on_failure(fresh):
@@ -91,10 +98,14 @@ class BaseMLP(MLPAttributes):
             run, weights, rows = self._current_run(random), examples.weights, examples.rows
             mean_weight = 1.0 if weights is None else run.weigh(weights[rows])
             data = mlp_data.engine_data(self.model_, examples, mean_weight)
+            n_rows = survey.n_rows if survey else len(rows)
             # Weights of 2 make the data count double against the penalty.
-            settings = mlp_design.training_settings(self, len(rows), self.alpha / mean_weight)
+            settings = mlp_design.training_settings(self, n_rows, self.alpha / mean_weight)
             scorer = self._scorer(engine, data, held, validation)
             loop = Loop(engine, run, data, [rows], settings, scorer, callbacks)
+            if survey:
+                blocks = survey.blocks_for_mlp(self.model_, held and held.rows, mean_weight)
+                loop = blocks.take_over(loop)
             self._train(loop, fresh, incremental)
         return self
 

@@ -12,6 +12,7 @@ from sklearn.base import RegressorMixin
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data, Inputs
 from deltarule.estimators.base import Classifier, Estimator, target_name
+from deltarule.estimators.lazy import by_partition, surveyed
 from deltarule.estimators.rules import RECIPE_RULES, check
 from deltarule.estimators.targets import (
     Targets,
@@ -44,7 +45,7 @@ class BaseTabular(Estimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
     ) -> Self:
-        """Train on a pandas or polars frame, or an array, as it is.
+        """Train on a pandas, polars or Dask frame, or an array, as it is.
 
         `groups` keeps each subject's rows within one validation fold, and `time` makes the folds
         consecutive periods. Each is a value for every row, or the name of a column. A column of
@@ -52,7 +53,10 @@ class BaseTabular(Estimator):
         """
         started = clock.monotonic()
         self._check_parameters()
-        recipes, frame = self._recipes(), as_frame(X)
+        recipes = self._recipes()
+        if survey := surveyed(self, X, y, sample_weight, groups, time):
+            X, y, sample_weight, groups, time = survey.arguments
+        frame = as_frame(X)
         if not frame.size:
             counted = "feature(s)" if len(frame) else "sample(s)"
             raise ValueError(
@@ -86,8 +90,9 @@ class BaseTabular(Estimator):
         data = Data(Inputs(encoding.transform(frame)), values, weights)
 
         engine, callbacks = engine_for(self.device, self.n_threads), self._callbacks(data, folds)
+        whole = survey.blocks_for_ensemble(encoding, output, layer, rows, folds) if survey else None
         ensemble = Ensemble(
-            engine, data, folds, encoding.embedding, layer, biases, random, callbacks
+            engine, data, folds, encoding.embedding, layer, biases, random, callbacks, whole
         )
         teams, shares = ensemble.fit(recipes, self.time_limit and started + self.time_limit)
         out_of_fold = np.average([team.out_of_fold for team in teams], axis=0, weights=shares)
@@ -105,6 +110,7 @@ class BaseTabular(Estimator):
         self._adopt(model)
         return self
 
+    @by_partition
     def predict(self, X: Any) -> Array:
         return self._fitted().output.predictions(self._outputs(X))
 
@@ -165,6 +171,7 @@ class TabularClassifier(Classifier, BaseTabular):
     ) -> None:
         self._keep(locals())
 
+    @by_partition
     def predict_proba(self, X: Any) -> Array:
         """Probabilities (rows, classes), calibrated on out-of-fold predictions."""
         return self._fitted().output.probabilities(self._outputs(X))
@@ -202,6 +209,7 @@ class TabularRegressor(RegressorMixin, BaseTabular):  # type: ignore[misc]
     ) -> None:
         self._keep(locals())
 
+    @by_partition
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Lower and upper bounds (rows, 2) that should hold this share of the true values."""
         return self._fitted().interval(self.predict(X), coverage)

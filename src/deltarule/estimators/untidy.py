@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from deltarule.estimators.base import Estimator
+from deltarule.estimators.lazy import mapped, surveyed
 from deltarule.estimators.perceptron import Perceptron
 from deltarule.model.folding import raw_layers, set_raw_layers
 from deltarule.model.scaling import Scaling
@@ -28,11 +29,13 @@ def fit_on_table(
     fills gaps, splits dates and makes categories one-hot. A perceptron learns on standardised
     columns, and its weights are then given for the raw ones.
     """
+    X, survey = frame, surveyed(estimator, frame, y)
+    frame = survey.arguments[0] if survey else frame
     numeric = not categorical and all(dtype.kind in "biuf" for dtype in frame.dtypes)
     gappy = [name for name, dtype in frame.dtypes.items() if dtype.name not in ("uint8", "int64")]
     tidy = numeric and all(np.isfinite(as_numbers(frame[name])).all() for name in gappy)
     encoding = None if tidy else Encoding.fit(frame, False, categorical)
-    X = encoding.transform(frame) if encoding else frame
+    X = mapped(encoding.transform, X) if encoding else X
     if encoding and fit_arguments.get("X_val") is not None:
         fit_arguments["X_val"] = encoding.transform(fit_arguments["X_val"])
 

@@ -95,13 +95,18 @@ def group_codes(column: Column) -> Array:
     return codes
 
 
-def time_codes(column: Column) -> Array:
-    """Each row's rank in time, shared by equal times. Rows with no time count as the earliest."""
+def as_times(column: Column) -> Array:
+    """Dates or numbers, as numbers. Rows with no time count as the earliest."""
     kind = kind_of(column)
     if kind == "category":
         raise ValueError(f"The times in {column.name!r} must be dates or numbers.")
     times = as_days(column) if kind == "date" else as_numbers(column)
-    return np.unique(np.nan_to_num(times, nan=-np.inf), return_inverse=True)[1]
+    return np.nan_to_num(times, nan=-np.inf)
+
+
+def time_codes(column: Column) -> Array:
+    """Each row's rank in time, shared by equal times."""
+    return np.unique(as_times(column), return_inverse=True)[1]
 
 
 def _timestamps(column: Column) -> Column:

@@ -14,7 +14,7 @@ from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Embedding, Layer
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
-from deltarule.training.loop import Loop
+from deltarule.training.loop import Loop, Partitioned
 from deltarule.training.recipes import Recipe, initial_member
 from deltarule.training.run import Callbacks, History, Run
 
@@ -37,6 +37,7 @@ class Ensemble:
     output_biases: Array
     random: np.random.RandomState
     callbacks: Callbacks = ()
+    whole: Partitioned | None = None  # All the rows, if `data` is only a sample of them.
 
     def fit(self, recipes: Sequence[Recipe], deadline: float | None) -> tuple[list[Team], Array]:
         """The teams that are worth keeping, and their weights."""
@@ -94,10 +95,10 @@ class Ensemble:
             y = engine.forward(member, inputs, self._held[m])
             return -float((self._residuals(y, self._held[m]) ** 2).sum(axis=1).mean(dtype=float))
 
-        settings = recipe.settings(net, len(self.folds), seconds and max(seconds, 1e-3))
-        Loop(engine, run, self.data, rows, settings, score, self.callbacks, span).train(
-            settings.epochs
-        )
+        n_rows = self.whole.n_rows if self.whole else len(self.folds)
+        settings = recipe.settings(net, n_rows, seconds and max(seconds, 1e-3))
+        loop = Loop(engine, run, self.data, rows, settings, score, self.callbacks, span)
+        (self.whole.take_over(loop) if self.whole else loop).train(settings.epochs)
         out_of_fold = np.empty((len(self.folds), self.output.units), np.float32)
         for member, held in zip(members, self._held, strict=True):
             out_of_fold[held] = engine.forward(member, inputs, held)

@@ -1,12 +1,14 @@
 """The one epoch loop: sampling, schedules, stopping and history, for one member or several."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from deltarule.engines.interface import UPDATE_COST, Data, Engine
+from deltarule.engines.interface import UPDATE_COST, Data, Engine, Schedule
 from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
 from deltarule.training.run import (
@@ -22,6 +24,24 @@ from deltarule.training.settings import Settings
 SMALLEST_ADAPTIVE_RATE = 1e-6
 
 Scorer = Callable[[int, Parameters], float]  # Of a member, on its validation rows.
+
+
+class Stretch(NamedTuple):
+    """Some of an epoch's steps, which are taken without coming back to the loop."""
+
+    first: int
+    batch_sizes: Array  # (steps,)
+    n_steps: int  # Of the whole epoch.
+    take: Callable[[Schedule], Array]  # Returns the losses (members, steps).
+
+
+class Partitioned(Protocol):
+    """Rows too many for memory, of which a loop is given only a sample."""
+
+    n_rows: int
+
+    def take_over(self, loop: "Loop") -> "Loop":
+        """The same loop, but training on all the rows."""
 
 
 @dataclass
@@ -77,28 +97,36 @@ class Loop:
         pairs = zip(self.rows, run.order, strict=True)
         return np.array([rows.take(order, mode="wrap") for rows, order in pairs])
 
-    def _epoch(self) -> tuple[float, float]:
-        """Take an epoch's steps, a tenth of a second at a time. Returns its loss and last rate."""
-        run, settings, size = self.run, self.settings, self.settings.batch_size
-        rows = self._sample()
-        batch_sizes = np.minimum(size, np.arange(rows.shape[1], 0, -size))
-        n_steps = len(batch_sizes)
-        # A run that goes on past its planned epochs, by `partial_fit`, starts its schedule again.
-        positions = run.epoch % settings.epochs + (np.arange(n_steps) + 0.5) / n_steps
-        positions /= settings.epochs
-        cost = len(rows) * (run.states[0].parameters.net.n_parameters + 1000) * (size + UPDATE_COST)
-        per_call = max(1, int(self.engine.operations_per_call / cost))
+    @property
+    def _steps_per_call(self) -> int:
+        """About a tenth of a second's worth."""
+        states, size = self.run.states, self.settings.batch_size
+        cost = len(states) * (states[0].parameters.net.n_parameters + 1000) * (size + UPDATE_COST)
+        return max(1, int(self.engine.operations_per_call / cost))
 
-        losses = np.empty(n_steps)
-        for first in range(0, n_steps, per_call):
-            end = min(n_steps, first + per_call)
-            schedule = settings.at(np.maximum(positions[first:end], self._clock), run.rate_factor)
-            some = rows[:, first * size : end * size]
-            by_member = self.engine.steps(run.states, self.data, some, schedule)
+    def _stretches(self) -> Iterator[Stretch]:
+        rows, size, per_call = self._sample(), self.settings.batch_size, self._steps_per_call
+        batch_sizes = np.minimum(size, np.arange(rows.shape[1], 0, -size))
+        for first in range(0, len(batch_sizes), per_call):
+            some = rows[:, first * size : (first + per_call) * size]
+            take = partial(self.engine.steps, self.run.states, self.data, some)
+            yield Stretch(first, batch_sizes[first : first + per_call], len(batch_sizes), take)
+
+    def _epoch(self) -> tuple[float, float]:
+        """Take an epoch's steps, a stretch at a time. Returns its loss and last rate."""
+        run, settings = self.run, self.settings
+        for first, batch_sizes, n_steps, take in self._stretches():
+            if first == 0:
+                losses, sizes = np.empty((2, n_steps))
+            end = first + len(batch_sizes)
+            # A run that `partial_fit` takes past its planned epochs starts its schedule again.
+            positions = run.epoch % settings.epochs + (np.arange(first, end) + 0.5) / n_steps
+            positions = np.maximum(positions / settings.epochs, self._clock)
+            by_member = take(schedule := settings.at(positions, run.rate_factor))
             if not np.isfinite(by_member).all():
                 raise self._divergence()
-            losses[first:end] = by_member.mean(axis=0)
-            run.history.samples += some.shape[1]
+            losses[first:end], sizes[first:end] = by_member.mean(axis=0), batch_sizes
+            run.history.samples += int(batch_sizes.sum())
             if end == n_steps or self._clock >= 1:
                 break
             for listener in listeners(self.callbacks):
@@ -107,7 +135,7 @@ class Loop:
         for state in run.states:
             if not (state.parameters.is_finite() and state.second.is_finite()):
                 raise self._divergence()
-        loss = (losses[:end] * batch_sizes[:end]).sum() / batch_sizes[:end].sum()
+        loss = (losses[:end] * sizes[:end]).sum() / sizes[:end].sum()
         return float(loss), float(schedule.rate[-1])
 
     def _end_epoch(self, loss: float, rate: float) -> Progress:
