@@ -9,7 +9,6 @@ import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
-from uuid import uuid4
 
 import dask
 import dask.array as da
@@ -47,7 +46,7 @@ class Blocks:
             lanes = max(1, min(len(client.nthreads()), self.n_rows // ROWS_FOR_A_WORKER))
         width = n_inputs + coding.n_target_columns + 2
         n_blocks = lanes * -(-self.n_rows * width * coding.dtype.itemsize // (lanes * BLOCK_BYTES))
-        deal = delayed(partial(_dealt, coding, folds, n_blocks), name=f"deal-{uuid4().hex}")
+        deal = delayed(partial(_dealt, coding, folds, n_blocks))
         hands = [
             da.from_delayed(deal(part, n), (n_blocks, -(-n // n_blocks), width), coding.dtype)
             for part, n in zip(parts, lengths, strict=True)
@@ -95,9 +94,9 @@ class OnDisk:
         weakref.finalize(self, self._file.close)
         starts = np.cumsum([0, *(hand.shape[1] for hand in hands)]).tolist()
         self._shape, self._dtype = (starts.pop(), hands[0].shape[2]), hands[0].dtype
-        self._unpack, self._loaded = unpack, {}
-        write = delayed(self._write, name=f"write-{uuid4().hex}")
-        compute(*map(write, hands, starts))
+        self._unpack = unpack
+        self._loaded: dict[int, Block] = {}
+        compute(*map(delayed(self._write), hands, starts))
 
     def each(self, work: Callable[..., Any], blocks: Sequence[int], *more: Any) -> list[Any]:
         return [work(self._block(b), *its) for b, *its in zip(blocks, *more, strict=True)]

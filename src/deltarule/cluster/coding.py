@@ -40,7 +40,7 @@ class Folds(NamedTuple):
     def of(self, part: Part, random: np.random.Generator) -> Array:
         folds: Array = random.choice(self.choices, len(part.ids))
         if self.by_group is not None:
-            places = self.by_group.index.get_indexer(pd.Index(part.groups))
+            places = self.by_group.index.get_indexer(pd.Index(np.asarray(part.groups)))
             folds = np.where(places < 0, folds, self.by_group.to_numpy()[places])
         elif self.ends is not None:
             folds = np.searchsorted(self.ends, as_times(pd.Series(part.time)))

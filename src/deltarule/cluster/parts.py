@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
-import dask
 import dask.array as da
+import dask.base
 import numpy as np
 import pandas as pd
 from dask.delayed import Delayed, delayed
@@ -28,7 +28,8 @@ class Part(NamedTuple):
     ids: Array  # Of each row: its partition's number × 2³² + its place there.
 
     def take(self, rows: Array) -> Self:
-        return self._make(None if v is None else getattr(v, "iloc", v)[rows] for v in self)
+        taken: list[Any] = [None if v is None else getattr(v, "iloc", v)[rows] for v in self]
+        return type(self)(*taken)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -53,7 +54,8 @@ def active_client() -> Any:
 
 def compute(*tasks: Any) -> tuple[Any, ...]:
     """On the active cluster; or else here, one task at a time, so that memory stays bounded."""
-    results: tuple[Any, ...] = dask.compute(*tasks, scheduler=active_client() or "synchronous")
+    scheduler = active_client() or "synchronous"
+    results: tuple[Any, ...] = dask.base.compute(*tasks, scheduler=scheduler)
     return results
 
 
@@ -133,7 +135,7 @@ def map_rows(function: Callable[[Any], Array], X: Any) -> Any:
     if head is None:
         raise ValueError("X has no rows.")
     none = function(head)[:0]
-    shared = delayed(lambda rows: function(rows) if len(rows) else none, name="predict")
+    shared = delayed(lambda rows: function(rows) if len(rows) else none)
     lengths = _known_lengths(X) or [np.nan] * len(pieces)
     blocks = [
         da.from_delayed(shared(piece), (length, *none.shape[1:]), meta=none)

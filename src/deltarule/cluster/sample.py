@@ -4,7 +4,6 @@ Each row draws a random key, and those with the lowest keys are kept. So are a f
 gap, class or rare value that those rows lack. Two such samples merge into one of the same kind.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -70,10 +69,10 @@ def _weights(part: Part) -> "pd.Series[float]":
     return pd.Series(np.ones(len(part.ids)) if part.weights is None else part.weights)
 
 
-def _columns(X: Any) -> Iterator[Any]:
+def _columns(X: Any) -> Any:
     if isinstance(X, pd.DataFrame):
         return (c.to_numpy() if c.dtype.kind == "f" else c.array for _, c in X.items())
-    return iter(X.reshape(len(X), -1).T)
+    return X.reshape(len(X), -1).T
 
 
 def _witnesses(column: Any, order: Array, size: int, most: int) -> Array:

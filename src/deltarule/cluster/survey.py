@@ -34,7 +34,13 @@ class Survey:
     """`arguments` are those of `fit` for a sample of the rows, in memory."""
 
     def __init__(
-        self, estimator: Any, X: Any, y: Any, weights: Any = None, groups: Any = None, time: Any = None
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        weights: Any = None,
+        groups: Any = None,
+        time: Any = None,
     ) -> None:
         _check(estimator, X, y, groups, time)
         self._estimator, self._parts = estimator, parts_of(X, y, weights, groups, time)

@@ -5,6 +5,10 @@ from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+
 if TYPE_CHECKING:
     from deltarule.cluster.survey import Survey
 
@@ -46,3 +50,17 @@ def by_partition(method: Method) -> Method:
         return mapped(lambda rows: getattr(twin, method.__name__)(rows, *arguments, **keywords), X)
 
     return cast(Method, predict)
+
+
+def taking_dask(method: Method) -> Method:
+    """Let scikit-learn's `score` take Dask input. Only y and the predictions come into memory."""
+
+    @wraps(method)
+    def score(self: Any, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        if not is_lazy(X):
+            return method(self, X, y, sample_weight)
+        metric = accuracy_score if is_classifier(self) else r2_score
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return metric(np.asarray(y), np.asarray(self.predict(X)), sample_weight=weights)
+
+    return cast(Method, score)

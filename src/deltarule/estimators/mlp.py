@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
-from sklearn.base import RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from deltarule.estimators.base import Classifier
-from deltarule.estimators.lazy import by_partition
+from deltarule.estimators.lazy import by_partition, taking_dask
 from deltarule.estimators.mlp_design import Ending
 from deltarule.estimators.mlp_fitting import BaseMLP
 from deltarule.estimators.rules import CLASS_LOSSES, REGRESSION_LOSSES, RULES, one_of
@@ -45,6 +45,7 @@ class MLPClassifier(Classifier, BaseMLP):
     """
 
     _rules = RULES | {"loss": one_of(*CLASS_LOSSES)}
+    score = taking_dask(ClassifierMixin.score)
 
     def __init__(
         self,
@@ -134,6 +135,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
     """
 
     _rules = RULES | {"loss": one_of(*REGRESSION_LOSSES)}
+    score = taking_dask(RegressorMixin.score)
 
     def __init__(
         self,

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data, Inputs
 from deltarule.estimators.base import Classifier, Estimator, target_name
-from deltarule.estimators.lazy import by_partition, surveyed
+from deltarule.estimators.lazy import by_partition, surveyed, taking_dask
 from deltarule.estimators.rules import RECIPE_RULES, check
 from deltarule.estimators.targets import (
     Targets,
@@ -155,6 +155,8 @@ class TabularClassifier(Classifier, BaseTabular):
     random_state, n_threads, device, callbacks, verbose : as for the MLPs.
     """
 
+    score = taking_dask(ClassifierMixin.score)
+
     def __init__(
         self,
         *,
@@ -193,6 +195,8 @@ class TabularRegressor(RegressorMixin, BaseTabular):  # type: ignore[misc]
 
     Its parameters are those of `TabularClassifier`, less `class_weight`.
     """
+
+    score = taking_dask(RegressorMixin.score)
 
     def __init__(
         self,

@@ -29,7 +29,8 @@ def fit_on_table(
     fills gaps, splits dates and makes categories one-hot. A perceptron learns on standardised
     columns, and its weights are then given for the raw ones.
     """
-    X, survey = frame, surveyed(estimator, frame, y)
+    X: Any = frame
+    survey = surveyed(estimator, frame, y)
     frame = survey.arguments[0] if survey else frame
     numeric = not categorical and all(dtype.kind in "biuf" for dtype in frame.dtypes)
     gappy = [name for name, dtype in frame.dtypes.items() if dtype.name not in ("uint8", "int64")]

@@ -1,0 +1,68 @@
+"""A real cluster: two worker processes on the loopback address."""
+
+import os
+import signal
+
+import pytest
+from distributed import Client
+from numpy.testing import assert_array_equal
+from partitioned import in_parts, table
+from sklearn.base import clone
+from sklearn.metrics import log_loss, root_mean_squared_error
+
+from deltarule import MLPClassifier, MLPRegressor, TabularRegressor
+
+NUMBERS, INPUTS = ["a", "b", "c"], ["a", "b", "c", "kind"]
+TRAIN, TEST = table(12_000), table(5_000, 1)
+
+
+@pytest.fixture(scope="module")
+def client():
+    place = {"host": "127.0.0.1", "dashboard_address": None}
+    with Client(n_workers=2, threads_per_worker=1, **place) as client:
+        yield client
+
+
+def turns_by_worker(client):
+    def count(dask_worker):
+        return sum(
+            entry[1:2] == ("put-in-memory",) and "take_turn" in str(entry[0])
+            for entry in dask_worker.state.log
+        )
+
+    return list(client.run(count).values())
+
+
+def test_an_mlp_on_sorted_rows_equals_one_machines(client):
+    model = MLPClassifier(32, learning_rate="cosine", learning_rate_init=0.02, max_iter=15)
+    errors = []
+    for rows in TRAIN, in_parts(TRAIN, "band"):
+        model.set_params(random_state=0).fit(rows[NUMBERS], rows.band)
+        errors.append(log_loss(TEST.band, model.predict_proba(TEST[NUMBERS])))
+    assert errors[1] < 1.02 * errors[0] < 0.9
+    assert min(turns_by_worker(client)) >= 10
+    assert_array_equal(model.predict(rows[NUMBERS]), model.predict(rows[NUMBERS].compute()))
+
+
+def test_a_tabular_model_on_sorted_rows_equals_one_machines(client):
+    recipes, errors = [{"width": 32, "depth": 2, "epochs": 12}], []
+    model = TabularRegressor(n_folds=2, recipes=recipes, random_state=0)
+    for rows in TRAIN, in_parts(TRAIN):
+        model.fit(rows[INPUTS], rows.quantity)
+        errors.append(root_mean_squared_error(TEST.quantity, model.predict(TEST[INPUTS])))
+    assert errors[1] < 1.02 * errors[0] < 0.6
+
+
+def test_killing_a_worker_midway_changes_nothing(client):
+    rows, before = in_parts(TRAIN), client.run(os.getpid)
+    model = MLPRegressor(hidden_layer_sizes=16, max_iter=6, dropout=0.1, random_state=0)
+    undisturbed = clone(model).fit(rows[NUMBERS], rows.quantity)
+
+    def kill(progress):
+        if progress.epoch == 3:
+            os.kill(before[min(before)], signal.SIGKILL)
+
+    model.set_params(callbacks=[kill]).fit(rows[NUMBERS], rows.quantity)
+    assert min(before) not in client.nthreads()
+    assert model.loss_curve_ == undisturbed.loss_curve_
+    assert_array_equal(model.coefs_[0], undisturbed.coefs_[0])
