@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import (
     BINARY,
     CLASSES,
+    COUNTS,
     NUMBER,
     NUMBERS,
     X,
@@ -37,6 +38,11 @@ def test_scaling_makes_units_irrelevant():
     plain = regressor().fit(X, NUMBER).predict(X)
     raw = regressor().fit(X * units + origins, 1e5 * NUMBER + 1e9)
     assert_allclose((raw.predict(X * units + origins) - 1e9) / 1e5, plain, atol=1e-3)
+
+
+def test_large_counts_are_fitted_as_well_as_small_ones():
+    small, large = (regressor(loss="poisson", alpha=0).fit(X, k * COUNTS) for k in (1, 1000))
+    assert_allclose(large.predict(X), 1000 * small.predict(X), rtol=0.01)
 
 
 def test_an_hour_of_unix_seconds_keeps_its_resolution():

@@ -161,6 +161,14 @@ def test_a_column_and_target_constant_at_first_are_learnt_later():
     assert model.score(x, 3 * x[:, 0]) > 0.98
 
 
+def test_a_first_batch_of_two_close_rows_does_not_blow_up_the_rest():
+    model = regressor(batch_size="auto", learning_rate_init=0.05)
+    model.partial_fit([X[0], X[0] + 1e-3], NUMBER[0] + np.array([0, 1e-3]))
+    for _ in range(30):
+        model.partial_fit(X, NUMBER)
+    assert model.score(X, NUMBER) > 0.8
+
+
 @pytest.mark.parametrize("mode", ["online", "batch"])
 @pytest.mark.parametrize("penalty", [None, "l2", "l1", "elasticnet"])
 def test_sparse_and_dense_input_give_the_same_perceptron(penalty, mode):
@@ -205,7 +213,7 @@ def test_word_labels_work_with_early_stopping(template):
 @either_classifier
 @pytest.mark.parametrize("names", [[*"abcde"], [*range(5)], [7, 3, 9, 1, 5], [*"01234"]], ids=str)
 def test_reordered_columns_never_silently_change_a_prediction(template, names, tmp_path):
-    frame = pd.DataFrame(X, columns=names)
+    frame = pd.DataFrame(X, columns=names).astype({names[0]: object})
     fitted = clone(template).fit(frame, CLASSES)
     fitted.save(tmp_path / "model")
     for model in fitted, deltarule.load(tmp_path / "model"):

@@ -19,7 +19,7 @@ from deltarule.model import file
 from deltarule.model.checkpoint import Checkpoint
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
-from deltarule.tables.frames import is_frame
+from deltarule.tables.frames import as_frame, is_frame
 from deltarule.training.initial import seeded
 from deltarule.training.run import Callbacks, Progress, Run, listeners
 
@@ -151,9 +151,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             if X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
                 return X
         if model and model.columns and is_frame(X):
-            texts = all(isinstance(name, str) for name in X.columns)
-            if X.shape[0] and not (texts and hasattr(self, "feature_names_in_")):
-                return model.encode(X)  # scikit-learn takes columns named by numbers by position.
+            # scikit-learn would take columns that are named by numbers by their position.
+            if not hasattr(self, "feature_names_in_"):
+                X = as_frame(X, model.columns).set_axis(range(model.n_columns), axis=1)
+            elif not all(isinstance(name, str) for name in X.columns):
+                X = as_frame(X, model.columns)
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
 
 

@@ -32,6 +32,8 @@ def new_model(estimator: str, member: Parameters, examples: Examples, scale: boo
     linear = targets.task == "regression" and member.net.output.activation == "identity"
     target_scaling = Scaling.fit(targets.values, rows, "y") if scale and linear else None
     prior = targets.prior(rows, weights)
+    if scale and member.net.loss == "poisson":  # Counts cannot be scaled, so start at their mean.
+        member[f"biases.{len(member.net.layers) - 1}"][:] += np.log(np.where(prior > 0, prior, 1))
     output = OutputMap(targets.task, prior, targets.labels, scaling=target_scaling)
     return Model(estimator, {}, [member], output, scaling=scaling)
 

@@ -10,6 +10,7 @@ from deltarule.engines.interface import Inputs
 from deltarule.network.arrays import Array
 
 NEARLY_CONSTANT = 0.8  # The share of equal values above which a deviation says little.
+FEW_ROWS = 10  # Two rows of a first batch may agree closely by chance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +19,7 @@ class Scaling:
 
     shift: Array | None  # None for sparse input, which centring would make dense.
     spread: Array
-    provisional: Array  # Columns that were constant at first, whose spread later batches may set.
+    provisional: Array  # Columns whose first rows showed too little, so that later ones may widen.
 
     def __post_init__(self) -> None:
         parts = [self.spread, self.provisional, *([] if self.shift is None else [self.shift])]
@@ -42,10 +43,13 @@ class Scaling:
         with np.errstate(over="ignore"):
             short = mean.astype(np.float32)
         shift = np.where(np.abs(short - mean) <= spread * 1e-4, short, mean)
-        return cls(short.astype(float) if X.dtype == np.float32 else shift, spread, spread == 0)
+        shift = short.astype(float) if X.dtype == np.float32 else shift
+        if len(rows) < FEW_ROWS:
+            return cls(shift, np.zeros(len(shift)), np.ones(len(shift), bool)).widened(X, rows)
+        return cls(shift, spread, spread == 0)
 
     def widened(self, X: Any, rows: Array, settle: bool = False) -> "Scaling":
-        """Let provisional columns cover these rows too. Their first value still maps to 0."""
+        """Let provisional columns cover these rows too. Their shift stays as it is."""
         if not self.provisional.any():
             return self
         columns = np.flatnonzero(self.provisional)
