@@ -116,7 +116,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _random(self) -> np.random.RandomState:
         """A generator of our own, so that a shared one is never saved or advanced later."""
         seed = self.random_state
-        return seeded(seed if np.isscalar(seed) else check_random_state(seed).randint(2**31))
+        if seed is None or isinstance(seed, np.random.RandomState):
+            seed = check_random_state(seed).randint(2**31)
+        return seeded(seed)
 
     def _callbacks(self, *data: Any) -> Callbacks:
         """The callbacks, told that a fit of this data begins."""
