@@ -37,7 +37,7 @@ def _logistic(u: Value, a: float) -> Value:
 def _mish(u: Value, a: Any) -> Value:
     e = u.op("Min", 20).op("Exp")
     n = e * (e + 2)
-    return u + u * (n / (n + 2) - 1) * a
+    return u + (u * (n / (n + 2) - 1)).op("Mul", a)
 
 
 # ONNX Runtime has Elu, LeakyRelu and Softplus in float32 only, so those are spelt out.

@@ -38,13 +38,14 @@ def diagnose(sample: Sample, layers: list[LayerHealth]) -> list[Finding]:
     """The likeliest cause comes first."""
     sample = sample.smaller(MOST_ROWS)
     training, validation = with_training(sample), with_validation(sample)
+    struggles = any(c.here > GAP * c.naive for c in (training, validation) if c)
+    causes = [*_vanishing(layers), *_idle(layers, struggles)]
+    remedy = "Try the remedy above first." if causes else _against_underfitting(sample.model)
     fit = (
         _harder_rows(sample, validation)
         or _overfitting(sample, training, validation)
-        or _underfitting(sample, training, validation)
+        or _underfitting(sample, training, validation, remedy)
     )
-    struggles = any(c.here > GAP * c.naive for c in (training, validation) if c)
-    causes = [*_vanishing(layers), *_idle(layers, struggles)]
     found = [*_unknown_classes(sample), *causes, *([fit] if fit else [])]
     return found or list(_caught_in_time(sample, validation))
 
@@ -131,7 +132,7 @@ def _against_overfitting(model: Model) -> str:
 
 
 def _underfitting(
-    sample: Sample, training: Comparison | None, validation: Comparison | None
+    sample: Sample, training: Comparison | None, validation: Comparison | None, remedy: str
 ) -> Finding | None:
     model, errors = sample.model, training or validation
     if training and _far_above(training.here, training.recorded, training):
@@ -144,7 +145,7 @@ def _underfitting(
             f"The errors are not noise: a quick second model removes {share:.0%} of the "
             f"{'mistakes' if model.estimator == 'Perceptron' else 'squared error'} on these rows, "
             "so there is a pattern that this one has missed.",
-            _against_underfitting(model),
+            remedy,
         )
     if errors and useless:
         return Finding(
@@ -152,8 +153,7 @@ def _underfitting(
             f"The {errors.measure} was {errors.recorded:.3g} in "
             f"{'training' if training else 'validation'} and is {errors.here:.3g} on these rows, "
             f"{_beside_guess(errors)}.",
-            f"{_against_underfitting(model)} If nothing helps, these columns say little about the "
-            "target.",
+            f"{remedy} If nothing helps, these columns say little about the target.",
         )
     return None
 
@@ -167,7 +167,7 @@ def _against_underfitting(model: Model) -> str:
     if all(layer.activation == "identity" for layer in model.net.layers[:-1]):
         return "This network is linear. Add a hidden layer with an activation such as relu."
     if len(losses) < 5 or losses[-1] < 0.99 * losses[len(losses) * 4 // 5 - 1]:
-        return "Training ended with the loss still falling. Try more epochs or a higher rate."
+        return "Training seems to have ended too soon. Try more epochs or a higher learning rate."
     scale = "" if settings.get("scale") else "scaled inputs, "
     return f"Try {scale}more hidden units, less regularisation, or another learning rate."
 
@@ -179,11 +179,11 @@ def _vanishing(layers: list[LayerHealth]) -> Iterator[Finding]:
     fades = first.delta < FADED * output.delta and first.delta < last.delta / 4
     if fades and first.gradient < 10 * FADED * output.gradient:
         flat = any(health.layer.activation in ("logistic", "tanh") for health in layers[:-1])
-        ratio = f"{output.delta / first.delta:,.0f} times" if first.delta > 1e-12 else "vastly"
+        ratio = float(f"{output.delta / max(first.delta, 1e-15):.2g}")
         yield Finding(
             "Vanishing gradients",
-            f"The deltas in the first hidden layer are {ratio} smaller than at the output, so the "
-            "early layers hardly learn.",
+            f"The deltas in the first hidden layer are about {ratio:,.0f} times smaller than at "
+            "the output, so the early layers hardly learn.",
             "Try relu units, which pass a gradient back whole, or fewer layers."
             if flat
             else "Try He's initial weights, a smaller alpha, or fewer layers.",

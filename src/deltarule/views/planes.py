@@ -105,8 +105,8 @@ def _plane(
     margin = np.where(high > low, high - low, 1) * (0.25 if len(points) < 20 else 0.06)
     mesh = np.meshgrid(*np.linspace(low - margin, high + margin, GRID).T)
     y = outputs_at(np.column_stack([part.ravel() for part in mesh]))
-    ax, output, size = axis(ax), sample.model.output, np.clip(3000 / len(points), 12, 90)
-    style: dict[str, Any] = {"s": size, "edgecolors": "w", "linewidths": 0.4, "zorder": 3}
+    ax, output, size = axis(ax), sample.model.output, np.clip(3000 / len(points), 14, 90)
+    style: dict[str, Any] = {"s": size, "linewidths": 0, "alpha": 0.9, "zorder": 3}
     across, up = points.T
 
     if sample.task == "regression":
@@ -114,6 +114,7 @@ def _plane(
         ends = {"vmin": sample.y[:, c].min(), "vmax": sample.y[:, c].max()}
         ax.contourf(*mesh, surface, 12, alpha=0.45, **ends)
         dots = ax.scatter(across, up, c=sample.y[:, c], **style, **ends)
+        dots.set(edgecolor="w", linewidth=0.4)  # Or a well-predicted row would not show.
         bar = ax.figure.colorbar(dots, ax=ax, label=label(sample.names[c], 40))
         plain([bar.ax.yaxis.label])
         return ax

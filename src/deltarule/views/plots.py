@@ -13,6 +13,7 @@ from deltarule.network.arrays import Array
 from deltarule.views import influence
 from deltarule.views.axes import (
     BLUE,
+    COLOURS,
     GREY,
     ORANGE,
     Axes,
@@ -37,6 +38,7 @@ from deltarule.views.sample import (
 
 MOST_POINTS, MOST_BARS, MOST_LINES = 1000, 15, 4
 MOST_CLASSES, MOST_NUMBERED_CLASSES = 26, 10
+SMALLEST_RANGE = 0.02  # Of a probability on an axis.
 
 
 def learning_curve(model: Any, ax: Axes | None = None) -> Axes:
@@ -46,11 +48,11 @@ def learning_curve(model: Any, ax: Axes | None = None) -> Axes:
     if not history.losses:
         raise ValueError("This model has no record of its training.")
     ax = _by_epoch(axis(ax), history.mistakes or history.losses, BLUE)
-    if history.mistakes:
-        ax.set_ylim(bottom=0)
-        ax.locator_params("y", integer=True)
-    elif 0 < 20 * min(history.losses) < max(history.losses):
+    if not history.mistakes and 0 < 20 * min(history.losses) < max(history.losses):
         logarithmic(ax)
+    else:  # From zero, or a curve that is really flat would seem to fall.
+        ax.set_ylim(0, 1.08 * max(history.mistakes or history.losses) or 1)
+        ax.locator_params("y", integer=bool(history.mistakes))
     steps = "iteration" if record.settings.get("solver") == "lbfgs" else "epoch"
     return finish(
         ax, steps, "mistakes on the training rows" if history.mistakes else "training loss"
@@ -146,7 +148,7 @@ def calibration(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         picked = np.arange(len(p)), np.ones(len(p), int) if binary else p.argmax(axis=1)
         subject = label(sample.names[1]) if binary else "the class picked"
         p, true = p[picked], true[picked]
-    bands = int(np.clip(p.size // 40, 4, 10))
+    bands = int(np.clip(((p > 0.1) & (p < 0.9)).sum() // 25, 4, 10))
     table = pd.DataFrame({"p": p.ravel(), "true": true.ravel()})
     groups = table.groupby(np.minimum(p.ravel() * bands, bands - 1).astype(int))
     (claimed, share), n = groups.mean().to_numpy().T, groups.size().to_numpy()
@@ -213,7 +215,7 @@ def _name_rows(ax: Axes, names: Any) -> None:
 
 
 def effect(
-    model: Any, X: Any, column: str | int, ax: Axes | None = None, *, names: Any = None
+    model: Any, X: Any, column: str | int, ax: Axes | None = None, *, names: list[str] | None = None
 ) -> Axes:
     """The mean prediction as one column is changed and the others are held (partial dependence).
 
@@ -227,21 +229,25 @@ def effect(
     measure = "probability" if record.has_probabilities else "predicted share"
     measure = "prediction" if task == "regression" else measure
     ax, handles, name = axis(ax), [], label(shown_name(record, column), 40)
+    shades = {c: colour(c if 2 < len(names) <= len(COLOURS) else i) for i, c in enumerate(drawn)}
     if kind == "category":
         order = np.argsort(-means[:, drawn[0]], kind="stable")
-        for i, c in enumerate(drawn):
-            handles += ax.plot(means[order, c], range(len(order)), "o", color=colour(i))
+        for c, shade in shades.items():
+            handles += ax.plot(means[order, c], range(len(order)), "o", color=shade)
         ax.grid(axis="y", color=GREY, alpha=0.25)
         _name_rows(ax, values[order])
         ax.margins(x=0.12)
     else:
-        for i, c in enumerate(drawn):
-            handles += ax.plot(values, means[:, c], color=colour(i), marker="o" * (len(values) < 9))
+        for c, shade in shades.items():
+            handles += ax.plot(values, means[:, c], color=shade, marker="o" * (len(values) < 9))
         if kind == "date":
             ends = np.unique(values[[0, len(values) // 2, -1]])
             ax.set_xticks(ends, np.datetime_as_string(ends, "D"))
         else:
             ax.locator_params(nbins=5)
+    if task != "regression" and np.ptp(means[:, drawn]) < SMALLEST_RANGE:  # Let flat look flat.
+        low = np.clip(means[:, drawn].mean() - SMALLEST_RANGE, 0, 1 - 2 * SMALLEST_RANGE)
+        (ax.set_xlim if kind == "category" else ax.set_ylim)(low, low + 2 * SMALLEST_RANGE)
     if len(drawn) > 1:
         legend_above(ax, handles, [names[c] for c in drawn])
     else:

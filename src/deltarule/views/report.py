@@ -69,8 +69,7 @@ def write_report(
         scores=scores,
         weighted=sample.weights is not None,
         findings=diagnosis.diagnose(sample, layers),
-        planes=list(_planes(sample, data)),
-        learning=list(_learning(sample)),
+        learning=[*_planes(sample, data), *_learning(sample)],
         errors=list(_errors(sample, scores, data)),
         columns=list(_columns(sample, rises)),
         worst=worst_rows(sample, list(rises.index), place),
@@ -130,6 +129,7 @@ def _loss_beside_these_rows(sample: Sample, ax: Axes) -> Axes:
         ax.plot([1, max(2, len(errors.curve))], [errors.here] * 2, "--", color=ORANGE)
         legend_above(ax, ax.lines, ["training rows", "these rows, at the end"])
         ax.set_ylabel("loss")
+        ax.set_ylim(top=max(ax.get_ylim()[1], 1.1 * errors.here))
     return ax
 
 

@@ -76,7 +76,7 @@ def _text(cell: Any) -> str:
     if pd.isna(cell):
         return "–"
     if isinstance(cell, float | np.floating):
-        return f"{cell:.0f}" if 1e4 <= abs(cell) < 1e15 else f"{cell:.5g}"
+        return f"{cell:.0f}" if 1e4 <= abs(float(cell)) < 1e15 else f"{cell:.5g}"
     if isinstance(cell, pd.Timestamp):
         return str(cell).removesuffix(" 00:00:00")
     return label(cell, LONGEST_CELL)

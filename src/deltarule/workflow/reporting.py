@@ -60,8 +60,10 @@ def _with_several_targets(
     model: Model, table: Table, given: Sequence[str], count: int
 ) -> tuple[Rows, pd.DataFrame]:
     """Unless they are named, the targets are whichever columns are not inputs."""
-    frame, inputs = table.frame, model.columns or table.frame.columns[: model.n_columns]
-    names = [find_column(frame, name) for name in given] or [n for n in frame if n not in inputs]
+    frame, columns = table.frame, list(table.frame.columns)
+    inputs = set(model.columns or columns[: model.n_columns])
+    names = [find_column(columns, name) for name in given]
+    names = names or [name for name in columns if name not in inputs]
     if len(set(names)) != count:
         raise ValueError(
             f"The model has {count} targets. Name their columns with a --target for each, in order."
@@ -72,7 +74,7 @@ def _with_several_targets(
     if not given:
         rows.notes.append(f"The targets are {', '.join(map(quote, names))}, in that order.")
     kept = np.arange(len(frame))
-    for name in map(str, names):
+    for name in names:
         kept = np.intersect1d(kept, labelled_rows(table, name, None, rows.notes)[0])
     y = pd.DataFrame({name: as_numbers(frame[name])[kept] for name in names})
     return replace(rows, features=rows.features.iloc[kept]), y
