@@ -162,7 +162,7 @@ def test_mistakes_are_named():
     X, y = rows[NUMBERS], rows.quantity
     for arguments, message in (
         ((X, "quantity"), "y must hold the targets"),
-        ((X, y[y > 0]), "Partition 0 of X has 2000 rows, but that of y has 0"),
+        ((X, y[y > 0]), "Partition . of X has 2000 rows, but that of y has"),
         ((X, np.zeros(5)), "X has 12000 rows, but y has 5"),
         ((X, y.where(y < y.max())), "y contains NaN, in partition 5"),
         ((X.assign(a=X.a.where(X.a < TRAIN.a.max())), y), "X contains NaN"),

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from deltarule.engines import engine_for
-from deltarule.engines.cpu.engine import WORK_FOR_A_TRAINING_THREAD
+from deltarule.engines.cpu.engine import WORK_FOR_A_THREAD
 from deltarule.engines.interface import Data, Inputs, Schedule, State
 from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop, Stretch
@@ -75,7 +75,7 @@ class Turn:
         except (KeyError, ValueError):
             return self.n_threads
         work = self.states[0].parameters.net.n_parameters * self.schedule.batch_size
-        useful = len(self.states) if len(self.states) > 1 else work // WORK_FOR_A_TRAINING_THREAD
+        useful = len(self.states) if len(self.states) > 1 else work // WORK_FOR_A_THREAD
         return self.n_threads or max(1, min(most, useful))
 
 
