@@ -20,6 +20,7 @@ _HOMES = {
     "from_sklearn": "estimators",
     "load": "estimators",
     "read_table": "tables",
+    "tune": "search.tuning",
 }
 __all__ = list(_HOMES)
 
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from deltarule.estimators import load as load
     from deltarule.model.checkpoint import Checkpoint as Checkpoint
     from deltarule.network.network import Network as Network
+    from deltarule.search.tuning import tune as tune
     from deltarule.tables import read_table as read_table
     from deltarule.training.run import Callback as Callback
     from deltarule.training.run import Progress as Progress

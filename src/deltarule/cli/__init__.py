@@ -12,6 +12,7 @@ from deltarule.cli.info import info
 from deltarule.cli.predict import predict
 from deltarule.cli.report import report
 from deltarule.cli.train import train
+from deltarule.cli.tune import tune
 
 app = build_app(
     train,
@@ -21,6 +22,7 @@ app = build_app(
     explain,
     report,
     export,
+    tune,
 )
 
 

@@ -2,7 +2,7 @@
 
 import time as clock
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -29,11 +29,11 @@ from deltarule.model.scaling import Scaling
 from deltarule.model.scores import permutation_importances
 from deltarule.network.architecture import Layer
 from deltarule.network.arrays import Array
-from deltarule.tables.columns import group_codes, time_codes
+from deltarule.tables.columns import grouping
 from deltarule.tables.encoding import Encoding
 from deltarule.tables.frames import as_frame, is_frame
 from deltarule.training.ensemble import Ensemble
-from deltarule.training.recipes import DEFAULT_RECIPES, Recipe
+from deltarule.training.recipes import Plan, Recipe
 from deltarule.training.run import Callbacks
 from deltarule.training.splits import fold_numbers
 
@@ -53,36 +53,24 @@ class BaseTabular(Estimator):
         """
         started = clock.monotonic()
         self._check_parameters()
-        recipes = self._recipes()
+        plan = self._plan()
         if survey := surveyed(self, X, y, sample_weight, groups, time):
             X, y, sample_weight, groups, time = survey.arguments
-        frame = as_frame(X)
-        if not frame.size:
-            counted = "feature(s)" if len(frame) else "sample(s)"
-            raise ValueError(
-                f"X has 0 {counted} (shape={frame.shape}) while a minimum of 1 is required."
-            )
+        frame = _not_empty(as_frame(X))
         targets = self._targets(y, len(frame))
         weights = row_weights(sample_weight, getattr(self, "class_weight", None), targets)
         rows = rows_that_count(weights, len(frame))
         if len(rows) < 2:
             raise ValueError("One sample is too few: with n_samples=1 none is left to validate on.")
-        unused = [groups] if isinstance(groups, str) else []
-        groups = (
-            None if groups is None else group_codes(_by_row(frame, groups, "groups").iloc[rows])
-        )
-        time = None if time is None else time_codes(_by_row(frame, time, "time").iloc[rows])
+        codes = [None if each is None else each[rows] for each in grouping(frame, groups, time)]
         if weights is not None:
             frame, targets = frame.iloc[rows], targets._replace(values=targets.values[rows])
             weights = (weights[rows] / weights[rows].mean()).astype(np.float32)
 
         random = self._random()
-        strata = (
-            targets.classes if targets.values.ndim == 1 else quantile_strata(targets.values[:, 0])
-        )
-        folds = fold_numbers(len(rows), self.n_folds, random, strata, groups, time)
+        folds = fold_numbers(len(rows), self.n_folds, random, _strata(targets), *codes)
         categorical = [str(name) for name in ([] if self.categorical is None else self.categorical)]
-        encoding = Encoding.fit(frame, True, categorical, unused)
+        encoding = Encoding.fit(frame, True, categorical, [groups] * isinstance(groups, str))
         assert encoding.embedding is not None
         output, layer, biases = _ending(targets, weights)
         scaled = output.scaling.apply(targets.values) if output.scaling else targets.values
@@ -91,23 +79,26 @@ class BaseTabular(Estimator):
 
         engine, callbacks = engine_for(self.device, self.n_threads), self._callbacks(data, folds)
         whole = survey.blocks_for_ensemble(encoding, output, layer, rows, folds) if survey else None
-        ensemble = Ensemble(
+        teams = Ensemble(
             engine, data, folds, encoding.embedding, layer, biases, random, callbacks, whole
-        )
-        teams, shares = ensemble.fit(recipes, self.time_limit and started + self.time_limit)
-        out_of_fold = np.average([team.out_of_fold for team in teams], axis=0, weights=shares)
+        ).fit(plan, self.time_limit and started + self.time_limit)
+        outputs = np.sum([team.share * team.out_of_fold for team in teams], axis=0)
+        output = calibrated(output, outputs, targets.values, weights)
         model = Model(
             type(self).__name__,
             self._settings(),
             [member for team in teams for member in team.members],
-            calibrated(output, out_of_fold, targets.values, weights),
-            np.repeat(shares / len(teams[0].members), len(teams[0].members)).tolist(),
+            output,
+            [float(team.share) / len(team.members) for team in teams for _ in team.members],
             encoding,
-            history=teams[shares.argmax()].history,
+            history=max(teams, key=lambda team: team.share).history,
             columns=encoding.columns if is_frame(X) else None,
             target=target_name(y),
         )
         self._adopt(model)
+        self.recipes_ = [asdict(team.recipe) for team in teams]
+        read = output.probabilities if model.has_probabilities else output.predictions
+        self.out_of_fold_ = read(outputs)
         return self
 
     @by_partition
@@ -130,13 +121,13 @@ class BaseTabular(Estimator):
             )
         return model.outputs(X, n_threads=self.n_threads)
 
-    def _recipes(self) -> Sequence[Recipe]:
+    def _plan(self) -> Plan:
         for changes in self.recipes or ():
             if unknown := changes.keys() - RECIPE_RULES.keys():
                 known = ", ".join(field.name for field in fields(Recipe))
                 raise ValueError(f"A recipe has no {unknown.pop()!r}. It has: {known}.")
             check(changes, RECIPE_RULES)
-        return [replace(Recipe(), **changes) for changes in self.recipes or ()] or DEFAULT_RECIPES
+        return Plan([Recipe(**changes) for changes in self.recipes or ()])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -153,6 +144,9 @@ class TabularClassifier(Classifier, BaseTabular):
     n_folds : each recipe trains this many members, each validated on a fold of its own.
     recipes : dicts of changes to a `Recipe`, to replace the default ones. `tune` finds some.
     random_state, n_threads, device, callbacks, verbose : as for the MLPs.
+
+    After `fit`, `recipes_` are the recipes that it kept, and `out_of_fold_` has for each row of
+    some weight the probabilities, or the prediction, of the members that did not train on it.
     """
 
     score = taking_dask(ClassifierMixin.score)
@@ -227,16 +221,17 @@ class TabularRegressor(RegressorMixin, BaseTabular):  # type: ignore[misc]
         return tags
 
 
-def _by_row(frame: pd.DataFrame, given: Any, name: str) -> "pd.Series[Any]":
-    if isinstance(given, str):
-        if given not in frame:
-            raise ValueError(f"There is no column {given!r} to use for {name}.")
-        return frame[given]
-    if np.shape(given) != (len(frame),):
+def _not_empty(frame: pd.DataFrame) -> pd.DataFrame:
+    if not frame.size:
+        counted = "feature(s)" if len(frame) else "sample(s)"
         raise ValueError(
-            f"{name} needs a value for each of the {len(frame)} rows, or a column's name."
+            f"X has 0 {counted} (shape={frame.shape}) while a minimum of 1 is required."
         )
-    return pd.Series(np.asarray(given), name=name)
+    return frame
+
+
+def _strata(targets: Targets) -> Array:
+    return quantile_strata(targets.values[:, 0]) if targets.classes is None else targets.classes
 
 
 def _ending(targets: Targets, weights: Array | None) -> tuple[OutputMap, Layer, Array]:

@@ -16,25 +16,31 @@ from deltarule.tables.columns import as_numbers
 from deltarule.tables.encoding import Encoding
 
 
+def is_tidy(frame: pd.DataFrame, categorical: Collection[str]) -> bool:
+    """Whether it is all numbers, with no gaps."""
+    numeric = not categorical and all(dtype.kind in "biuf" for dtype in frame.dtypes)
+    gappy = [name for name, dtype in frame.dtypes.items() if dtype.name not in ("uint8", "int64")]
+    return numeric and all(np.isfinite(as_numbers(frame[name])).all() for name in gappy)
+
+
 def fit_on_table(
     estimator: Estimator,
     frame: pd.DataFrame,
     y: Any,
     categorical: Collection[str] = (),
+    tidy: bool | None = None,
     **fit_arguments: Any,
 ) -> None:
     """Fit, and leave the estimator able to predict from frames like this one.
 
-    A table of numbers with no gaps goes in as it is. Otherwise the model gets an encoding, which
-    fills gaps, splits dates and makes categories one-hot. A perceptron learns on standardised
-    columns, and its weights are then given for the raw ones.
+    A `tidy` table (by default, if `is_tidy`) goes in as it is. Otherwise the model gets an
+    encoding, which fills gaps, splits dates and makes categories one-hot. A perceptron learns on
+    standardised columns, and its weights are then given for the raw ones.
     """
     X: Any = frame
     survey = surveyed(estimator, frame, y)
     frame = survey.arguments[0] if survey else frame
-    numeric = not categorical and all(dtype.kind in "biuf" for dtype in frame.dtypes)
-    gappy = [name for name, dtype in frame.dtypes.items() if dtype.name not in ("uint8", "int64")]
-    tidy = numeric and all(np.isfinite(as_numbers(frame[name])).all() for name in gappy)
+    tidy = is_tidy(frame, categorical) if tidy is None else tidy
     encoding = None if tidy else Encoding.fit(frame, False, categorical)
     X = mapped(encoding.transform, X) if encoding else X
     if encoding and fit_arguments.get("X_val") is not None:

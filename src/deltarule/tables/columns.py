@@ -89,6 +89,24 @@ def as_levels(column: Column) -> tuple[Array, list[str]]:
     return np.where(places < 0, len(texts), places), [*texts, MISSING]
 
 
+def grouping(frame: pd.DataFrame, groups: Any, time: Any) -> tuple[Array | None, Array | None]:
+    """Codes for groups and for times, each given as a column's name or as a value for every row."""
+
+    def by_row(given: Any, name: str) -> Column:
+        if isinstance(given, str):
+            if given not in frame:
+                raise ValueError(f"There is no column {given!r} to use for {name}.")
+            return frame[given]
+        if np.shape(given) != (len(frame),):
+            raise ValueError(f"{name} needs a column's name, or a value for all {len(frame)} rows.")
+        return pd.Series(np.asarray(given), name=name)
+
+    return (
+        None if groups is None else group_codes(by_row(groups, "groups")),
+        None if time is None else time_codes(by_row(time, "time")),
+    )
+
+
 def group_codes(column: Column) -> Array:
     """A number for each group. Rows that name no group make one between them."""
     codes: Array = pd.factorize(column, use_na_sentinel=False)[0]

@@ -1,7 +1,6 @@
 """An ensemble: for each recipe a member on each fold, weighted by their out-of-fold errors."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,16 +14,19 @@ from deltarule.network.architecture import Embedding, Layer
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.training.loop import Loop, Partitioned
-from deltarule.training.recipes import Recipe, initial_member
+from deltarule.training.recipes import Plan, Recipe, initial_member
 from deltarule.training.run import Callbacks, History, Run
 
 
 class Team(NamedTuple):
     """One recipe's members, in the order of their folds."""
 
+    recipe: Recipe
     members: list[Parameters]
     out_of_fold: Array  # (N, C): each row's outputs from the member that never trained on it.
+    error: float  # Their mean squared error.
     history: History
+    share: float = 1.0  # In the ensemble.
 
 
 @dataclass
@@ -39,21 +41,18 @@ class Ensemble:
     callbacks: Callbacks = ()
     whole: Partitioned | None = None  # All the rows, if `data` is only a sample of them.
 
-    def fit(self, recipes: Sequence[Recipe], deadline: float | None) -> tuple[list[Team], Array]:
-        """The teams that are worth keeping, and their weights."""
+    def fit(self, plan: Plan, deadline: float | None) -> list[Team]:
+        """The teams that are worth keeping, with their shares."""
         teams: list[Team] = []
-        for i, recipe in enumerate(recipes):
+        while recipe := plan.next_recipe([team.error for team in teams]):
             seconds = None if deadline is None else deadline - time.monotonic()
-            team, cut_short = self._team(
-                recipe, seconds, (i / len(recipes), (i + 1) / len(recipes))
-            )
+            span = len(teams) / plan.length, (len(teams) + 1) / plan.length
+            team, cut_short = self._team(recipe, seconds, span)
             teams.append(team)
             if cut_short:
                 break
-        weights = self._team_weights(teams)
-        return [team for team, weight in zip(teams, weights, strict=True) if weight], weights[
-            weights > 0
-        ]
+        shares = best_mix(np.array([self._residuals(t.out_of_fold, slice(None)) for t in teams]))
+        return [t._replace(share=share) for t, share in zip(teams, shares, strict=True) if share]
 
     @cached_property
     def _held(self) -> list[Array]:
@@ -78,6 +77,9 @@ class Ensemble:
         weights = self.data.weights
         return residuals if weights is None else residuals * np.sqrt(weights[rows, None])
 
+    def _error(self, y: Array, rows: Array | slice) -> float:
+        return float(np.square(self._residuals(y, rows)).sum(dtype=float) / len(y))
+
     def _team(
         self, recipe: Recipe, seconds: float | None, span: tuple[float, float]
     ) -> tuple[Team, bool]:
@@ -92,8 +94,7 @@ class Ensemble:
         rows = [np.flatnonzero(self.folds != fold) for fold in range(len(members))]
 
         def score(m: int, member: Parameters) -> float:
-            y = engine.forward(member, inputs, self._held[m])
-            return -float((self._residuals(y, self._held[m]) ** 2).sum(axis=1).mean(dtype=float))
+            return -self._error(engine.forward(member, inputs, self._held[m]), self._held[m])
 
         n_rows = self.whole.n_rows if self.whole else len(self.folds)
         settings = recipe.settings(net, n_rows, seconds and max(seconds, 1e-3))
@@ -102,14 +103,15 @@ class Ensemble:
         out_of_fold = np.empty((len(self.folds), self.output.units), np.float32)
         for member, held in zip(members, self._held, strict=True):
             out_of_fold[held] = engine.forward(member, inputs, held)
-        return Team(members, out_of_fold, run.history), run.stopped
+        error = self._error(out_of_fold, slice(None))
+        return Team(recipe, members, out_of_fold, error, run.history), run.stopped
 
-    def _team_weights(self, teams: list[Team]) -> Array:
-        """The mix with the least out-of-fold squared error."""
-        residuals = np.array([self._residuals(t.out_of_fold, slice(None)).ravel() for t in teams])
-        products = np.einsum("in,jn->ij", residuals, residuals, dtype=float)
-        products = products / max(products.trace(), 1e-300) + 1e-9 * np.eye(len(teams))
-        root = np.linalg.cholesky(products)
-        weights: Array = nnls(root.T, np.linalg.solve(root, np.ones(len(teams))))[0]
-        weights /= weights.sum()
-        return weights
+
+def best_mix(residuals: Array) -> Array:
+    """The shares of some models (models, N, C) whose mean has the least squared error."""
+    products = np.einsum("inc,jnc->ij", residuals, residuals, dtype=float)
+    products = products / max(products.trace(), 1e-300) + 1e-9 * np.eye(len(residuals))
+    root = np.linalg.cholesky(products)
+    shares: Array = nnls(root.T, np.linalg.solve(root, np.ones(len(residuals))))[0]
+    shares /= shares.sum()
+    return shares

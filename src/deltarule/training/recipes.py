@@ -4,6 +4,7 @@ The parametrisation, the learned activation and the schedules follow RealMLP (Ho
 2024).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -74,4 +75,18 @@ def initial_member(
     return parameters
 
 
-DEFAULT_RECIPES = (Recipe(),)
+@dataclass(frozen=True)
+class Plan:
+    """Which recipes to train: those given or, by default, those that suit the table."""
+
+    recipes: Sequence[Recipe] = ()
+
+    @property
+    def length(self) -> int:
+        return len(self.recipes) or 1
+
+    def next_recipe(self, errors: Sequence[float]) -> Recipe | None:
+        """`errors` are the out-of-fold errors of the recipes so far."""
+        if len(errors) == self.length:
+            return None
+        return self.recipes[len(errors)] if self.recipes else Recipe()

@@ -1,0 +1,82 @@
+"""`deltarule tune`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from deltarule.cli import console, layout
+from deltarule.cli.options import DataFile, Json, Reading, TimeLimit, flag
+from deltarule.cli.train import ModelOutput
+from deltarule.cli.training_flags import Columns, Learning
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from deltarule.search.tuning import Tuning
+
+
+def tune(
+    data: DataFile,
+    *,
+    output: ModelOutput = None,
+    columns: Columns,
+    time_limit: TimeLimit = None,
+    trials: Annotated[int | None, flag(value="N", min=1, help="Stop after this many.")] = None,
+    storage: Annotated[
+        Path | None, flag(value="FILE", help="Keep the trials here, and resume from it.")
+    ] = None,
+    as_json: Json = False,
+    reading: Reading,
+    learning: Learning,
+) -> None:
+    """Search for better settings within --time-limit (5m), and save the best model.
+
+    It tunes the default model or, with --hidden, one MLP. The flags that you give are the default
+    that the search must beat.
+    """
+    from deltarule.model.file import save
+    from deltarule.tables import load_table
+    from deltarule.workflow import paths, summaries
+    from deltarule.workflow.dataset import prepare
+    from deltarule.workflow.tuning import tuned
+
+    learner = learning.learner()
+    output = output or paths.new_model_path(data)
+    paths.check_training(output, storage, (data, reading.labels), (None, None))
+    dataset = prepare(load_table(data, reading.options()), columns.roles())
+    console.note(*dataset.notes)
+    options = {"storage": storage, "max_trials": trials, "on_trial": _show_trial}
+    found = tuned(learner.estimator(dataset), dataset, time_limit or 300, **options)
+    save(output, found.estimator.model_)
+
+    record = summaries.model_record(found.estimator.model_)
+    if as_json:
+        search = {"chosen": found.settings, "importances": found.importances}
+        console.show_json(record | search | {"file": output, "trials": len(found.trials)})
+        return
+    console.show(*_findings(found), "", *layout.score_lines(record["score"]), "")
+    console.show(f"Saved {output}, trained on all {len(dataset):,} rows.")
+
+
+def _show_trial(trials: "pd.DataFrame", best: float) -> None:
+    last = trials.iloc[-1]
+    result = f"error {last.error:.5g}" if last.state == "complete" else last.state
+    name = "The default" if len(trials) == 1 else f"Trial {len(trials)}"
+    console.note(f"{name:12} {result:18} {last.seconds:6.1f} s   best so far {best:.5g}")
+
+
+def _findings(found: "Tuning") -> list[str]:
+    tried = f"{len(found.trials)} trial" + "s" * (len(found.trials) > 1)
+    lines = [f"After {tried}, nothing beat the default by more than the noise, so it stays."]
+    if found.settings:
+        chosen = found.settings.get("recipes", [found.settings])
+        table = [[name, *(_value(each[name]) for each in chosen)] for name in chosen[0]]
+        what = "these recipes together" if len(chosen) > 1 else "these settings"
+        lines = [f"After {tried}, {what} beat the default:", *console.aligned(table)]
+    if found.importances:
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in found.importances.items())
+        lines += ["", f"What mattered: {shares}."]
+    return lines
+
+
+def _value(value: Any) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,75 @@
+"""Which settings the trials speak for."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from deltarule.network.arrays import Array
+from deltarule.search.trials import Outcome, Problem, Settings
+from deltarule.training.ensemble import best_mix
+
+NOISE = 2.0  # Standard errors by which the default must be beaten.
+MOST_ADDED_RECIPES = 3
+
+
+class Tried(NamedTuple):
+    number: int
+    values: Settings  # Empty for the default.
+    outcome: Outcome
+
+
+class Choice(NamedTuple):
+    settings: Settings  # Empty if the default stays.
+    error: float  # On the validation rows.
+    fit_seconds: float
+
+
+def error_of(residuals: Array) -> float:
+    """The RMSE; for classes, that of the probabilities."""
+    return float(np.sqrt(_by_row(residuals).mean()))
+
+
+def objective(problem: Problem, default: Array, residuals: Array) -> float:
+    """A Tabular recipe will join the default's, so it is judged by what it adds to them."""
+    return error_of((default + residuals) / 2 if problem.is_tabular else residuals)
+
+
+def choose(problem: Problem, tried: Sequence[Tried]) -> Choice:
+    """The best of the complete trials, whose first is the default, if it is clearly better."""
+    default, *others = tried
+    chosen = _best_team(default, others) if problem.is_tabular else [min(tried, key=_error)]
+    mixed = _mixed(chosen)
+    gains = _by_row(_mixed([default])) - _by_row(mixed)
+    if not gains.mean() > NOISE * gains.std() / np.sqrt(len(gains)):
+        return Choice({}, _error(default), default.outcome.fit_seconds)
+    settings = problem.settings(chosen[0].values)
+    if problem.is_tabular:
+        settings = {"recipes": [recipe for trial in chosen for recipe in trial.outcome.recipes]}
+    return Choice(settings, error_of(mixed), sum(trial.outcome.fit_seconds for trial in chosen))
+
+
+def _best_team(default: Tried, others: list[Tried]) -> list[Tried]:
+    """Add to the default, one at a time, the recipe that lowers the mix's error most."""
+    team = [default]
+    while others and len(team) <= MOST_ADDED_RECIPES:
+        errors = [error_of(_mixed([*team, other])) for other in others]
+        if min(errors) > 0.999 * error_of(_mixed(team)):
+            break
+        team.append(others.pop(int(np.argmin(errors))))
+    return team
+
+
+def _mixed(trials: Sequence[Tried]) -> Array:
+    residuals = np.array([trial.outcome.residuals for trial in trials])
+    mixed: Array = np.average(residuals, axis=0, weights=best_mix(residuals))
+    return mixed
+
+
+def _error(trial: Tried) -> float:
+    return error_of(_mixed([trial]))
+
+
+def _by_row(residuals: Array) -> Array:
+    squares: Array = np.square(residuals, dtype=float).sum(axis=1)
+    return squares

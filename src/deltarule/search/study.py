@@ -1,0 +1,161 @@
+"""The loop of trials, here or on a cluster's workers, and its storage."""
+
+import base64
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import optuna
+import pandas as pd
+from optuna.trial import TrialState
+
+from deltarule.files import PathLike
+from deltarule.search.choice import Choice, Tried, choose, error_of, objective
+from deltarule.search.runners import runner_for
+from deltarule.search.spaces import MLP_SPACE, TABULAR_SPACE
+from deltarule.search.trials import PRUNING_POINTS, Outcome, Problem, run_trial
+
+DEFAULTS_SHARE = 0.3  # Of the time, beyond which the default's trial is hurried.
+FINISHING = 2.3  # Fits to the search's rows that scoring and the last fit will cost.
+TRIALS_BEFORE_PRUNING, PRUNED_SHARE = 4, 0.3
+
+
+class Search:
+    def __init__(self, problem: Problem, study: optuna.Study) -> None:
+        self.problem, self.study = problem, study
+        self.space = TABULAR_SPACE if problem.is_tabular else MLP_SPACE
+        for trial in study.get_trials(states=[TrialState.RUNNING]):  # It was killed.
+            study.tell(trial.number, state=TrialState.FAIL)
+        self.tried = [
+            Tried(trial.number, trial.params, _unpacked(trial.user_attrs["outcome"]))
+            for trial in study.trials
+            if "outcome" in trial.user_attrs
+        ]
+        # Time that an earlier, killed search spent counts too.
+        self._started = time.monotonic() - study.user_attrs.get("seconds", 0)
+
+    @property
+    def seconds(self) -> float:
+        return float(time.monotonic() - self._started)
+
+    @property
+    def complete(self) -> list[Tried]:
+        return [trial for trial in self.tried if trial.outcome.state == "complete"]
+
+    def run(self, limit: float, most_trials: float, report: Callable[[Choice], None]) -> Choice:
+        """Try settings while there is time to, and to fit the chosen ones afterwards."""
+        if not self.complete:
+            outcome = run_trial(self.problem, {}, limit * DEFAULTS_SHARE, ())
+            if outcome.state == "diverged":
+                raise ValueError("The starting settings diverge. Try a smaller learning rate.")
+            self._tell(self.study.ask(), outcome)
+        choice, runner = choose(self.problem, self.complete), runner_for(self.problem)
+        report(choice)
+        while True:
+            left = limit - self.seconds - FINISHING * choice.fit_seconds
+            quickest = min(trial.outcome.seconds for trial in self.complete)
+            wanted = len(self.tried) + len(runner.busy) < most_trials and left > quickest
+            if wanted and len(runner.busy) < runner.capacity:
+                # A slow setting must leave time for its own last fits.
+                runner.start(self.study.ask(self.space), left / 2, self._bars())
+            elif runner.busy:
+                self._tell(*runner.next_done())
+                report(choice := choose(self.problem, self.complete))
+            else:
+                return choice
+
+    def table(self) -> pd.DataFrame:
+        rows = {
+            number: {"state": outcome.state, "seconds": outcome.seconds}
+            | {"error": np.nan if outcome.residuals is None else error_of(outcome.residuals)}
+            | values
+            for number, values, outcome in self.tried
+        }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("trial")
+
+    def importances(self) -> dict[str, float]:
+        """Each setting's share in the differences between trials, once there are enough."""
+        if len(self.complete) <= TRIALS_BEFORE_PRUNING:
+            return {}
+        with warnings.catch_warnings(action="ignore"):
+            return optuna.importance.get_param_importances(self.study, params=[*self.space])
+
+    def _bars(self) -> list[float]:
+        curves = [t.outcome.curve for t in self.complete[1:]]
+        curves = [curve for curve in curves if len(curve) == len(PRUNING_POINTS)]
+        enough = len(curves) >= TRIALS_BEFORE_PRUNING
+        return np.quantile(curves, PRUNED_SHARE, axis=0).tolist() if enough else []
+
+    def _tell(self, trial: optuna.Trial, outcome: Outcome) -> None:
+        self.tried.append(Tried(trial.number, trial.params, outcome))
+        trial.set_user_attr("outcome", _packed(outcome))
+        self.study.set_user_attr("seconds", self.seconds)
+        value, default = None, self.complete[0].outcome.residuals
+        if outcome.residuals is not None and default is not None:
+            value = objective(self.problem, default, outcome.residuals)
+        # The sampler learns to shun what was pruned, but would ignore what had failed.
+        self.study.tell(trial, value, TrialState.PRUNED if value is None else TrialState.COMPLETE)
+
+
+@contextmanager
+def opened(problem: Problem, path: PathLike | None) -> Iterator[Search]:
+    """A new search, or the one kept in the SQLite file at `path`."""
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    storage = None
+    try:
+        storage = _storage(Path(path)) if path else None
+        study = optuna.create_study(storage=storage, study_name="deltarule", load_if_exists=True)
+        cells = pd.util.hash_pandas_object(
+            problem.frame.assign(_target=problem.y.array), index=False
+        )
+        parts = problem.weights, problem.groups, problem.times, [*problem.categorical], problem.seed
+        settings = type(problem.estimator).__name__, problem.estimator._settings()
+        identity = joblib.hash([cells.to_numpy(), parts, settings])
+        if study.user_attrs.get("identity", identity) != identity:
+            raise ValueError(
+                f"The search in {path} is of other data or other settings. "
+                "Delete it to start afresh, or name another file."
+            )
+        study.set_user_attr("identity", identity)
+        seed = (
+            problem.seed + len(study.trials)
+        ) % 2**32  # Or a resumed search would repeat itself.
+        study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
+        yield Search(problem, study)
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+        if storage:
+            storage.remove_session()
+            storage.engine.dispose()
+
+
+def _storage(path: Path) -> optuna.storages.RDBStorage:
+    from sqlalchemy import URL
+
+    with path.open("a+b") as file:  # Also gives the usual error for a path that cannot be written.
+        file.seek(0)
+        if file.read(15) not in (b"", b"SQLite format 3"):
+            raise ValueError(f"{path} is not a search's storage file. Name another file.")
+    return optuna.storages.RDBStorage(URL.create("sqlite", database=str(path)).render_as_string())
+
+
+def _packed(outcome: Outcome) -> dict[str, Any]:
+    fields = outcome._asdict()
+    if outcome.residuals is not None:
+        text = base64.b64encode(outcome.residuals.tobytes()).decode()
+        fields["residuals"] = len(outcome.residuals), text
+    return fields
+
+
+def _unpacked(fields: dict[str, Any]) -> Outcome:
+    outcome = Outcome(**fields)
+    if fields["residuals"] is None:
+        return outcome
+    rows, text = fields["residuals"]
+    return outcome._replace(residuals=np.frombuffer(base64.b64decode(text), "f").reshape(rows, -1))

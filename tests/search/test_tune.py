@@ -1,0 +1,150 @@
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import deltarule
+from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier, TabularRegressor
+from deltarule.cli import app
+from deltarule.search import spaces, study, trials
+
+WEAK = {"n_folds": 2, "recipes": [{"width": 2, "depth": 1, "epochs": 1}], "random_state": 0}
+LONG = 600  # Seconds. These searches end by their number of trials.
+
+
+@pytest.fixture(autouse=True)
+def small_networks(monkeypatch):
+    small = {"width": spaces.IntDistribution(16, 32), "depth": spaces.IntDistribution(1, 2)}
+    monkeypatch.setattr(study, "MLP_SPACE", spaces.MLP_SPACE | small)
+    small["epochs"] = spaces.IntDistribution(4, 8)
+    monkeypatch.setattr(study, "TABULAR_SPACE", spaces.TABULAR_SPACE | small)
+
+
+def table(n=300, noise=0.1):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=n), "b": rng.normal(size=n)})
+    X["kind"] = rng.choice(["x", "y"], n)
+    X.loc[7, "a"] = np.nan
+    return X, pd.Series(X.b**2 + (X.kind == "x") + noise * rng.normal(size=n), name="y")
+
+
+@pytest.mark.parametrize(
+    "weak",
+    [TabularRegressor(**WEAK), MLPRegressor(hidden_layer_sizes=1, max_iter=30, batch_size=16)],
+    ids=["tabular", "mlp"],
+)
+def test_a_weak_default_is_tried_first_and_beaten(weak):
+    X, y = table()
+    found = deltarule.tune(weak, X, y, LONG, max_trials=7)
+    assert len(found.trials) == 7
+    assert found.trials.iloc[0].drop(["state", "seconds", "error"]).isna().all()
+    assert found.settings
+    assert found.scores.rows == 60
+    assert found.scores.model["rmse"] < found.trials.error[0] / 2
+    assert found.estimator.score(X, y) > 0.8
+    assert found.estimator.get_params().items() >= found.settings.items()
+    assert not hasattr(weak, "model_")
+
+
+def test_on_noise_the_default_stays_and_the_score_is_chance():
+    X, _ = table()
+    y = np.random.default_rng(1).choice(["yes", "no"], len(X))
+    found = deltarule.tune(TabularClassifier(**WEAK), X, y, LONG, max_trials=8)
+    assert found.settings == {}
+    assert found.scores.model["accuracy"] < 0.65
+    assert sum(found.importances.values()) == pytest.approx(1)
+
+
+def test_the_scored_rows_reach_no_trial_and_share_no_group_with_one(monkeypatch):
+    X, y = table()
+    X["subject"], fitted, fit = X.index // 10, [], trials.Problem.fit
+    monkeypatch.setattr(
+        trials.Problem,
+        "fit",
+        lambda self, *rest: (fitted.append({*self.frame.index}), fit(self, *rest))[1],
+    )
+    found = deltarule.tune(TabularRegressor(**WEAK), X, y, LONG, groups="subject", max_trials=3)
+    *searched, last = fitted
+    unseen = last.difference(*searched)
+    assert len(last) == len(X)
+    assert len(unseen) == found.scores.rows == 60
+    assert len({row // 10 for row in unseen}) == 6
+    assert "subject" not in found.estimator.feature_names_in_
+
+
+def test_diverging_trials_do_not_end_the_search(monkeypatch):
+    wild = {"learning_rate_init": spaces.FloatDistribution(1e4, 1e5)}
+    wild["activation"] = spaces.CategoricalDistribution(["leaky_relu"])
+    monkeypatch.setattr(study, "MLP_SPACE", study.MLP_SPACE | wild)
+    found = deltarule.tune(MLPRegressor(solver="sgd", max_iter=20), *table(), LONG, max_trials=4)
+    assert [*found.trials.state] == ["complete", "diverged", "diverged", "diverged"]
+    assert found.settings == {}
+
+
+def test_a_trial_under_the_bar_is_pruned_and_a_late_one_ended():
+    X, y = table()
+    problem = trials.Problem(TabularRegressor(**WEAK), X, y, None, None, None, [], False, 0)
+    values = {"width": 16, "epochs": 4}
+    states = [
+        trials.run_trial(problem, values, seconds, bars).state
+        for seconds, bars in [(LONG, [-np.inf] * 3), (LONG, [0.0] * 3), (0, [])]
+    ]
+    assert states == ["complete", "pruned", "out of time"]
+
+
+KILLED = """
+import os, sys, numpy as np, deltarule
+X = np.random.default_rng(0).normal(size=(100, 2))
+def die(trials, best):
+    if len(trials) == 3:
+        os.kill(os.getpid(), 9)
+model = deltarule.MLPClassifier(4, max_iter=2)
+deltarule.tune(model, X, X[:, 0] > 0, 600, storage=sys.argv[1], on_trial=die)
+"""
+
+
+def test_a_killed_search_resumes_and_refuses_other_data(tmp_path):
+    path = tmp_path / "a search #1?.db"
+    assert subprocess.run([sys.executable, "-c", KILLED, path]).returncode == -signal.SIGKILL
+    X, counts = np.random.default_rng(0).normal(size=(100, 2)), []
+    model, options = MLPClassifier(4, max_iter=2), {"storage": path, "max_trials": 5}
+    deltarule.tune(
+        model, X, X[:, 0] > 0, LONG, **options, on_trial=lambda t, _: counts.append(len(t))
+    )
+    assert counts == [3, 4, 5]
+    assert [*tmp_path.iterdir()] == [path]
+    with pytest.raises(ValueError, match="other data or other settings"):
+        deltarule.tune(model, X, X[:, 1] > 0, LONG, **options)
+
+
+def test_bad_input_is_named(tmp_path):
+    X, y = table()
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(ValueError, match="not a search's storage"):
+        deltarule.tune(TabularRegressor(), X, y, 5, storage=notes)
+    assert notes.read_text() == "mine"
+    with pytest.raises(ValueError, match="Tabular model, or an MLP"):
+        deltarule.tune(Perceptron(), X, y > 1, 5)
+    with pytest.raises(ValueError, match="at least 25 rows"):
+        deltarule.tune(TabularRegressor(), X[:20], y[:20], 5)
+    with pytest.raises(ValueError, match="time_limit"):
+        deltarule.tune(TabularRegressor(), X, y, 0)
+
+
+def test_the_command_saves_a_model_that_reads_the_file(tmp_path):
+    X, y = table()
+    data, model = str(tmp_path / "t.csv"), str(tmp_path / "m.safetensors")
+    X.assign(size=np.where(y > 1.2, "big", "small")).to_csv(data, index=False)
+    flags = ["--hidden", "1", "--epochs", "10", "--trials", "6", "-o", model]
+    result = CliRunner().invoke(app, ["tune", data, *flags])
+    assert result.exit_code == 0, result.output
+    assert "Trial 6" in result.stderr
+    assert "beat the default:" in result.stdout
+    assert "On 60 held-out rows" in result.stdout
+    result = CliRunner().invoke(app, ["evaluate", model, data, "--json"])
+    assert json.loads(result.stdout)["model"]["accuracy"] > 0.75
