@@ -108,7 +108,8 @@ deltarule.tune(model, X, X[:, 0] > 0, 600, storage=sys.argv[1], on_trial=die)
 """
 
 
-def test_a_killed_search_resumes_and_refuses_other_data(tmp_path):
+def test_a_killed_search_resumes_and_refuses_other_data(tmp_path, monkeypatch):
+    monkeypatch.undo()  # The other process searches the whole space.
     path = tmp_path / "a search #1?.db"
     assert subprocess.run([sys.executable, "-c", KILLED, path]).returncode == -signal.SIGKILL
     X, counts = np.random.default_rng(0).normal(size=(100, 2)), []

@@ -9,7 +9,7 @@ from deltarule.network.arrays import Array
 from deltarule.search.trials import Outcome, Problem, Settings
 from deltarule.training.ensemble import best_mix
 
-NOISE = 2.0  # Standard errors by which the default must be beaten.
+CONFIDENCE = 0.975  # The share of resamples of the rows on which the default must be beaten.
 MOST_ADDED_RECIPES = 3
 
 
@@ -40,13 +40,19 @@ def choose(problem: Problem, tried: Sequence[Tried]) -> Choice:
     default, *others = tried
     chosen = _best_team(default, others) if problem.is_tabular else [min(tried, key=_error)]
     mixed = _mixed(chosen)
-    gains = _by_row(_mixed([default])) - _by_row(mixed)
-    if not gains.mean() > NOISE * gains.std() / np.sqrt(len(gains)):
+    if not _beyond_noise(_by_row(_mixed([default])) - _by_row(mixed)):
         return Choice({}, _error(default), default.outcome.fit_seconds)
     settings = problem.settings(chosen[0].values)
     if problem.is_tabular:
         settings = {"recipes": [recipe for trial in chosen for recipe in trial.outcome.recipes]}
     return Choice(settings, error_of(mixed), sum(trial.outcome.fit_seconds for trial in chosen))
+
+
+def _beyond_noise(gains: Array) -> bool:
+    """By the bootstrap, since one large gain would swell a standard error enough to hide itself."""
+    lots = np.bincount(np.arange(len(gains)) % 500, gains)  # Fewer to resample, and as good.
+    totals = np.random.default_rng(0).choice(lots, (1000, len(lots))).sum(axis=1)
+    return bool((totals > 0).mean() >= CONFIDENCE)
 
 
 def _best_team(default: Tried, others: list[Tried]) -> list[Tried]:

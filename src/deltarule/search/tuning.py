@@ -58,7 +58,7 @@ def tune(
     max_trials: int | None = None,
     on_trial: Callable[[pd.DataFrame, float], None] | None = None,
 ) -> Tuning:
-    """Search a Tabular model's or an MLP's settings, and fit the best, in about `time_limit` seconds.
+    """Search a Tabular model's or an MLP's settings and fit the best, in about `time_limit` s.
 
     `estimator` gives the default to beat, and is left as it is. X is a frame or a dense array, and
     y one column. `groups` and `time` are as for a Tabular model's `fit`. With a `storage` file, a

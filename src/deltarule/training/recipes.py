@@ -75,6 +75,9 @@ def initial_member(
     return parameters
 
 
+DEFAULT_RECIPES = (Recipe(),)
+
+
 @dataclass(frozen=True)
 class Plan:
     """Which recipes to train: those given or, by default, those that suit the table."""
@@ -83,10 +86,10 @@ class Plan:
 
     @property
     def length(self) -> int:
-        return len(self.recipes) or 1
+        return len(self.recipes or DEFAULT_RECIPES)
 
     def next_recipe(self, errors: Sequence[float]) -> Recipe | None:
         """`errors` are the out-of-fold errors of the recipes so far."""
         if len(errors) == self.length:
             return None
-        return self.recipes[len(errors)] if self.recipes else Recipe()
+        return self.recipes[len(errors)] if self.recipes else DEFAULT_RECIPES[len(errors)]
