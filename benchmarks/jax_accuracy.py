@@ -6,24 +6,7 @@ python benchmarks/jax_accuracy.py [--device gpu] concrete.csv:compressive_streng
 import argparse
 
 import numpy as np
-from sklearn.metrics import log_loss, root_mean_squared_error
-from sklearn.model_selection import train_test_split
-
-from deltarule import TabularClassifier, TabularRegressor, read_table
-
-
-def error(path, target, device, seed):
-    """RMSE for a target of numbers, and otherwise log loss, on a fifth of the rows."""
-    X = read_table(path)
-    y = X.pop(target)
-    X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, random_state=seed)
-    settings = {"recipes": [{}], "random_state": seed, "device": device}
-    if y.dtype.kind in "iuf":
-        model = TabularRegressor(**settings).fit(X, y)
-        return root_mean_squared_error(y_test, model.predict(X_test))
-    model = TabularClassifier(**settings).fit(X, np.asarray(y))
-    return log_loss(y_test, model.predict_proba(X_test))
-
+from held_out import tabular_error
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -34,7 +17,7 @@ if __name__ == "__main__":
     for table in arguments.tables:
         ours, cpu = np.array(
             [
-                [error(*table.rsplit(":", 1), device, seed) for seed in range(arguments.seeds)]
+                [tabular_error(table, seed, device) for seed in range(arguments.seeds)]
                 for device in (arguments.device, "cpu")
             ]
         )

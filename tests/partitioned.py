@@ -1,5 +1,7 @@
 """Data in partitions, sorted by label, for the tests of Dask input."""
 
+from pathlib import Path
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -21,3 +23,10 @@ def table(n_rows, seed=0):
 def in_parts(frame, sorted_by="quantity", count=6):
     ordered = frame.sort_values(sorted_by, ignore_index=True)
     return dd.from_pandas(ordered, npartitions=count)
+
+
+def write_parts(folder, frame, count, ending="csv"):
+    Path(folder).mkdir(exist_ok=True)
+    for number, rows in enumerate(np.array_split(np.arange(len(frame)), count)):
+        write = getattr(frame.iloc[rows], f"to_{ending}")
+        write(Path(folder, f"part.{number}.{ending}"), index=False)

@@ -4,9 +4,10 @@ import os
 import signal
 
 import pytest
+from command import run_json
 from distributed import Client
 from numpy.testing import assert_array_equal
-from partitioned import in_parts, table
+from partitioned import in_parts, table, write_parts
 from sklearn.base import clone
 from sklearn.metrics import log_loss, root_mean_squared_error
 
@@ -51,6 +52,15 @@ def test_a_tabular_model_on_sorted_rows_equals_one_machines(client):
         model.fit(rows[INPUTS], rows.quantity)
         errors.append(root_mean_squared_error(TEST.quantity, model.predict(TEST[INPUTS])))
     assert errors[1] < 1.02 * errors[0] < 0.6
+
+
+def test_the_command_trains_on_the_workers(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_parts("parts", TRAIN.sort_values("band").drop(columns="quantity"), 3, "parquet")
+    before, address = turns_by_worker(client), client.scheduler.address
+    record = run_json("train", "parts", "--hidden", 32, "--epochs", 5, "--scheduler", address)
+    assert record["score"]["model"]["accuracy"] > record["score"]["baseline"]["accuracy"] + 0.15
+    assert all(now > then for now, then in zip(turns_by_worker(client), before, strict=True))
 
 
 def test_killing_a_worker_midway_changes_nothing(client):

@@ -85,6 +85,8 @@ def _saved(
 
     if path.suffix.lower() == ".toml":
         raise ValueError("A TOML network has its own rows. Leave out the data file.")
+    if data.is_dir():
+        raise ValueError(f"{data} is a folder. Name the file in it that has the row.")
     model, rows = model_and_rows(path, data, reading, labelled=True, target=target)
     check_row(row, len(rows.table.frame), first=1)
     numbers = rows.features.index.to_numpy() + 1  # Rows that have no target are not among them.

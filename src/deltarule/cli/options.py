@@ -31,11 +31,16 @@ def _seconds(text: str) -> float:
 
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `train` saved.")]
-DataFile = Annotated[Path, Argument(metavar="DATA", help="A table, or - for standard input.")]
+DataFile = Annotated[
+    Path, Argument(metavar="DATA", help="A table, a folder of parts, or - for standard input.")
+]
 Json = Annotated[bool, flag("--json", help="Give the result as JSON.")]
 Seed = Annotated[int, flag(value="N", min=0, max=2**32 - 1, help="The random seed (0).")]
 Threads = Annotated[int | None, flag(value="N", min=1, help="Threads (as many as help).")]
 Device = Annotated[str | None, flag(value="NAME", help="cpu (default), gpu, jax-cpu or numpy.")]
+Scheduler = Annotated[
+    str | None, flag(value="ADDRESS", help="Work on this Dask cluster, such as tcp://head:8786.")
+]
 TimeLimit = Annotated[
     float | None,
     flag(value="TIME", parser=_seconds, help="Finish in about this long: 90, 90s, 5m or 1h."),

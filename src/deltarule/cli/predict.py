@@ -1,11 +1,12 @@
 """`deltarule predict`."""
 
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from deltarule.cli import console
-from deltarule.cli.options import DataFile, Json, ModelFile, Reading, Threads, flag, model_and_rows
+from deltarule.cli.options import DataFile, Json, ModelFile, Reading, Threads, flag
 
 
 def predict(
@@ -26,21 +27,32 @@ def predict(
 ) -> None:
     """Predict each row of a table, as CSV in the same order."""
     from deltarule.files import write_atomically
+    from deltarule.model.file import load
     from deltarule.workflow.paths import check_output
     from deltarule.workflow.predictions import as_csv, predictions
+    from deltarule.workflow.rows import read_parts
 
     output = None if output == Path("-") else output
     if output:
         check_output(output, model_file, data, reading.labels)
-    model, rows = model_and_rows(model_file, data, reading, labelled=False)
-    frame = predictions(
-        model, rows, proba=proba, interval=interval, keep=keep or (), n_threads=threads
-    )
-    text = console.json_text(frame.to_dict("records")) if as_json else as_csv(frame)
+    model, lengths = load(model_file).model, []
+
+    def frames() -> Iterator[Any]:
+        for rows in read_parts(model, data, reading.options()):
+            console.note(*rows.notes)
+            lengths.append(len(rows.features))
+            yield predictions(
+                model, rows, proba=proba, interval=interval, keep=keep or (), n_threads=threads
+            )
+
+    texts: Iterable[str] = (as_csv(frame, at == 0) for at, frame in enumerate(frames()))
+    if as_json:
+        texts = [console.json_text([row for f in frames() for row in f.to_dict("records")])]
     if output:
-        write_atomically(output, text.encode())
-        console.note(f"Wrote {len(frame):,} rows to {output}.")
+        write_atomically(output, map(str.encode, texts))
+        console.note(f"Wrote {sum(lengths):,} rows to {output}.")
     elif sys.stdout.isatty():
-        console.show(*text.removesuffix("\n").split("\n"))
+        for text in texts:
+            console.show(*text.removesuffix("\n").split("\n"))
     else:
-        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.writelines(map(str.encode, texts))

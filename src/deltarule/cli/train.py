@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from deltarule.cli import console, layout, progress
-from deltarule.cli.options import DataFile, Json, Reading, TimeLimit, flag
+from deltarule.cli.options import DataFile, Json, Reading, Scheduler, TimeLimit, flag
 from deltarule.cli.training_flags import Columns, Learning
 
 ModelOutput = Annotated[
@@ -26,6 +26,7 @@ def train(
     checkpoint: Annotated[
         Path | None, flag(value="FILE", help="Keep progress here, and resume from it.")
     ] = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
     reading: Reading,
     learning: Learning,
@@ -41,29 +42,36 @@ def train(
     from deltarule.tables import load_table
     from deltarule.workflow import paths, summaries, training
     from deltarule.workflow.dataset import prepare
+    from deltarule.workflow.folder import on_cluster
+    from deltarule.workflow.partitioned import prepare_folder
 
     learner, options = learning.learner(), reading.options()
     learner.check_run(time_limit, checkpoint)
     output = output or paths.new_model_path(data)
     paths.check_training(output, checkpoint, (data, reading.labels), (test, test_labels))
 
-    table = load_table(data, options)
-    dataset = prepare(table, columns.roles())
-    estimator = learner.estimator(dataset)
-    described = summaries.column_records(table, dataset.roles)
-    console.note(f"Read {len(table.frame):,} rows and {len(described):,} columns from {data}.", "")
-    console.note(*layout.column_lines(described), "", *dataset.notes, "")
-    test_options = replace(options, labels=test_labels)
-    unseen = training.read_test(dataset, test, test_options) if test else None
-    with progress.watching() as watcher:
-        model = training.train(
-            estimator,
-            dataset,
-            unseen,
-            time_limit=time_limit,
-            checkpoint=checkpoint,
-            watcher=watcher,
-        )
+    with on_cluster(scheduler):
+        if data.is_dir() or scheduler:
+            learner.check_partitioned()
+            table, dataset = prepare_folder(data, options, columns.roles())
+        else:
+            table = load_table(data, options)
+            dataset = prepare(table, columns.roles())
+        estimator = learner.estimator(dataset)
+        described = summaries.column_records(table, dataset.roles)
+        console.note(f"Read {table.n_rows:,} rows and {len(described):,} columns from {data}.", "")
+        console.note(*layout.column_lines(described), "", *dataset.notes, "")
+        test_options = replace(options, labels=test_labels)
+        unseen = training.read_test(dataset, test, test_options) if test else None
+        with progress.watching() as watcher:
+            model = training.train(
+                estimator,
+                dataset,
+                unseen,
+                time_limit=time_limit,
+                checkpoint=checkpoint,
+                watcher=watcher,
+            )
     save(output, model)
 
     record = summaries.model_record(model)
@@ -72,4 +80,4 @@ def train(
         return
     if record["score"]:
         console.show(*layout.score_lines(record["score"]), "")
-    console.show(f"Saved {output}, trained on all {len(dataset):,} rows.")
+    console.show(f"Saved {output}, trained on all {dataset.n_rows:,} rows.")

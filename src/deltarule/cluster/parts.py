@@ -25,7 +25,7 @@ class Part(NamedTuple):
     weights: Array | None
     groups: Array | None
     time: Array | None
-    ids: Array  # Of each row: its partition's number × 2³² + its place there.
+    ids: Array
 
     def take(self, rows: Array) -> Self:
         taken: list[Any] = [None if v is None else getattr(v, "iloc", v)[rows] for v in self]
@@ -35,6 +35,11 @@ class Part(NamedTuple):
     def joined(cls, parts: Sequence[Self]) -> Self:
         filled = [part for part in parts if len(part.ids)] or parts[:1]
         return cls._make(_joined(values) for values in zip(*filled, strict=True))
+
+
+def row_ids(partition: int, length: int) -> Array:
+    """The partition's number × 2³², plus each row's place in it."""
+    return (partition << 32) + np.arange(length)
 
 
 def _joined(values: Sequence[Any]) -> Any:
@@ -117,7 +122,7 @@ def _part(number: int, X: Any, *by_row: Any) -> Part:
                 f"Partition {number} of X has {len(X)} rows, but that of {name} has {len(array)}. "
                 "Take both from one Dask frame, or give them the same chunks."
             )
-    part = Part._make([X, *arrays, (number << 32) + np.arange(len(X))])
+    part = Part._make([X, *arrays, row_ids(number, len(X))])
     if pd.isna(part.y).any():
         raise ValueError(f"Input y contains NaN, in partition {number}. Drop those rows.")
     if part.weights is None or not len(X):

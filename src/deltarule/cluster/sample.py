@@ -30,7 +30,8 @@ class Sample:
     def of(cls, part: Part, number: int, has_classes: bool) -> Self:
         keys, totals = np.random.default_rng(number).random(len(part.ids)), None
         if has_classes and part.y.size == len(part.y):
-            totals = _weights(part).groupby(part.y.ravel(), sort=False).sum()[:WITNESSED_CLASSES]
+            totals = _weights(part).groupby(part.y.ravel(), sort=False).sum()
+            totals = totals.iloc[:WITNESSED_CLASSES]
         return cls(part, keys, [len(keys)], totals)._thinned()
 
     def merged(self, other: Self) -> Self:

@@ -1,5 +1,6 @@
 """The first pass over the partitions, and what an estimator does with it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,13 @@ from deltarule.tables.encoding import Encoding
 from deltarule.tables.frames import is_frame
 
 
-def draw_sample(parts: list[Delayed], has_classes: bool) -> Sample:
+def sampling(parts: Sequence[Delayed], has_classes: bool) -> Any:
+    """The task that draws their `Sample`."""
     samples = [delayed(Sample.of)(part, i, has_classes) for i, part in enumerate(parts)]
     while len(samples) > 1:  # In pairs, so that few are in memory at once.
         pairs = zip(samples[::2], samples[1::2], strict=False)
         samples = [delayed(Sample.merged)(*pair) for pair in pairs] + samples[len(samples) & ~1 :]
-    sample: Sample = compute(*samples)[0]
-    return sample
+    return samples[0]
 
 
 class Survey:
@@ -44,7 +45,7 @@ class Survey:
     ) -> None:
         _check(estimator, X, y, groups, time)
         self._estimator, self._parts = estimator, parts_of(X, y, weights, groups, time)
-        self._sample = draw_sample(self._parts, is_classifier(estimator))
+        self._sample: Sample = compute(sampling(self._parts, is_classifier(estimator)))[0]
         self.n_rows, rows = sum(self._sample.lengths), self._sample.part
         if not self.n_rows:
             raise ValueError("X has no rows, or none that has a weight above 0.")

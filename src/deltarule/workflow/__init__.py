@@ -1,6 +1,8 @@
 """What the commands do, between a user's files and the estimators.
 
 dataset      a training file as features, a target, weights and groups
+folder       a folder of parts as a table, sampled
+partitioned  such a table as a dataset, which trains on all its rows
 learners     which estimator to train, with the command's defaults
 fitting      one fit of any estimator to a dataset
 holdout      which rows to score on

@@ -51,15 +51,26 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.target)
 
+    @property
+    def n_rows(self) -> int:
+        """How many are trained on. Of a folder, `len` counts only those in memory."""
+        return len(self)
+
+    def for_fitting(self) -> tuple[Any, ...]:
+        """The features, target, weights, groups and times."""
+        y = pd.Series(self.target, name=self.target_name)
+        return self.features, y, self.weights, self.groups, self.times
+
     def take(self, rows: Array) -> Self:
         arrays = {name: getattr(self, name) for name in ("target", "weights", "groups", "times")}
         taken: Any = {name: array[rows] for name, array in arrays.items() if array is not None}
         return replace(self, features=self.features.iloc[rows], **taken)
 
 
-def prepare(table: Table, given: Roles | None = None) -> Dataset:
+def prepare(table: Table, given: Roles | None = None, identifiers: Sequence[str] = ()) -> Dataset:
+    """`identifiers` are known to be such, whatever this table shows."""
     given, notes = given or Roles(), list(table.notes)
-    named = _named_roles(table, given)
+    named = named_roles(table, given)
     holder = {role: name for name, role in named.items()}
     target, weight = holder["target"], holder.get("weight")
     if given.target is None:
@@ -70,7 +81,7 @@ def prepare(table: Table, given: Roles | None = None) -> Dataset:
     y = frame[target].to_numpy(float) if task == "regression" else class_values(frame[target])
 
     roles = {name: named.get(name, "input") for name in frame.columns}
-    roles |= dict.fromkeys(_identifiers(frame, named, notes), "identifier")
+    roles |= dict.fromkeys(_identifiers(frame, named, identifiers, notes), "identifier")
     features = frame[[n for n, role in roles.items() if role in FEATURES]]
     if not any(_varies(column) for _, column in features.items()):
         raise ValueError(f"No column is left to predict {quote(target)} from. Add one that varies.")
@@ -91,7 +102,7 @@ def prepare(table: Table, given: Roles | None = None) -> Dataset:
     )
 
 
-def _named_roles(table: Table, given: Roles) -> dict[str, str]:
+def named_roles(table: Table, given: Roles) -> dict[str, str]:
     claims = [(role, getattr(given, role)) for role in ("target", "weight", "group", "time")]
     for role, references in (
         ("dropped", given.drop),
@@ -144,8 +155,9 @@ def _varies(column: "pd.Series[Any]") -> bool:
     return column.nunique(dropna=False) > 1
 
 
-def _identifiers(frame: pd.DataFrame, named: dict[str, str], notes: list[str]) -> list[str]:
-    found = [n for n in frame.columns if n not in named and inspection.is_identifier(frame[n])]
+def _identifiers(frame: pd.DataFrame, named: dict[str, str], known: Sequence[str], notes: list[str]) -> list[str]:
+    free = [name for name in frame.columns if name not in named]
+    found = [name for name in free if name in known or inspection.is_identifier(frame[name])]
     others = (n for n in frame.columns if named.get(n, "input") in FEATURES and n not in found)
     if not any(_varies(frame[name]) for name in others):
         return []  # With nothing else to go on, 1, 2, 3, ... is the x of a curve.

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
@@ -30,17 +29,17 @@ def fit(
     template: Estimator, data: Dataset, callbacks: Callbacks = (), seconds: float | None = None
 ) -> Model:
     """Fit a copy of `template`. Ctrl-C always raises, so that half a model is never saved."""
-    estimator, y = clone(template), pd.Series(data.target, name=data.target_name)
+    estimator, (X, y, weights, groups, times) = clone(template), data.for_fitting()
     with _plain_warnings():
         if isinstance(estimator, BaseTabular):
             estimator.set_params(
                 callbacks=callbacks, time_limit=seconds, categorical=data.categorical or None
             )
-            estimator.fit(data.features, y, data.weights, data.groups, data.times)
+            estimator.fit(X, y, weights, groups, times)
         else:
             if hasattr(estimator, "callbacks"):
                 estimator.callbacks = [*callbacks, *_stop_after(seconds)]
-            fit_on_table(estimator, data.features, y, data.categorical, sample_weight=data.weights)
+            fit_on_table(estimator, X, y, data.categorical, sample_weight=weights)
     model: Model = estimator.model_
     remember(model, data)
     return model

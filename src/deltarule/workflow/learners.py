@@ -79,6 +79,12 @@ class Learner:
                 "it exactly. Give one of the two."
             )
 
+    def check_partitioned(self) -> None:
+        """Refuse what needs all the rows in memory."""
+        if self.family == "Perceptron" or self.flags.get("solver") == "lbfgs":
+            flag = "--perceptron" if self.family == "Perceptron" else "--solver lbfgs"
+            raise ValueError(f"{flag} trains on one file, with no folder and no --scheduler.")
+
     def estimator(self, data: Dataset) -> Estimator:
         """A checked estimator for this data, not yet fitted."""
         kind, names = _estimator_class(self.family, data.task), PARAMETERS[self.family]
@@ -94,7 +100,7 @@ class Learner:
         given = {names.get(name, name): value for name, value in self.flags.items()}
         if isinstance(given.get("class_weight"), dict):
             given["class_weight"] = _by_class(given["class_weight"], data)
-        defaults = mlp_defaults(len(data), given) if self.family == "MLP" else {}
+        defaults = mlp_defaults(data.n_rows, given) if self.family == "MLP" else {}
         estimator.set_params(**{"random_state": 0} | defaults | given)
         self._check(estimator)
         return estimator

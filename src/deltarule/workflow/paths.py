@@ -6,6 +6,7 @@ from pathlib import Path
 
 from deltarule.files import PathLike
 from deltarule.tables.reading.arrays import standard_labels
+from deltarule.workflow.folder import part_files
 
 Files = tuple[PathLike | None, PathLike | None]
 
@@ -14,6 +15,7 @@ def check_output(output: PathLike, *inputs: PathLike | None) -> None:
     """Refuse a path that cannot be written, or that is one of the inputs under any name."""
     path = Path(output).resolve()
     sources = [Path(source) for source in inputs if source is not None]
+    sources += [part for source in sources if source.is_dir() for part in part_files(source)]
     sources += filter(None, [standard_labels(source) for source in sources])
     if any(same_file(path, source) for source in sources):
         raise ValueError(f"Writing to {output} would destroy an input. Name another file.")

@@ -58,16 +58,16 @@ def predictions(
     return pd.DataFrame(kept)
 
 
-def as_csv(frame: pd.DataFrame) -> str:
+def as_csv(frame: pd.DataFrame, with_header: bool = True) -> str:
     """Text that would be taken for a formula gets a leading apostrophe."""
     safe = frame.copy()
     for name, column in frame.items():
         if column.dtype.kind == "O":
             safe[name] = column.map({text: _as_text(text) for text in column.unique()})
-    header = [_as_text(name) for name in frame.columns]
+    header = with_header and [_as_text(name) for name in frame.columns]
     # The writer quotes a cell with a carriage return only if the lines end with one.
     text = safe.to_csv(header=header, index=False, float_format="%.10g", lineterminator="\r\n")
-    return text if text.count("\r") > len(frame) + 1 else text.replace("\r\n", "\n")
+    return text if text.count("\r") > len(frame) + with_header else text.replace("\r\n", "\n")
 
 
 def _as_text(text: str) -> str:

@@ -1,7 +1,8 @@
 """A file for a model that exists: its rows as that model needs them, and their true values."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from deltarule.tables import ReadOptions, Table, find_column, load_table
 from deltarule.tables.columns import MISSING, as_levels, as_numbers
 from deltarule.tables.reading.names import fold
 from deltarule.tables.reading.options import quote
+from deltarule.workflow.folder import Folder, part_files, sample_table
 from deltarule.workflow.origin import Origin
 
 
@@ -44,6 +46,21 @@ def read_rows(
     return rows_of(model, table, labelled=labelled, target=target)
 
 
+def read_parts(model: Model, path: PathLike, options: ReadOptions) -> Iterator[Rows]:
+    """Every row of a file or, a part at a time, of a folder."""
+    if not Path(path).is_dir():
+        yield read_rows(model, path, options)
+        return
+    origin = Origin.of(model)
+    options = _with_spare_text(origin, options, _needed(model))
+    for file, table in Folder(part_files(path), options, origin.schema, model.target).tables():
+        try:
+            rows = rows_of(model, table, labelled=False)
+        except ValueError as error:
+            raise ValueError(f"{file.name}: {error}") from None
+        yield replace(rows, notes=[f"{file.name}: {note}" for note in rows.notes])
+
+
 def load_like(
     origin: Origin,
     path: PathLike,
@@ -51,11 +68,20 @@ def load_like(
     needed: Collection[str | None],
     target: str | None,
 ) -> Table:
-    """Read a file like the training file. Columns that are not `needed` may hold anything."""
+    """Read a file like the training file, or a sample of a folder of such files."""
+    options = _with_spare_text(origin, options, needed)
+    if Path(path).is_dir():
+        return sample_table(Folder(part_files(path), options, origin.schema, target))
+    return load_table(path, options, schema=origin.schema, target=target)
+
+
+def _with_spare_text(
+    origin: Origin, options: ReadOptions, needed: Collection[str | None]
+) -> ReadOptions:
+    """Columns that are not `needed` may hold anything."""
     columns, needed = origin.schema["columns"] if origin.schema else [], set(needed)
     others = [column["name"] for column in columns if column["name"] not in needed]
-    options = replace(options, text=[*options.text, *others])
-    return load_table(path, options, schema=origin.schema, target=target)
+    return replace(options, text=[*options.text, *others])
 
 
 def rows_of(model: Model, table: Table, *, labelled: bool, target: str | None = None) -> Rows:
@@ -130,10 +156,10 @@ def class_values(column: "pd.Series[Any]") -> Array:
         return column.to_numpy(bool)
     if column.dtype.kind in "iuf" and (column % 1 == 0).all():
         return column.to_numpy(np.int64)
-    return _texts(column)
+    return as_texts(column)
 
 
-def _texts(column: "pd.Series[Any]") -> Array:
+def as_texts(column: "pd.Series[Any]") -> Array:
     places, texts = as_levels(column)
     return np.array(texts, object)[places]
 
@@ -211,7 +237,7 @@ def with_gaps_filled(model: Model, features: pd.DataFrame) -> pd.DataFrame:
 def _true_values(model: Model, column: "pd.Series[Any]", notes: list[str]) -> Array:
     labels = model.output.labels
     if labels is not None and labels.dtype.kind in "OU":
-        return _texts(_known_spellings(column, labels.tolist(), notes))
+        return as_texts(_known_spellings(column, labels.tolist(), notes))
     if column.dtype.kind not in "biuf":
         numbers = pd.to_numeric(column.astype(str), errors="coerce")
         if numbers.isna().any():

@@ -79,7 +79,7 @@ def train(
             _log.warning("Test file: %s", note)
         scores = evaluate(model, rows.features, rows.target, rows.weights)
     record = scores and {"method": method} | score_record(model, scores, with_confusion=False)
-    replace(Origin.of(model), summary={"rows": len(data), "score": record}).store(model)
+    replace(Origin.of(model), summary={"rows": data.n_rows, "score": record}).store(model)
     return model
 
 

@@ -26,7 +26,7 @@ from deltarule.tables.reading.cells import Cells, Request, spell
 from deltarule.tables.reading.columns import ColumnReader
 from deltarule.tables.reading.delimited import read_delimited
 from deltarule.tables.reading.names import find_column, name_columns
-from deltarule.tables.reading.options import ReadOptions, TableError
+from deltarule.tables.reading.options import NoRowsError, ReadOptions, TableError
 from deltarule.tables.reading.schema import Schema
 from deltarule.tables.reading.source import read_bytes, to_utf8, unpack
 from deltarule.tables.reading.workbooks import read_workbook
@@ -50,6 +50,10 @@ class Table:
     default_target: str
     _cells: Cells = field(repr=False)
     _positions: dict[str, int] = field(repr=False)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.frame)
 
     def written(self, column: str | int) -> pd.Series:
         """A column as the file spells it (00123, +1, TRUE, NA), without spaces around cells."""
@@ -92,13 +96,13 @@ def load_table(
         return _interpret(_read_cells(path, request), request, target)
     except TableError as error:
         source = "standard input" if os.fspath(path) == "-" else os.fspath(path)
-        raise TableError(f"Cannot read {source}. {error}") from None
+        raise type(error)(f"Cannot read {source}. {error}") from None
 
 
 def _read_cells(path: PathLike, request: Request) -> Cells:
     """The format is known by the content, since names mislead and standard input has none."""
     if not (data := unpack(stored := read_bytes(path))):
-        raise TableError("It is empty.")
+        raise NoRowsError("It is empty.")
     if arrays.IDX_MAGIC.match(data) or data.startswith(arrays.NUMPY_MAGIC):
         return arrays.read_array(data, path, request)
     if request.options.labels is not None:
@@ -121,7 +125,7 @@ def _read_cells(path: PathLike, request: Request) -> Cells:
 
 def _interpret(cells: Cells, request: Request, target: str | None) -> Table:
     if cells.frame.empty:
-        raise TableError("It has no rows of data.")
+        raise NoRowsError("It has no rows of data.")
     stored, options = request.schema, request.options
     positions = name_columns(cells, request, target)
     known = stored.columns if stored else {}

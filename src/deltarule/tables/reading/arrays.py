@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from deltarule.extras import require
 from deltarule.files import PathLike
 from deltarule.tables.reading.cells import Cells, Request, spell_column
-from deltarule.tables.reading.options import TableError, check_shape, check_size, quote
+from deltarule.tables.reading.options import NoRowsError, TableError, check_shape, check_size, quote
 from deltarule.tables.reading.source import UNPACKING_ERRORS, read_bytes, unpack
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
@@ -75,7 +75,7 @@ def _parse_array(data: bytes) -> NDArray[Any]:
     if dtype.hasobject:
         raise TableError("It holds pickled objects, which are unsafe to load. Save it as CSV.")
     if not (shape and dtype.itemsize and min(shape) > 0):
-        raise TableError("It has no rows of data.")
+        raise NoRowsError("It has no rows of data.")
     check_shape(shape[0], math.prod(shape[1:]))
     size, expected = len(data) - stream.tell(), math.prod(shape) * dtype.itemsize
     if size != expected:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from deltarule.tables.reading.layout import Row
-from deltarule.tables.reading.options import TableError
+from deltarule.tables.reading.options import NoRowsError
 
 PLAIN_GAPS = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
 NO_MARK = "\x01"  # As pandas' decimal mark, this leaves every fraction for us to read.
@@ -48,7 +48,7 @@ class Bulk:
             lines.append(line)
             writer.writerow(cells)
         if not lines:
-            raise TableError("It has no rows of data.")
+            raise NoRowsError("It has no rows of data.")
         return cls(text.detach().getvalue(), "\t", lines)
 
     def parse(self, plan: Plan, path: Path | None = None) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from deltarule.tables.reading.cells import GAPS_AMONG_VALUES, Request, clean
 from deltarule.tables.reading.dates import CLOCK, LOOKS_LIKE_DATE
 from deltarule.tables.reading.names import fold
 from deltarule.tables.reading.numbers import parse_number
-from deltarule.tables.reading.options import TableError, check_shape, quote
+from deltarule.tables.reading.options import NoRowsError, TableError, check_shape, quote
 
 REMARK = re.compile(r"#|//|```")
 _RULE = re.compile(r"[-=][-=:]*")
@@ -67,7 +67,7 @@ def usual_width(rows: list[Row]) -> int:
 def find_layout(head: list[Row], request: Request) -> Layout:
     rows = [row for row in head if row.filled]
     if not rows:
-        raise TableError("It is empty.")
+        raise NoRowsError("It is empty.")
     check_shape(1, max(len(row.cells) for row in rows))
     start, count = _stored_header(rows, request) or _guess_header(rows, request)
     header, body = rows[start : start + count], rows[start + count :]
@@ -77,7 +77,7 @@ def find_layout(head: list[Row], request: Request) -> Layout:
     if header and body and _RULE.fullmatch("".join(body[0].filled)):
         request.notes.append(f"Skipped {body.pop(0)} below the header.")
     if not body:
-        raise TableError("It has a header and no rows. If that line is data, give --no-header.")
+        raise NoRowsError("It has a header and no rows. If that line is data, give --no-header.")
     width = usual_width(body)
     if not header:
         return Layout([""] * width, [], body[0].line)

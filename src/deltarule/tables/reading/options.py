@@ -22,6 +22,10 @@ class TableError(ValueError):
     """A file that cannot be read, or not without a guess that might be wrong."""
 
 
+class NoRowsError(TableError):
+    """A file that holds no data."""
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """Each field is the command's flag of the same name; None leaves it to the reader.

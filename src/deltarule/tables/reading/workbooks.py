@@ -10,7 +10,13 @@ import pandas as pd
 from deltarule.tables.reading.cells import Cells, Request, spell
 from deltarule.tables.reading.layout import Row, find_layout, sample_size
 from deltarule.tables.reading.names import find_column
-from deltarule.tables.reading.options import MAX_SHEET_CELLS, TableError, check_shape, quote
+from deltarule.tables.reading.options import (
+    MAX_SHEET_CELLS,
+    NoRowsError,
+    TableError,
+    check_shape,
+    quote,
+)
 from deltarule.tables.reading.rows import data_rows
 from deltarule.tables.reading.source import UNPACKING_ERRORS
 
@@ -68,7 +74,7 @@ def _choose_sheet(workbook: "CalamineWorkbook", request: Request) -> "CalamineSh
     filled = [sheet for sheet in sheets if sheet.height]
     tables = [sheet for sheet in filled if sheet.height > 1 and sheet.width > 1] or filled
     if not tables:
-        raise TableError("It is empty.")
+        raise NoRowsError("It is empty.")
     if len(tables) > 1:
         listed = ", ".join(quote(sheet.name) for sheet in tables)
         raise TableError(f"Several sheets are filled: {listed}. Choose one with --sheet.")

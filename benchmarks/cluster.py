@@ -1,0 +1,129 @@
+"""Training on Dask input, with worker processes of one thread on this machine.
+
+python benchmarks/cluster.py speed                       two workers beside one, and estimates
+python benchmarks/cluster.py memory                      data four times a cap on memory (Linux)
+python benchmarks/cluster.py accuracy letter.csv:lettr   rows sorted by label, beside one machine
+"""
+
+import argparse
+import resource
+import time
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+from distributed import Client, get_task_stream
+from held_out import tabular_error
+from sklearn.metrics import log_loss
+
+from deltarule import MLPClassifier
+from deltarule.cluster.blocks import BLOCK_BYTES
+from deltarule.cluster.rounds import CALLS_IN_A_ROUND
+from deltarule.engines import engine_for
+from deltarule.engines.interface import UPDATE_COST
+
+COLUMNS, HIDDEN, BATCH = 100, (256, 256, 256), 256
+
+
+def cluster(workers):
+    return Client(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+
+
+def synthetic(rows, seed=0, chunk=20_000):
+    """Lazy float32 rows, and a noisy class that depends on a few of their columns."""
+    random = da.random.default_rng(seed)
+    X = random.random((rows, COLUMNS), np.float32, chunks=(chunk, COLUMNS)) - np.float32(0.5)
+    return X, 8 * X[:, 0] * X[:, 1] + X[:, 2] + random.normal(0, 0.3, rows, chunks=chunk) > 0
+
+
+def timed_fit(X, y, **settings):
+    """The model, and when each epoch ended."""
+    ends = []
+    settings |= {"learning_rate": "cosine", "callbacks": [lambda _: ends.append(time.time())]}
+    return MLPClassifier(HIDDEN, random_state=0, **settings).fit(X, y), ends
+
+
+def speed(rows=320_000, epochs=5):
+    (X, y), (X_test, y_test) = synthetic(rows), da.compute(*synthetic(50_000, 1))
+    seconds = {}
+    for workers in 1, 2:
+        with cluster(workers), get_task_stream() as stream:
+            started = time.time()
+            model, ends = timed_fit(X, y, batch_size=BATCH, max_iter=epochs)
+        spans = [
+            span["stop"] - span["start"]
+            for task in stream.data
+            for span in task["startstops"]
+            if "take_turn" in str(task["key"])
+            and span["action"] == "compute"
+            and span["stop"] > ends[0]
+        ]
+        rounds, seconds[workers] = len(spans) / workers, (ends[-1] - ends[0]) / (epochs - 1)
+        sending = (ends[-1] - ends[0]) / rounds - np.mean(spans)
+        loss = log_loss(y_test, model.predict_proba(X_test))
+        print(
+            f"{workers} workers: {seconds[workers]:.2f} s an epoch after the first, which ended at "
+            f"{ends[0] - started:.1f} s. A round computes for {np.mean(spans):.3f} s, and the rest "
+            f"takes {sending:.3f} s. Test log loss {loss:.4f}."
+        )
+    print(f"Two workers are {seconds[1] / seconds[2]:.2f} times as fast as one.")
+    estimate(X_test, y_test, sending / 2)
+
+
+def estimate(X, y, sending):
+    """`sending` is a round's cost for each worker. All of it is taken to fall on the client."""
+
+    def rows_a_second(workers, batch):
+        share = -(-batch // workers)
+        some = slice(min(len(X), 300 * share))
+        model, ends = timed_fit(X[some], y[some], batch_size=share, max_iter=4, n_threads=1)
+        work = model.model_.net.n_parameters * (share + UPDATE_COST)
+        steps = CALLS_IN_A_ROUND * engine_for().operations_per_call / work
+        rows = min(steps * share, BLOCK_BYTES / (4 * COLUMNS))
+        return workers * rows / (rows * min(np.diff(ends)) / some.stop + workers * sending)
+
+    one = rows_a_second(1, BATCH)
+    for workers in 2, 10, 100:
+        same, grown = (rows_a_second(workers, batch) / one for batch in (BATCH, BATCH * workers))
+        print(f"Estimate for {workers}: {same:.1f} times one; {grown:.1f} if the batch grows too.")
+
+
+def memory(cap=700 << 20):
+    X, y = synthetic(-(-4 * cap // (4 * COLUMNS)))
+    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+    started = time.time()
+    model = MLPClassifier(32, learning_rate="cosine", max_iter=1, random_state=0).fit(X, y)
+    print(
+        f"{X.nbytes >> 20} MiB under a cap of {cap >> 20} MiB: {time.time() - started:.0f} s"
+        f", at most {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MiB resident, test "
+        f"accuracy {model.score(*da.compute(*synthetic(20_000, 1), scheduler='sync')):.3f}."
+    )
+
+
+def accuracy(tables, seeds):
+    def sorted_parts(rows, target):
+        return dd.from_pandas(rows.sort_values(target, ignore_index=True), npartitions=8)
+
+    def mean_error(table, **how):
+        return np.mean([tabular_error(table, seed, **how) for seed in range(seeds)])
+
+    for table in tables:
+        whole, streamed = mean_error(table), mean_error(table, arrange=sorted_parts)
+        with cluster(2):
+            shared = mean_error(table, arrange=sorted_parts)
+        print(
+            f"{table}: in memory {whole:.5g}; streamed {streamed:.5g} ({streamed / whole:.3f}); "
+            f"two workers {shared:.5g} ({shared / whole:.3f})."
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["speed", "memory", "accuracy"])
+    parser.add_argument("tables", nargs="*", metavar="FILE:TARGET")
+    parser.add_argument("--seeds", type=int, default=3, help="Each has its own split.")
+    arguments = parser.parse_args()
+    if arguments.what == "accuracy":
+        accuracy(arguments.tables, arguments.seeds)
+    else:
+        {"speed": speed, "memory": memory}[arguments.what]()

@@ -1,0 +1,219 @@
+"""A folder of CSV or Parquet parts, read as one table of which only a sample is in memory."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from deltarule.extras import require
+from deltarule.files import PathLike
+from deltarule.network.arrays import Array
+from deltarule.tables import ReadOptions, Table, TableError, find_column, load_table
+from deltarule.tables.reading.options import NoRowsError, quote
+
+ENDINGS = {".csv", ".tsv", ".parquet", ".parq", ".pq"}
+AGREEMENT = 0.99  # The share of rows whose parts must read a column alike, or it is text.
+MOST_NOTES = 10
+
+Schema = Mapping[str, Any]
+
+
+def part_files(path: PathLike) -> list[Path]:
+    """In order, with part.9 before part.10. A file is a folder of one part."""
+    path = Path(path).absolute()  # Workers have their own current folder.
+    if not path.is_dir():
+        return [path]
+    entries = [entry for entry in path.iterdir() if not entry.name.startswith((".", "_"))]
+    if inner := next((e for e in entries if e.is_dir() and any(map(_is_part, e.rglob("*")))), None):
+        raise ValueError(f"There are parts in {inner}. Put them all in one folder, or name that.")
+    if not (files := list(filter(_is_part, entries))):
+        raise ValueError(f"The folder {path} has no CSV or Parquet files. Name a file instead.")
+    return sorted(files, key=lambda f: re.sub(r"\d+", lambda n: n[0].zfill(20), f.name))
+
+
+def _is_part(path: Path) -> bool:
+    return path.is_file() and not ENDINGS.isdisjoint(map(str.lower, path.suffixes))
+
+
+@contextmanager
+def on_cluster(address: str | None) -> Iterator[None]:
+    """Within this, parts are read and trained on by the workers of that Dask scheduler."""
+    if address is None:
+        yield
+        return
+    require("distributed", "dask", "--scheduler")
+    from distributed import Client, KilledWorker, WorkerStartTimeoutError
+
+    try:
+        with Client(address, timeout=10) as client:
+            client.wait_for_workers(1, timeout=300)
+            yield
+    except (KilledWorker, WorkerStartTimeoutError) as error:
+        raise ValueError(f"The cluster at {address} could not do the work. {error}") from None
+
+
+@dataclass(frozen=True)
+class Folder:
+    files: list[Path]
+    options: ReadOptions
+    schema: Schema | None = None  # With one, every part is read the same way.
+    target: str | None = None
+
+    def read(self, number: int) -> Table:
+        return load_table(self.files[number], self.options, schema=self.schema, target=self.target)
+
+    def tables(self) -> Iterator[tuple[Path, Table]]:
+        """Each part in turn. Those with no rows, which Spark and Dask often write, are skipped."""
+        empty = []
+        for number, file in enumerate(self.files):
+            try:
+                yield file, self.read(number)
+            except NoRowsError as error:
+                empty.append(error)
+        if len(empty) == len(self.files):
+            raise empty[0]
+
+    def each(self, work: Callable[..., Any], *arguments: Any, results: int | None = None) -> Any:
+        """`work(folder, number, *arguments)` for each part, as Dask tasks."""
+        from dask.delayed import delayed
+
+        task, folder = delayed(work, nout=results), delayed(self, traverse=False)
+        return [task(folder, number, *arguments) for number in range(len(self.files))]
+
+
+@dataclass(frozen=True)
+class SampledTable(Table):
+    """`frame` is a sample of the folder's rows that misses no class, gap or rare value."""
+
+    folder: Folder
+    ids: Array  # Of the sample's rows, as `cluster.parts.row_ids` gives them.
+    n_read: int
+    n_usable: int  # Those that have a target and weigh something.
+    written_target: tuple[str | None, Array]  # Its name, and its cells.
+
+    @property
+    def n_rows(self) -> int:
+        return self.n_read
+
+    def written(self, column: str | int) -> pd.Series:
+        name = find_column(self.frame.columns, column)
+        target, cells = self.written_target
+        return pd.Series(cells if name == target else self.frame[name], dtype="str", name=name)
+
+    def place(self, row: int) -> str:
+        number, place = divmod(int(self.ids[row]), 1 << 32)
+        return f"{self.folder.read(number).place(place)} of {self.folder.files[number].name}"
+
+
+class _Outline(NamedTuple):
+    n_rows: int
+    schema: Schema
+
+
+class _Tally(NamedTuple):
+    n_usable: int
+    notes: list[str]
+
+
+def open_folder(path: PathLike, options: ReadOptions) -> Folder:
+    """With a schema in which every part has a say."""
+    require("dask", "dask", "A folder of parts")
+    from deltarule.cluster.parts import compute
+
+    folder = Folder(part_files(path), options)
+    found = compute(*folder.each(_outline))
+    if not (outlines := [each for each in found if isinstance(each, _Outline)]):
+        raise next((error for error in found if not isinstance(error, NoRowsError)), found[0])
+    return replace(folder, schema=_agreed(outlines))
+
+
+def _outline(folder: Folder, number: int) -> _Outline | TableError:
+    """A part that cannot be read alone, for its dates perhaps, may be once the others have been."""
+    try:
+        table = folder.read(number)
+    except TableError as error:
+        return error
+    return _Outline(len(table.frame), table.schema)
+
+
+def _agreed(outlines: list[_Outline]) -> Schema:
+    styles, rows = defaultdict(list), defaultdict[str, Counter[str]](Counter)
+    for outline in outlines:
+        for style in outline.schema["columns"]:
+            styles[style["name"]].append(style)
+            rows[style["name"]][style["kind"]] += outline.n_rows * (style["kind"] != "empty")
+
+    def agreed(name: str) -> dict[str, Any]:
+        kind, count = rows[name].most_common(1)[0]
+        if count < AGREEMENT * rows[name].total():
+            return {"name": name, "kind": "text"}
+        # One part may show the decimal mark, and another a word for a missing value.
+        alike = [style for style in reversed(styles[name]) if style["kind"] == kind]
+        words = {
+            k: sorted({w for s in alike for w in s.get(k, ())}) for k in ("missing", "literal")
+        }
+        return {k: v for style in (*alike, words) for k, v in style.items() if v}
+
+    first = outlines[0].schema
+    return {**first, "columns": [agreed(style["name"]) for style in first["columns"]]}
+
+
+def sample_table(
+    folder: Folder, target: str | None = None, weight: str | None = None
+) -> SampledTable:
+    require("dask", "dask", "A folder of parts")
+    from deltarule.cluster.parts import compute
+    from deltarule.cluster.survey import sampling
+
+    _, first = next(folder.tables())
+    read = folder.each(_read_part, first.frame[:0].copy(), target, weight, results=2)
+    parts, tallies = zip(*read, strict=True)
+    sample, tallies = compute(sampling(parts, has_classes=target is not None), tallies)
+    rows, n_rows = sample.part, sum(sample.lengths)
+    notes = [
+        f"{file.name}: {note}"
+        for file, tally in zip(folder.files, tallies, strict=True)
+        for note in tally.notes
+    ]
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [f"There are {len(notes) - MOST_NOTES:,} more notes on the parts."]
+    if len(rows.ids) < n_rows:
+        notes.append(
+            f"Descriptions of columns, counts of rows left out and scores are from a sample of "
+            f"{len(rows.ids):,} of the {n_rows:,} rows."
+        )
+    table = replace(first, frame=rows.X.reset_index(drop=True), notes=notes)
+    counts = n_rows, sum(tally.n_usable for tally in tallies)
+    return SampledTable(*vars(table).values(), folder, rows.ids, *counts, (target, rows.y))
+
+
+def _read_part(
+    folder: Folder, number: int, like: pd.DataFrame, target: str | None, weight: str | None
+) -> tuple[Any, _Tally]:
+    from deltarule.cluster.parts import Part, row_ids
+
+    try:
+        table = folder.read(number)
+    except NoRowsError:
+        return Part(like, np.empty(0, object), None, None, None, row_ids(number, 0)), _Tally(0, [])
+    if odd := {*table.frame.columns} ^ {*like.columns}:
+        raise ValueError(
+            f"{folder.files[number].name} and the first part differ in having the column "
+            f"{quote(min(odd))}. Give every part the same columns."
+        )
+    frame = table.frame[like.columns]
+    y = table.written(target).to_numpy(object) if target else np.zeros(len(frame))
+    part = Part(frame, y, None, None, None, row_ids(number, len(frame)))
+    return part, _Tally(int(usable(frame, target, weight).sum()), table.notes)
+
+
+def usable(frame: pd.DataFrame, target: str | None, weight: str | None) -> Array:
+    """Whether each row has a target and weighs something."""
+    found: Array = frame[target].notna().to_numpy() if target else np.ones(len(frame), bool)
+    return found if weight is None else found & (frame[weight] != 0).to_numpy()
