@@ -8,6 +8,7 @@ python benchmarks/cluster.py accuracy letter.csv:lettr   rows sorted by label, b
 import argparse
 import resource
 import time
+from functools import cache
 
 import dask.array as da
 import dask.dataframe as dd
@@ -43,7 +44,7 @@ def timed_fit(X, y, **settings):
     return MLPClassifier(HIDDEN, random_state=0, **settings).fit(X, y), ends
 
 
-def speed(rows=320_000, epochs=5):
+def speed(rows=240_000, epochs=4):
     (X, y), (X_test, y_test) = synthetic(rows), da.compute(*synthetic(50_000, 1))
     seconds = {}
     for workers in 1, 2:
@@ -67,25 +68,35 @@ def speed(rows=320_000, epochs=5):
             f"takes {sending:.3f} s. Test log loss {loss:.4f}."
         )
     print(f"Two workers are {seconds[1] / seconds[2]:.2f} times as fast as one.")
-    estimate(X_test, y_test, sending / 2)
+    estimate(X_test, y_test, sending)
 
 
 def estimate(X, y, sending):
-    """`sending` is a round's cost for each worker. All of it is taken to fall on the client."""
+    """`sending` is a round's cost with two workers. It grows with log₂ of their number if they pass
+    parameters on as a tree, and at worst with their number.
+    """
 
-    def rows_a_second(workers, batch):
-        share = -(-batch // workers)
-        some = slice(min(len(X), 300 * share))
+    @cache
+    def round_of(share):
+        """A worker's rows and seconds of computing in a round, given its share of a batch."""
+        some = slice(min(len(X), 100 * share))
         model, ends = timed_fit(X[some], y[some], batch_size=share, max_iter=4, n_threads=1)
         work = model.model_.net.n_parameters * (share + UPDATE_COST)
         steps = CALLS_IN_A_ROUND * engine_for().operations_per_call / work
         rows = min(steps * share, BLOCK_BYTES / (4 * COLUMNS))
-        return workers * rows / (rows * min(np.diff(ends)) / some.stop + workers * sending)
+        return rows, rows * min(np.diff(ends)) / some.stop
 
-    one = rows_a_second(1, BATCH)
+    def rows_a_second(workers, batch):
+        rows, computing = round_of(-(-batch // workers))
+        growth = np.array([workers / 2, max(1 / 2, np.log2(workers))])
+        return workers * rows / (computing + sending * growth)
+
     for workers in 2, 10, 100:
-        same, grown = (rows_a_second(workers, batch) / one for batch in (BATCH, BATCH * workers))
-        print(f"Estimate for {workers}: {same:.1f} times one; {grown:.1f} if the batch grows too.")
+        for batch in BATCH, BATCH * workers:
+            low, high = rows_a_second(workers, batch) / rows_a_second(1, BATCH)
+            print(
+                f"Estimate for {workers} workers, batch {batch}: {low:.1f} to {high:.1f} times one."
+            )
 
 
 def memory(cap=700 << 20):

@@ -13,7 +13,7 @@ from partitioned import TINY, in_parts, table
 from sklearn.metrics import log_loss
 
 from deltarule import MLPClassifier, MLPRegressor, TabularClassifier, TabularRegressor, load
-from deltarule.cluster import blocks, rounds, sample
+from deltarule.cluster import blocks, sample
 from deltarule.model.checkpoint import Checkpoint
 from deltarule.training.run import DivergenceError
 
@@ -31,15 +31,15 @@ def _small_samples_and_blocks(monkeypatch):
 @pytest.fixture
 def trained_on(monkeypatch):
     """For each member, the inputs, targets and weights of every row that it has been given."""
-    seen, take_turn = {}, rounds.take_turn
+    seen, take_turn = {}, blocks.take_turn
 
-    def spy(block, turn):
+    def spy(block, states, turn):
         for member, rows in enumerate(map(turn.rows, block.rows)):
             columns = block.X[rows], block.targets[rows], block.weights[rows]
             seen.setdefault(member, []).extend(np.column_stack(columns))
-        return take_turn(block, turn)
+        return take_turn(block, states, turn)
 
-    monkeypatch.setattr(rounds, "take_turn", spy)
+    monkeypatch.setattr(blocks, "take_turn", spy)
     return seen
 
 

@@ -2,10 +2,11 @@
 
 import os
 import signal
+from collections import Counter
 
 import pytest
 from command import run_json
-from distributed import Client
+from distributed import Client, get_task_stream
 from numpy.testing import assert_array_equal
 from partitioned import in_parts, table, write_parts
 from sklearn.base import clone
@@ -24,14 +25,13 @@ def client():
         yield client
 
 
-def turns_by_worker(client):
-    def count(dask_worker):
-        return sum(
-            entry[1:2] == ("put-in-memory",) and "take_turn" in str(entry[0])
-            for entry in dask_worker.state.log
-        )
-
-    return list(client.run(count).values())
+@pytest.fixture(autouse=True)
+def _each_worker_trains(client):
+    with get_task_stream(client) as stream:
+        yield
+    turns = Counter(task["worker"] for task in stream.data if "take_turn" in str(task["key"]))
+    assert len(turns) >= 2
+    assert turns.most_common(2)[1][1] >= 5
 
 
 def test_an_mlp_on_sorted_rows_equals_one_machines(client):
@@ -41,7 +41,6 @@ def test_an_mlp_on_sorted_rows_equals_one_machines(client):
         model.set_params(random_state=0).fit(rows[NUMBERS], rows.band)
         errors.append(log_loss(TEST.band, model.predict_proba(TEST[NUMBERS])))
     assert errors[1] < 1.02 * errors[0] < 0.9
-    assert min(turns_by_worker(client)) >= 10
     assert_array_equal(model.predict(rows[NUMBERS]), model.predict(rows[NUMBERS].compute()))
 
 
@@ -57,10 +56,9 @@ def test_a_tabular_model_on_sorted_rows_equals_one_machines(client):
 def test_the_command_trains_on_the_workers(client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_parts("parts", TRAIN.sort_values("band").drop(columns="quantity"), 3, "parquet")
-    before, address = turns_by_worker(client), client.scheduler.address
+    address = client.scheduler.address
     record = run_json("train", "parts", "--hidden", 32, "--epochs", 5, "--scheduler", address)
     assert record["score"]["model"]["accuracy"] > record["score"]["baseline"]["accuracy"] + 0.15
-    assert all(now > then for now, then in zip(turns_by_worker(client), before, strict=True))
 
 
 def test_killing_a_worker_midway_changes_nothing(client):

@@ -17,11 +17,12 @@ from dask.delayed import Delayed, delayed
 
 from deltarule.cluster.coding import Coding, Folds
 from deltarule.cluster.parts import Part, active_client, compute
-from deltarule.cluster.rounds import Block, Rounds
+from deltarule.cluster.rounds import Block, Outcome, Rounds, Turn, take_turn, total
 from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop
 
 BLOCK_BYTES = 32 << 20
+SUMMED_AT_ONCE = 4
 ROWS_FOR_A_WORKER = 5_000  # With fewer, another worker would only cost accuracy.
 
 
@@ -54,7 +55,7 @@ class Blocks:
         ]
         unpack = partial(_unpacked, n_inputs, coding.has_class_numbers, n_members)
         self._store = OnWorkers(hands, unpack, client, lanes) if client else OnDisk(hands, unpack)
-        self._lengths = self._store.each(Block.most_rows, range(n_blocks))
+        self._lengths = self._store.lengths()
 
     def take_over(self, loop: Loop) -> Loop:
         return Rounds.like(loop, self._store, self._lengths, *self._engine)
@@ -94,12 +95,15 @@ class OnDisk:
         weakref.finalize(self, self._file.close)
         starts = np.cumsum([0, *(hand.shape[1] for hand in hands)]).tolist()
         self._shape, self._dtype = (starts.pop(), hands[0].shape[2]), hands[0].dtype
-        self._unpack = unpack
+        self._unpack, self._n_blocks = unpack, len(hands[0])
         self._loaded: dict[int, Block] = {}
         compute(*map(delayed(self._write), hands, starts))
 
-    def each(self, work: Callable[..., Any], blocks: Sequence[int], *more: Any) -> list[Any]:
-        return [work(self._block(b), *its) for b, *its in zip(blocks, *more, strict=True)]
+    def lengths(self) -> list[int]:
+        return [self._block(number).most_rows() for number in range(self._n_blocks)]
+
+    def round(self, blocks: Sequence[int], states: Array, turns: Sequence[Turn]) -> Outcome:
+        return take_turn(self._block(*blocks), states, *turns)
 
     def _seek(self, block: int, row: int) -> None:
         self._file.seek((block * self._shape[0] + row) * self._shape[1] * self._dtype.itemsize)
@@ -130,14 +134,27 @@ class OnWorkers:
         futures = client.compute(list(matrices))
         self._blocks = [self._submit(b, unpack, future) for b, future in enumerate(futures)]
 
-    def each(self, work: Callable[..., Any], blocks: Sequence[int], *more: Any) -> list[Any]:
+    def lengths(self) -> list[int]:
+        futures = [self._submit(b, Block.most_rows, block) for b, block in enumerate(self._blocks)]
+        return list(self._client.gather(futures))
+
+    def round(self, blocks: Sequence[int], states: Array, turns: Sequence[Turn]) -> Outcome:
+        """The client sends one copy of the states and gets one back. Workers pass on the rest."""
         self._replace_lost_workers()
-        # Parameters travel with the tasks: what is scattered instead would be lost with a worker.
+        # They go inside a task, since what is scattered instead would be lost with its worker.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            tasks = zip(blocks, *more, strict=True)
-            futures = [self._submit(b, work, self._blocks[b], *its) for b, *its in tasks]
-        results: list[Any] = self._client.gather(futures)
-        return results
+            shared = self._submit(0, np.asarray, states)
+        futures = [
+            self._submit(block, take_turn, self._blocks[block], shared, turn)
+            for block, turn in zip(blocks, turns, strict=True)
+        ]
+        while len(futures) > 1:
+            groups = (
+                futures[i : i + SUMMED_AT_ONCE] for i in range(0, len(futures), SUMMED_AT_ONCE)
+            )
+            futures = [self._client.submit(total, *group, pure=False) for group in groups]
+        outcome: Outcome = futures[0].result()
+        return outcome
 
     def _submit(self, block: int, work: Callable[..., Any], *arguments: Any) -> Any:
         where = {"workers": self._workers[block % self.lanes], "allow_other_workers": True}

@@ -7,16 +7,18 @@ one machine. With whole batches each, it would have fewer, and would learn that 
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Any, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from deltarule.engines import engine_for
 from deltarule.engines.cpu.engine import WORK_FOR_A_THREAD
-from deltarule.engines.interface import Data, Inputs, Schedule, State
+from deltarule.engines.interface import Data, Inputs, Schedule, State, stacked
+from deltarule.engines.parameters import Parameters
+from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop, Stretch
 
@@ -35,18 +37,30 @@ class Block(NamedTuple):
         return max(map(len, self.rows))
 
 
+class Outcome(NamedTuple):
+    """Of a turn, or the sum of several."""
+
+    states: Array  # (members, 3, parameters)
+    losses: Array  # (members, steps)
+
+
 class Store(Protocol):
     lanes: int  # How many blocks can be worked on at once.
 
-    def each(self, work: Callable[..., Any], blocks: Sequence[int], *more: Any) -> list[Any]:
-        """`work(block, ...)` for each of these blocks, with its item from each list in `more`."""
+    def lengths(self) -> list[int]:
+        """`Block.most_rows` of each block."""
+
+    def round(self, blocks: Sequence[int], states: Array, turns: Sequence["Turn"]) -> Outcome:
+        """The `total` of a turn on each of these blocks."""
 
 
 @dataclass(frozen=True)
 class Turn:
     """One worker's part in a round."""
 
-    states: list[State]
+    net: Architecture
+    seeds: list[int]  # Of each member's dropout.
+    step: int
     schedule: Schedule
     places: range  # In this epoch's order of the block's rows.
     order: int  # The seed of that order.
@@ -74,20 +88,24 @@ class Turn:
             most = sys.modules["distributed"].get_worker().state.nthreads
         except (KeyError, ValueError):
             return self.n_threads
-        work = self.states[0].parameters.net.n_parameters * self.schedule.batch_size
-        useful = len(self.states) if len(self.states) > 1 else work // WORK_FOR_A_THREAD
+        work = self.net.n_parameters * self.schedule.batch_size
+        useful = len(self.seeds) if len(self.seeds) > 1 else work // WORK_FOR_A_THREAD
         return self.n_threads or max(1, min(most, useful))
 
 
-def take_turn(block: Block, turn: Turn) -> tuple[list[State], Array]:
-    # Dask may run a task again, or in the client's own process, so its arguments must not change.
-    states = [
-        State(s.parameters.copy(), s.first.copy(), s.second.copy(), s.seed, s.step)
-        for s in turn.states
-    ]
+def take_turn(block: Block, before: Array, turn: Turn) -> Outcome:
+    states = [State.start(Parameters(turn.net, before.dtype), seed) for seed in turn.seeds]
+    for state, values in zip(states, before, strict=True):
+        state.unstack(values, turn.step)
     data = Data(Inputs(block.X), block.targets, block.weights)
     rows = np.array([turn.rows(among) for among in block.rows])
-    return states, engine_for(turn.device, turn.threads()).steps(states, data, rows, turn.schedule)
+    losses = engine_for(turn.device, turn.threads()).steps(states, data, rows, turn.schedule)
+    return Outcome(stacked(states), losses)
+
+
+def total(*outcomes: Outcome) -> Outcome:
+    with np.errstate(over="ignore", invalid="ignore"):  # The loop reports divergence.
+        return Outcome._make(sum(arrays) for arrays in zip(*outcomes, strict=True))
 
 
 @dataclass(kw_only=True)
@@ -135,21 +153,11 @@ class Rounds(Loop):
     def _round(self, blocks: list[int], places: range, order: int, schedule: Schedule) -> Array:
         states, replacement = self.run.states, self.settings.sampling == "replacement"
         schedule = schedule._replace(rate=schedule.rate * self.gain)
-        turn = Turn(states, schedule, places, order, replacement, self.device, self.n_threads)
-        turns = [  # Each worker drops other units.
-            replace(turn, states=[replace(s, seed=(s.seed + lane) % 2**32) for s in states])
-            for lane in range(len(blocks))
-        ]
-        trained, losses = zip(*self.store.each(take_turn, blocks, turns), strict=True)
-        for state, copies in zip(states, zip(*trained, strict=True), strict=True):
-            _average(state, copies)
-        with np.errstate(invalid="ignore"):
-            mean: Array = np.mean(losses, axis=0)
-        return mean
-
-
-def _average(state: State, copies: Sequence[State]) -> None:
-    with np.errstate(over="ignore", invalid="ignore"):  # The loop reports divergence.
-        for name in "parameters", "first", "second":
-            getattr(state, name).flat[:] = sum(getattr(c, name).flat for c in copies) / len(copies)
-    state.step = copies[0].step
+        net, step, lanes = states[0].parameters.net, states[0].step, len(blocks)
+        how = step, schedule, places, order, replacement, self.device, self.n_threads
+        # Each worker drops other units.
+        seeds = [[(state.seed + lane) % 2**32 for state in states] for lane in range(lanes)]
+        sums = self.store.round(blocks, stacked(states), [Turn(net, its, *how) for its in seeds])
+        for state, values in zip(states, sums.states / lanes, strict=True):
+            state.unstack(values, step + len(schedule.rate))
+        return sums.losses / lanes

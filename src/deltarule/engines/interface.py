@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
 from deltarule.network.optimizers import Optimizer
@@ -51,6 +53,16 @@ class State:
     def start(cls, parameters: Parameters, seed: int = 0) -> "State":
         net, dtype = parameters.net, parameters.dtype
         return cls(parameters, Parameters(net, dtype), Parameters(net, dtype), seed)
+
+    def unstack(self, values: Array, step: int) -> None:
+        """Take on a line of `stacked` states."""
+        self.parameters.flat[:], self.first.flat[:], self.second.flat[:] = values
+        self.step = step
+
+
+def stacked(states: Sequence[State]) -> Array:
+    """Their numbers as one array (members, 3, parameters), to send to a device or a worker."""
+    return np.array([[s.parameters.flat, s.first.flat, s.second.flat] for s in states])
 
 
 class Schedule(NamedTuple):

@@ -155,7 +155,9 @@ def _varies(column: "pd.Series[Any]") -> bool:
     return column.nunique(dropna=False) > 1
 
 
-def _identifiers(frame: pd.DataFrame, named: dict[str, str], known: Sequence[str], notes: list[str]) -> list[str]:
+def _identifiers(
+    frame: pd.DataFrame, named: dict[str, str], known: Sequence[str], notes: list[str]
+) -> list[str]:
     free = [name for name in frame.columns if name not in named]
     found = [name for name in free if name in known or inspection.is_identifier(frame[name])]
     others = (n for n in frame.columns if named.get(n, "input") in FEATURES and n not in found)

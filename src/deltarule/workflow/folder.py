@@ -48,7 +48,8 @@ def on_cluster(address: str | None) -> Iterator[None]:
         yield
         return
     require("distributed", "dask", "--scheduler")
-    from distributed import Client, KilledWorker, WorkerStartTimeoutError
+    from distributed import Client, KilledWorker
+    from distributed.exceptions import WorkerStartTimeoutError
 
     try:
         with Client(address, timeout=10) as client:
@@ -188,9 +189,14 @@ def sample_table(
             f"Descriptions of columns, counts of rows left out and scores are from a sample of "
             f"{len(rows.ids):,} of the {n_rows:,} rows."
         )
-    table = replace(first, frame=rows.X.reset_index(drop=True), notes=notes)
-    counts = n_rows, sum(tally.n_usable for tally in tallies)
-    return SampledTable(*vars(table).values(), folder, rows.ids, *counts, (target, rows.y))
+    return SampledTable(
+        **vars(replace(first, frame=rows.X.reset_index(drop=True), notes=notes)),
+        folder=folder,
+        ids=rows.ids,
+        n_read=n_rows,
+        n_usable=sum(tally.n_usable for tally in tallies),
+        written_target=(target, rows.y),
+    )
 
 
 def _read_part(

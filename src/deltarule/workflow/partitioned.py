@@ -30,7 +30,7 @@ def prepare_folder(path: PathLike, options: ReadOptions, given: Roles) -> tuple[
         if name not in named and table.frame[name].is_unique and is_identifier(first.frame[name])
     ]
     data = prepare(table, given, counters)
-    return table, FolderDataset(*vars(data).values(), table, data.features.index[:0])
+    return table, FolderDataset(**vars(data), table=table, left_out=data.features.index[:0])
 
 
 class _Selection(NamedTuple):

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import jax
 import numpy as np
 
-from deltarule.engines.interface import Data, Inputs, Schedule, State
+from deltarule.engines.interface import Data, Inputs, Schedule, State, stacked
 from deltarule.engines.jax import programs
 from deltarule.engines.jax.programs import Source, Sparse, Steps, Table
 from deltarule.engines.parameters import Parameters
@@ -33,10 +33,9 @@ class JaxEngine:
         net, dtype = states[0].parameters.net, states[0].parameters.dtype
         steps = _steps(states, rows, schedule)
         seeds = np.array([state.seed for state in states], np.uint32)
-        flats = [[s.parameters.flat, s.first.flat, s.second.flat] for s in states]
         losses, alpha = np.empty(steps.count.shape), dtype.type(schedule.alpha)
         with self._computing_in(dtype):
-            now, table = self._put(np.array(flats)), self._table(data)
+            now, table = self._put(stacked(states)), self._table(data)
             for first in range(0, losses.shape[1], LONGEST_SCAN):
                 part = np.s_[:, first : first + LONGEST_SCAN]
                 some = Steps(*(None if values is None else values[part] for values in steps))
@@ -44,8 +43,7 @@ class JaxEngine:
                     net, schedule.optimizer, now, seeds, some, table, alpha
                 )
         for state, after in zip(states, np.asarray(now), strict=True):
-            state.parameters.flat[:], state.first.flat[:], state.second.flat[:] = after
-            state.step += losses.shape[1]
+            state.unstack(after, state.step + losses.shape[1])
         return losses
 
     def gradient(
