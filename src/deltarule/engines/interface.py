@@ -13,7 +13,7 @@ from deltarule.network.optimizers import Optimizer
 UPDATE_COST = 16  # An update takes about as long as this many rows of a batch.
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, weakref_slot=True)  # The JAX engine refers to them weakly.
 class Inputs:
     """Rows, which reach the network as (X − shift) × factor, so that scaling needs no copy.
 
