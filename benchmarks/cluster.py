@@ -6,8 +6,11 @@ python benchmarks/cluster.py accuracy letter.csv:lettr   rows sorted by label, b
 """
 
 import argparse
+import multiprocessing
+import os
 import resource
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 
 import dask.array as da
@@ -99,7 +102,14 @@ def estimate(X, y, sending):
             )
 
 
-def memory(cap=700 << 20):
+def memory(cap=600 << 20):
+    # Arrow's own allocator reserves a gigabyte on import, which would count though it is unused.
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        process.submit(capped_fit, cap).result()
+
+
+def capped_fit(cap):
     X, y = synthetic(-(-4 * cap // (4 * COLUMNS)))
     resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
     started = time.time()
