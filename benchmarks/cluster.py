@@ -2,6 +2,7 @@
 
 python benchmarks/cluster.py speed                       two workers beside one, and estimates
 python benchmarks/cluster.py memory                      data four times a cap on memory (Linux)
+python benchmarks/cluster.py drift                       what 2 and 8 workers lose on a hard target
 python benchmarks/cluster.py accuracy letter.csv:lettr   rows sorted by label, beside one machine
 """
 
@@ -20,7 +21,7 @@ from distributed import Client, get_task_stream
 from held_out import tabular_error
 from sklearn.metrics import log_loss
 
-from deltarule import MLPClassifier
+from deltarule import MLPClassifier, MLPRegressor, TabularRegressor
 from deltarule.cluster.blocks import BLOCK_BYTES
 from deltarule.cluster.rounds import CALLS_IN_A_ROUND
 from deltarule.engines import engine_for
@@ -47,7 +48,7 @@ def timed_fit(X, y, **settings):
     return MLPClassifier(HIDDEN, random_state=0, **settings).fit(X, y), ends
 
 
-def speed(rows=240_000, epochs=4):
+def speed(rows=320_000, epochs=4):
     (X, y), (X_test, y_test) = synthetic(rows), da.compute(*synthetic(50_000, 1))
     seconds = {}
     for workers in 1, 2:
@@ -121,6 +122,26 @@ def capped_fit(cap):
     )
 
 
+def drift(rows=300_000):
+    """A hard target and few epochs: the worst case that we know for training apart."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(rows + 40_000, 12))
+    y = np.sin(X @ random.normal(size=(12, 30)) / 2.5).sum(axis=1) + random.normal(0, 0.5, len(X))
+    order = y[:rows].argsort()
+    parts = da.from_array(X[order], (30_000, 12)), da.from_array(y[order], 30_000)
+    schedule = {"learning_rate": "cosine", "learning_rate_init": 0.003, "max_iter": 8}
+    for model in (
+        MLPRegressor(hidden_layer_sizes=(128, 128), random_state=0, **schedule),
+        TabularRegressor(n_folds=2, recipes=[{"epochs": 8}], random_state=0),
+    ):
+        errors = {"in memory": model.fit(X[:rows], y[:rows]).predict(X[rows:]) - y[rows:]}
+        for workers in 2, 8:
+            with cluster(workers):
+                errors[f"{workers} workers"] = model.fit(*parts).predict(X[rows:]) - y[rows:]
+        rmse = (f"{how} {np.mean(error**2) ** 0.5:.4f}" for how, error in errors.items())
+        print(f"{type(model).__name__}: test RMSE {', '.join(rmse)}.")
+
+
 def accuracy(tables, seeds):
     def sorted_parts(rows, target):
         return dd.from_pandas(rows.sort_values(target, ignore_index=True), npartitions=8)
@@ -140,11 +161,11 @@ def accuracy(tables, seeds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["speed", "memory", "accuracy"])
+    parser.add_argument("what", choices=["speed", "memory", "drift", "accuracy"])
     parser.add_argument("tables", nargs="*", metavar="FILE:TARGET")
     parser.add_argument("--seeds", type=int, default=3, help="Each has its own split.")
     arguments = parser.parse_args()
     if arguments.what == "accuracy":
         accuracy(arguments.tables, arguments.seeds)
     else:
-        {"speed": speed, "memory": memory}[arguments.what]()
+        {"speed": speed, "memory": memory, "drift": drift}[arguments.what]()

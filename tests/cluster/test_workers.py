@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 from deltarule import MLPClassifier, MLPRegressor, TabularRegressor
+from deltarule.training.run import Callback
 
 NUMBERS, INPUTS = ["a", "b", "c"], ["a", "b", "c", "kind"]
 TRAIN, TEST = table(12_000), table(5_000, 1)
@@ -46,11 +47,22 @@ def test_an_mlp_on_sorted_rows_equals_one_machines(client):
 
 def test_a_tabular_model_on_sorted_rows_equals_one_machines(client):
     recipes, errors = [{"width": 32, "depth": 2, "epochs": 12}], []
-    model = TabularRegressor(n_folds=2, recipes=recipes, random_state=0)
+    model = TabularRegressor(n_folds=3, recipes=recipes, random_state=0)
     for rows in TRAIN, in_parts(TRAIN):
         model.fit(rows[INPUTS], rows.quantity)
         errors.append(root_mean_squared_error(TEST.quantity, model.predict(TEST[INPUTS])))
     assert errors[1] < 1.02 * errors[0] < 0.6
+
+
+def test_an_ensembles_members_take_whole_batches_from_every_block(client):
+    rows = in_parts(TRAIN)
+    recipes, runs = [{"width": 16, "depth": 1, "epochs": 3}], []
+    listener = Callback()
+    listener.on_run = runs.append
+    model = TabularRegressor(n_folds=3, recipes=recipes, callbacks=[listener])
+    history = model.fit(rows[INPUTS], rows.quantity).model_.history
+    assert history.samples == pytest.approx(3 * 8_000, rel=0.03)
+    assert [s.step for s in runs[0].states] == pytest.approx([history.samples / 256] * 3, abs=6)
 
 
 def test_the_command_trains_on_the_workers(client, tmp_path, monkeypatch):

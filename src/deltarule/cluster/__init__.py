@@ -8,5 +8,5 @@ sample   a bounded sample that misses nothing rare
 survey   the first pass, which draws it
 coding   a partition as the numbers that an engine takes
 blocks   the second pass, which deals every partition's rows into blocks, on disk or on workers
-rounds   the loop's steps on those blocks, with the workers' parameters averaged
+rounds   the loop's steps on those blocks, shared among the workers
 """

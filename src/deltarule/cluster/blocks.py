@@ -17,7 +17,7 @@ from dask.delayed import Delayed, delayed
 
 from deltarule.cluster.coding import Coding, Folds
 from deltarule.cluster.parts import Part, active_client, compute
-from deltarule.cluster.rounds import Block, Outcome, Rounds, Turn, take_turn, total
+from deltarule.cluster.rounds import Block, Crew, Outcome, Rounds, Turn, take_turn, total
 from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop
 
@@ -102,8 +102,8 @@ class OnDisk:
     def lengths(self) -> list[int]:
         return [self._block(number).most_rows() for number in range(self._n_blocks)]
 
-    def round(self, blocks: Sequence[int], states: Array, turns: Sequence[Turn]) -> Outcome:
-        return take_turn(self._block(*blocks), states, *turns)
+    def round(self, crews: Sequence[Crew]) -> list[Outcome]:
+        return [take_turn(self._block(*blocks), states, *turns) for states, blocks, turns in crews]
 
     def _seek(self, block: int, row: int) -> None:
         self._file.seek((block * self._shape[0] + row) * self._shape[1] * self._dtype.itemsize)
@@ -138,12 +138,16 @@ class OnWorkers:
         futures = [self._submit(b, Block.most_rows, block) for b, block in enumerate(self._blocks)]
         return list(self._client.gather(futures))
 
-    def round(self, blocks: Sequence[int], states: Array, turns: Sequence[Turn]) -> Outcome:
-        """The client sends one copy of the states and gets one back. Workers pass on the rest."""
+    def round(self, crews: Sequence[Crew]) -> list[Outcome]:
         self._replace_lost_workers()
-        # They go inside a task, since what is scattered instead would be lost with its worker.
+        # States go inside a task, since what is scattered instead would be lost with its worker.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            shared = self._submit(0, np.asarray, states)
+            futures = [self._start(*crew) for crew in crews]
+        return list(self._client.gather(futures))
+
+    def _start(self, states: Array, blocks: Sequence[int], turns: Sequence[Turn]) -> Any:
+        """The client sends one copy of the states and gets one back. Workers pass on the rest."""
+        shared = self._submit(0, np.asarray, states) if len(blocks) > 1 else states
         futures = [
             self._submit(block, take_turn, self._blocks[block], shared, turn)
             for block, turn in zip(blocks, turns, strict=True)
@@ -153,8 +157,7 @@ class OnWorkers:
                 futures[i : i + SUMMED_AT_ONCE] for i in range(0, len(futures), SUMMED_AT_ONCE)
             )
             futures = [self._client.submit(total, *group, pure=False) for group in groups]
-        outcome: Outcome = futures[0].result()
-        return outcome
+        return futures[0]
 
     def _submit(self, block: int, work: Callable[..., Any], *arguments: Any) -> Any:
         where = {"workers": self._workers[block % self.lanes], "allow_other_workers": True}

@@ -1,8 +1,11 @@
 """The loop's steps, taken on blocks.
 
-This is local SGD: in a round, each worker trains a copy of the members on a block of its own, and
+A lone network trains by local SGD: in a round, each worker trains a copy on a block of its own, and
 then the copies are averaged. The workers share out each batch, so an epoch has as many steps as on
 one machine. With whole batches each, it would have fewer, and would learn that much less.
+
+An ensemble's members need no averaging, which suits their high learning rates badly. Each is with
+one worker at a time, and goes from block to block.
 """
 
 import math
@@ -10,7 +13,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -22,7 +25,7 @@ from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop, Stretch
 
-CALLS_IN_A_ROUND = 2  # Of the engine's usual length, so that sending is a small part of a round.
+CALLS_IN_A_ROUND = 4  # Of the engine's usual length, so that sending is a small part of a round.
 
 
 class Block(NamedTuple):
@@ -44,22 +47,13 @@ class Outcome(NamedTuple):
     losses: Array  # (members, steps)
 
 
-class Store(Protocol):
-    lanes: int  # How many blocks can be worked on at once.
-
-    def lengths(self) -> list[int]:
-        """`Block.most_rows` of each block."""
-
-    def round(self, blocks: Sequence[int], states: Array, turns: Sequence["Turn"]) -> Outcome:
-        """The `total` of a turn on each of these blocks."""
-
-
 @dataclass(frozen=True)
 class Turn:
     """One worker's part in a round."""
 
     net: Architecture
-    seeds: list[int]  # Of each member's dropout.
+    members: list[int]
+    seeds: list[int]  # Of their dropout.
     step: int
     schedule: Schedule
     places: range  # In this epoch's order of the block's rows.
@@ -93,12 +87,30 @@ class Turn:
         return self.n_threads or max(1, min(most, useful))
 
 
+class Crew(NamedTuple):
+    """Turns that start from the same states, each on its own block, and are then averaged."""
+
+    states: Array
+    blocks: list[int]
+    turns: list[Turn]
+
+
+class Store(Protocol):
+    lanes: int  # How many blocks can be worked on at once.
+
+    def lengths(self) -> list[int]:
+        """`Block.most_rows` of each block."""
+
+    def round(self, crews: Sequence[Crew]) -> list[Outcome]:
+        """The `total` of each crew's turns."""
+
+
 def take_turn(block: Block, before: Array, turn: Turn) -> Outcome:
     states = [State.start(Parameters(turn.net, before.dtype), seed) for seed in turn.seeds]
     for state, values in zip(states, before, strict=True):
         state.unstack(values, turn.step)
     data = Data(Inputs(block.X), block.targets, block.weights)
-    rows = np.array([turn.rows(among) for among in block.rows])
+    rows = np.array([turn.rows(block.rows[member]) for member in turn.members])
     losses = engine_for(turn.device, turn.threads()).steps(states, data, rows, turn.schedule)
     return Outcome(stacked(states), losses)
 
@@ -114,6 +126,7 @@ class Rounds(Loop):
 
     store: Store
     lengths: Sequence[int]  # How many rows an epoch takes from each block.
+    copies: int  # Of each member, that train at once.
     gain: float  # Of the learning rate.
     device: str
     n_threads: int | None
@@ -123,41 +136,58 @@ class Rounds(Loop):
         cls, loop: Loop, store: Store, lengths: Sequence[int], device: str, n_threads: int | None
     ) -> Self:
         same = {field.name: getattr(loop, field.name) for field in fields(loop) if field.init}
-        whole = loop.settings
-        size = -(-whole.batch_size // store.lanes)
+        whole, copies = loop.settings, store.lanes if len(loop.rows) == 1 else 1
+        size = -(-whole.batch_size // copies)
         shares = whole.batch_size / size
         same["settings"] = replace(whole, batch_size=size, alpha=whole.alpha / shares)
         # Adam divides by the gradient's noise, which is √shares larger in a share of a batch.
         gain = shares**0.5 if whole.optimizer.name == "adam" else 1.0
-        return cls(
-            **same, store=store, lengths=lengths, gain=gain, device=device, n_threads=n_threads
-        )
+        where: dict[str, Any] = {"store": store, "device": device, "n_threads": n_threads}
+        return cls(**same, **where, lengths=lengths, copies=copies, gain=gain)
+
+    def _visits(self) -> Iterator[tuple[list[list[int]], int, int]]:
+        """An epoch: each member's blocks, how many rows it takes from each, and their seed."""
+        in_order = self.settings.sampling == "in_order"
+        random = np.random.RandomState(0) if in_order else self.run.random
+        sets = np.arange(len(self.lengths)).reshape(-1, self.store.lanes)  # A block in each lane.
+        for blocks in sets[random.permutation(len(sets))]:
+            stops = blocks.reshape(-1, self.copies).tolist()
+            for hop in range(len(stops)):
+                by_member = [stops[(m + hop) % len(stops)] for m in range(len(self.rows))]
+                yield by_member, max(self.lengths[b] for b in blocks), random.randint(2**31)
 
     def _stretches(self) -> Iterator[Stretch]:
-        size, lanes, random = self.settings.batch_size, self.store.lanes, self.run.random
-        sets = np.arange(len(self.lengths)).reshape(-1, lanes)  # Of blocks that go together.
-        if self.settings.sampling == "in_order":
-            random = np.random.RandomState(0)
-        sets = sets[random.permutation(len(sets))]
-        lengths = np.take(self.lengths, sets).max(axis=1)
-        taken, n_steps = 0, int((-(-lengths // size)).sum())
-        for blocks, length in zip(sets.tolist(), lengths.tolist(), strict=True):
-            order, steps = random.randint(2**31), -(-length // size)
-            n_rounds = math.ceil(steps / (CALLS_IN_A_ROUND * self._steps_per_call))
-            for starts in np.array_split(np.arange(0, length, size), n_rounds):
+        size, visits, taken = self.settings.batch_size, list(self._visits()), 0
+        n_steps = sum(-(-length // size) for _, length, _ in visits)
+        at_once = min(len(self.rows), self.store.lanes)
+        for blocks, length, order in visits:
+            batches = np.arange(0, length, size)
+            n_rounds = math.ceil(len(batches) / (CALLS_IN_A_ROUND * self._steps_per_call * at_once))
+            for starts in np.array_split(batches, n_rounds):
                 places = range(starts[0], min(starts[-1] + size, length))
                 take = partial(self._round, blocks, places, order)
-                yield Stretch(taken, lanes * np.minimum(size, length - starts), n_steps, take)
+                yield Stretch(taken, self.copies * np.minimum(size, length - starts), n_steps, take)
                 taken += len(starts)
 
-    def _round(self, blocks: list[int], places: range, order: int, schedule: Schedule) -> Array:
+    def _round(
+        self, blocks: list[list[int]], places: range, order: int, schedule: Schedule
+    ) -> Array:
         states, replacement = self.run.states, self.settings.sampling == "replacement"
+        net, step = states[0].parameters.net, states[0].step
         schedule = schedule._replace(rate=schedule.rate * self.gain)
-        net, step, lanes = states[0].parameters.net, states[0].step, len(blocks)
         how = step, schedule, places, order, replacement, self.device, self.n_threads
-        # Each worker drops other units.
-        seeds = [[(state.seed + lane) % 2**32 for state in states] for lane in range(lanes)]
-        sums = self.store.round(blocks, stacked(states), [Turn(net, its, *how) for its in seeds])
-        for state, values in zip(states, sums.states / lanes, strict=True):
-            state.unstack(values, step + len(schedule.rate))
-        return sums.losses / lanes
+        crews = []
+        for first in range(min(len(states), self.store.lanes)):
+            members = list(range(first, len(states), self.store.lanes))
+            turns = [  # Each copy drops other units.
+                Turn(net, members, [(states[m].seed + copy) % 2**32 for m in members], *how)
+                for copy in range(self.copies)
+            ]
+            crews.append(Crew(stacked([states[m] for m in members]), blocks[first], turns))
+
+        losses = np.empty((len(states), len(schedule.rate)))
+        for crew, sums in zip(crews, self.store.round(crews), strict=True):
+            for member, values, its_losses in zip(crew.turns[0].members, *sums, strict=True):
+                states[member].unstack(values / self.copies, step + len(its_losses))
+                losses[member] = its_losses / self.copies
+        return losses
