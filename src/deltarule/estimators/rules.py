@@ -132,6 +132,7 @@ RECIPE_RULES = {
     "activation": one_of("mish", *HIDDEN_ACTIVATIONS),
     "learning_rate": POSITIVE,
     "dropout": BELOW_ONE,
+    "input_dropout": BELOW_ONE,
     "weight_decay": NOT_NEGATIVE,
     "epochs": POSITIVE,
     "bin_rate": NOT_NEGATIVE,

@@ -22,6 +22,7 @@ from deltarule.estimators.targets import (
     row_weights,
     rows_that_count,
 )
+from deltarule.estimators.thresholds import with_steps
 from deltarule.model.calibration import calibrated
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
@@ -71,6 +72,7 @@ class BaseTabular(Estimator):
         folds = fold_numbers(len(rows), self.n_folds, random, _strata(targets), *codes)
         categorical = [str(name) for name in ([] if self.categorical is None else self.categorical)]
         encoding = Encoding.fit(frame, True, categorical, [groups] * isinstance(groups, str))
+        encoding = with_steps(encoding, frame, targets, weights, random)
         assert encoding.embedding is not None
         output, layer, biases = _ending(targets, weights)
         scaled = output.scaling.apply(targets.values) if output.scaling else targets.values

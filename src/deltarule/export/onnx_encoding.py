@@ -71,7 +71,10 @@ def _numbers(encoding: Encoding, cells: Mapping[str, Value]) -> tuple[list[Value
         return [x, *gaps], None
     u = ((x - medians) / [number.spread for number in numbers]).op("Clip", -SATURATED, SATURATED)
     clipped = u / (u * u / SOFT_LIMIT**2 + 1).op("Sqrt")
-    return [clipped, *gaps], _shares(x, numbers, encoding.embedding)
+    stepped = [j for j, number in enumerate(numbers) for _ in number.steps]
+    thresholds = np.concatenate([number.steps for number in numbers])
+    steps = [(x.pick(stepped, axis=1) > thresholds).cast(float)] if stepped else []
+    return [clipped, *gaps, *steps], _shares(x, numbers, encoding.embedding)
 
 
 def _part(cell: Value, part: str) -> Value:

@@ -1,14 +1,14 @@
 """A raw frame as a matrix of numbers.
 
-The matrix has, in order: each number; a 0 or 1 for each number that had gaps in training; the
-one-hot categories; and then, for the embedded input stage, bin positions, category codes and
+The matrix has, in order: each number; a 0 or 1 for each number that had gaps in training, and
+for each step; the one-hot categories; and then, for the embedded input stage, bin positions, category codes and
 calendar codes.
 """
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -30,8 +30,9 @@ from deltarule.tables.frames import as_frame
 
 SOFT_LIMIT = 3.0  # Scaled numbers approach this but never pass it.
 ONE_HOT_HEIGHT = 1.5
-QUANTILES = 25  # Bin edges come from this many of the rows' quantiles, and of the distinct values'.
-MOST_BINNED_VALUES = 6000  # Bins × columns. Wider tables get coarser bins.
+# Bin edges come from this many of the rows' quantiles, and as many of the distinct values'.
+QUANTILES, ROWS_FOR_A_QUANTILE = (25, 100), 50
+MOST_BINNED_VALUES = 3000  # Bins × columns. Wider tables get coarser bins.
 RAREST_LEVEL = 3  # A level seen fewer times is treated like an unseen one.
 MOST_ONE_HOT_LEVELS = 8  # Before a category is embedded.
 MOST_LEVELS = {True: 2000, False: 200}  # Kept of a category, when embedded and when not.
@@ -45,11 +46,13 @@ class Number:
     spread: float
     has_gaps: bool
     edges: Array | None = None  # Of its bins, rising.
+    steps: Array = field(default_factory=lambda: np.empty(0))  # Each gives an input x > step.
 
     def __post_init__(self) -> None:
         edges = np.arange(2) if self.edges is None else self.edges
         rising = edges.ndim == 1 and len(edges) > 1 and (np.diff(edges) > 0).all()
-        if self.part not in ("value", *DATE_PARTS) or not self.spread > 0 or not rising:
+        known = self.part in ("value", *DATE_PARTS)
+        if not (known and rising and self.spread > 0 and self.steps.ndim == 1):
             raise ValueError(f"The encoding of the column {self.column!r} is not valid.")
 
 
@@ -109,7 +112,8 @@ class Encoding:
             name: "category" if name in categorical else kind_of(frame[name])
             for name in frame.columns
         }
-        quantiles = max(3, min(QUANTILES, MOST_BINNED_VALUES // (2 * len(kinds)))) * embedded
+        by_rows = np.clip(len(frame) // ROWS_FOR_A_QUANTILE, *QUANTILES)
+        quantiles = max(3, min(by_rows, MOST_BINNED_VALUES // (2 * len(kinds)))) * embedded
         numbers, categories, calendars = [], [], []
         for name, kind in kinds.items():
             if name in unused:
@@ -146,10 +150,15 @@ class Encoding:
     def plain_names(self) -> list[str]:
         """A name for each column of the matrix before the bin positions."""
         names = [n.column if n.part == "value" else f"{n.column} ({n.part})" for n in self.numbers]
-        names += [f"{name} is missing" for name, n in zip(names, self.numbers) if n.has_gaps]  # noqa: B905
+        named = list(zip(names, self.numbers, strict=True))
+        names += [f"{name} is missing" for name, number in named if number.has_gaps]
+        names += [f"{name} > {step:g}" for name, number in named for step in number.steps]
         for category in self.categories:
             if not category.embedded:
-                names += [f"{category.column} = {level}" for level in category.levels]
+                names += [
+                    f"{category.column} = {level}" if level else f"{category.column} is missing"
+                    for level in category.levels
+                ]
         return names
 
     @cached_property
@@ -173,24 +182,27 @@ class Encoding:
             matrix[:, j] = values
         return matrix
 
-    def _matrix_columns(self, frame: pd.DataFrame) -> Iterator[Array]:
-        days = {n.column: as_days(frame[n.column]) for n in self.numbers if n.part == "days"}
-        gaps, positions, codes = [], [], []
+    def filled_numbers(self, frame: pd.DataFrame) -> Iterator[tuple[Array, Array]]:
+        """For each number: its values with the gaps filled, and where those were."""
+        days = cache(lambda column: as_days(frame[column]))
         for number in self.numbers:
             if number.part == "value":
                 x = as_numbers(frame[number.column])
             else:
-                x = date_part(days[number.column], number.part)
+                x = date_part(days(number.column), number.part)
             missing = np.isnan(x)
-            x = np.where(missing, number.median, x)
+            yield np.where(missing, number.median, x), missing
+
+    def _matrix_columns(self, frame: pd.DataFrame) -> Iterator[Array]:
+        gaps, steps, positions, codes = [], [], [], []
+        for number, (x, missing) in zip(self.numbers, self.filled_numbers(frame), strict=True):
             if number.has_gaps:
                 gaps.append(missing)
-            if number.edges is not None:
-                positions.append(
-                    np.interp(x, number.edges, np.arange(len(number.edges))).astype("f")
-                )
+            steps += [x > step for step in number.steps]
+            if (edges := number.edges) is not None:
+                positions.append(np.interp(x, edges, np.arange(len(edges))).astype(np.float32))
             yield _softly_clipped((x - number.median) / number.spread) if self.embedded else x
-        yield from gaps
+        yield from gaps + steps
         height = ONE_HOT_HEIGHT if self.embedded else 1.0
         for category in self.categories:
             code = category.codes(frame[category.column])
@@ -198,7 +210,7 @@ class Encoding:
                 codes.append(code)
             else:
                 yield from ((code == 1 + level) * height for level in range(len(category.levels)))
-        codes += [c.codes[calendar_days(days[c.column])] for c in self.calendars]
+        codes += [c.codes[calendar_days(as_days(frame[c.column]))] for c in self.calendars]
         yield from positions + codes
 
 

@@ -26,6 +26,7 @@ class Recipe:
     activation: str = "mish"
     learning_rate: float = 1.0  # Times 0.1 for regression, or 0.05 for classes.
     dropout: float = 0.25
+    input_dropout: float = 0.0
     weight_decay: float = 0.02
     epochs: float = 32  # On a table of 8,000 rows. Smaller ones get more.
     bin_rate: float = 0.25  # How fast the piecewise-linear embeddings learn.
@@ -51,6 +52,7 @@ class Recipe:
             warmup=0.1,
             weight_decay=self.weight_decay,
             dropout=self.dropout,
+            input_dropout=self.input_dropout,
             fade=True,
             keep_best=True,
             seconds=seconds,

@@ -51,6 +51,7 @@ def _sources(model: Model) -> list[str]:
     return [
         *(n.column for n in numbers),
         *(n.column for n in numbers if n.has_gaps),
+        *(n.column for n in numbers for _ in n.steps),
         *(c.column for c in categories if not c.embedded for _ in c.levels),
         *(n.column for n in numbers if n.edges is not None for _ in range(BIN_WIDTH)),
         *(c.column for c in categories if c.embedded for _ in range(LEVEL_WIDTH)),
