@@ -35,10 +35,10 @@ def with_steps(
     distinct, ranks = zip(*(np.unique(values[j], return_inverse=True) for j in binned), strict=True)
     t = target_matrix(np, targets.values[rows], targets.width).astype(float)
     t = (t - t.mean(axis=0)) / np.maximum(t.std(axis=0), 1e-300) if targets.labels is None else t
-    least = LEAST_GAIN * t.var(axis=0).max() / (len(rows) * t.shape[1])
+    least = LEAST_GAIN * t.var(axis=0).mean() / len(rows)
     tree = DecisionTreeRegressor(
         max_leaf_nodes=MOST_STEPS + 1,
-        min_samples_leaf=5,
+        min_samples_leaf=15,
         min_impurity_decrease=least,
         random_state=0,
     ).fit(np.column_stack(ranks), t, None if weights is None else weights[rows])
