@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 from command import normal, write
 
-from deltarule.training import recipes
+from deltarule.training import ensemble
 from deltarule.training.recipes import Recipe
 
 
 @pytest.fixture(autouse=True)
 def _empty_folder_and_small_recipe(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(recipes, "DEFAULT_RECIPES", [Recipe(width=16, depth=1, epochs=4)])
+    small = [Recipe(width=16, depth=1, epochs=4)]
+    monkeypatch.setattr(ensemble, "default_recipes", lambda *_: small)
 
 
 @pytest.fixture

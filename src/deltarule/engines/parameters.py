@@ -24,7 +24,7 @@ def row_stride(width: int) -> int:
 
 
 def aligned_zeros(size: int, dtype: DTypeLike) -> Array:
-    spare = np.zeros(size + PADDING, dtype)
+    spare = np.zeros(size + 64 // np.dtype(dtype).itemsize, dtype)
     start = -spare.ctypes.data % 64 // spare.itemsize
     return spare[start : start + size]
 

@@ -34,7 +34,7 @@ from deltarule.tables.columns import grouping
 from deltarule.tables.encoding import Encoding
 from deltarule.tables.frames import as_frame, is_frame
 from deltarule.training.ensemble import Ensemble
-from deltarule.training.recipes import Plan, Recipe
+from deltarule.training.recipes import Recipe
 from deltarule.training.run import Callbacks
 from deltarule.training.splits import fold_numbers
 
@@ -54,7 +54,7 @@ class BaseTabular(Estimator):
         """
         started = clock.monotonic()
         self._check_parameters()
-        plan = self._plan()
+        recipes = self._recipes()
         if survey := surveyed(self, X, y, sample_weight, groups, time):
             X, y, sample_weight, groups, time = survey.arguments
         frame = _not_empty(as_frame(X))
@@ -83,7 +83,7 @@ class BaseTabular(Estimator):
         whole = survey.blocks_for_ensemble(encoding, output, layer, rows, folds) if survey else None
         teams = Ensemble(
             engine, data, folds, encoding.embedding, layer, biases, random, callbacks, whole
-        ).fit(plan, self.time_limit and started + self.time_limit)
+        ).fit(recipes, self.time_limit and started + self.time_limit)
         outputs = np.sum([team.share * team.out_of_fold for team in teams], axis=0)
         output = calibrated(output, outputs, targets.values, weights)
         model = Model(
@@ -123,13 +123,13 @@ class BaseTabular(Estimator):
             )
         return model.outputs(X, n_threads=self.n_threads)
 
-    def _plan(self) -> Plan:
+    def _recipes(self) -> list[Recipe]:
         for changes in self.recipes or ():
             if unknown := changes.keys() - RECIPE_RULES.keys():
                 known = ", ".join(field.name for field in fields(Recipe))
                 raise ValueError(f"A recipe has no {unknown.pop()!r}. It has: {known}.")
             check(changes, RECIPE_RULES)
-        return Plan([Recipe(**changes) for changes in self.recipes or ()])
+        return [Recipe(**changes) for changes in self.recipes or ()]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,8 +1,8 @@
 """A raw frame as a matrix of numbers.
 
-The matrix has, in order: each number; a 0 or 1 for each number that had gaps in training, and
-for each step; the one-hot categories; and then, for the embedded input stage, bin positions, category codes and
-calendar codes.
+The matrix has, in order: each number; a 0 or 1 for each number that had gaps in training, and for
+each step; the one-hot categories; and then, for the embedded input stage, bin positions, category
+codes and calendar codes.
 """
 
 from collections import Counter

@@ -1,6 +1,7 @@
 """An ensemble: for each recipe a member on each fold, weighted by their out-of-fold errors."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from deltarule.network.architecture import Embedding, Layer
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.training.loop import Loop, Partitioned
-from deltarule.training.recipes import Plan, Recipe, initial_member
+from deltarule.training.recipes import Recipe, default_recipes, initial_member
 from deltarule.training.run import Callbacks, History, Run
 
 
@@ -24,7 +25,6 @@ class Team(NamedTuple):
     recipe: Recipe
     members: list[Parameters]
     out_of_fold: Array  # (N, C): each row's outputs from the member that never trained on it.
-    error: float  # Their mean squared error.
     history: History
     share: float = 1.0  # In the ensemble.
 
@@ -41,16 +41,20 @@ class Ensemble:
     callbacks: Callbacks = ()
     whole: Partitioned | None = None  # All the rows, if `data` is only a sample of them.
 
-    def fit(self, plan: Plan, deadline: float | None) -> list[Team]:
-        """The teams that are worth keeping, with their shares."""
+    def fit(self, recipes: Sequence[Recipe], deadline: float | None) -> list[Team]:
+        """The teams that are worth keeping. With no `recipes`, it takes some to suit the table."""
         teams: list[Team] = []
-        while recipe := plan.next_recipe([team.error for team in teams]):
+        plan, done = recipes or default_recipes(self.stage, 0.5), 0.0
+        while len(teams) < len(plan):
+            costs = [recipe.cost(self.stage.width) for recipe in plan[len(teams) :]]
+            span = done, (done := done + (1 - done) * costs[0] / sum(costs))
             seconds = None if deadline is None else deadline - time.monotonic()
-            span = len(teams) / plan.length, (len(teams) + 1) / plan.length
-            team, cut_short = self._team(recipe, seconds, span)
+            team, cut_short = self._team(plan[len(teams)], seconds, span)
             teams.append(team)
             if cut_short:
                 break
+            scores = teams[0].history.scores
+            plan = recipes or default_recipes(self.stage, int(np.argmax(scores)) / len(scores))
         shares = best_mix(np.array([self._residuals(t.out_of_fold, slice(None)) for t in teams]))
         return [t._replace(share=share) for t, share in zip(teams, shares, strict=True) if share]
 
@@ -77,9 +81,6 @@ class Ensemble:
         weights = self.data.weights
         return residuals if weights is None else residuals * np.sqrt(weights[rows, None])
 
-    def _error(self, y: Array, rows: Array | slice) -> float:
-        return float(np.square(self._residuals(y, rows)).sum(dtype=float) / len(y))
-
     def _team(
         self, recipe: Recipe, seconds: float | None, span: tuple[float, float]
     ) -> tuple[Team, bool]:
@@ -94,7 +95,8 @@ class Ensemble:
         rows = [np.flatnonzero(self.folds != fold) for fold in range(len(members))]
 
         def score(m: int, member: Parameters) -> float:
-            return -self._error(engine.forward(member, inputs, self._held[m]), self._held[m])
+            y = engine.forward(member, inputs, self._held[m])
+            return -float(np.square(self._residuals(y, self._held[m])).sum(dtype=float) / len(y))
 
         n_rows = self.whole.n_rows if self.whole else len(self.folds)
         settings = recipe.settings(net, n_rows, seconds and max(seconds, 1e-3))
@@ -103,8 +105,7 @@ class Ensemble:
         out_of_fold = np.empty((len(self.folds), self.output.units), np.float32)
         for member, held in zip(members, self._held, strict=True):
             out_of_fold[held] = engine.forward(member, inputs, held)
-        error = self._error(out_of_fold, slice(None))
-        return Team(recipe, members, out_of_fold, error, run.history), run.stopped
+        return Team(recipe, members, out_of_fold, run.history), run.stopped
 
 
 def best_mix(residuals: Array) -> Array:

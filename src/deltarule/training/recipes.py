@@ -4,7 +4,6 @@ The parametrisation, the learned activation and the schedules follow RealMLP (Ho
 2024).
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,20 +15,25 @@ from deltarule.network.optimizers import Optimizer
 from deltarule.training.settings import Settings
 
 # How fast each kind of block learns, beside the weights.
-RATES = {"gains": 6.0, "levels": 1.0, "biases": 0.1, "blends": 0.1}
+RATES = {"gains": 12.0, "levels": 1.0, "biases": 0.1, "blends": 0.1}
+FEW_INPUTS = 80  # To the first layer. A number gives five.
 
 
 @dataclass(frozen=True)
 class Recipe:
-    width: int = 128
+    width: int = 64
     depth: int = 3
     activation: str = "mish"
     learning_rate: float = 1.0  # Times 0.1 for regression, or 0.05 for classes.
-    dropout: float = 0.25
+    dropout: float = 0.1
     input_dropout: float = 0.0
-    weight_decay: float = 0.02
-    epochs: float = 32  # On a table of 8,000 rows. Smaller ones get more.
+    weight_decay: float = 0.01
+    epochs: float = 32  # For 8,000 to 16,000 rows. Smaller tables get more, and larger ones fewer.
     bin_rate: float = 0.25  # How fast the piecewise-linear embeddings learn.
+
+    def cost(self, n_inputs: int) -> float:
+        """In proportion to the time that it takes."""
+        return self.epochs * self.width * (n_inputs + (self.depth - 1) * self.width)
 
     def architecture(self, stage: Embedding, output: Layer, loss: str) -> Architecture:
         hidden = [Layer.of(self.width, self.activation)] * self.depth
@@ -42,10 +46,12 @@ class Recipe:
             rate = self.bin_rate if kind == "bins" else RATES.get(kind, 1.0)
             # Under Adam, this is the same as dividing a layer's sums by √fan-in.
             fan_in = shape[0] if is_weights(name) else 1
-            multipliers.append((name, rate / fan_in**0.5, 0.0 if kind == "biases" else rate**2))
+            decay = {"biases": 0.0, "bins": 1.0}.get(kind, rate**2)
+            multipliers.append((name, rate / fan_in**0.5, decay))
+        length = np.clip((np.clip(n_rows, 8000, 16000) / n_rows) ** 0.5, 0.5, 3)
         return Settings(
             Optimizer(beta_2=0.95, multipliers=tuple(multipliers)),
-            epochs=max(1, round(self.epochs * np.clip((8000 / n_rows) ** 0.5, 1, 3))),
+            epochs=max(1, round(self.epochs * length)),
             batch_size=32 << int(np.searchsorted([1000, 4000, 12000], n_rows, "right")),
             rate=self.learning_rate * (0.05 if net.loss == "cross_entropy" else 0.1),
             schedule="cosine",
@@ -77,21 +83,18 @@ def initial_member(
     return parameters
 
 
-DEFAULT_RECIPES = (Recipe(),)
+NARROW = Recipe()  # Cheap, and good nearly everywhere. How it overfits decides what follows.
+WIDE = Recipe(width=192, depth=2, dropout=0.15, input_dropout=0.05)
+CAUTIOUS = Recipe(width=128, depth=2, dropout=0.3, input_dropout=0.1, weight_decay=0.02, epochs=12)
+LONG = Recipe(
+    width=96, learning_rate=0.5, dropout=0.03, weight_decay=0.003, epochs=56, bin_rate=0.5
+)
 
 
-@dataclass(frozen=True)
-class Plan:
-    """Which recipes to train: those given or, by default, those that suit the table."""
-
-    recipes: Sequence[Recipe] = ()
-
-    @property
-    def length(self) -> int:
-        return len(self.recipes or DEFAULT_RECIPES)
-
-    def next_recipe(self, errors: Sequence[float]) -> Recipe | None:
-        """`errors` are the out-of-fold errors of the recipes so far."""
-        if len(errors) == self.length:
-            return None
-        return self.recipes[len(errors)] if self.recipes else DEFAULT_RECIPES[len(errors)]
+def default_recipes(stage: Embedding, peak: float) -> list[Recipe]:
+    """`peak` is how far through its run the first recipe scored best."""
+    if peak < 1 / 3:  # It soon overfits, so the table is largely noise.
+        return [NARROW, CAUTIOUS]
+    if peak > 2 / 3 and stage.width <= FEW_INPUTS:  # It was still learning, with little to overfit.
+        return [NARROW, LONG]
+    return [NARROW, WIDE]

@@ -7,7 +7,7 @@ gradient is a sum by bin followed by a running sum from the top.
 from deltarule.engines.cpu.compiling import inlined, kernel
 from deltarule.engines.cpu.plan import Plan, Source, Task
 from deltarule.engines.cpu.pointers import Int64s, Reals
-from deltarule.engines.cpu.vectors import filled, lanes, load, load_four, store
+from deltarule.engines.cpu.vectors import filled, lanes, load, load_four, load_fourfold, store
 from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH
 
 
@@ -32,16 +32,17 @@ def embed(
     stage, level = plan.stage[0], plan.levels[0]
     V, stride = parameters + stage.bins, stage.bins_stride
 
-    # The value at the lower edge of bin j is Σ V below j − Σ mean × V.
-    for c in range(stage.n_binned):
-        value = load_four(V + c * BIN_WIDTH) * 0
+    # The value at the lower edge of bin j is Σ V below j − Σ mean × V. The first n_bins rows of
+    # `edges` get the one sum, and the last row the other.
+    columns, centres = stage.n_binned * BIN_WIDTH, edges + stage.n_bins * stride
+    for v in range(0, columns, lanes(V)):
+        below = centre = filled(V, 0)
         for j in range(stage.n_bins):
-            mean = parameters[stage.means + j * stage.means_stride + c]
-            value -= mean * load_four(V + (j * stride + c * BIN_WIDTH))
-        store(edges + c * BIN_WIDTH, value)
-    for j in range(stage.n_bins - 1):
-        for cell in range(j * stride, j * stride + stage.n_binned * BIN_WIDTH, lanes(V)):
-            store(edges + (cell + stride), load(edges + cell) + load(V + cell))
+            store(edges + (j * stride + v), below)
+            values = load(V + (j * stride + v))
+            means = parameters + (stage.means + j * stage.means_stride + v // BIN_WIDTH)
+            below, centre = below + values, centre + load_fourfold(means) * values
+        store(centres + v, centre)
 
     for i in range(start, stop):
         x, to = source.values + rows[i] * source.width, work + (level.values + i * level.stride)
@@ -51,7 +52,8 @@ def embed(
         for c in range(stage.n_binned):
             j = _index(x[c], stage.n_bins)
             cell = j * stride + c * BIN_WIDTH
-            store(to + c * BIN_WIDTH, load_four(edges + cell) + (x[c] - j) * load_four(V + cell))
+            edge = load_four(edges + cell) - load_four(centres + c * BIN_WIDTH)
+            store(to + c * BIN_WIDTH, edge + (x[c] - j) * load_four(V + cell))
         x, to = x + stage.n_binned, to + stage.n_binned * BIN_WIDTH
         for c in range(stage.n_categories):
             first, end = plan.level_starts[c], plan.level_starts[c + 1]
@@ -75,7 +77,8 @@ def add_bin_gradient(
 ) -> None:
     """Add Σ (pⱼ − mean) d for a task's columns. `by_bin` is scratch space."""
     stage, first = plan.stage[0], task.first_column // BIN_WIDTH
-    for cell in range(0, stage.n_bins * task.columns, lanes(work)):
+    width = -(-task.columns // lanes(work)) * lanes(work)
+    for cell in range(0, stage.n_bins * width, lanes(work)):
         store(by_bin + cell, filled(work, 0))
     for i in range(n_rows):
         x = source.values + (rows[i] * source.width + stage.n_plain + first)
@@ -83,19 +86,19 @@ def add_bin_gradient(
         for v in range(0, task.columns, BIN_WIDTH):
             position, d = x[v // BIN_WIDTH], load_four(deltas + v)
             j = _index(position, stage.n_bins)
-            g, summed = gradient + (j * stride + v), by_bin + (j * task.columns + v)
+            g, summed = gradient + (j * stride + v), by_bin + (j * width + v)
             store(g, load_four(g) + (position - j) * d)
             store(summed, load_four(summed) + d)
-    for v in range(0, task.columns, BIN_WIDTH):
-        above = load_four(by_bin + v) * 0
+    for v in range(0, task.columns, lanes(work)):
+        above = filled(work, 0)
         for j in range(stage.n_bins - 1, -1, -1):
             g = gradient + (j * stride + v)
-            store(g, load_four(g) + above)
-            above += load_four(by_bin + (j * task.columns + v))
+            store(g, load(g) + above)
+            above += load(by_bin + (j * width + v))
         for j in range(stage.n_bins):
             g = gradient + (j * stride + v)
-            mean = parameters[stage.means + j * stage.means_stride + first + v // BIN_WIDTH]
-            store(g, load_four(g) - mean * above)
+            means = parameters + (stage.means + j * stage.means_stride + first + v // BIN_WIDTH)
+            store(g, load(g) - load_fourfold(means) * above)
 
 
 @kernel

@@ -193,7 +193,7 @@ def plan_for(net: Architecture, rows: int, training: bool) -> Plan:
         stage = Stage(*counts, *places["bins"], *places["bin_means"], *places["levels"])
         level_starts = np.cumsum([0, *embedding.levels], dtype=np.int64)
 
-    scratch = stage.n_bins * stage.bins_stride  # The bins' running sums.
+    scratch = (stage.n_bins + 1) * stage.bins_stride  # The bins' running sums.
     if training:
         transposed = (padded(max(net.widths[1:])) + rows) * PANEL
         gradient = 2 * max(TASK_ROWS, stage.n_bins) * TASK_COLUMNS

@@ -134,6 +134,14 @@ def load_four(b: Builder, pointer: Value) -> Value:
 
 
 @primitive(full)
+def load_fourfold(b: Builder, pointer: Value) -> Value:
+    """A vector of the first few elements, each four times over."""
+    kind = register_for(pointer)
+    few = read(b, pointer, ir.VectorType(kind.element, -(-kind.count // BIN_WIDTH)))
+    return b.shuffle_vector(few, few, constants(I32, [i // BIN_WIDTH for i in range(kind.count)]))
+
+
+@primitive(full)
 def load_first(b: Builder, pointer: Value, count: Value) -> Value:
     """Touch no more than `count` elements, for rows that are not padded. The rest are zero."""
     kind = register_for(pointer)
