@@ -151,3 +151,9 @@ def test_a_model_is_far_smaller_than_its_data(tmp_path):
     assert sizes == [317_600, 440]
     model.save(tmp_path / "model")
     assert sum(sizes) < (tmp_path / "model").stat().st_size < 350_000 < 60_000 * 784 * 4 / 500
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_pocket_keeps_the_best_that_xor_allows(seed):
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    assert Perceptron(random_state=seed).fit(X, y).score(X, y) == 0.75

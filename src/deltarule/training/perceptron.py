@@ -11,7 +11,8 @@ from deltarule.engines.interface import Inputs
 from deltarule.network.arrays import Array
 from deltarule.training.run import DivergenceError
 
-CELLS_AT_A_TIME = 1 << 24  # Per call of the kernel, so that Ctrl-C is heard.
+ROWS_AT_A_TIME = 2048  # Per call of the kernel, so that Ctrl-C is heard.
+ROWS_FOR_ONE_LOOK = 128  # With fewer, the pocket is offered the weights within an epoch too.
 CELLS_SCORED_AT_A_TIME = 1 << 17
 ROUNDING = 2.0**-46  # Of a weighted sum, as a share of its largest possible term.
 
@@ -52,7 +53,9 @@ class Lesson:
             positive = self.classes[part, None] == self.positive_classes
             margins = np.where(positive, 1, -1) * (X[part] @ weights[:-1] + weights[-1])
             wrong = margins <= boundary
-            cost = wrong * np.where(positive, *self.class_weights)
+            # A negative row on the boundary is a mistake that `predict` forgives: that breaks ties.
+            forgiven = ~positive & (margins >= -boundary)
+            cost = wrong * (1 - 1e-9 * forgiven) * np.where(positive, *self.class_weights)
             cost = cost if self.row_weights is None else cost * self.row_weights[part, None]
             totals += wrong.sum(axis=0), cost.sum(axis=0), -np.minimum(margins, 0).sum(axis=0)
         return totals[0], totals[1], totals[2]
@@ -97,15 +100,19 @@ class Learner:
         active, stale, record = np.ones(units, bool), np.zeros(units), np.full(units, np.inf)
         judged = rows if held is None else held
         fewest = lesson.errors(self.kept, judged)[1] if self.kept.any() else record.copy()
+        looks = ROWS_FOR_ONE_LOOK // len(rows) if lesson.pocket and lesson.online else 1
         while active.any():
             order = self.random.permutation(rows) if lesson.shuffle and lesson.online else rows
-            monitored = self._epoch(lesson, order, active) / len(rows)
-            mistakes, cost, objective = lesson.errors(self.working, rows)
+            monitored = np.zeros(units)
+            for part in np.array_split(order, np.clip(looks, 1, len(rows))):
+                monitored += self._learn(lesson, part, active) / len(rows)
+                wrong, cost, objective = lesson.errors(self.working, judged)
+                better = cost <= fewest if lesson.pocket else active
+                self.kept[:, better], fewest[better] = self.working[:, better], cost[better]
+            mistakes = wrong
             if held is not None:
-                wrong, cost, _ = lesson.errors(self.working, held)
+                mistakes, _, objective = lesson.errors(self.working, rows)
                 monitored = wrong / len(held)
-            better = cost <= fewest if lesson.pocket else active
-            self.kept[:, better], fewest[better] = self.working[:, better], cost[better]
             yield int(mistakes.sum()), float(objective.sum())
             if stopping is None:
                 continue
@@ -116,8 +123,8 @@ class Learner:
             else:  # In batch mode J starts at 0 and swings widely, so it says nothing of progress.
                 active &= mistakes > 0
 
-    def _epoch(self, lesson: Lesson, rows: Array, active: Array) -> Array:
-        """Train the active units. Returns each unit's objective, summed as it went."""
+    def _learn(self, lesson: Lesson, rows: Array, active: Array) -> Array:
+        """Show the rows to the active units. Returns each unit's objective, summed as it went."""
         from deltarule.engines.cpu.boundary import source_of
         from deltarule.engines.cpu.compiling import compiled
         from deltarule.engines.cpu.perceptron import LANES, Penalty, Units, learn
@@ -129,7 +136,6 @@ class Learner:
         penalty = Penalty(lesson.rate, lesson.l1, lesson.l2)
         chosen = np.flatnonzero(active)
         groups = [chosen[i : i + LANES] for i in range(0, len(chosen), LANES)]
-        step = max(1, CELLS_AT_A_TIME * X.shape[0] // max(1, X.size))
 
         def train_group(group: Array) -> None:
             def in_lanes(values: Array) -> Array:
@@ -143,8 +149,8 @@ class Learner:
             by_unit = in_lanes(np.vstack([lesson.positive_classes, steps, np.zeros(len(active))]))
             budget = np.array([self._budget])
             units = Units(weights, judges, lesson.online, penalised, budget, *by_unit)
-            for start in range(0, len(rows), step):
-                part = rows[start : start + step]
+            for start in range(0, len(rows), ROWS_AT_A_TIME):
+                part = rows[start : start + ROWS_AT_A_TIME]
                 data = source, lesson.classes, lesson.row_weights, part, len(part)
                 kernel(*data, units, penalty, lesson.fit_intercept)
             self.working[:, group] = weights[:, : len(group)]

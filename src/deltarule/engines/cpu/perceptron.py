@@ -78,7 +78,7 @@ def learn(
     W, width, scale = units.weights, source.width, 1.0
     bias, shrink = W + width * LANES, max(0.0, 1 - penalty.l2 * penalty.rate)
     # A weight can wait to pay its L1 penalty until it is next used, unless L2 comes in between.
-    lazy = penalty.l1 > 0 and penalty.l2 == 0 and bool(source.row_starts)
+    lazy = penalty.l1 > 0 and penalty.l2 == 0
     one, squares, sizes = filled(W, 1), filled(W, 0), filled(W, 0)
     for j in range(width):
         w = load(W + j * LANES)
@@ -95,7 +95,7 @@ def learn(
             j = source.columns[cell] if source.row_starts else cell - start
             if cell % lanes(source.values) == 0:
                 prefetch(source.values + (later + cell - start))
-            if lazy:
+            if lazy and source.values[cell] != 0:
                 squares, sizes = _set(W + j * LANES, _truncated(units, j, scale), squares, sizes)
             u += rounded_product(load(units.judges + j * LANES), source.values[cell])
         u = rounded_product(u, scale if units.online else 1.0) + load(units.judges + width * LANES)
