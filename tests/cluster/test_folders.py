@@ -10,7 +10,7 @@ from partitioned import table, write_parts
 
 from deltarule.cluster import sample
 from deltarule.tables import ReadOptions
-from deltarule.training import recipes
+from deltarule.training import ensemble
 from deltarule.training.recipes import Recipe
 from deltarule.workflow.dataset import Roles
 from deltarule.workflow.holdout import held_out_parts
@@ -22,7 +22,8 @@ ROWS = table(3_000).round(4).sort_values("band", ignore_index=True).drop(columns
 @pytest.fixture(autouse=True)
 def _empty_folder_and_small_sizes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(recipes, "DEFAULT_RECIPES", [Recipe(width=16, depth=1, epochs=8)])
+    small = [Recipe(width=16, depth=1, epochs=8)]
+    monkeypatch.setattr(ensemble, "default_recipes", lambda *_: small)
     monkeypatch.setattr(sample, "MOST_ROWS", 1_000)
 
 

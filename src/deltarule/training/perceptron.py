@@ -12,7 +12,7 @@ from deltarule.network.arrays import Array
 from deltarule.training.run import DivergenceError
 
 ROWS_AT_A_TIME = 2048  # Per call of the kernel, so that Ctrl-C is heard.
-ROWS_FOR_ONE_LOOK = 128  # With fewer, the pocket is offered the weights within an epoch too.
+TRUTH_TABLE = 16  # Up to this many rows, the pocket is offered the weights after every one.
 CELLS_SCORED_AT_A_TIME = 1 << 17
 ROUNDING = 2.0**-46  # Of a weighted sum, as a share of its largest possible term.
 
@@ -100,11 +100,11 @@ class Learner:
         active, stale, record = np.ones(units, bool), np.zeros(units), np.full(units, np.inf)
         judged = rows if held is None else held
         fewest = lesson.errors(self.kept, judged)[1] if self.kept.any() else record.copy()
-        looks = ROWS_FOR_ONE_LOOK // len(rows) if lesson.pocket and lesson.online else 1
+        looks = len(rows) if lesson.pocket and lesson.online and len(rows) <= TRUTH_TABLE else 1
         while active.any():
             order = self.random.permutation(rows) if lesson.shuffle and lesson.online else rows
             monitored = np.zeros(units)
-            for part in np.array_split(order, np.clip(looks, 1, len(rows))):
+            for part in np.array_split(order, looks):
                 monitored += self._learn(lesson, part, active) / len(rows)
                 wrong, cost, objective = lesson.errors(self.working, judged)
                 better = cost <= fewest if lesson.pocket else active
