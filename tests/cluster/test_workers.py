@@ -1,6 +1,7 @@
 """A real cluster: two worker processes on the loopback address."""
 
 import os
+import re
 import signal
 from collections import Counter
 
@@ -12,7 +13,7 @@ from partitioned import in_parts, table, write_parts
 from sklearn.base import clone
 from sklearn.metrics import log_loss, root_mean_squared_error
 
-from deltarule import MLPClassifier, MLPRegressor, TabularRegressor
+from deltarule import MLPClassifier, MLPRegressor, TabularRegressor, tune
 from deltarule.training.run import Callback
 
 NUMBERS, INPUTS = ["a", "b", "c"], ["a", "b", "c", "kind"]
@@ -30,7 +31,8 @@ def client():
 def _each_worker_trains(client):
     with get_task_stream(client) as stream:
         yield
-    turns = Counter(task["worker"] for task in stream.data if "take_turn" in str(task["key"]))
+    training = [task for task in stream.data if re.search("take_turn|run_trial", str(task["key"]))]
+    turns = Counter(task["worker"] for task in training)
     assert len(turns) >= 2
     assert turns.most_common(2)[1][1] >= 5
 
@@ -86,3 +88,11 @@ def test_killing_a_worker_midway_changes_nothing(client):
     assert min(before) not in client.nthreads()
     assert model.loss_curve_ == undisturbed.loss_curve_
     assert_array_equal(model.coefs_[0], undisturbed.coefs_[0])
+
+
+def test_tuning_trials_run_on_the_workers(client):
+    rows, weak = TRAIN[:150], MLPClassifier(1, max_iter=2, batch_size=30)
+    found = tune(weak, rows[NUMBERS], rows.band, time_limit=600, max_trials=25)
+    assert len(found.trials) == 25
+    assert found.settings
+    assert found.scores.model["log_loss"] < found.scores.baseline["log_loss"]

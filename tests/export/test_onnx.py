@@ -84,10 +84,10 @@ def test_temperature(case, temperature, tmp_path):
     check_onnx(model, later_table(), tmp_path)
 
 
-def test_bounds(tmp_path):
+def test_a_floor_at_zero(tmp_path):
     model, frame = fitted_on_table("multi-output").model_, later_table()
-    bounds = np.quantile(model.predict(frame), [0.2, 0.8], axis=0)
-    model.output = replace(model.output, bounds=bounds)
+    assert model.predict(frame).min() < 0
+    model.output = replace(model.output, nonnegative=True)
     check_onnx(model, frame, tmp_path)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from deltarule.cli import console, layout
-from deltarule.cli.options import DataFile, Json, Reading, TimeLimit, flag
+from deltarule.cli.options import DataFile, Json, Reading, Scheduler, TimeLimit, flag
 from deltarule.cli.train import ModelOutput
 from deltarule.cli.training_flags import Columns, Learning
 
@@ -24,6 +24,7 @@ def tune(
     storage: Annotated[
         Path | None, flag(value="FILE", help="Keep the trials here, and resume from it.")
     ] = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
     reading: Reading,
     learning: Learning,
@@ -37,6 +38,7 @@ def tune(
     from deltarule.tables import load_table
     from deltarule.workflow import paths, summaries
     from deltarule.workflow.dataset import prepare
+    from deltarule.workflow.folder import on_cluster
     from deltarule.workflow.tuning import tuned
 
     learner = learning.learner()
@@ -45,7 +47,8 @@ def tune(
     dataset = prepare(load_table(data, reading.options()), columns.roles())
     console.note(*dataset.notes)
     options = {"storage": storage, "max_trials": trials, "on_trial": _show_trial}
-    found = tuned(learner.estimator(dataset), dataset, time_limit or 300, **options)
+    with on_cluster(scheduler):
+        found = tuned(learner.estimator(dataset), dataset, time_limit or 300, **options)
     save(output, found.estimator.model_)
 
     record = summaries.model_record(found.estimator.model_)

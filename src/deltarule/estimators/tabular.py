@@ -1,6 +1,5 @@
 """TabularClassifier and TabularRegressor: a raw table in, an ensemble of networks out."""
 
-import time as clock
 from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 from typing import Any, Self
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
+from deltarule import clock
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data, Inputs
 from deltarule.estimators.base import Classifier, Estimator, target_name
@@ -52,7 +52,7 @@ class BaseTabular(Estimator):
         consecutive periods. Each is a value for every row, or the name of a column. A column of
         groups is not used for predicting; a column of times is.
         """
-        started = clock.monotonic()
+        started = clock.now()
         self._check_parameters()
         recipes = self._recipes()
         if survey := surveyed(self, X, y, sample_weight, groups, time):
@@ -243,7 +243,7 @@ def _ending(targets: Targets, weights: Array | None) -> tuple[OutputMap, Layer, 
     if targets.task == "regression":
         scaling = Scaling.fit(targets.values, rows, "y")
         return (
-            replace(output, scaling=scaling),
+            replace(output, scaling=scaling, nonnegative=bool(targets.values.min() >= 0)),
             Layer(targets.width, "identity"),
             scaling.apply(output.prior),
         )

@@ -124,7 +124,7 @@ def _labels(output: OutputMap) -> Any:
 def _restored(output: OutputMap, y: Value) -> Value:
     if scaling := output.scaling:
         y = y * scaling.spread + (0 if scaling.shift is None else scaling.shift)
-    return y if output.bounds is None else y.op("Max", output.bounds[0]).op("Min", output.bounds[1])
+    return y.op("Max", 0) if output.nonnegative else y
 
 
 def _probabilities(output: OutputMap, y: Value, units: int) -> Value:

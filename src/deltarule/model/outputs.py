@@ -42,7 +42,7 @@ class OutputMap:
     threshold: float = 0.5  # A lone or multilabel output above this means yes.
     temperature: float = 1.0  # Divides the log-probabilities.
     scaling: Scaling | None = None  # Of regression targets.
-    bounds: Array | None = None  # (2, outputs): predictions are held between these.
+    nonnegative: bool = False  # No target was below zero, so no prediction is.
     errors: Errors | None = None
 
     def __post_init__(self) -> None:
@@ -53,8 +53,6 @@ class OutputMap:
             sizes.add(() if self.labels is None else self.labels.shape)
         if self.scaling:
             sizes.add(self.scaling.spread.shape)
-        if self.bounds is not None:
-            sizes.add(self.bounds.shape[1:] if len(self.bounds) == 2 else ())
         if self.errors:
             sizes.add(self.errors.centres.shape[:1])
         if sizes != {(self.prior.size,)} or not self.temperature > 0:
@@ -69,7 +67,7 @@ class OutputMap:
         """Labels (N,), an indicator matrix, or numbers (N,) or (N, outputs)."""
         if self.task == "regression":
             values = self.scaling.restore(y) if self.scaling else y.astype(np.float64)
-            values = values if self.bounds is None else values.clip(*self.bounds)
+            values = np.maximum(values, 0) if self.nonnegative else values
             return values[:, 0] if y.shape[1] == 1 else values
         if self.task == "multilabel":
             return (y > self.threshold).astype(int)

@@ -116,6 +116,7 @@ class Model:
             (1 - coverage) / 2,
         )
         low = centre + np.minimum(self.output.errors.at(centre, tail), 0)
+        low = np.maximum(low, 0) if self.output.nonnegative else low
         high = centre + np.maximum(self.output.errors.at(centre, 1 - tail), 0)
         return np.stack([low, high], axis=-1).reshape(*predictions.shape, 2)
 

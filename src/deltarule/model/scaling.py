@@ -37,7 +37,9 @@ class Scaling:
         if not np.isfinite(mean + deviation).all():
             raise not_finite(X[rows], name)
         # A corner pixel is almost always 0, and dividing by its deviation would blow up the rest.
-        spread = np.where(sameness > NEARLY_CONSTANT, np.maximum(deviation, reach / 2), deviation)
+        # A target that is mostly 0 is another matter: shrinking it would shrink the loss under tol.
+        nearly_constant = (sameness > NEARLY_CONSTANT) & (name == "X")
+        spread = np.where(nearly_constant, np.maximum(deviation, reach / 2), deviation)
         spread[_is_rounding_error(reach, mean)] = 0
         # A shift that float32 can hold lets the engine centre float32 rows without a copy.
         with np.errstate(over="ignore"):

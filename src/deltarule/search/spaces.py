@@ -8,13 +8,14 @@ from optuna.distributions import (
 )
 
 TABULAR_SPACE: dict[str, BaseDistribution] = {
-    "width": IntDistribution(32, 256, step=32),
+    "width": IntDistribution(32, 192, step=32),
     "depth": IntDistribution(1, 4),
     "activation": CategoricalDistribution(["mish", "relu", "elu"]),
     "learning_rate": FloatDistribution(0.2, 3, log=True),
-    "dropout": FloatDistribution(0, 0.5),
-    "weight_decay": FloatDistribution(1e-3, 0.1, log=True),
-    "epochs": IntDistribution(12, 96, log=True),
+    "dropout": FloatDistribution(0, 0.4),
+    "input_dropout": FloatDistribution(0, 0.2),
+    "weight_decay": FloatDistribution(1e-3, 0.05, log=True),
+    "epochs": IntDistribution(8, 64, log=True),
     "bin_rate": FloatDistribution(0.02, 2, log=True),
 }
 MLP_SPACE: dict[str, BaseDistribution] = {

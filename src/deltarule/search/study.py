@@ -1,7 +1,6 @@
 """The loop of trials, here or on a cluster's workers, and its storage."""
 
 import base64
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import optuna
 import pandas as pd
 from optuna.trial import TrialState
 
+from deltarule import clock
 from deltarule.files import PathLike
 from deltarule.search.choice import Choice, Tried, choose, error_of, objective
 from deltarule.search.runners import runner_for
@@ -37,11 +37,11 @@ class Search:
             if "outcome" in trial.user_attrs
         ]
         # Time that an earlier, killed search spent counts too.
-        self._started = time.monotonic() - study.user_attrs.get("seconds", 0)
+        self._started = clock.now() - study.user_attrs.get("seconds", 0)
 
     @property
     def seconds(self) -> float:
-        return float(time.monotonic() - self._started)
+        return float(clock.now() - self._started)
 
     @property
     def complete(self) -> list[Tried]:

@@ -1,6 +1,5 @@
 """One trial."""
 
-import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
+from deltarule import clock
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.mlp_fitting import TrainingInterrupted
 from deltarule.estimators.tabular import BaseTabular
@@ -124,7 +124,7 @@ class _Judge(Callback):
     curve: list[float]
 
     def on_steps(self, progress: Progress) -> None:
-        if time.monotonic() > self.deadline:
+        if clock.now() > self.deadline:
             raise _GiveUp("out of time")
 
     def __call__(self, progress: Progress) -> None:
@@ -142,7 +142,7 @@ class _Judge(Callback):
 
 def run_trial(problem: Problem, values: Settings, seconds: float, bars: Sequence[float]) -> Outcome:
     """Try one point. The default must finish, so it is hurried and never given up."""
-    started, settings = time.monotonic(), problem.settings(values)
+    started, settings = clock.now(), problem.settings(values)
     judge = _Judge(started + seconds if values else np.inf, bars, [])
     try:
         if problem.is_tabular:
@@ -156,8 +156,8 @@ def run_trial(problem: Problem, values: Settings, seconds: float, bars: Sequence
             recipes, work = [], len(splits) * (1 - 1 / FOLDS)
     except (_GiveUp, DivergenceError) as reason:
         state = "diverged" if isinstance(reason, DivergenceError) else str(reason)
-        return Outcome(state, time.monotonic() - started, judge.curve)
-    residuals, taken = np.concatenate(parts), time.monotonic() - started
+        return Outcome(state, clock.now() - started, judge.curve)
+    residuals, taken = np.concatenate(parts), clock.now() - started
     residuals = residuals[:: -(-residuals.size // MOST_RESIDUALS)].astype(np.float32)
     return Outcome("complete", taken, judge.curve, residuals, taken / work, recipes)
 

@@ -1,6 +1,5 @@
 """An ensemble: for each recipe a member on each fold, weighted by their out-of-fold errors."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
+from deltarule import clock
 from deltarule.engines.interface import Data, Engine, State
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Embedding, Layer
@@ -48,7 +48,7 @@ class Ensemble:
         while len(teams) < len(plan):
             costs = [recipe.cost(self.stage.width) for recipe in plan[len(teams) :]]
             span = done, (done := done + (1 - done) * costs[0] / sum(costs))
-            seconds = None if deadline is None else deadline - time.monotonic()
+            seconds = None if deadline is None else deadline - clock.now()
             team, cut_short = self._team(plan[len(teams)], seconds, span)
             teams.append(team)
             if cut_short:

@@ -1,6 +1,5 @@
 """The one epoch loop: sampling, schedules, stopping and history, for one member or several."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from deltarule import clock
 from deltarule.engines.interface import UPDATE_COST, Data, Engine, Schedule
 from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
@@ -54,7 +54,7 @@ class Loop:
     score: Scorer | None = None
     callbacks: Callbacks = ()
     span: tuple[float, float] = (0.0, 1.0)  # The part of the whole fit that this run is.
-    _started: float = field(default_factory=time.monotonic, init=False)
+    _started: float = field(default_factory=clock.now, init=False)
 
     def train(self, until: int) -> None:
         """Train until the run's epoch is `until`, or it stops."""
@@ -166,7 +166,7 @@ class Loop:
         """The share of the allowed time that has gone."""
         if self.settings.seconds is None:
             return 0.0
-        return (time.monotonic() - self._started) / self.settings.seconds
+        return (clock.now() - self._started) / self.settings.seconds
 
     def _progress(
         self, epochs_done: float, loss: float, score: float | None = None, rate: float | None = None

@@ -79,6 +79,8 @@ def initial_member(
             block[:] = random.normal(0, spreads[kind], block.shape)
         elif is_weights(name) and name != f"weights.{last}":
             block[:] = random.normal(0, 1.3 / len(block) ** 0.5, block.shape)
+    if net.embedding:  # Training may never meet an unknown level, which should then say nothing.
+        parameters["levels"][np.cumsum([0, *net.embedding.levels])[:-1]] = 0
     parameters.assign({"bin_means": bin_means, f"biases.{last}": output_biases})
     return parameters
 

@@ -1,7 +1,6 @@
 """One fit of any estimator to a `Dataset`, giving a model that can read files like its own."""
 
 import logging
-import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
+from deltarule import clock
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.mlp_fitting import TrainingInterrupted
 from deltarule.estimators.tabular import BaseTabular
@@ -65,10 +65,10 @@ def remember(model: Model, data: Dataset) -> None:
 
 
 def _stop_after(seconds: float | None) -> Callbacks:
-    deadline = time.monotonic() + (seconds or 0)
+    deadline = clock.now() + (seconds or 0)
 
     def stop(progress: Progress) -> bool:
-        if late := time.monotonic() > deadline and progress.epoch < progress.epochs:
+        if late := clock.now() > deadline and progress.epoch < progress.epochs:
             _log.warning("The time limit cut training short. Fewer --epochs may do better.")
         return late
 

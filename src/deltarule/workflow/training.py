@@ -1,7 +1,6 @@
 """An honest score, and then a model of all the rows."""
 
 import logging
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -9,6 +8,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
+from deltarule import clock
 from deltarule.estimators.base import Estimator
 from deltarule.files import PathLike
 from deltarule.model.checkpoint import Checkpoint
@@ -59,10 +59,10 @@ def train(
     parts, method = ([], "test") if test else held_out_parts(data, estimator.random_state)
     keeper = [_SharedCheckpoint(checkpoint, data)] if checkpoint else []
     work = [len(data) - len(held) for held in parts] + [len(data)]
-    deadline = time_limit and time.monotonic() + time_limit
+    deadline = time_limit and clock.now() + time_limit
 
     def fit_stage(at: int, name: str, rows: Dataset) -> Model:
-        seconds = deadline and max(1e-3, (deadline - time.monotonic()) * work[at] / sum(work[at:]))
+        seconds = deadline and max(1e-3, (deadline - clock.now()) * work[at] / sum(work[at:]))
         stage = _Stage(name, sum(work[:at]) / sum(work), work[at] / sum(work), watcher)
         return fit(estimator, rows, [*keeper, stage], seconds)
 

@@ -13,10 +13,12 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.types.containers import BaseTuple
 from numba.core.types.misc import unliteral
 from platformdirs import user_cache_path
 
+from deltarule import clock
 from deltarule.engines.cpu.pointers import PointerType
 from deltarule.engines.cpu.target import CPU_NAME, FEATURES, TRIPLE
 from deltarule.files import write_atomically
@@ -52,7 +54,12 @@ def compiled(function: F, dtype: np.dtype[Any]) -> F:
     del hints["return"]
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = _DiskCache(f"{function.__name__}-{dtype}")
-    return cast(F, dispatcher.compile(tuple(_numba_type(hint, dtype) for hint in hints.values())))
+    signature = tuple(_numba_type(hint, dtype) for hint in hints.values())
+    with global_compiler_lock:  # So that threads which wait for one compile do not each count it.
+        started = clock.now()
+        entry = dispatcher.compile(signature)
+        clock.disregard(clock.now() - started)
+    return cast(F, entry)
 
 
 def _numba_type(hint: Any, dtype: np.dtype[Any]) -> Any:

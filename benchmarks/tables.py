@@ -1,0 +1,83 @@
+"""The Tabular models on a folder of tables: the figures of docs/tabular.md and docs/tuning.md.
+
+The folder's index.csv gives each table's name, file, target and task. Pin a run to one core.
+"""
+
+import argparse
+import resource
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+from timing import seconds
+
+from deltarule import TabularClassifier, TabularRegressor, tune
+
+
+def splits(folder, entry, most):
+    """75/25, five times under 2,000 rows, twice under 7,000, and otherwise once."""
+    X = pd.read_csv(folder / entry.file, keep_default_na=False, na_values=[""])
+    y, classify = X.pop(entry.target).to_numpy(), entry.task == "classification"
+    kind = TabularClassifier if classify else TabularRegressor
+    for seed in range(min(most, 1 + (len(y) < 7000) + 3 * (len(y) < 2000))):
+        strata = y if classify else None
+        parts = train_test_split(X, y, test_size=0.25, random_state=seed, stratify=strata)
+        yield kind(random_state=seed), *parts
+
+
+def error(model, X, y):
+    """The RMSE; for classes, that of the probabilities."""
+    if isinstance(model, TabularRegressor):
+        return np.sqrt(np.mean((model.predict(X) - y) ** 2))
+    return np.linalg.norm(model.predict_proba(X) - (y[:, None] == model.classes_)) / len(y) ** 0.5
+
+
+def measure(model, X, X_test, y, y_test, tuning):
+    figures = {"seconds": seconds(partial(model.fit, X, y)), "error": error(model, X_test, y_test)}
+    if isinstance(model, TabularRegressor):
+        low, high = model.predict_interval(X_test, 0.9).T
+        figures["coverage"] = np.mean((low <= y_test) & (y_test <= high))
+    if tuning:
+        limit, found = tuning * figures["seconds"], []
+        figures["of limit"] = seconds(lambda: found.append(tune(model, X, y, limit))) / limit
+        figures["tuned"] = error(found[0].estimator, X_test, y_test) / figures["error"]
+        figures["trials"] = len(found[0].trials)
+    return figures
+
+
+def growth(n_rows):
+    """Time and peak memory on a made-up table of six numbers and two categories."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(n_rows, 6)), columns=list("abcdef"))
+    X["few"], X["many"] = (pd.Categorical(rng.integers(0, n, n_rows).astype(str)) for n in (4, 200))
+    y = X.a * X.b + np.sin(X.c) + (X.few == "1") + rng.normal(size=n_rows)
+    model = TabularRegressor(recipes=[{}], random_state=0).fit(X[:100], y[:100])
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    taken = seconds(partial(model.fit, X, y))
+    megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1000
+    print(f"{n_rows:,} rows: {taken:.1f} s, {megabytes:.0f} MB more at the peak")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--only", nargs="+", metavar="NAME")
+    parser.add_argument("--splits", type=int, default=5, help="at most this many of each table")
+    parser.add_argument("--tune", type=float, metavar="TIMES", help="the default's fit time")
+    parser.add_argument("--growth", type=int, metavar="ROWS", help="in place of a folder")
+    args = parser.parse_args()
+    if args.growth:
+        return growth(args.growth)
+
+    TabularRegressor().fit(np.eye(9), np.arange(9))  # Loads the engine.
+    for entry in pd.read_csv(args.folder / "index.csv").itertuples():
+        if not args.only or entry.name in args.only:
+            runs = [measure(*each, args.tune) for each in splits(args.folder, entry, args.splits)]
+            means = pd.DataFrame(runs).mean()
+            print(f"{entry.name:20}", *(f"{k} {v:<9.5g}" for k, v in means.items()), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,200 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import deltarule
+from deltarule import TabularClassifier, TabularRegressor, clock
+from deltarule.network.architecture import Embedding
+from deltarule.training import ensemble, recipes
+
+SMALL = {"recipes": [{"width": 32, "depth": 2, "epochs": 10}], "n_folds": 3, "random_state": 0}
+
+
+def untidy(n=1500, seed=0):
+    """Every kind of column, and a signal that needs each. The noise has a deviation of 0.3."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "skewed": rng.lognormal(0, 2, n),
+            "gappy": np.where(rng.random(n) < 0.2, np.nan, rng.normal(size=n)),
+            "flag": rng.random(n) < 0.5,
+            "colour": rng.choice(["red", "green", None], n),
+            "shop": [f"shop {i}" for i in rng.integers(0, 30, n)],
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 700, n), "D"),
+            "constant": 7,
+        }
+    )
+    signal = np.log(X.skewed) / 2 + X.gappy.fillna(2) + X.flag + 2 * (X.colour == "red")
+    signal += X.shop.str.endswith("7") * 3 + (X.day.dt.day_of_week > 4)
+    return X, (signal + rng.normal(0, 0.3, n)).rename("y")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return TabularRegressor(random_state=0).fit(*untidy())
+
+
+def test_the_defaults_learn_from_every_kind_of_column(model):
+    X, y = untidy(seed=1)
+    assert np.sqrt(np.mean((model.predict(X) - y) ** 2)) < 0.4
+    importances = model.permutation_importances(X[:500], y[:500], n_repeats=1)
+    assert importances["constant"] == 0
+    assert (importances.drop("constant") > 0.1).all()
+
+
+def test_intervals_cover_what_they_claim(model):
+    X, y = untidy(3000, seed=2)
+    for coverage in 0.5, 0.9:
+        low, high = model.predict_interval(X, coverage).T
+        assert coverage - 0.02 < ((low <= y) & (y <= high)).mean() < coverage + 0.08
+
+
+def test_columns_go_by_name_and_a_missing_one_is_named(model):
+    X, _ = untidy(50)
+    assert_array_equal(model.predict(X[X.columns[::-1]].assign(extra="x")), model.predict(X))
+    with pytest.raises(ValueError, match=r"lacks a column .*'shop'"):
+        model.predict(X.drop(columns="shop"))
+    with pytest.raises(ValueError, match="'skewed' held numbers in training, but has 'lots'"):
+        model.predict(X.assign(skewed="lots"))
+
+
+def test_unseen_categories_new_gaps_and_outliers_give_sane_predictions(model):
+    X, y = untidy(50)
+    changes = {"shop": "new", "colour": "blue", "skewed": np.nan, "flag": None, "day": pd.NaT}
+    for change in [*({name: value} for name, value in changes.items()), {"gappy": 1e300}]:
+        predicted = model.predict(X.assign(**change))
+        assert (abs(predicted - y.mean()) < 6 * y.std()).all(), change
+
+
+def test_it_saves_whole(model, tmp_path):
+    X, _ = untidy(50)
+    model.save(tmp_path / "m")
+    assert_array_equal(
+        deltarule.load(tmp_path / "m").predict_interval(X), model.predict_interval(X)
+    )
+
+
+def test_pandas_polars_text_dates_and_any_thread_count_agree():
+    X, y = untidy(300)
+    expected = TabularRegressor(**SMALL, n_threads=1).fit(X, y).predict(X)
+    as_text = X.assign(day=X.day.dt.strftime("%Y-%m-%d"), shop=X.shop.astype("category"))
+    nullable = X.convert_dtypes()
+    for same in pl.from_pandas(X), as_text, nullable, X.to_numpy():
+        assert_array_equal(
+            TabularRegressor(**SMALL, n_threads=2).fit(same, y).predict(same), expected
+        )
+
+
+def test_probabilities_are_calibrated():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(8000, 3))
+    true = 1 / (1 + np.exp(-2 * x[:, 0]))
+    y = np.where(rng.random(len(x)) < true, "yes", "no")
+    fitted = TabularClassifier(**SMALL).fit(x[:3000], y[:3000])
+    assert abs(fitted.predict_proba(x[3000:])[:, 1] - true[3000:]).mean() < 0.03
+
+
+def test_weights_shift_the_answer_and_rows_of_no_weight_do_not_count():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1000, 2)), rng.random(1000) < 0.1
+    balanced = TabularClassifier(**SMALL, class_weight="balanced").fit(X, y)
+    assert balanced.predict_proba(X)[:, 1].mean() == pytest.approx(0.5, abs=0.06)
+    weights = np.arange(1000) < 200
+    weighted = TabularRegressor(**SMALL).fit(X, np.where(weights, X[:, 0], 1e9), weights)
+    assert_allclose(
+        weighted.predict(X), TabularRegressor(**SMALL).fit(X[:200], X[:200, 0]).predict(X)
+    )
+
+
+def test_groups_keep_a_subject_from_validating_on_itself():
+    rng = np.random.default_rng(0)
+    subjects = np.repeat(np.arange(60), 10)
+    X = pd.DataFrame(rng.normal(size=(60, 4))[subjects]).assign(subject=subjects)
+    y = rng.normal(size=60)[subjects]
+    leaky = TabularRegressor(**SMALL).fit(X, y)
+    honest = TabularRegressor(**SMALL).fit(X, y, groups="subject")
+    assert np.std(leaky.out_of_fold_ - y) < 0.5 * y.std()
+    assert np.std(honest.out_of_fold_ - y) > 0.9 * y.std()
+    assert honest.predict(X.drop(columns="subject")).shape == (600,)
+
+
+def test_time_makes_the_folds_consecutive(monkeypatch):
+    X, y = untidy(300)
+    seen, fit = [], ensemble.Ensemble.fit
+    monkeypatch.setattr(ensemble.Ensemble, "fit", lambda e, *rest: seen.append(e) or fit(e, *rest))
+    TabularRegressor(**SMALL).fit(X, y, time="day")
+    ends = X.day.groupby(seen[0].folds).agg(["min", "max"]).to_numpy().ravel()
+    assert len(ends) == 6
+    assert (np.diff(ends) > np.timedelta64(0)).all()
+
+
+def test_a_time_limit_hurries_the_schedule_to_its_end(monkeypatch):
+    heard = []
+    monkeypatch.setattr(clock, "now", lambda: len(heard))  # An epoch takes a second.
+    fitted = TabularRegressor(time_limit=10, callbacks=[heard.append]).fit(*untidy(300))
+    assert len(heard) == 11
+    assert heard[-1].learning_rate < heard[2].learning_rate / 50
+    assert len(fitted.recipes_) == 1
+
+
+def test_sharp_thresholds_are_found_but_not_in_noise():
+    rng = np.random.default_rng(0)
+    X, noise = (
+        pd.DataFrame({"a": 1.7e9 + rng.uniform(0, 100, 2000), "b": rng.random(2000)}),
+        rng.normal(size=2000),
+    )
+
+    def steps(y):
+        return [
+            n.steps.tolist() for n in TabularRegressor(**SMALL).fit(X, y).model_.encoding.numbers
+        ]
+
+    assert steps(noise) == [[], []]
+    assert steps(noise + 5 * (X.a > 1.7e9 + 40)) == [[pytest.approx(1.7e9 + 40, abs=0.3)], []]
+
+
+def test_a_holiday_is_learnt_across_leap_years():
+    days = pd.Series(pd.date_range("2011-01-01", "2024-12-31"), name="day")
+    holiday = ((days.dt.month == 12) & (days.dt.day == 25)).to_numpy()
+    past = (days.dt.year < 2023).to_numpy()
+    fitted = TabularRegressor(**SMALL).fit(days[past].to_frame(), 10.0 * holiday[past])
+    predicted = fitted.predict(days[~past].to_frame())
+    assert predicted[holiday[~past]].min() > 5 > predicted[~holiday[~past]].max()
+    assert predicted.min() >= 0
+
+
+def test_predictions_may_pass_the_training_range():
+    x = np.linspace(0, 1, 600)[:, None]
+    assert TabularRegressor(**SMALL).fit(x, 10 * x[:, 0]).predict([[1.2]]) > 10
+
+
+@pytest.mark.parametrize(
+    ("peak", "columns", "second"),
+    [
+        (0.1, 5, recipes.CAUTIOUS),
+        (0.5, 5, recipes.WIDE),
+        (0.9, 5, recipes.LONG),
+        (0.9, 50, recipes.WIDE),
+    ],
+)
+def test_the_second_recipe_suits_the_table(peak, columns, second):
+    stage = Embedding(columns, columns, 10, ())
+    assert recipes.default_recipes(stage, peak) == [recipes.NARROW, second]
+
+
+def test_awkward_tables_give_a_model_or_a_clear_message():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20, 2000))
+    lonely = ["a"] * 10 + ["b"] * 9 + ["c"]
+    assert TabularClassifier(**SMALL).fit(X, lonely).predict_proba(X).shape == (20, 3)
+    assert_allclose(
+        TabularRegressor(**SMALL).fit(X[:, :3], np.full(20, 4.5)).predict(X[:, :3]), 4.5
+    )
+    with pytest.raises(ValueError, match="No column can help"):
+        TabularRegressor().fit(pd.DataFrame({"id": [f"row {i}" for i in range(20)]}), X[:, 0])
+    with pytest.raises(ValueError, match="at least two different groups"):
+        TabularRegressor().fit(X[:, :3], X[:, 0], groups=np.zeros(20))
+    with pytest.raises(ValueError, match="A recipe has no 'wide'"):
+        TabularRegressor(recipes=[{"wide": 3}]).fit(X, X[:, 0])
