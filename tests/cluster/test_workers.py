@@ -91,7 +91,7 @@ def test_killing_a_worker_midway_changes_nothing(client):
 
 
 def test_tuning_trials_run_on_the_workers(client):
-    rows, weak = TRAIN[:150], MLPClassifier(1, max_iter=2, batch_size=30)
+    rows, weak = TRAIN[:1000], MLPClassifier(1, max_iter=3, batch_size=50)
     found = tune(weak, rows[NUMBERS], rows.band, time_limit=600, max_trials=25)
     assert len(found.trials) == 25
     assert found.settings

@@ -54,7 +54,7 @@ class Loop:
     score: Scorer | None = None
     callbacks: Callbacks = ()
     span: tuple[float, float] = (0.0, 1.0)  # The part of the whole fit that this run is.
-    _started: float = field(default_factory=clock.now, init=False)
+    _started: float = field(default_factory=lambda: clock.now(), init=False)
 
     def train(self, until: int) -> None:
         """Train until the run's epoch is `until`, or it stops."""
