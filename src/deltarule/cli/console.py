@@ -6,19 +6,12 @@ Nothing here reads markup, and control characters are spelt out, so a user's tex
 import json
 import logging
 import sys
-import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-
-def printable(text: object) -> str:
-    """One line, with anything that could steer a terminal written as an escape."""
-    return "".join(
-        ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") else c
-        for c in str(text)
-    )
+from deltarule.text import printable
 
 
 def _write(stream: TextIO, lines: Sequence[object]) -> None:

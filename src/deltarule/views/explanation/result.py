@@ -9,9 +9,10 @@ from typing import Any
 
 from deltarule.files import PathLike, write_atomically
 from deltarule.network.network import Network
+from deltarule.text import printable
 from deltarule.views.explanation.mistake_scenes import MistakeScenes
 from deltarule.views.explanation.mistakes import Mistakes
-from deltarule.views.explanation.scenes import Equation, Scene, Table, View, printable
+from deltarule.views.explanation.scenes import Equation, Scene, Table, View
 from deltarule.views.explanation.step import Step
 from deltarule.views.explanation.step_scenes import StepScenes
 from deltarule.views.pages import render

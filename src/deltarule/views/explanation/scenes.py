@@ -10,6 +10,7 @@ import numpy as np
 
 from deltarule.model.scaling import Scaling
 from deltarule.network.arrays import Array
+from deltarule.text import printable
 
 if TYPE_CHECKING:
     from deltarule.views.explanation.diagram import Diagram
@@ -136,11 +137,6 @@ def most_important(values: Array) -> list[int]:
     if len(values) <= WIDEST_SHOWN_WHOLE:
         return list(range(len(values)))
     return sorted(np.argsort(-np.abs(values), kind="stable")[:SHOWN_OF_A_WIDE_LAYER].tolist())
-
-
-def printable(text: str) -> str:
-    """With control characters spelt out, so that a name cannot steer a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def counted(n: int, noun: str) -> str:
