@@ -97,7 +97,7 @@ def test_the_command_points_to_lines_and_spells_classes_as_the_file_does(tmp_pat
     assert result.exit_code == 0, result.output
     assert "Left out 1 of 60 rows" in result.stderr
     page = path.read_text(encoding="utf-8")
-    assert cells(page, "worst")[1][:3] == ["line 42", "-1", "+1"]
+    assert cells(page, "worst")[1][:3] == ["row 41, line 42", "-1", "+1"]
     assert pictures(page)[:2] == ["Decision boundary", "Hidden space"]
 
     before = data.read_bytes()
@@ -120,7 +120,7 @@ def test_the_command_on_several_targets(tmp_path):
     assert result.exit_code == 0, result.output
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     where, output, _, _, error, *_ = cells(page, "worst")[1]
-    assert (where, output, error) == ("line 7", "small", "9.00")
+    assert (where, output, error) == ("row 6, line 7", "small", "9.00")
     assert {"Predicted surface", "Residuals: small", "Residuals: large"} <= set(pictures(page))
 
 

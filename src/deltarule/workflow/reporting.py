@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,10 @@ def report_on_file(
         model, y = _as_spelt(model, rows.target)
 
     def place(row: int) -> str:
-        return rows.table.place(rows.features.index[row])
+        at = rows.features.index[row]
+        where = rows.table.place(at)
+        has_lines = where.startswith("line") and not Path(data).is_dir()
+        return f"row {at + 1}, {where}" if has_lines else where  # The row is `explain --row`'s.
 
     write_report(model, rows.features, y, output, rows.weights, title=title, place=place)
     return rows.notes
