@@ -11,11 +11,15 @@ from pandas.tseries.api import guess_datetime_format
 from deltarule.tables.reading.numbers import Reading
 from deltarule.tables.reading.schema import Style
 
+# 2024년 1월 31일, 2024年1月31日 and 2024. 1. 31., perhaps with the Korean for AM or PM and a time.
+_EAST_ASIAN = re.compile(
+    r"(\d{4})(?:[년年] ?|\. )(\d\d?)[월月.] ?(\d\d?)[일日.]?(?: (?:(오전|오후) )?(\d[\d:]+))?"
+)
 LOOKS_LIKE_DATE = re.compile(
     r"(?:[A-Za-z]{3,9},? )?"  # A weekday.
     r"(?:\d{1,4}([-/.])\d\d?\1\d{1,4}|\d{4}[-/]\d\d|\d\d?/\d{4}"
     r"|(?:\d{1,4}[- /])?[A-Za-z]{3,9}[- /](?:\d\d?,? )?\d{4}|\d\d?([- /])[A-Za-z]{3}\2\d\d)"
-    r"(?:,?[ T]\d.{0,30})?"
+    r"(?:,?[ T]\d.{0,30})?|" + _EAST_ASIAN.pattern
 )
 CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([AaPp])[Mm])?")
 _SHORT_YEAR = re.compile(r"^(\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3})\2)\d\d\b")
@@ -26,6 +30,8 @@ _ATTEMPTS = 8  # A column may mix a few formats, such as days with and without a
 
 def read_dates(texts: Sequence[str]) -> list[Reading]:
     """One reading for each order of day, month and year that gives other dates."""
+    if any(map(_EAST_ASIAN.fullmatch, texts[:_ATTEMPTS])):
+        texts = list(map(_with_hyphens, texts))
     cells = pd.Series(texts, dtype=object)
     readings = [_read_in_order(cells, "dmy")]
     if readings[0].style.date_format is None or not _is_plain(cells, readings[0]):
@@ -36,6 +42,14 @@ def read_dates(texts: Sequence[str]) -> list[Reading]:
     if len(distinct) == 1 and readings[0].style.convention and len(readings) > 1:
         return [Reading(readings[0].values, Style("date"))]  # 01/01/2020 proves no order.
     return [reading for reading in reversed(distinct.values()) if reading.style.date_format]
+
+
+def _with_hyphens(text: str) -> str:
+    if not (found := _EAST_ASIAN.fullmatch(text)):
+        return text
+    year, month, day, half, time = found.groups("")
+    half = {"오전": "AM", "오후": "PM"}.get(half, "")
+    return f"{year}-{month:0>2}-{day:0>2} {time} {half}".strip()
 
 
 def _is_plain(cells: pd.Series, reading: Reading) -> bool:

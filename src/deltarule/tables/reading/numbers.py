@@ -31,8 +31,11 @@ class _Number(NamedTuple):
 
 _PLAIN = re.compile(r"-?[0-9.,]+")
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
-_UNIT = re.compile(r" ?([$€£¥₹₩%]) ?")
-_MEASURE = re.compile(r"[-+]?[\d.,]+ ((?:[^\W\d]|°)[\w/]{0,7})")
+_UNIT = re.compile(r" ?([$€£¥₹₩원円元%]) ?")
+# Without a space only a well-known unit counts, since 12A is a seat.
+_MEASURE = re.compile(
+    r"([-+]?[\d.,]+)(?: |(?=(?:[mk]g|[mck]m|m[lL]|lbs?|°[CF]?)$))((?:[^\W\d]|°)[\w/]{0,7})"
+)
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _MARKS = str.maketrans({"−": "-", "–": "-", "’": " ", "'": " "})
 
@@ -97,12 +100,11 @@ def read_numbers(texts: Sequence[str]) -> list[Reading]:
 
 def _without_unit(texts: Sequence[str]) -> tuple[Sequence[str], set[str]]:
     """Take off a unit, as in "39.1 mm", if most cells have it and none has another."""
-    found = [measure[1] for text in texts if " " in text and (measure := _MEASURE.fullmatch(text))]
-    if len(set(found)) != 1 or 2 * len(found) <= len(texts):
+    measures = list(map(_MEASURE.fullmatch, texts))
+    units = [measure[2] for measure in measures if measure]
+    if len(set(units)) != 1 or 2 * len(units) <= len(texts):
         return texts, set()
-    return [text.removesuffix(" " + found[0]) if " " in text else text for text in texts], {
-        found[0]
-    }
+    return [m[1] if m else text for m, text in zip(measures, texts, strict=True)], set(units)
 
 
 def is_code(cell: str) -> bool:
