@@ -67,7 +67,7 @@ def test_every_part_has_a_say_in_how_columns_are_read():
 def test_the_scored_rows_and_their_kin_are_not_trained_on(role):
     write_parts("parts", ROWS.assign(row=ROWS.index / 2, unit=ROWS.index % 50), 4)
     _, data = prepare_folder("parts", ReadOptions(), Roles("band", **{role: "unit"}))
-    (held,), _ = held_out_parts(data, 0)
+    (held, *_), _ = held_out_parts(data, 0)
     X, *_ = data.take(np.delete(np.arange(len(data)), held)).for_fitting()
     trained, scored = ({*rows.row * 2} for rows in (X.compute(), data.take(held).features))
     assert not trained & scored

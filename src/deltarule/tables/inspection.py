@@ -15,6 +15,9 @@ SAMPLE = 5000  # Rows that are enough to see a leak in.
 
 _ID_NAME = re.compile(r"(.* )?(id|uuid|guid|key)|id .*|index|idx|row( number)?|unnamed 0")
 _SERIAL_NAME = re.compile(r"(.* )?(number|num|no|nr|code)|\d+")  # Digits: a column without a name.
+_SUBJECT_NAME = re.compile(
+    r"(patient|subject|participant|person|customer|client|user|student)( (name|number|no|code))?"
+)
 _TIME_NAME = re.compile(r"\b(t|time|step|hour|day|week|month|quarter|year|period|age)s?\b")
 _CODE = re.compile(r"-?9{2,}(\.9+)?|-[1-9]0*")
 
@@ -87,7 +90,7 @@ def is_identifier(column: Column) -> bool:
 
 def names_subjects(column: Column) -> bool:
     """Whether it looks like the identifier of something that has several rows."""
-    named = _ID_NAME.fullmatch(_words(column.name))
+    named = _ID_NAME.fullmatch(name := _words(column.name)) or _SUBJECT_NAME.fullmatch(name)
     return bool(named and 10 <= column.nunique() <= 0.9 * column.count())
 
 

@@ -14,6 +14,7 @@ from deltarule.workflow.dataset import Dataset
 PARTS = 5
 FEWEST_ROWS = 10  # To give any score.
 SMALL_TABLE = 500  # Below this a fifth is too few rows to trust, so each fifth takes its turn.
+SMALL_GROUPED_TABLE = 5000  # So it does below this, if there are that few groups.
 
 
 def held_out_parts(data: Dataset, seed: int) -> tuple[list[Array], str]:
@@ -29,7 +30,7 @@ def held_out_parts(data: Dataset, seed: int) -> tuple[list[Array], str]:
                 "Training, validation and scoring each need rows of their own, so --group or "
                 "--time must divide the rows into at least three parts. Name another column."
             )
-        chosen = range(folds.max() + 1) if len(data) < SMALL_TABLE else [0]
+        chosen = range(folds.max() + 1) if _is_small(data) else [0]
         if data.times is not None:
             chosen, method = [folds.max()], "latest"
         parts = [np.flatnonzero(folds == f) for f in chosen if len(pd.unique(y[folds != f])) > 1]
@@ -38,6 +39,12 @@ def held_out_parts(data: Dataset, seed: int) -> tuple[list[Array], str]:
             "There is no score: too few rows would be left to learn from if some were held out."
         )
     return parts, method
+
+
+def _is_small(data: Dataset) -> bool:
+    """A subject's rows are alike, so it is the subjects that count."""
+    cases = len(data) if data.groups is None else len(pd.unique(data.groups))
+    return cases < SMALL_TABLE and len(data) < SMALL_GROUPED_TABLE
 
 
 def pooled(results: list[Scores], parts: list[Dataset]) -> Scores:
