@@ -22,10 +22,11 @@ def report(
 ) -> None:
     """Write a page on how a model does on a table, and why."""
     from deltarule.model.file import load
-    from deltarule.workflow.paths import check_output
+    from deltarule.workflow.paths import check_ending, check_output
     from deltarule.workflow.reporting import report_on_file
 
     check_output(output, model_file, data, reading.labels)
+    check_ending(output, "a web page", ".html")
     title = model_file.name if str(data) == "-" else f"{model_file.name} on {data.name}"
     model = load(model_file).model
     notes = report_on_file(model, data, reading.options(), targets or [], output, title)

@@ -10,6 +10,9 @@ from deltarule.workflow.folder import part_files
 
 Files = tuple[PathLike | None, PathLike | None]
 
+_ENDINGS = {".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".npy", ".npz"}
+_ENDINGS |= {".gz", ".zip", ".safetensors", ".onnx", ".h", ".html", ".pdf", ".toml"}
+
 
 def check_output(output: PathLike, *inputs: PathLike | None) -> None:
     """Refuse a path that cannot be written, or that is one of the inputs under any name."""
@@ -29,6 +32,14 @@ def check_output(output: PathLike, *inputs: PathLike | None) -> None:
         raise ValueError(f"Cannot write {output}: permission denied. Name another file.")
 
 
+def check_ending(output: PathLike, content: str, ending: str) -> None:
+    """Refuse a name that promises another format: it would not open, and may be a slip."""
+    if Path(output).suffix.lower() in _ENDINGS - {ending}:
+        raise ValueError(
+            f"This writes {content}, so {output} would mislead. Give a name ending in {ending}."
+        )
+
+
 def check_training(output: PathLike, checkpoint: PathLike | None, data: Files, test: Files) -> None:
     """`data` and `test` are each a table and its file of labels."""
     if test[0] is None and test[1] is not None:
@@ -39,6 +50,7 @@ def check_training(output: PathLike, checkpoint: PathLike | None, data: Files, t
             "Leave it out, and rows are held out for the score."
         )
     check_output(output, *data, *test, checkpoint)
+    check_ending(output, "a model", ".safetensors")
     if checkpoint:
         check_output(checkpoint, *data, *test)
 
