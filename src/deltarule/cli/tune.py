@@ -64,7 +64,7 @@ def _show_trial(trials: "pd.DataFrame", best: float) -> None:
     last = trials.iloc[-1]
     result = f"error {last.error:.5g}" if last.state == "complete" else last.state
     name = "The default" if len(trials) == 1 else f"Trial {len(trials)}"
-    console.note(f"{name:12} {result:18} {last.seconds:6.1f} s   best so far {best:.5g}")
+    console.note(f"{name:12} {result:18} {last.seconds:6.1f} s   chosen so far {best:.5g}")
 
 
 def _findings(found: "Tuning") -> list[str]:
