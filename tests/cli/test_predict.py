@@ -65,7 +65,8 @@ def test_a_category_is_known_in_any_letter_case(prices):
     result = run("predict", "m", "new.csv")
     _, known, shouted, unknown, _ = result.stdout.split()
     assert known == shouted != unknown
-    assert "2 of its cells hold a value that the model does not know, first 'Lima'" in result.stderr
+    assert "2 of its cells hold a value that was rare or absent" in result.stderr
+    assert "first 'Lima'" in result.stderr
 
 
 @pytest.mark.parametrize("model", [QUICK, (*QUICK, "--no-scale"), ("--perceptron",)])
@@ -147,3 +148,22 @@ def test_info(classes):
     assert "On 120 held-out rows Model Commonest class" in lines
     assert "not a deltarule model" in refusal("info", PENGUINS)
     assert refusal("info", "absent") == "Error: absent: No such file or directory."
+
+
+def test_a_row_of_empty_cells_keeps_its_place(classes):
+    run("train", classes, "--perceptron", "-o", "m")
+    Path("new.csv").write_text("id,a,b\n,,\np,2,2\n\nq,-2,-2\n,,\nr,3,3\n,,\n")
+    rows = predicted("m", "new.csv", "--keep", "id,a")
+    assert list(rows["id"]) == ["", "p", "q", "", "r"]
+    assert list(rows["y"]) == ["", "yes", "no", "", "yes"]
+    pd.DataFrame({"a": [2, None, -2], "b": [2, None, -2]}).to_excel("new.xlsx", index=False)
+    assert run_json("predict", "m", "new.xlsx") == [{"y": "yes"}, {"y": None}, {"y": "no"}]
+
+
+def test_a_name_of_another_format_is_not_written_to(classes, prices):
+    run("train", classes, *QUICK, "-o", "m")
+    before = Path(prices).read_bytes()
+    assert "ending in .safetensors" in refusal("train", classes, "-o", prices)
+    assert "ending in .html" in refusal("report", "m", classes, "-o", prices)
+    assert "ending in .csv" in refusal("predict", "m", classes, "-o", "out.xlsx")
+    assert Path(prices).read_bytes() == before

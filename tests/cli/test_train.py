@@ -234,3 +234,17 @@ def test_a_time_limit_cuts_an_mlp_short(classes):
     result = run("train", classes, "--hidden", 4, "--epochs", 10**9, "--time-limit", 0.05)
     assert "The time limit cut training short" in result.stderr
     assert "not a length of time" in run("train", classes, "--time-limit", "soon", status=2).stderr
+
+
+def test_classes_and_subjects_are_the_same_in_any_letter_case():
+    patient = [f"{p}{n:03}" for n in range(60) for p in "PPPPPPpppp"]
+    y = [
+        word
+        for n in range(60)
+        for word in (["yes", "Yes", "Yes", "Yes", "YES"] if n % 2 else ["No"] * 5) * 2
+    ]
+    write("t.csv", patient=patient, x=normal(600), y=y)
+    assert "give --group 'patient'" in run("train", "t.csv", *QUICK).stderr
+    result = run_json("train", "t.csv", *QUICK, "--group", "patient")
+    assert result["classes"] == ["No", "Yes"]
+    assert result["score"]["rows"] == 600  # Sixty subjects are few, so each fifth takes its turn.

@@ -90,7 +90,8 @@ def test_a_column_that_was_empty_in_training_stays_empty(again):
 
 
 def test_skipped_empty_rows_are_reported(again):
-    assert "empty rows" in again("a,b\n5,2\n", "a,b\n1,2\n,\n3,4\n").notes[0]
+    table = again("a,b\n5,2\n", "a,b\n1,2\n,\n\n3,4\n")
+    assert (table.empty_rows, table.notes) == ([1], ["Skipped blank lines: 1, first line 4."])
 
 
 def test_headers_of_two_rows(again):

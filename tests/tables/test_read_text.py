@@ -306,3 +306,50 @@ def test_csv_needs_neither_pyarrow_nor_calamine(tmp_path):
         "assert deltarule.read_table('t.csv')['city'][2] == 'Paris'"
     )
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
+def test_a_category_in_several_letter_cases_gets_its_commonest_spelling(load, tmp_path):
+    text = "city,paid,gene\noslo,y,Aa\nOslo,Y,aa\nOslo,Y,AA\nRome,N,aa\n"
+    table = load(text)
+    assert table.frame.to_dict("list") == {
+        "city": ["Oslo", "Oslo", "Oslo", "Rome"],
+        "paid": ["Y", "Y", "Y", "N"],
+        "gene": ["Aa", "aa", "AA", "aa"],
+    }
+    assert "reading 'oslo' as 'Oslo'. If it matters, give --text 'city'" in table.notes[0]
+    assert table.written("city")[0] == load(text, text=["city"]).frame["city"][0] == "oslo"
+    (tmp_path / "next").write_text("city,paid\nOSLO,y\n")
+    assert list(load_table(tmp_path / "next", schema=table.schema).frame.iloc[0]) == ["Oslo", "Y"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("2024년 1월 31일", pd.Timestamp("2024-01-31")),
+        ("2024年02月03日", pd.Timestamp("2024-02-03")),
+        ("2024. 2. 3.", pd.Timestamp("2024-02-03")),
+        ("2024. 2. 3 오후 3:05:00", pd.Timestamp("2024-02-03 15:05")),
+        ("2024. 2. 3. 오전 12:05", pd.Timestamp("2024-02-03 00:05")),
+        ("2,044,000원", 2_044_000),
+        ("72.5kg", 72.5),
+        ("36.6°C", 36.6),
+        ("12A", "12A"),
+    ],
+)
+def test_east_asian_dates_and_units_without_a_space(load, cell, value):
+    assert list(load(f"n\tx\n1\t{cell}\n2\t{cell}\n").frame["x"]) == [value, value]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_empty_rows_in_a_long_file_are_left_out_in_bulk(load, monkeypatch, end):
+    lines = ["a,b", ",", *(f"{n},{n % 7}" for n in range(1500)), "", ",", ""]
+    lines[1202:1202] = ["", ",", ","]
+    monkeypatch.delattr("deltarule.tables.reading.bulk.Bulk.rewrite")
+    table = load(end.join(lines))
+    assert list(table.frame["a"]) == list(range(1500))
+    assert [table.place(row) for row in (1199, 1200)] == ["line 1202", "line 1206"]
+    assert (table.written("a")[1200], table.empty_rows) == ("1200", [0, 1200, 1200])
+
+
+def test_an_empty_line_inside_a_cell_of_a_long_file_stays(load):
+    assert load("a,b\n" + "1,x\n" * 1500 + '2,"p\n\nq"\n3,y\n').frame["b"][1500] == "p\n\nq"

@@ -28,29 +28,32 @@ def predict(
     """Predict each row of a table, as CSV in the same order."""
     from deltarule.files import write_atomically
     from deltarule.model.file import load
-    from deltarule.workflow.paths import check_output
-    from deltarule.workflow.predictions import as_csv, predictions
+    from deltarule.workflow.paths import check_ending, check_output
+    from deltarule.workflow.predictions import as_csv, as_records, predictions
     from deltarule.workflow.rows import read_parts
 
     output = None if output == Path("-") else output
     if output:
         check_output(output, model_file, data, reading.labels)
+        check_ending(output, *(("JSON", ".json") if as_json else ("CSV", ".csv")))
     model, lengths = load(model_file).model, []
 
     def frames() -> Iterator[Any]:
         for rows in read_parts(model, data, reading.options()):
             console.note(*rows.notes)
-            lengths.append(len(rows.features))
+            if empty := len(rows.table.empty_rows):
+                console.note(f"Left the file's empty rows empty, and in their places: {empty:,}.")
+            lengths.append(len(rows.features) + empty)
             yield predictions(
                 model, rows, proba=proba, interval=interval, keep=keep or (), n_threads=threads
             )
 
     texts: Iterable[str] = (as_csv(frame, at == 0) for at, frame in enumerate(frames()))
     if as_json:
-        texts = [console.json_text([row for f in frames() for row in f.to_dict("records")])]
+        texts = [console.json_text([row for f in frames() for row in as_records(f)])]
     if output:
         write_atomically(output, map(str.encode, texts))
-        console.note(f"Wrote {sum(lengths):,} rows to {output}.")
+        console.note(f"Wrote {sum(lengths):,} row{'s' * (sum(lengths) > 1)} to {output}.")
     elif sys.stdout.isatty():
         for text in texts:
             console.show(*text.removesuffix("\n").split("\n"))

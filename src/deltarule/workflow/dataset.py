@@ -1,10 +1,10 @@
 """A training file as features, a target, weights and groups, with notes on what was noticed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from deltarule.network.arrays import Array
@@ -12,7 +12,7 @@ from deltarule.tables import Table, find_column, inspection
 from deltarule.tables.columns import group_codes, time_codes
 from deltarule.tables.reading.options import quote
 from deltarule.workflow.origin import Origin
-from deltarule.workflow.rows import class_values, labelled_rows
+from deltarule.workflow.rows import class_values, labelled_rows, listed_columns
 
 FEATURES = ("input", "category", "time")  # The roles of the columns that a model reads.
 
@@ -44,7 +44,7 @@ class Dataset:
     groups: Array | None  # Whole-number codes.
     times: Array | None  # Ranks.
     roles: dict[str, str]  # Of every column in the file: input, target, identifier, ...
-    spellings: dict[Any, str]  # Of each class, as the file first wrote it.
+    spellings: dict[Any, str]  # Of each class, as the file most often wrote it.
     origin: Origin
     notes: list[str]
 
@@ -109,7 +109,7 @@ def named_roles(table: Table, given: Roles) -> dict[str, str]:
         ("category", given.categorical),
         ("input", given.use),
     ):
-        claims += [(role, part) for reference in references for part in _parts(table, reference)]
+        claims += [(role, part) for part in listed_columns(table, references)]
     roles: dict[str, str] = {}
     for role, reference in claims:
         if reference is not None:
@@ -125,12 +125,6 @@ def named_roles(table: Table, given: Roles) -> dict[str, str]:
             raise ValueError("No column is left to predict. Name one with --target.")
         roles[free[-1]] = "target"
     return roles
-
-
-def _parts(table: Table, reference: str) -> list[str]:
-    """`a,b` means two columns, unless one is so named."""
-    whole = any(reference.casefold() == name.casefold() for name in table.frame.columns)
-    return [reference] if whole else reference.split(",")
 
 
 def _task(target: "pd.Series[Any]", given: str | None, notes: list[str]) -> str:
@@ -211,5 +205,9 @@ def _listed(names: list[str], word: str = "and") -> str:
 
 
 def _spellings(classes: Array, written: "pd.Series[str]") -> dict[Any, str]:
-    firsts = np.flatnonzero(~pd.Series(classes).duplicated())
-    return dict(zip(classes[firsts].tolist(), written.iloc[firsts], strict=True))
+    spellings: dict[Any, str] = {}
+    for (label, text), _ in Counter(
+        zip(classes.tolist(), written.tolist(), strict=True)
+    ).most_common():
+        spellings.setdefault(label, text)
+    return spellings

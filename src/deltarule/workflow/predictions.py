@@ -9,7 +9,7 @@ import pandas as pd
 
 from deltarule.model.record import Model
 from deltarule.workflow.origin import class_names
-from deltarule.workflow.rows import Rows
+from deltarule.workflow.rows import Rows, listed_columns
 
 # A spreadsheet runs a cell that starts so, unless it is only a number or a sign.
 _FORMULA = re.compile(r"(?![+-][\d.,]*([eE][+-]?\d+)?%?\Z)\s*[=+\-@＝＋－＠]|[\t\r]")
@@ -24,7 +24,10 @@ def predictions(
     keep: Sequence[str] = (),
     n_threads: int | None = None,
 ) -> pd.DataFrame:
-    """A row for each of `rows`: the columns to `keep`, as written, and then the results."""
+    """A row for each of `rows`: the columns to `keep`, as written, and then the results.
+
+    The file's empty rows stay, empty, so that the result can be pasted beside it.
+    """
     output = model.output
     if proba and not model.has_probabilities:
         raise ValueError(f"--proba does not apply: a {model.estimator} gives no probabilities.")
@@ -32,7 +35,8 @@ def predictions(
         raise ValueError(
             f"--interval needs the default model of a quantity, not this {model.estimator}."
         )
-    kept = {str(column.name): column.to_numpy() for column in map(rows.table.written, keep)}
+    columns = map(rows.table.written, listed_columns(rows.table, keep))
+    kept = {str(column.name): column.to_numpy() for column in columns}
     y, name = model.outputs(rows.features, n_threads=n_threads), model.target or "prediction"
     results: dict[str, Any] = {}
     if output.task == "classification":
@@ -55,7 +59,11 @@ def predictions(
         while title in kept:
             title = f"predicted_{title}"
         kept[title] = values
-    return pd.DataFrame(kept)
+    return pd.DataFrame(kept).reindex(np.insert(np.arange(len(y)), rows.table.empty_rows, -1))
+
+
+def as_records(frame: pd.DataFrame) -> list[Any]:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 def as_csv(frame: pd.DataFrame, with_header: bool = True) -> str:
@@ -70,5 +78,5 @@ def as_csv(frame: pd.DataFrame, with_header: bool = True) -> str:
     return text if text.count("\r") > len(frame) + with_header else text.replace("\r\n", "\n")
 
 
-def _as_text(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) else text
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

@@ -1,6 +1,6 @@
 """A file for a model that exists: its rows as that model needs them, and their true values."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -141,6 +141,13 @@ def labelled_rows(
     return rows[weights > 0], weights[weights > 0]
 
 
+def listed_columns(table: Table, references: Iterable[str]) -> Iterator[str]:
+    """`a,b` means two columns, unless one is so named."""
+    names = {name.casefold() for name in table.frame.columns}
+    for reference in references:
+        yield from [reference] if reference.casefold() in names else reference.split(",")
+
+
 def check_columns(frame: pd.DataFrame, needed: Collection[str]) -> None:
     if lacking := [name for name in needed if name not in frame]:
         listed = ", ".join(map(quote, lacking[:10])) + (", ..." if len(lacking) > 10 else "")
@@ -212,7 +219,7 @@ def _known_spellings(
     if unknown := [at for at, text in enumerate(read) if text not in known]:
         notes.append(
             f"Column {quote(column.name)}: {counts[unknown].sum():,} of its cells hold a value "
-            f"that the model does not know, first {quote(read[unknown[0]])}."
+            f"that was rare or absent in training, first {quote(read[unknown[0]])}."
         )
     if read == texts:
         return column

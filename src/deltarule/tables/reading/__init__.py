@@ -13,6 +13,7 @@ schema      what is remembered for the next file
 
 import logging
 import os
+from bisect import bisect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,10 +51,16 @@ class Table:
     default_target: str
     _cells: Cells = field(repr=False)
     _positions: dict[str, int] = field(repr=False)
+    _empty_lines: list[int] = field(repr=False)
 
     @property
     def n_rows(self) -> int:
         return len(self.frame)
+
+    @property
+    def empty_rows(self) -> list[int]:
+        """For each row of empty cells that was left out, the position of the frame's next row."""
+        return [bisect(self._cells.lines or (), line) for line in self._empty_lines]
 
     def written(self, column: str | int) -> pd.Series:
         """A column as the file spells it (00123, +1, TRUE, NA), without spaces around cells."""
@@ -139,4 +146,12 @@ def _interpret(cells: Cells, request: Request, target: str | None) -> Table:
     schema = Schema(reader.styles, cells.header_rows, cells.separator, spare, missing)
     labelled = (name for name, at in positions.items() if at == cells.label)
     default_target = next(labelled, list(positions)[-1])
-    return Table(frame, request.notes, schema.to_json(), default_target, cells, positions)
+    return Table(
+        frame,
+        request.notes,
+        schema.to_json(),
+        default_target,
+        cells,
+        positions,
+        request.empty_lines,
+    )

@@ -31,6 +31,7 @@ class Request:
     options: ReadOptions
     schema: Schema | None = None
     notes: list[str] = field(default_factory=list)
+    empty_lines: list[int] = field(default_factory=list)  # Of rows of empty cells, above data.
 
 
 @dataclass

@@ -5,6 +5,7 @@ A column that can be read in two ways waits for the others, which may show the f
 
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -24,6 +25,7 @@ from deltarule.tables.reading.schema import Style
 _TRUTH = {"true": 1.0, "false": 0.0}
 _TRUTH_IF_EXPECTED = _TRUTH | dict.fromkeys(("1", "1.0", "t", "y", "yes"), 1.0)
 _TRUTH_IF_EXPECTED |= dict.fromkeys(("0", "0.0", "f", "n", "no"), 0.0)
+_INITIALS = set("ynmft")  # Of yes, no, male, female or false, and true.
 _EMPTY = Reading(np.empty(0), Style("empty"))
 _TRIAL = 100  # Distinct cells that rule a kind out before the whole column is parsed.
 
@@ -263,21 +265,30 @@ class ColumnReader:
             texts = [text.zfill(stored.digits) if text.isdecimal() else text for text in texts]
         widths = set(map(len, texts)) if _all_digits(texts) else set()
         digits = widths.pop() if len(widths) == 1 and min(texts)[0] == "0" else None
+        usual = [] if literally else stored.spellings if stored else _usual_spellings(column)
+        if by_case := {text.casefold(): text for text in usual}:
+            texts = [by_case.get(text.casefold(), text) for text in texts]
         self.styles[column.name] = Style(
-            "text", digits=digits, missing=gaps, literal=sorted(literal)
+            "text", digits=digits, missing=gaps, literal=sorted(literal), spellings=usual
         )
         if not (literally or stored):
-            self._note_on_text(column, gaps)
+            self._note_on_text(column, texts, gaps)
         return column.spread_text(texts)
 
-    def _note_on_text(self, column: Column, gaps: list[str]) -> None:
+    def _note_on_text(self, column: Column, texts: list[str], gaps: list[str]) -> None:
         name = quote(column.name)
+        if texts != column.texts:
+            before, after = next(p for p in zip(column.texts, texts, strict=True) if p[0] != p[1])
+            self.notes.append(
+                f"Column {name}: ignored letter case, reading {quote(before)} as {quote(after)}. "
+                f"If it matters, give --text {name}."
+            )
         if "NA" in gaps:
             self.notes.append(
                 f"Column {name}: read 'NA' as missing. To keep it, give --text {name}."
             )
         spellings: dict[str, str] = {}
-        for text in column.texts if len(column.texts) <= _TRIAL else ():
+        for text in texts if len(texts) <= _TRIAL else ():
             key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
             if len(key) > 1 and (first := spellings.setdefault(key, text)) != text:
                 self.notes.append(
@@ -311,6 +322,23 @@ def _few_strays(column: Column, reading: Reading) -> bool:
     strays = pd.isna(reading.values)
     slips = column.share(strays) <= (0.25 if column.rows(strays) == 1 else 0.01)
     return bool(slips or 10 * strays.sum() <= _count(reading))
+
+
+def _usual_spellings(column: Column) -> list[str]:
+    """The commonest spelling of each category that is written in several letter cases.
+
+    Case has a meaning in identifiers, and in symbols such as Aa and aa, or mW and MW.
+    """
+    texts = column.texts
+    if len(texts) > max(_TRIAL, len(column.written) / 2):
+        return []
+    keys = [text.casefold() for text in texts]
+    if len(set(keys)) == len(set(texts)) or (max(map(len, keys)) <= 2 and set(keys) - _INITIALS):
+        return []
+    rows: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for key, text, count in zip(keys, texts, np.bincount(column.codes + 1)[1:], strict=True):
+        rows[key][text] += count
+    return [str(each.most_common(1)[0][0]) for each in rows.values() if len(each) > 1]
 
 
 def _all_digits(texts: Sequence[str]) -> bool:

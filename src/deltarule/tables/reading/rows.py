@@ -54,9 +54,10 @@ def _without_asides(rows: Iterable[Row], layout: Layout, request: Request) -> It
     width = len(layout.names)
     headers = [row.filled for row in layout.header if "word" in map(shape_of, row.filled)]
     held: list[Row] = []  # Empty rows, lone words and totals: what follows shows what they are.
-    skipped, empty, has_data, totals_are_data = [], 0, False, False
+    skipped, empty, has_data, totals_are_data = [], [], False, False
     for row in rows:
         if row.line < layout.first_line:
+            empty += [] if row.filled else [row]
             continue
         filled = row.filled
         if filled and len(row.cells) != width and REMARK.match(filled[0]):
@@ -71,7 +72,7 @@ def _without_asides(rows: Iterable[Row], layout: Layout, request: Request) -> It
                 if inner.filled or width == 1:  # In a single column, an empty line is a gap.
                     yield Row(inner.line, inner.cells or [""])
                 else:
-                    empty += 1
+                    empty.append(inner)
             totals_are_data |= _is_total(filled) or any(_is_total(inner.filled) for inner in held)
             held, has_data = [], True
             yield row
@@ -83,8 +84,16 @@ def _without_asides(rows: Iterable[Row], layout: Layout, request: Request) -> It
     if skipped:
         more = f" and {len(skipped) - 1:,} more" if len(skipped) > 1 else ""
         request.notes.append(f"Skipped {skipped[0]}{more}: a title, header, remark or total.")
-    if empty and request.schema:  # Predictions will be laid beside the rows.
-        request.notes.append(f"Skipped empty rows between the others: {empty:,}.")
+    record_empty_rows(empty, layout, request)
+
+
+def record_empty_rows(rows: list[Row], layout: Layout, request: Request) -> None:
+    """Predictions are laid beside the rows. A row of empty cells is one; a blank line is not."""
+    top = layout.header[-1].line if layout.header else layout.first_line
+    rows = [row for row in rows if row.line > top]
+    request.empty_lines = [row.line for row in rows if len(row.cells) > 1]
+    if request.schema and (blank := [row.line for row in rows if len(row.cells) <= 1]):
+        request.notes.append(f"Skipped blank lines: {len(blank):,}, first line {blank[0]}.")
 
 
 def _is_lone_word(filled: list[str], row: Row, width: int) -> bool:

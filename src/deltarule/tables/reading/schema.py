@@ -21,6 +21,7 @@ class Style:
     digits: int | None = None  # Codes are padded with zeros to this width.
     missing: list[str] = field(default_factory=list)  # Words that were read as missing.
     literal: list[str] = field(default_factory=list)  # Words such as NA that were not.
+    spellings: list[str] = field(default_factory=list)  # Of values written in several letter cases.
 
     @property
     def convention(self) -> str | None:
