@@ -71,8 +71,7 @@ class Coding(NamedTuple):
         y = y.ravel() if y.size == len(y) else y
         if self.output.task != "regression":
             return class_targets(y, len(y), self.output)
-        targets, scaling = regression_targets(y, len(y), self.output), self.output.scaling
-        return targets._replace(values=scaling.apply(targets.values)) if scaling else targets
+        return regression_targets(y, len(y), self.output).scaled(self.output.scaling)
 
     def weights(self, targets: Targets, given: Array | None) -> Array:
         by_class = len(self.weight_factors) > 1

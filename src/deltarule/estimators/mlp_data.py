@@ -60,10 +60,8 @@ def engine_data(model: Model, examples: Examples, mean_weight: float = 1.0) -> D
     """In the network's precision, with scaled targets, and weights divided by `mean_weight`."""
     X, targets, weights, _ = examples
     dtype = model.members[0].dtype
-    if model.output.scaling:
-        targets = targets._replace(values=model.output.scaling.apply(targets.values))
     with np.errstate(over="ignore"):
-        values = targets.for_outputs(model.net.output.units, dtype)
+        values = targets.scaled(model.output.scaling).for_outputs(model.net.output.units, dtype)
     check_finite(values, "y")
     weights = None if weights is None else (weights / mean_weight).astype(dtype)
     return Data(engine_inputs(model, X), values, weights)

@@ -69,7 +69,7 @@ def training_settings(mlp: Estimator, n_rows: int, alpha: float) -> Settings:
     batch_size = 200 if mlp.batch_size == "auto" else int(mlp.batch_size)
     if mlp.batch_size != "auto" and batch_size > n_rows:
         message = "Got `batch_size` larger than sample size. It is going to be clipped."
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=5)
     momenta = mlp.momentum, mlp.nesterovs_momentum, mlp.beta_1, mlp.beta_2
     # A cosine needs its whole length, so only a validation score may cut it short.
     runs_out = mlp.learning_rate == "cosine" and not mlp.early_stopping

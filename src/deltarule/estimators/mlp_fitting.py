@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -23,6 +23,9 @@ from deltarule.training.lbfgs import fit_lbfgs
 from deltarule.training.loop import Loop, Scorer
 from deltarule.training.run import Callbacks, History, Run, undone_on_failure
 from deltarule.training.splits import lasting_holdout
+
+if TYPE_CHECKING:
+    from deltarule.cluster.survey import Survey
 
 
 class TrainingInterrupted(UserWarning):
@@ -93,20 +96,9 @@ class BaseMLP(MLPAttributes):
             callbacks = self._callbacks(examples, validation, self.model_.members[0].flat)
             if self.solver == "lbfgs":
                 self._fit_lbfgs(engine, examples, callbacks)
-                return self
-
-            run, weights, rows = self._current_run(random), examples.weights, examples.rows
-            mean_weight = 1.0 if weights is None else run.weigh(weights[rows])
-            data = mlp_data.engine_data(self.model_, examples, mean_weight)
-            n_rows = survey.n_rows if survey else len(rows)
-            # Weights of 2 make the data count double against the penalty.
-            settings = mlp_design.training_settings(self, n_rows, self.alpha / mean_weight)
-            scorer = self._scorer(engine, data, held, validation)
-            loop = Loop(engine, run, data, [rows], settings, scorer, callbacks)
-            if survey:
-                blocks = survey.blocks_for_mlp(self.model_, held and held.rows, mean_weight)
-                loop = blocks.take_over(loop)
-            self._train(loop, fresh, incremental)
+            else:
+                loop = self._loop(engine, examples, held, validation, callbacks, random, survey)
+                self._train(loop, fresh, incremental)
         return self
 
     def _training_undone_on_failure(self, fresh: bool) -> AbstractContextManager[None]:
@@ -145,6 +137,28 @@ class BaseMLP(MLPAttributes):
             self.model_ = mlp_data.continued_model(self.model_, member, examples)
         self.model_.settings, self.model_.history = self._settings(), history
         return examples, held
+
+    def _loop(
+        self,
+        engine: Engine,
+        examples: Examples,
+        held: Examples | None,
+        validation: tuple[Any, Any] | None,
+        callbacks: Callbacks,
+        random: np.random.RandomState,
+        survey: "Survey | None",
+    ) -> Loop:
+        run, weights, rows = self._current_run(random), examples.weights, examples.rows
+        mean_weight = 1.0 if weights is None else run.weigh(weights[rows])
+        data = mlp_data.engine_data(self.model_, examples, mean_weight)
+        n_rows = survey.n_rows if survey else len(rows)
+        # Weights of 2 make the data count double against the penalty.
+        settings = mlp_design.training_settings(self, n_rows, self.alpha / mean_weight)
+        scorer = self._scorer(engine, data, held, validation)
+        loop = Loop(engine, run, data, [rows], settings, scorer, callbacks)
+        if survey is None:
+            return loop
+        return survey.blocks_for_mlp(self.model_, held and held.rows, mean_weight).take_over(loop)
 
     def _current_run(self, random: np.random.RandomState) -> Run:
         """The run that `partial_fit` carries on, or a new one."""

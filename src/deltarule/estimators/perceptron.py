@@ -196,7 +196,7 @@ class Perceptron(Classifier):
 
     def _lesson(self, X: Any, targets: Targets, weights: Array | None) -> Lesson:
         by_class = class_weights(self.class_weight, targets, None)  # scikit-learn counts rows.
-        binary = targets.width == 2
+        binary, rest = targets.width == 2, np.ones(targets.width)
         l1_share = self.l1_ratio if self.penalty == "elasticnet" else float(self.penalty == "l1")
         alpha = self.alpha if self.penalty else 0.0
         return Lesson(
@@ -204,7 +204,7 @@ class Perceptron(Classifier):
             targets.values.astype(np.int64),
             weights,
             positive_classes=np.array([1]) if binary else np.arange(targets.width),
-            class_weights=by_class[::-1, None] if binary else np.array([by_class, by_class**0]),
+            class_weights=by_class[::-1, None] if binary else np.array([by_class, rest]),
             rate=float(self.eta0),
             l1=float(alpha * l1_share),
             l2=float(alpha * (1 - l1_share)),
@@ -219,9 +219,8 @@ class Perceptron(Classifier):
         for name, given in ("coef_", coef), ("intercept_", intercept):
             if given is not None:
                 shape, values = getattr(self, name).shape, np.array(given, float)
-                values = (
-                    values.reshape(shape) if values.size == shape[-1] == np.prod(shape) else values
-                )
+                if values.size == shape[-1] == np.prod(shape):  # One unit's may come flat.
+                    values = values.reshape(shape)
                 if values.shape != shape or not np.isfinite(values).all():
                     raise ValueError(f"Provided {name}init must be finite, with shape {shape}.")
                 setattr(self, name, values)

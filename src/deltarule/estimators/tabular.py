@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -33,10 +33,22 @@ from deltarule.network.arrays import Array
 from deltarule.tables.columns import grouping
 from deltarule.tables.encoding import Encoding
 from deltarule.tables.frames import as_frame, is_frame
-from deltarule.training.ensemble import Ensemble
+from deltarule.training.ensemble import Ensemble, Team
 from deltarule.training.recipes import Recipe
 from deltarule.training.run import Callbacks
 from deltarule.training.splits import fold_numbers
+
+
+class _Table(NamedTuple):
+    """The arguments of `fit`, less the rows of no weight."""
+
+    rows: Array  # Their places among those given.
+    frame: pd.DataFrame
+    targets: Targets
+    weights: Array | None  # Class weights included; 1 on average.
+    codes: list[Array | None]  # Of the groups, and of the times.
+    has_names: bool  # For its columns.
+    target: str | None  # The name of y.
 
 
 class BaseTabular(Estimator):
@@ -57,50 +69,20 @@ class BaseTabular(Estimator):
         recipes = self._recipes()
         if survey := surveyed(self, X, y, sample_weight, groups, time):
             X, y, sample_weight, groups, time = survey.arguments
-        frame = _not_empty(as_frame(X))
-        targets = self._targets(y, len(frame))
-        weights = row_weights(sample_weight, getattr(self, "class_weight", None), targets)
-        rows = rows_that_count(weights, len(frame))
-        if len(rows) < 2:
-            raise ValueError("One sample is too few: with n_samples=1 none is left to validate on.")
-        codes = [None if each is None else each[rows] for each in grouping(frame, groups, time)]
-        if weights is not None:
-            frame, targets = frame.iloc[rows], targets._replace(values=targets.values[rows])
-            weights = (weights[rows] / weights[rows].mean()).astype(np.float32)
-
-        random = self._random()
-        folds = fold_numbers(len(rows), self.n_folds, random, _strata(targets), *codes)
-        categorical = [str(name) for name in ([] if self.categorical is None else self.categorical)]
-        encoding = Encoding.fit(frame, True, categorical, [groups] * isinstance(groups, str))
-        encoding = with_steps(encoding, frame, targets, weights, random)
+        table, random = self._table(X, y, sample_weight, groups, time), self._random()
+        rows, targets, weights = table.rows, table.targets, table.weights
+        folds = fold_numbers(len(rows), self.n_folds, random, _strata(targets), *table.codes)
+        encoding = self._encoding(table, [groups] if isinstance(groups, str) else [], random)
         assert encoding.embedding is not None
         output, layer, biases = _ending(targets, weights)
-        scaled = output.scaling.apply(targets.values) if output.scaling else targets.values
-        values = targets._replace(values=scaled).for_outputs(layer.units, np.dtype(np.float32))
-        data = Data(Inputs(encoding.transform(frame)), values, weights)
+        data = _engine_data(table, encoding, output, layer)
 
         engine, callbacks = engine_for(self.device, self.n_threads), self._callbacks(data, folds)
         whole = survey.blocks_for_ensemble(encoding, output, layer, rows, folds) if survey else None
         teams = Ensemble(
             engine, data, folds, encoding.embedding, layer, biases, random, callbacks, whole
         ).fit(recipes, self.time_limit and started + self.time_limit)
-        outputs = np.sum([team.share * team.out_of_fold for team in teams], axis=0)
-        output = calibrated(output, outputs, targets.values, weights)
-        model = Model(
-            type(self).__name__,
-            self._settings(),
-            [member for team in teams for member in team.members],
-            output,
-            [float(team.share) / len(team.members) for team in teams for _ in team.members],
-            encoding,
-            history=max(teams, key=lambda team: team.share).history,
-            columns=encoding.columns if is_frame(X) else None,
-            target=target_name(y),
-        )
-        self._adopt(model)
-        self.recipes_ = [asdict(team.recipe) for team in teams]
-        read = output.probabilities if model.has_probabilities else output.predictions
-        self.out_of_fold_ = read(outputs)
+        self._adopt_teams(teams, table, encoding, output)
         return self
 
     @by_partition
@@ -113,6 +95,47 @@ class BaseTabular(Estimator):
         Give it rows that the model was not trained on.
         """
         return permutation_importances(self._fitted(), X, y, n_repeats)
+
+    def _table(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> _Table:
+        frame = _not_empty(as_frame(X))
+        targets = self._targets(y, len(frame))
+        weights = row_weights(sample_weight, getattr(self, "class_weight", None), targets)
+        rows = rows_that_count(weights, len(frame))
+        if len(rows) < 2:
+            raise ValueError("One sample is too few: with n_samples=1 none is left to validate on.")
+        codes = [None if each is None else each[rows] for each in grouping(frame, groups, time)]
+        if weights is not None:
+            frame, targets = frame.iloc[rows], targets._replace(values=targets.values[rows])
+            weights = (weights[rows] / weights[rows].mean()).astype(np.float32)
+        return _Table(rows, frame, targets, weights, codes, is_frame(X), target_name(y))
+
+    def _encoding(
+        self, table: _Table, unused: list[str], random: np.random.RandomState
+    ) -> Encoding:
+        categorical = [str(name) for name in ([] if self.categorical is None else self.categorical)]
+        encoding = Encoding.fit(table.frame, True, categorical, unused)
+        return with_steps(encoding, table.frame, table.targets, table.weights, random)
+
+    def _adopt_teams(
+        self, teams: list[Team], table: _Table, encoding: Encoding, output: OutputMap
+    ) -> None:
+        outputs = np.sum([team.share * team.out_of_fold for team in teams], axis=0)
+        output = calibrated(output, outputs, table.targets.values, table.weights)
+        model = Model(
+            type(self).__name__,
+            self._settings(),
+            [member for team in teams for member in team.members],
+            output,
+            [float(team.share) / len(team.members) for team in teams for _ in team.members],
+            encoding,
+            history=max(teams, key=lambda team: team.share).history,
+            columns=encoding.columns if table.has_names else None,
+            target=table.target,
+        )
+        self._adopt(model)
+        self.recipes_ = [asdict(team.recipe) for team in teams]
+        read = output.probabilities if model.has_probabilities else output.predictions
+        self.out_of_fold_ = read(outputs)
 
     def _outputs(self, X: Any) -> Array:
         model = self._fitted()
@@ -234,6 +257,11 @@ def _not_empty(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _strata(targets: Targets) -> Array:
     return quantile_strata(targets.values[:, 0]) if targets.classes is None else targets.classes
+
+
+def _engine_data(table: _Table, encoding: Encoding, output: OutputMap, layer: Layer) -> Data:
+    values = table.targets.scaled(output.scaling).for_outputs(layer.units, np.dtype(np.float32))
+    return Data(Inputs(encoding.transform(table.frame)), values, table.weights)
 
 
 def _ending(targets: Targets, weights: Array | None) -> tuple[OutputMap, Layer, Array]:

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from deltarule.model.outputs import OutputMap
-from deltarule.model.scaling import not_finite
+from deltarule.model.scaling import Scaling, not_finite
 from deltarule.network.arrays import Array
 
 
@@ -33,6 +33,9 @@ class Targets(NamedTuple):
         counts = np.bincount(self.classes[rows], weights, minlength=self.width)
         shares: Array = counts / counts.sum()
         return shares
+
+    def scaled(self, scaling: Scaling | None) -> "Targets":
+        return self._replace(values=scaling.apply(self.values)) if scaling else self
 
     def for_outputs(self, n_outputs: int, dtype: np.dtype[Any]) -> Array:
         """As an engine takes them. Two classes on one output are a column of 0 and 1."""

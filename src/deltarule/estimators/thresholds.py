@@ -14,7 +14,8 @@ from deltarule.tables.encoding import Encoding
 MOST_STEPS = 24
 MOST_ROWS, MOST_CELLS = 20_000, 2_000_000  # That the tree sees.
 # How many times the target's variance a split must take off the sum of squares. The best split of
-# pure noise is far below this, so the steps leak next to nothing to the validation rows.
+# pure noise is far below this, so the steps leak next to nothing to the validation rows. Noise that
+# a whole group of rows shares can pass it, and then flatters out-of-fold errors by a few per cent.
 LEAST_GAIN = 100
 
 

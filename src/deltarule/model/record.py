@@ -111,10 +111,8 @@ class Model:
             )
         if not 0 < coverage < 1:
             raise ValueError(f"The coverage must lie between 0 and 1, such as 0.9; got {coverage}.")
-        centre, tail = (
-            predictions.reshape(len(predictions), len(self.output.prior)),
-            (1 - coverage) / 2,
-        )
+        centre = predictions.reshape(len(predictions), len(self.output.prior))
+        tail = (1 - coverage) / 2
         low = centre + np.minimum(self.output.errors.at(centre, tail), 0)
         low = np.maximum(low, 0) if self.output.nonnegative else low
         high = centre + np.maximum(self.output.errors.at(centre, 1 - tail), 0)

@@ -48,7 +48,7 @@ class Ensemble:
         while len(teams) < len(plan):
             costs = [recipe.cost(self.stage.width) for recipe in plan[len(teams) :]]
             span = done, (done := done + (1 - done) * costs[0] / sum(costs))
-            seconds = None if deadline is None else deadline - clock.now()
+            seconds = None if deadline is None else max(deadline - clock.now(), 1e-3)
             team, cut_short = self._team(plan[len(teams)], seconds, span)
             teams.append(team)
             if cut_short:
@@ -99,7 +99,7 @@ class Ensemble:
             return -float(np.square(self._residuals(y, self._held[m])).sum(dtype=float) / len(y))
 
         n_rows = self.whole.n_rows if self.whole else len(self.folds)
-        settings = recipe.settings(net, n_rows, seconds and max(seconds, 1e-3))
+        settings = recipe.settings(net, n_rows, seconds)
         loop = Loop(engine, run, self.data, rows, settings, score, self.callbacks, span)
         (self.whole.take_over(loop) if self.whole else loop).train(settings.epochs)
         out_of_fold = np.empty((len(self.folds), self.output.units), np.float32)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from deltarule.engines.interface import Inputs
+from deltarule.engines.parameters import aligned_zeros
 from deltarule.network.arrays import Array
 from deltarule.training.run import DivergenceError
 
@@ -129,7 +130,6 @@ class Learner:
         from deltarule.engines.cpu.compiling import compiled
         from deltarule.engines.cpu.perceptron import LANES, Penalty, Units, learn
         from deltarule.engines.cpu.threads import for_each
-        from deltarule.engines.parameters import aligned_zeros
 
         X, objective = lesson.inputs.X, np.zeros(len(active))
         source, kernel = source_of(lesson.inputs, X.shape[1], X.dtype), compiled(learn, X.dtype)
