@@ -188,6 +188,7 @@ NET = "content model members 0 architecture "
         ("model.members.0.weights.1", np.ones((8, 3)), "weights.1 is float64"),
         ("model.members.0.biases.0", np.full(8, np.nan, "f"), "NaN or infinity"),
         ("model.scaling.spread", np.ones(4), "for each column"),
+        ("model.baseline", np.ones(2), "disagree about the outputs"),
         ("model.output.labels", np.arange(4), "disagree about the outputs"),
     ],
 )

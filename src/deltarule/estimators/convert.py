@@ -65,7 +65,7 @@ def from_sklearn(fitted: Any) -> Any:
 
 
 def _mlp_model(fitted: Any, estimator: str) -> Model:
-    """scikit-learn keeps no class shares or target means, so the prior is even, or zero."""
+    """scikit-learn keeps no class shares or target means, so the prior only counts the outputs."""
     hidden = [Layer(len(b), fitted.activation) for b in fitted.intercepts_[:-1]]
     last = Layer(int(fitted.n_outputs_), fitted.out_activation_)
     if estimator == "MLPRegressor":

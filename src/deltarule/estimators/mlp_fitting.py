@@ -93,6 +93,7 @@ class BaseMLP(MLPAttributes):
             examples, held = self._build(examples, random, fresh, holds_out)
             if fresh:
                 self.model_.columns, self.model_.target = column_names(X), target_name(y)
+                self.model_.baseline = examples.targets.baseline(sample_weight)
             callbacks = self._callbacks(examples, validation, self.model_.members[0].flat)
             if self.solver == "lbfgs":
                 self._fit_lbfgs(engine, examples, callbacks)

@@ -186,6 +186,7 @@ class Perceptron(Classifier):
                 prior = targets.prior(rows, lesson.row_weights)
                 self._model = perceptron_model(X.shape[1], prior, targets.labels)
                 self._model.columns, self._model.target = columns, target_name(y)
+                self._model.baseline = prior
                 self._learner = None
                 self._publish_weights()
             self._start_from(*initial)

@@ -47,6 +47,7 @@ class _Table(NamedTuple):
     targets: Targets
     weights: Array | None  # Class weights included; 1 on average.
     codes: list[Array | None]  # Of the groups, and of the times.
+    baseline: Array
     has_names: bool  # For its columns.
     target: str | None  # The name of y.
 
@@ -104,10 +105,11 @@ class BaseTabular(Estimator):
         if len(rows) < 2:
             raise ValueError("One sample is too few: with n_samples=1 none is left to validate on.")
         codes = [None if each is None else each[rows] for each in grouping(frame, groups, time)]
+        baseline = targets.baseline(sample_weight)
         if weights is not None:
             frame, targets = frame.iloc[rows], targets._replace(values=targets.values[rows])
             weights = (weights[rows] / weights[rows].mean()).astype(np.float32)
-        return _Table(rows, frame, targets, weights, codes, is_frame(X), target_name(y))
+        return _Table(rows, frame, targets, weights, codes, baseline, is_frame(X), target_name(y))
 
     def _encoding(
         self, table: _Table, unused: list[str], random: np.random.RandomState
@@ -131,6 +133,7 @@ class BaseTabular(Estimator):
             history=max(teams, key=lambda team: team.share).history,
             columns=encoding.columns if table.has_names else None,
             target=table.target,
+            baseline=table.baseline,
         )
         self._adopt(model)
         self.recipes_ = [asdict(team.recipe) for team in teams]

@@ -25,7 +25,7 @@ class Targets(NamedTuple):
     def width(self) -> int:
         return self.values.shape[1] if self.labels is None else len(self.labels)
 
-    def prior(self, rows: Array, weights: Array | None) -> Array:
+    def prior(self, rows: Array | slice, weights: Array | None) -> Array:
         """Each class's or label's share of the rows, or each target's mean."""
         weights = None if weights is None else weights[rows]
         if self.classes is None:
@@ -33,6 +33,10 @@ class Targets(NamedTuple):
         counts = np.bincount(self.classes[rows], weights, minlength=self.width)
         shares: Array = counts / counts.sum()
         return shares
+
+    def baseline(self, sample_weight: Any) -> Array:
+        """The prior of all the rows, however their classes are weighted."""
+        return self.prior(slice(None), sample_weights(sample_weight, len(self.values)))
 
     def scaled(self, scaling: Scaling | None) -> "Targets":
         return self._replace(values=scaling.apply(self.values)) if scaling else self
@@ -154,7 +158,7 @@ def class_weights(class_weight: Any, targets: Targets, weights: Array | None) ->
     if targets.classes is None:
         raise ValueError("class_weight is not for multilabel targets. Use sample_weight.")
     if class_weight == "balanced":
-        shares = targets.prior(np.arange(len(targets.classes)), weights)
+        shares = targets.prior(slice(None), weights)
         balanced: Array = 1 / (np.where(shares > 0, shares, 1) * np.count_nonzero(shares))
         return balanced
     labels = targets.labels.tolist()

@@ -37,7 +37,7 @@ class Errors:
 @dataclass(frozen=True, eq=False)
 class OutputMap:
     task: str
-    prior: Array  # What to guess knowing nothing: each class's or label's share, or the means.
+    prior: Array  # Each class's or label's share of the training weight, or each target's mean.
     labels: Array | None = None  # The classes, sorted.
     threshold: float = 0.5  # A lone or multilabel output above this means yes.
     temperature: float = 1.0  # Divides the log-probabilities.

@@ -35,6 +35,9 @@ class Model:
     history: History = field(default_factory=History)
     columns: list[str] | None = None  # The names of the input columns, if they had any.
     target: str | None = None  # The name of the target column, if it had one.
+    # The guess to beat: each class's or label's share of the rows, or each target's mean. Unlike
+    # the output's prior, it leaves class weights out. A converted model has none.
+    baseline: Array | None = None
     source: dict[str, Any] | None = None  # What `read_table` learnt of the training file.
 
     def __post_init__(self) -> None:
@@ -53,6 +56,8 @@ class Model:
         kinds = {(member.net.output.units, member.dtype) for member in self.members}
         if len(kinds) > 1 or not self.output.fits(self.net.output.units):
             raise ValueError("The members and the labels disagree about the outputs.")
+        if self.baseline is not None and self.baseline.shape != self.output.prior.shape:
+            raise ValueError("The baseline and the labels disagree about the outputs.")
 
     @property
     def net(self) -> Architecture:

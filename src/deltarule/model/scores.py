@@ -16,7 +16,7 @@ from deltarule.tables.frames import as_frame, is_frame
 class Scores:
     rows: int
     model: dict[str, float]  # accuracy and log_loss, or rmse, mae and r2.
-    baseline: dict[str, float]  # The same for the training rows' commonest class, or their mean.
+    baseline: dict[str, float]  # The same for always guessing the commonest class, or the mean.
     labels: list[Any] | None = None  # The model's classes, then any that only these rows have.
     confusion: Array | None = None  # [true, predicted], in the order of `labels`.
 
@@ -61,14 +61,28 @@ def _class_scores(
     return scores
 
 
+def _guesses(model: Model, true: Array, weights: Array | None) -> Array:
+    """The model's baseline for each row. One that has none is set beside these rows' own."""
+    guess, count = model.baseline, len(model.output.prior)
+    if guess is None and model.output.task == "classification":
+        guess = np.bincount(true, weights, count)[:count] / np.bincount(true, weights).sum()
+    elif guess is None:
+        guess = np.average(true, 0, weights)
+    return np.tile(guess, (len(true), 1))
+
+
+def _check_lengths(n_rows: int, y: Any) -> None:
+    if n_rows != len(y) or not n_rows:
+        raise ValueError(f"Cannot score {n_rows} rows against {len(y)} targets.")
+
+
 def evaluate(model: Model, X: Any, y: Any, sample_weight: Array | None = None) -> Scores:
     output, outputs, n = model.output, model.outputs(X), len(y)
-    if n != len(outputs) or not n:
-        raise ValueError(f"Cannot score {len(outputs)} rows against {n} targets.")
-    guess = np.tile(output.prior, (n, 1))
+    _check_lengths(len(outputs), y)
     if output.task == "regression":
-        true = np.asarray(y, float).reshape(guess.shape)
-        predicted = output.predictions(outputs).reshape(guess.shape)
+        true = np.asarray(y, float).reshape(outputs.shape)
+        predicted = output.predictions(outputs).reshape(outputs.shape)
+        guess = _guesses(model, true, sample_weight)
         ours, baseline = (_numeric_scores(p, true, sample_weight) for p in (predicted, guess))
         return Scores(n, ours, baseline)
 
@@ -78,7 +92,7 @@ def evaluate(model: Model, X: Any, y: Any, sample_weight: Array | None = None) -
         true, labels = class_numbers(output.labels, y)
         confusion = np.zeros((len(labels), len(labels)), int)
         np.add.at(confusion, (true, output.class_numbers(outputs)), 1)
-    naive = OutputMap(output.task, output.prior, output.labels)
+    naive, guess = OutputMap(output.task, output.prior, output.labels), _guesses(model, true, sample_weight)
     ours = _class_scores(output, outputs, true, sample_weight, model.has_probabilities)
     baseline = _class_scores(naive, guess, true, sample_weight, model.has_probabilities)
     return Scores(n, ours, baseline, labels, confusion)
@@ -103,6 +117,7 @@ def permutation_importances(
     used = model.encoding.used_columns if model.encoding else names  # The rest may be absent.
     by_name = is_frame(X) and (model.columns or model.encoding)
     frame = as_frame(X, used) if by_name else as_frame(X, names, by_position=True)
+    _check_lengths(len(frame), y)
     rows = np.sort(random.permutation(len(frame))[:most_rows])
     frame, y = frame.iloc[rows].reset_index(drop=True), np.asarray(y)[rows]
 
