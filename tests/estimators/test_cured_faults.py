@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
@@ -230,3 +231,12 @@ def test_one_class_is_refused():
     for model in classifier(), Perceptron():
         with pytest.raises(ValueError, match="one class"):
             model.fit(X, np.ones(150))
+
+
+@either_classifier
+def test_an_arrow_table_is_like_any_frame(template):
+    frame = pd.DataFrame(X, columns=[*"abcde"])
+    table = pa.Table.from_pandas(frame)
+    model = clone(template).fit(table, CLASSES)
+    assert model.model_.columns == [*"abcde"]
+    assert_array_equal(model.predict(table), clone(template).fit(frame, CLASSES).predict(frame))

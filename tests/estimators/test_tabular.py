@@ -87,6 +87,13 @@ def test_pandas_polars_text_dates_and_any_thread_count_agree():
         )
 
 
+def test_rows_given_as_lists_keep_the_type_of_each_cell():
+    X, y = untidy(300)
+    rows = X.drop(columns="day").fillna({"colour": "none"}).to_numpy()
+    fitted = TabularRegressor(**SMALL).fit(rows.tolist(), y)
+    assert_array_equal(fitted.predict(rows.tolist()), fitted.predict(rows))
+
+
 def test_probabilities_are_calibrated():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(8000, 3))

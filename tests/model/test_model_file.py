@@ -58,6 +58,7 @@ def test_a_model_comes_back_the_same(template, task, path):
     [
         np.array(["nein", "ja ✓"]),
         np.array(["1", "01"], object),
+        np.array(["no", "yes"], "T"),
         np.array([b"no", b"yes"]),
         np.array([False, True]),
         np.array([-1.0, 1.0]),
@@ -67,7 +68,7 @@ def test_a_model_comes_back_the_same(template, task, path):
     ids=lambda labels: labels.dtype.name,
 )
 def test_labels_keep_their_values_and_type(labels, path):
-    model = classifier().fit(X, labels[BINARY])
+    model = classifier(class_weight={labels.tolist()[0]: 2}).fit(X, labels[BINARY])
     assert_array_equal(reloaded(model, path).predict(X), model.predict(X), strict=True)
 
 

@@ -1,13 +1,15 @@
 """What all five estimators share: parameters, input checks, and the file."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import joblib
+import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
@@ -156,7 +158,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             # scikit-learn would take columns that are named by numbers by their position.
             if not hasattr(self, "feature_names_in_"):
                 X = as_frame(X, model.columns).set_axis(range(model.n_columns), axis=1)
-            elif not all(isinstance(name, str) for name in X.columns):
+            elif isinstance(X, pd.DataFrame) and not all(isinstance(c, str) for c in X.columns):
                 X = as_frame(X, model.columns)
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
 
@@ -179,7 +181,10 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
 
 def column_names(X: Any) -> list[str] | None:
-    return [str(name) for name in X.columns] if is_frame(X) else None
+    if not is_frame(X):
+        return None
+    # An Arrow table's own `columns` are its values.
+    return [str(name) for name in nw.from_native(X, pass_through=True).columns]
 
 
 def target_name(y: Any) -> str | None:
@@ -194,7 +199,10 @@ def _print_progress(progress: Progress) -> None:
 
 
 def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else list(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    listed = isinstance(value, Iterable) and not isinstance(value, bytes)
+    return list(value) if listed else str(value)  # A class may be named by bytes, or by a date.
 
 
 def _to_json(name: str, value: Any) -> Any:

@@ -93,8 +93,8 @@ def _pack(value: Any, name: str, tensors: dict[str, Array]) -> Any:
         tensors[name] = np.ascontiguousarray(value)
         return name
     if isinstance(value, np.ndarray):  # Labels.
-        items = value.tolist() if value.dtype == object else value.astype(str).tolist()
-        dtype = "U" if value.dtype.kind == "U" else value.dtype.str
+        items = value.tolist() if value.dtype.kind in "OT" else value.astype(str).tolist()
+        dtype = value.dtype.kind if value.dtype.kind in "UT" else value.dtype.str
         return {"dtype": dtype, "items": child(items, "items")}
     if isinstance(value, list | tuple):
         return [child(item, i) for i, item in enumerate(value)]

@@ -81,7 +81,7 @@ class Model:
     def outputs(self, X: Any, layer: int = -1, n_threads: int | None = None) -> Array:
         """The weighted mean over the members of a layer's outputs (N, units)."""
         if not hasattr(X, "shape"):
-            X = np.asarray(X)
+            X = np.asarray(X, object if self.encoding else None)  # Or one text makes all text.
         if X.shape[0] > ROWS_AT_A_TIME:
             X = X.tocsr() if hasattr(X, "tocsr") else X
             rows = getattr(X, "iloc", X)
