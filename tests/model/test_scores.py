@@ -15,7 +15,7 @@ TINY = {"n_folds": 2, "recipes": [{"width": 16, "depth": 1, "epochs": 1}]}
 
 @pytest.mark.parametrize("class_weight", ["balanced", {0: 50, 1: 1, 2: 0}], ids=str)
 @pytest.mark.parametrize(
-    "template", [classifier(), Perceptron(), TabularClassifier(**TINY)], ids=type
+    "template", [classifier(batch_size=9), Perceptron(), TabularClassifier(**TINY)], ids=type
 )
 def test_the_baseline_goes_by_sample_weights_but_not_by_class_weights(template, class_weight):
     estimator = clone(template).set_params(class_weight=class_weight)

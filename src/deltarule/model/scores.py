@@ -92,7 +92,10 @@ def evaluate(model: Model, X: Any, y: Any, sample_weight: Array | None = None) -
         true, labels = class_numbers(output.labels, y)
         confusion = np.zeros((len(labels), len(labels)), int)
         np.add.at(confusion, (true, output.class_numbers(outputs)), 1)
-    naive, guess = OutputMap(output.task, output.prior, output.labels), _guesses(model, true, sample_weight)
+    naive, guess = (
+        OutputMap(output.task, output.prior, output.labels),
+        _guesses(model, true, sample_weight),
+    )
     ours = _class_scores(output, outputs, true, sample_weight, model.has_probabilities)
     baseline = _class_scores(naive, guess, true, sample_weight, model.has_probabilities)
     return Scores(n, ours, baseline, labels, confusion)
