@@ -248,3 +248,10 @@ def test_classes_and_subjects_are_the_same_in_any_letter_case():
     result = run_json("train", "t.csv", *QUICK, "--group", "patient")
     assert result["classes"] == ["No", "Yes"]
     assert result["score"]["rows"] == 600  # Sixty subjects are few, so each fifth takes its turn.
+    assert result["score"]["baseline"]["accuracy"] == 0.5
+
+
+def test_a_target_that_follows_a_date_draws_a_hint_of_time():
+    write("t.csv", day=pd.date_range("2020", periods=60), x=normal(60), y=np.arange(60) + 0.5)
+    assert "give --time 'day'" in run("train", "t.csv", *QUICK).stderr
+    assert "leak" not in run("train", "t.csv", *QUICK, "--time", "day").stderr

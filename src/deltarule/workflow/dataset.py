@@ -182,6 +182,10 @@ def _doubts(
         for code, names in inspection.missing_codes(frame[[target, *inputs]]).items()
     ]
     leaks = inspection.likely_leaks(features, y, task)
+    leaks = [names for names in leaks if names[1:] or roles[names[0]] != "time"]
+    dates = [quote(name) for name, *_ in leaks if frame[name].dtype.kind == "M"]
+    if dates and "time" not in roles.values():
+        notes.append(f"For a score on later rows than the model has seen, give --time {dates[0]}.")
     if leaks:
         singles = _listed([names[0] for names in leaks], "or")
         cause = f"a weighted sum of {_listed(leaks[0])}" if leaks[0][1:] else f"{singles} alone"

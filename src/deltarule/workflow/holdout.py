@@ -47,19 +47,15 @@ def _is_small(data: Dataset) -> bool:
     return cases < SMALL_TABLE and len(data) < SMALL_GROUPED_TABLE
 
 
-def pooled(results: list[Scores], parts: list[Dataset]) -> Scores:
+def pooled(results: list[Scores], parts: list[Dataset]) -> dict[str, float]:
     """The scores of several models, each on its own part, as those of all the parts together."""
     weights = [np.ones(len(part)) if part.weights is None else part.weights for part in parts]
     totals = [part.sum() for part in weights]
-
-    def pool(each: list[dict[str, float]]) -> dict[str, float]:
-        means = {key: float(np.average([s[key] for s in each], weights=totals)) for key in each[0]}
-        if "rmse" in means:
-            error = float(np.average([s["rmse"] ** 2 for s in each], weights=totals))
-            y, w = np.concatenate([part.target for part in parts]), np.concatenate(weights)
-            variance = np.average((y - np.average(y, weights=w)) ** 2, weights=w)
-            means |= {"rmse": error**0.5, "r2": float(1 - error / (variance if np.ptp(y) else 1))}
-        return means
-
-    rows = sum(result.rows for result in results)
-    return Scores(rows, pool([r.model for r in results]), pool([r.baseline for r in results]))
+    each = [result.model for result in results]
+    means = {key: float(np.average([s[key] for s in each], weights=totals)) for key in each[0]}
+    if "rmse" in means:
+        error = float(np.average([s["rmse"] ** 2 for s in each], weights=totals))
+        y, w = np.concatenate([part.target for part in parts]), np.concatenate(weights)
+        variance = np.average((y - np.average(y, weights=w)) ** 2, weights=w)
+        means |= {"rmse": error**0.5, "r2": float(1 - error / (variance if np.ptp(y) else 1))}
+    return means

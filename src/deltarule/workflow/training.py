@@ -13,7 +13,7 @@ from deltarule.estimators.base import Estimator
 from deltarule.files import PathLike
 from deltarule.model.checkpoint import Checkpoint
 from deltarule.model.record import Model
-from deltarule.model.scores import evaluate
+from deltarule.model.scores import Scores, evaluate
 from deltarule.network.arrays import Array
 from deltarule.tables import ReadOptions, Table
 from deltarule.training.run import Callback, Progress
@@ -72,7 +72,13 @@ def train(
         results.append(score(model, data.take(held)))
     model = fit_stage(len(parts), "Training", data)
 
-    scores = pooled(results, [data.take(held) for held in parts]) if parts else None
+    scores = results[0] if parts else None
+    if len(parts) > 1:
+        # A class that is common in one part is rare in the rest, so a guess made from the rest
+        # does worse than chance, and would flatter the model.
+        baseline = score(model, data.take(np.concatenate(parts))).baseline
+        own = pooled(results, [data.take(held) for held in parts])
+        scores = Scores(sum(map(len, parts)), own, baseline)
     if test:
         rows = rows_of(model, test, labelled=True)
         for note in rows.notes:
