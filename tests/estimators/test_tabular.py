@@ -51,6 +51,18 @@ def test_intervals_cover_what_they_claim(model):
         assert coverage - 0.02 < ((low <= y) & (y <= high)).mean() < coverage + 0.08
 
 
+def test_intervals_follow_the_weights():
+    rng = np.random.default_rng(0)
+    X, noisy = rng.normal(size=(3000, 2)), rng.random(3000) < 0.5
+    y = X[:, 0] + rng.normal(size=3000) * np.where(noisy, 5, 0.3)
+
+    def bounds(weights):
+        return TabularRegressor(**SMALL).fit(X, y, weights).predict_interval(X)
+
+    assert np.diff(bounds(np.where(noisy, 1e-4, 1))).mean() == pytest.approx(2 * 1.645 * 0.3, 0.15)
+    assert_allclose(bounds(np.full(3000, 2)), bounds(None), atol=1e-3)
+
+
 def test_columns_go_by_name_and_a_missing_one_is_named(model):
     X, _ = untidy(50)
     assert_array_equal(model.predict(X[X.columns[::-1]].assign(extra="x")), model.predict(X))

@@ -15,7 +15,8 @@ ROWS_FOR_A_SIZE, MOST_SIZES, LEVELS = 400, 8, 401
 def calibrated(output: OutputMap, y: Array, targets: Array, weights: Array | None) -> OutputMap:
     """`y` are out-of-fold outputs; `targets` are class numbers, indicators or raw numbers."""
     if output.task == "regression":
-        return replace(output, errors=_errors(output.predictions(y).reshape(y.shape), targets))
+        predictions = output.predictions(y).reshape(y.shape)
+        return replace(output, errors=_errors(predictions, targets, weights))
     some = slice(None, None, -(-len(y) // MOST_ROWS))
     y, targets, weights = y[some], targets[some], None if weights is None else weights[some]
 
@@ -32,7 +33,7 @@ def calibrated(output: OutputMap, y: Array, targets: Array, weights: Array | Non
     return replace(output, temperature=float(np.exp(best.x)))
 
 
-def _errors(predictions: Array, targets: Array) -> Errors:
+def _errors(predictions: Array, targets: Array, weights: Array | None) -> Errors:
     """Errors often grow with the prediction, so their quantiles are kept for a few sizes of it."""
     sizes = int(np.clip(len(targets) // ROWS_FOR_A_SIZE, 1, MOST_SIZES))
     centres = np.empty((targets.shape[1], sizes))
@@ -40,7 +41,18 @@ def _errors(predictions: Array, targets: Array) -> Errors:
     for c, (predicted, true) in enumerate(zip(predictions.T, targets.T, strict=True)):
         for s, rows in enumerate(np.array_split(np.argsort(predicted), sizes)):
             centres[c, s] = np.median(predicted[rows])
-            # Weibull's positions are the ones that cover a new row as often as they claim.
             errors = true[rows] - predicted[rows]
-            quantiles[c, s] = np.quantile(errors, np.linspace(0, 1, LEVELS), method="weibull")
+            quantiles[c, s] = _quantiles(errors, None if weights is None else weights[rows])
     return Errors(centres, quantiles)
+
+
+def _quantiles(errors: Array, weights: Array | None) -> Array:
+    """At Weibull's positions, i / (n + 1), which cover a new row as often as they claim."""
+    levels = np.linspace(0, 1, LEVELS)
+    if weights is None or not weights.any():  # The lightest may have been rounded to 0.
+        return np.quantile(errors, levels, method="weibull")
+    order = np.argsort(errors)
+    w = weights[order].astype(float)
+    new_row = np.average(w, weights=w)
+    positions = (np.cumsum(w) + (new_row - w) / 2) / (w.sum() + new_row)
+    return np.asarray(np.interp(levels, positions, errors[order]))
