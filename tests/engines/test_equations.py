@@ -8,6 +8,7 @@ from problems import STAGES, random_problem
 from deltarule.engines import engine_for
 from deltarule.network.activations import ACTIVATIONS
 from deltarule.network.architecture import LOSSES
+from deltarule.network.optimizers import Optimizer
 
 TOLERANCES = {"float64": 1e-9, "float32": 1e-4}
 SEEDS = range(156)
@@ -94,3 +95,22 @@ def test_any_number_of_threads_gives_the_same_bits(dtype):
             many, their_losses = problem.solved_by(engine_for("cpu", threads))
             assert_array_equal(many.parameters.flat, one.parameters.flat)
             assert_array_equal(their_losses, its_losses)
+
+
+@pytest.mark.parametrize(("momentum", "nesterov"), [(0, False), (0.9, False), (0.9, True)])
+def test_online_steps_in_one_pass(momentum, nesterov, dtype):
+    for seed in range(40):
+        problem = random_problem(seed, dtype, ["dense", "scaled"])
+        optimizer = Optimizer("sgd", momentum, nesterov)
+        schedule = problem.schedule._replace(optimizer=optimizer, batch_size=1)
+        schedule = schedule._replace(input_dropout=np.zeros(4), rate=3 * schedule.rate)
+        problem = problem._replace(rows=problem.rows[:4], schedule=schedule)
+        ours, our_losses = problem.solved_by(engine_for("cpu", 2))
+        theirs, their_losses = problem.solved_by(reference)
+        assert_close(our_losses, their_losses, dtype, seed)
+        assert_close(ours.parameters.flat, theirs.parameters.flat, dtype, seed)
+        assert_close(ours.first.flat, theirs.first.flat, dtype, seed)
+
+        step_by_step = engine_for("cpu")
+        step_by_step.operations_per_call = 0  # So that no step finds its sums ready.
+        assert_array_equal(problem.solved_by(step_by_step)[0].parameters.flat, ours.parameters.flat)

@@ -8,17 +8,24 @@ import numpy as np
 from deltarule.engines.cpu import steps as entries
 from deltarule.engines.cpu.boundary import check, checked_rows, source_of
 from deltarule.engines.cpu.compiling import compiled
-from deltarule.engines.cpu.plan import ONES, Course, Job, Plan, Rule, plan_for, tasks_for
+from deltarule.engines.cpu.plan import ONES, Course, Job, Plan, Rule, Source, plan_for, tasks_for
 from deltarule.engines.cpu.prediction import Predictor
 from deltarule.engines.cpu.target import PIECE, VECTOR_BYTES
 from deltarule.engines.cpu.threads import for_each, in_parallel, threads_for
 from deltarule.engines.interface import UPDATE_COST, Data, Inputs, Schedule, State
 from deltarule.engines.parameters import Parameters, aligned_zeros
+from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.optimizers import Optimizer
 
 # Multiply-adds in a step's forward pass that make a thread worth the cache lines it must exchange.
 WORK_FOR_A_THREAD = 4_000_000
+
+
+def useful_threads(net: Architecture, batch_size: int, n_members: int) -> int:
+    """Several members get a thread each, and never wait. One member's steps are shared out."""
+    work = net.n_parameters * (min(batch_size, PIECE) + UPDATE_COST)
+    return n_members if n_members > 1 else max(1, work // WORK_FOR_A_THREAD)
 
 
 class CpuEngine:
@@ -31,17 +38,14 @@ class CpuEngine:
     def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
         rows = checked_rows(rows, data.inputs)
         losses = np.zeros((len(states), -(-rows.shape[1] // schedule.batch_size)))
-        shares = 1  # With several members, each has a thread to itself, and none ever waits.
-        if len(states) == 1:
-            work = states[0].parameters.net.n_parameters * (
-                min(schedule.batch_size, PIECE) + UPDATE_COST
-            )
-            shares = threads_for(work // WORK_FOR_A_THREAD, self.n_threads)
+        useful = useful_threads(states[0].parameters.net, schedule.batch_size, len(states))
+        threads = threads_for(useful, self.n_threads)
+        shares = threads if len(states) == 1 else 1
 
         def train(m: int, thread: int) -> None:
             self._train(states[m], data, rows[m], schedule, losses[m], thread, shares)
 
-        for_each(train, len(states), threads_for(len(states), self.n_threads))
+        for_each(train, len(states), threads)
         return losses
 
     def gradient(
@@ -83,7 +87,9 @@ class CpuEngine:
         net, dtype, size = state.parameters.net, state.parameters.dtype, schedule.batch_size
         in_flight = min(size, PIECE)
         plan, source = plan_for(net, in_flight, True), source_of(data.inputs, net.n_inputs, dtype)
-        tasks, task_starts = tasks_for(net, in_flight, schedule.optimizer, shares)
+        rule = _rule(net, source, schedule, dtype)
+        shares = 1 if rule.one_pass else shares
+        tasks, task_starts = tasks_for(net, in_flight, schedule.optimizer, shares, rule.one_pass)
         check(data.targets, dtype, (len(data.inputs), net.output.units)[: data.targets.ndim])
         check(data.weights, dtype, (len(data.inputs),))
         job = Job(
@@ -109,9 +115,7 @@ class CpuEngine:
         course = Course(
             rows, len(rows), size, schedule.alpha, state.seed, state.step, *by_step, losses
         )
-        train = partial(
-            compiled(entries.train, dtype), plan, source, job, _rule(schedule.optimizer, dtype)
-        )
+        train = partial(compiled(entries.train, dtype), plan, source, job, rule)
 
         # Even one step can be long, so come back to Python between pieces, for Ctrl-C.
         pieces = len(rows) // size * -(-size // PIECE) + -(-(len(rows) % size) // PIECE)
@@ -123,8 +127,12 @@ class CpuEngine:
         state.step += len(losses)
 
 
-def _rule(o: Optimizer, dtype: np.dtype) -> Rule:
+def _rule(net: Architecture, source: Source, schedule: Schedule, dtype: np.dtype) -> Rule:
+    o = schedule.optimizer
+    online = schedule.batch_size == 1 and o.name == "sgd" and o.max_norm is None
+    one_pass = online and source.row_starts is None and not net.embedding
+    one_pass = one_pass and not schedule.input_dropout.any()
     adam = o.name == "adam"
     epsilon = max(o.epsilon, float(np.finfo(dtype).tiny))  # Or the padding would become 0 / 0.
     momentum = o.beta_1 if adam else o.momentum
-    return Rule(adam, momentum, o.nesterov, o.beta_2, epsilon, o.max_norm or 0.0)
+    return Rule(adam, momentum, o.nesterov, o.beta_2, epsilon, o.max_norm or 0.0, one_pass)

@@ -16,12 +16,10 @@ VOID = ir.VoidType()
 FLUSH_TO_ZERO = 0x8040 if IS_X86 else 1 << 24
 
 
-def emit_prefetch(b: Builder, pointer: Value) -> None:
+@primitive(nothing)
+def prefetch(b: Builder, pointer: Value) -> None:
     address = b.bitcast(pointer, cgutils.voidptr_t)
     call(b, "llvm.prefetch.p0", VOID, address, I32(0), I32(2), I32(1))  # To read, into L2.
-
-
-prefetch = primitive(nothing)(emit_prefetch)
 
 
 @primitive(lambda: types.int64)

@@ -23,9 +23,11 @@ def forward(
     parameters: Reals,
     work: Reals,
     scratch: Reals,
+    primed: bool,
 ) -> None:
+    """If `primed`, the inputs and the first layer's sums are there already."""
     sparse = stays_sparse(source)
-    for k in range(int(sparse), plan.n_layers + 1):
+    for k in range(int(sparse or primed), plan.n_layers + 1):
         level = plan.levels[k]
         if k == 0 and plan.stage[0].n_bins:
             embed(plan, source, rows, start, stop, parameters, work, scratch)
@@ -33,7 +35,7 @@ def forward(
             gather(source, rows, start, stop, work + level.values, level.stride)
         elif k == 1 and sparse:
             sparse_sums(source, rows, start, stop, noise, level, parameters, work)
-        else:
+        elif k > 1 or not primed:
             below = plan.levels[k - 1]
             u = work + (level.sums + start * level.stride)
             x = work + (below.values + start * below.stride)

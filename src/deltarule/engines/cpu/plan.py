@@ -19,11 +19,11 @@ ACTIVATION_CODES = {name: code for code, name in enumerate([*ACTIVATIONS, "gain"
 LOSS_CODES = {name: code for code, name in enumerate(LOSSES)}
 PANEL = TILE_VECTORS * PADDING  # Rows of weights that the backward pass transposes at a time.
 
-# The workspace begins with a row of ones, whose product with a buffer sums its columns.
+# The workspace begins with a 1. Read with strides of 0, its product with a buffer sums the columns.
 ONES, ZEROS = 0, PADDING
 
 # Where a task's gradient comes from.
-PRODUCT, FIRST_PRODUCT, BINS, LEVELS = range(4)
+PRODUCT, FIRST_PRODUCT, BINS, LEVELS, ONE_PASS = range(5)
 
 
 class Level(NamedTuple):
@@ -121,6 +121,7 @@ class Rule(NamedTuple):
     beta_2: float
     epsilon: float
     max_norm: float  # 0 for none.
+    one_pass: int  # Whether each update also forms the next row's first sums: see `online`.
 
 
 class Course(NamedTuple):
@@ -137,6 +138,21 @@ class Course(NamedTuple):
     dropouts: Float64s
     input_dropouts: Float64s
     losses: Float64s  # Filled in.
+
+
+class Piece(NamedTuple):
+    """The rows in flight, and the step that they belong to."""
+
+    rows: Int64s
+    n_rows: int
+    rows_after: int  # In the call's later steps.
+    noise: Noise
+    step: int  # Counted within the call.
+    batch_rows: int
+    ends_batch: bool
+    size: float
+    decay: float
+    penalty: float  # α / N
 
 
 class Job(NamedTuple):
@@ -197,19 +213,24 @@ def plan_for(net: Architecture, rows: int, training: bool) -> Plan:
     if training:
         transposed = (padded(max(net.widths[1:])) + rows) * PANEL
         gradient = 2 * max(TASK_ROWS, stage.n_bins) * TASK_COLUMNS
-        scratch = max(scratch, transposed, gradient)
+        scratch = max(scratch, transposed, gradient, padded(net.widths[0]))
     loss = LOSS_CODES[net.loss], float(net.loss_parameter)
     return Plan(table(levels), len(net.layers), table([stage]), level_starts, *loss, end, scratch)
 
 
 @lru_cache(maxsize=64)
-def tasks_for(net: Architecture, rows: int, optimizer: Optimizer, shares: int) -> tuple[Array, ...]:
+def tasks_for(
+    net: Architecture, rows: int, optimizer: Optimizer, shares: int, one_pass: bool
+) -> tuple[Array, ...]:
     """The tasks of an update, and where each thread's share of them starts."""
     levels = [Level(*level) for level in plan_for(net, rows, True).levels.tolist()]
     tasks: list[Task] = []
     for name, place in layout(net)[0].items():
         if name != "bin_means":
             tasks += _block_tasks(name, net.shapes[name], place, levels, optimizer)
+    if one_pass:  # It overwrites the first layer's values, so it must come last.
+        whole = tasks[0]._replace(kind=ONE_PASS, rows=net.widths[0], columns=net.widths[1])
+        tasks = [*(task for task in tasks if task.kind != FIRST_PRODUCT), whole]
     cost = np.cumsum([0, *((task.rows + 2) * padded(task.columns) for task in tasks)])
     starts = np.abs(cost - np.linspace(0, cost[-1], shares + 1)[:, None]).argmin(axis=1)
     return table(tasks), starts.astype(np.int64)

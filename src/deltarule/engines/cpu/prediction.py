@@ -33,7 +33,9 @@ def predict(
     level, calm, work = plan.levels[level_index], Noise(0, 0, 0.0, 0.0), aligned(room)
     for first in range(0, n_rows, IN_FLIGHT):
         count = min(IN_FLIGHT, n_rows - first)
-        forward(plan, source, rows + first, 0, count, calm, parameters, work, work + plan.scratch)
+        forward(
+            plan, source, rows + first, 0, count, calm, parameters, work, work + plan.scratch, False
+        )
         for i in range(count):
             for j in range(level.width):
                 outputs[(first + i) * level.width + j] = work[level.values + i * level.stride + j]

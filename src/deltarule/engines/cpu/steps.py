@@ -14,10 +14,10 @@ from deltarule.engines.cpu.machine import (
     yield_core,
 )
 from deltarule.engines.cpu.passes import backward, forward
-from deltarule.engines.cpu.plan import Course, Job, Noise, Plan, Rule, Source
+from deltarule.engines.cpu.plan import Course, Job, Noise, Piece, Plan, Rule, Source
 from deltarule.engines.cpu.pointers import Int64s
 from deltarule.engines.cpu.target import PIECE
-from deltarule.engines.cpu.update import Piece, limit_norms, update
+from deltarule.engines.cpu.update import limit_norms, update
 
 ROWS, WEIGHTS, NORMS = range(3)  # The phases of a step, by what the threads split.
 COUNTER_SPACING = 16  # Keeps each counter on a cache line of its own.
@@ -34,6 +34,7 @@ def _piece(course: Course, index: int) -> Piece:
     return Piece(
         course.rows + (batch_start + first_row),
         min(PIECE, batch_rows - first_row),
+        course.n_rows - batch_start - batch_rows,
         Noise(key, first_row, course.dropouts[step], course.input_dropouts[step]),
         step,
         batch_rows,
@@ -89,7 +90,10 @@ def train(
                     rows, noise = piece.rows, piece.noise
                     start = piece.n_rows * share // job.n_shares
                     stop = piece.n_rows * (share + 1) // job.n_shares
-                    forward(plan, source, rows, start, stop, noise, parameters, work, scratch)
+                    primed = bool(rule.one_pass) and index > first_piece
+                    forward(
+                        plan, source, rows, start, stop, noise, parameters, work, scratch, primed
+                    )
                     output_deltas(plan, job, rows, start, stop, 1 / piece.batch_rows)
                     backward(plan, start, stop, parameters, work, scratch)
                 elif phase == WEIGHTS:

@@ -46,9 +46,11 @@ def in_parallel(work: Callable[[int], object], count: int) -> None:
             thread.start()
         work(0)
     finally:
-        for thread in threads:
-            if thread.ident is not None:
-                thread.join()
+        while running := [thread for thread in threads if thread.is_alive()]:
+            try:
+                running[0].join()
+            except KeyboardInterrupt as interrupt:  # It may still be writing to the model.
+                failures.append(interrupt)
     if failures:
         raise failures[0]
 

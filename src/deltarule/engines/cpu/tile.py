@@ -1,5 +1,7 @@
 """The register-tile kernel behind every matrix product, and a transpose to feed it."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import product
 
 from numba.core import cgutils
@@ -65,12 +67,20 @@ def multiply(
 @primitive(nothing)
 def _tile(b: Builder, rows: Value, vectors: Value, operands: Value) -> None:
     """Jump to the code for this shape of tile, so that edges run as fast as whole tiles."""
-    values, done = cgutils.unpack_tuple(b, operands), b.append_basic_block()
-    switch = b.switch(b.add(b.mul(rows, I64(TILE_VECTORS)), vectors), done)
-    for shape in product(range(1, TILE_ROWS + 1), range(1, TILE_VECTORS + 1)):
+    values = cgutils.unpack_tuple(b, operands)
+    shapes = product(range(1, TILE_ROWS + 1), range(1, TILE_VECTORS + 1))
+    case = b.sub(b.add(b.mul(rows, I64(TILE_VECTORS)), vectors), I64(TILE_VECTORS + 1))
+    emit_cases(b, case, [partial(_emit_tile, b, *shape, *values) for shape in shapes])
+
+
+def emit_cases(b: Builder, number: Value, cases: Sequence[Callable[[], None]]) -> None:
+    """Emit every case, and a jump to the one with this number."""
+    done = b.append_basic_block()
+    switch = b.switch(number, done)
+    for i, emit in enumerate(cases):
         b.position_at_end(b.append_basic_block())
-        switch.add_case(I64(shape[0] * TILE_VECTORS + shape[1]), b.block)
-        _emit_tile(b, *shape, *values)
+        switch.add_case(I64(i), b.block)
+        emit()
         b.branch(done)
     b.position_at_end(done)
 

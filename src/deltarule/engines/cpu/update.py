@@ -1,41 +1,27 @@
 """The fused update: form a rectangle of the gradient, and use it while it is in cache."""
 
-from typing import NamedTuple
-
 from deltarule.engines.cpu.compiling import inlined, kernel
 from deltarule.engines.cpu.embedding import add_bin_gradient, add_level_gradient
 from deltarule.engines.cpu.inputs import add_sparse_gradient, stays_sparse
+from deltarule.engines.cpu.online import update_and_advance
 from deltarule.engines.cpu.plan import (
     BINS,
     FIRST_PRODUCT,
     LEVELS,
+    ONE_PASS,
     PRODUCT,
     ZEROS,
     Job,
-    Noise,
+    Piece,
     Plan,
     Rule,
     Source,
     Task,
 )
-from deltarule.engines.cpu.pointers import Int64s, Reals, null
+from deltarule.engines.cpu.pointers import Reals, null
 from deltarule.engines.cpu.target import PIECE
 from deltarule.engines.cpu.tile import multiply
 from deltarule.engines.cpu.vectors import filled, lanes, load, sqrt, store, total, where
-
-
-class Piece(NamedTuple):
-    """The rows in flight, and the step that they belong to."""
-
-    rows: Int64s
-    n_rows: int
-    noise: Noise
-    step: int  # Counted within the call.
-    batch_rows: int
-    ends_batch: bool
-    size: float
-    decay: float
-    penalty: float  # α / N
 
 
 @kernel
@@ -93,6 +79,9 @@ def update(
     resumes = piece.noise.first_row > 0
     for index in range(job.task_starts[share], job.task_starts[share + 1]):
         task = job.tasks[index]
+        if task.kind == ONE_PASS:
+            job.squares[index] = update_and_advance(plan, source, job, rule, piece, task, scratch)
+            continue
         if piece.batch_rows > PIECE:
             g, stride = job.gradient + task.offset, task.stride
         else:

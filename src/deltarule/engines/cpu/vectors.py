@@ -18,7 +18,7 @@ from deltarule.engines.cpu.target import VECTOR_BYTES
 from deltarule.network.architecture import BIN_WIDTH
 
 Vector = Any
-I1, I32, I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
+I32, I64 = ir.IntType(32), ir.IntType(64)
 
 
 class VectorType(types.Type):
