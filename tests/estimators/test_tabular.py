@@ -149,6 +149,12 @@ def test_time_makes_the_folds_consecutive(monkeypatch):
     assert (np.diff(ends) > np.timedelta64(0)).all()
 
 
+def test_every_member_of_a_forecast_has_seen_the_latest_rows():
+    X = pd.DataFrame({"day": np.arange(1000.0)})
+    fitted = TabularRegressor(**SMALL).fit(X, X.day, time="day")
+    assert fitted.predict(X[-1:]) == pytest.approx(999, abs=25)
+
+
 def test_a_time_limit_hurries_the_schedule_to_its_end(monkeypatch):
     heard = []
     monkeypatch.setattr(clock, "now", lambda: len(heard))  # An epoch takes a second.

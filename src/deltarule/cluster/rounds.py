@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from deltarule.engines import engine_for
-from deltarule.engines.cpu.engine import WORK_FOR_A_THREAD
+from deltarule.engines.cpu.engine import useful_threads
 from deltarule.engines.interface import Data, Inputs, Schedule, State, stacked
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture
@@ -82,9 +82,8 @@ class Turn:
             most = sys.modules["distributed"].get_worker().state.nthreads
         except (KeyError, ValueError):
             return self.n_threads
-        work = self.net.n_parameters * self.schedule.batch_size
-        useful = len(self.seeds) if len(self.seeds) > 1 else work // WORK_FOR_A_THREAD
-        return self.n_threads or max(1, min(most, useful))
+        useful = useful_threads(self.net, self.schedule.batch_size, len(self.seeds))
+        return self.n_threads or min(most, useful)
 
 
 class Crew(NamedTuple):

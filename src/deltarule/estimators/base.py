@@ -160,7 +160,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 X = as_frame(X, model.columns).set_axis(range(model.n_columns), axis=1)
             elif isinstance(X, pd.DataFrame) and not all(isinstance(c, str) for c in X.columns):
                 X = as_frame(X, model.columns)
-        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        try:
+            return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        except ValueError as error:
+            if "convert string" in str(error):
+                error.add_note("The Tabular models take text and dates as they are.")
+            raise
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]

@@ -1,7 +1,8 @@
 """The course of an MLP's fit: check, build or continue the model, and run a solver."""
 
 import warnings
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -30,6 +31,18 @@ if TYPE_CHECKING:
 
 class TrainingInterrupted(UserWarning):
     """Ctrl-C ended a fit, and the model is as far as it had got."""
+
+
+@contextmanager
+def unattended() -> Iterator[None]:
+    """For fits within a larger job: Ctrl-C always raises, so that half a model is never used."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", TrainingInterrupted)
+        warnings.filterwarnings("ignore", "Got `batch_size`")  # One batch is then all the rows.
+        try:
+            yield
+        except TrainingInterrupted:
+            raise KeyboardInterrupt from None
 
 
 class BaseMLP(MLPAttributes):

@@ -123,6 +123,9 @@ class BaseTabular(Estimator):
     ) -> None:
         outputs = np.sum([team.share * team.out_of_fold for team in teams], axis=0)
         output = calibrated(output, outputs, table.targets.values, table.weights)
+        if table.codes[1] is not None and len(teams[0].members) > 2:
+            # The members that never saw the latest period would drag a forecast back.
+            teams = [team._replace(members=team.members[:-1]) for team in teams]
         model = Model(
             type(self).__name__,
             self._settings(),

@@ -190,3 +190,8 @@ def quantile_strata(values: Array, count: int = 20) -> Array:
     """Bands of a numeric target, to stratify by."""
     strata: Array = np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
     return strata
+
+
+def strata_of(y: Array, numeric: bool) -> Array:
+    """What to stratify a user's own targets by."""
+    return quantile_strata(y) if numeric else pd.factorize(y)[0]

@@ -35,7 +35,7 @@ class Layer:
     def __post_init__(self) -> None:
         _check_count("A layer's width", self.units, 1)
         if self.activation not in ACTIVATIONS:
-            known = ", ".join(ACTIVATIONS)
+            known = ", ".join(ACTIVATIONS).replace("logistic", "logistic (the sigmoid)")
             raise ValueError(f"Unknown activation {self.activation!r}. Choose from: {known}.")
         if not 0 < self.slope < math.inf or (self.slope != 1 and self.activation not in _SLOPED):
             raise ValueError(f"{self.activation} cannot have a slope of {self.slope!r}.")

@@ -12,9 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from deltarule import clock
 from deltarule.estimators.base import Estimator
-from deltarule.estimators.mlp_fitting import TrainingInterrupted
+from deltarule.estimators.mlp_fitting import unattended
 from deltarule.estimators.tabular import BaseTabular
-from deltarule.estimators.targets import quantile_strata
+from deltarule.estimators.targets import strata_of
 from deltarule.estimators.untidy import fit_on_table
 from deltarule.network.arrays import Array
 from deltarule.training.run import Callback, DivergenceError, Progress
@@ -61,7 +61,7 @@ class Problem:
     def splits(self) -> list[tuple[Self, Self]]:
         """Training and held-out parts, for each fold. With times, the latest fold comes first."""
         y = self.y.to_numpy()
-        strata = pd.factorize(y)[0] if is_classifier(self.estimator) else quantile_strata(y)
+        strata = strata_of(y, numeric=not is_classifier(self.estimator))
         random = np.random.RandomState([self.seed, len(y)])
         folds = fold_numbers(len(y), FOLDS, random, strata, self.groups, self.times)
         return [
@@ -74,19 +74,14 @@ class Problem:
     ) -> Estimator:
         """`seconds` hurries a Tabular model. `validation` is an MLP's `X_val` and `y_val`."""
         estimator: Estimator = clone(self.estimator).set_params(**settings, callbacks=callbacks)
-        with warnings.catch_warnings():
+        with unattended():
             warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.simplefilter("error", TrainingInterrupted)
-            warnings.filterwarnings("ignore", "Got `batch_size`")
-            try:
-                if self.is_tabular:
-                    estimator.set_params(time_limit=seconds, categorical=self.categorical or None)
-                    estimator.fit(self.frame, self.y, self.weights, self.groups, self.times)
-                else:
-                    table = self.frame, self.y, self.categorical, self.tidy
-                    fit_on_table(estimator, *table, sample_weight=self.weights, **validation)
-            except TrainingInterrupted:
-                raise KeyboardInterrupt from None
+            if self.is_tabular:
+                estimator.set_params(time_limit=seconds, categorical=self.categorical or None)
+                estimator.fit(self.frame, self.y, self.weights, self.groups, self.times)
+            else:
+                table = self.frame, self.y, self.categorical, self.tidy
+                fit_on_table(estimator, *table, sample_weight=self.weights, **validation)
         estimator.set_params(callbacks=self.estimator.callbacks)
         return estimator
 

@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from deltarule import clock
 from deltarule.estimators.base import Estimator
-from deltarule.estimators.mlp_fitting import TrainingInterrupted
+from deltarule.estimators.mlp_fitting import unattended
 from deltarule.estimators.tabular import BaseTabular
-from deltarule.estimators.targets import class_targets
 from deltarule.estimators.untidy import fit_on_table
 from deltarule.model.record import Model
 from deltarule.model.scores import Scores, evaluate
@@ -55,9 +53,6 @@ def remember(model: Model, data: Dataset) -> None:
     spellings = means = None
     if model.output.labels is not None:
         spellings = [data.spellings[label] for label in model.output.labels.tolist()]
-        # The baseline is the commonest class, however the classes were weighted.
-        shares = class_targets(data.target, len(data)).prior(np.arange(len(data)), data.weights)
-        model.output = replace(model.output, prior=shares)
     if not (model.encoding or model.scaling):
         means = data.features.mean().tolist()
     model.target = data.target_name
@@ -78,14 +73,9 @@ def _stop_after(seconds: float | None) -> Callbacks:
 @contextmanager
 def _plain_warnings() -> Iterator[None]:
     """The estimators' warnings, in the command's terms."""
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, unattended():
         warnings.simplefilter("always", ConvergenceWarning)
-        warnings.simplefilter("error", TrainingInterrupted)
-        warnings.filterwarnings("ignore", "Got `batch_size`")  # One batch is then all the rows.
-        try:
-            yield
-        except TrainingInterrupted:
-            raise KeyboardInterrupt from None
+        yield
     for warning in caught:
         unfinished = warning.category is ConvergenceWarning
         _log.warning(

@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import pandas as pd
 
-from deltarule.estimators.targets import quantile_strata
+from deltarule.estimators.targets import strata_of
 from deltarule.model.scores import Scores
 from deltarule.network.arrays import Array
 from deltarule.training.splits import fold_numbers
@@ -22,7 +22,7 @@ def held_out_parts(data: Dataset, seed: int) -> tuple[list[Array], str]:
     parts, method = [], "rows" if data.groups is None else "groups"
     if len(data) >= FEWEST_ROWS:
         y = data.target
-        strata = quantile_strata(y) if data.task == "regression" else pd.factorize(y)[0]
+        strata = strata_of(y, numeric=data.task == "regression")
         random = np.random.RandomState([seed, 1])  # Not the stream that the model draws from.
         folds = fold_numbers(len(data), PARTS, random, strata, data.groups, data.times)
         if folds.max() < 2:
