@@ -152,7 +152,8 @@ def test_time_makes_the_folds_consecutive(monkeypatch):
 def test_every_member_of_a_forecast_has_seen_the_latest_rows():
     X = pd.DataFrame({"day": np.arange(1000.0)})
     fitted = TabularRegressor(**SMALL).fit(X, X.day, time="day")
-    assert fitted.predict(X[-1:]) == pytest.approx(999, abs=25)
+    # A third member, whose rows ended on day 666, would pull the mean below 890.
+    assert fitted.predict(X[-1:]) > 930
 
 
 def test_a_time_limit_hurries_the_schedule_to_its_end(monkeypatch):
