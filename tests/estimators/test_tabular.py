@@ -210,6 +210,15 @@ def test_the_second_recipe_suits_the_table(peak, columns, second):
     assert recipes.default_recipes(stage, peak) == [recipes.NARROW, second]
 
 
+def test_a_run_that_overfits_noise_ends_early_and_the_next_recipe_still_runs():
+    rng, heard = np.random.default_rng(0), []
+    model = TabularRegressor(random_state=0, callbacks=[heard.append])
+    model.fit(rng.normal(size=(300, 5)), rng.normal(size=300))
+    last_epochs = {progress.epochs: progress.epoch for progress in heard}
+    assert last_epochs.keys() == {96, 36}
+    assert last_epochs[96] < 48
+
+
 def test_awkward_tables_give_a_model_or_a_clear_message():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(20, 2000))

@@ -1,7 +1,7 @@
 """An ensemble: for each recipe a member on each fold, weighted by their out-of-fold errors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ from deltarule.training.loop import Loop, Partitioned
 from deltarule.training.recipes import Recipe, default_recipes, initial_member
 from deltarule.training.run import Callbacks, History, Run
 
+NOISY = 0.4  # The share of its variance left unexplained, above which a target counts as noisy.
+
 
 class Team(NamedTuple):
     """One recipe's members, in the order of their folds."""
@@ -26,6 +28,7 @@ class Team(NamedTuple):
     members: list[Parameters]
     out_of_fold: Array  # (N, C): each row's outputs from the member that never trained on it.
     history: History
+    peak: float  # How far through the planned run they scored best.
     share: float = 1.0  # In the ensemble.
 
 
@@ -53,14 +56,20 @@ class Ensemble:
             teams.append(team)
             if cut_short:
                 break
-            scores = teams[0].history.scores
-            plan = recipes or default_recipes(self.stage, int(np.argmax(scores)) / len(scores))
+            plan = recipes or default_recipes(self.stage, teams[0].peak)
         shares = best_mix(np.array([self._residuals(t.out_of_fold, slice(None)) for t in teams]))
         return [t._replace(share=share) for t, share in zip(teams, shares, strict=True) if share]
 
     @cached_property
     def _held(self) -> list[Array]:
         return [np.flatnonzero(self.folds == fold) for fold in range(self.folds.max() + 1)]
+
+    @cached_property
+    def _variance(self) -> float:
+        """Of the targets, summed over the outputs."""
+        t = target_matrix(np, self.data.targets, self.output.units)
+        residuals = self._residuals(np.average(t, axis=0, weights=self.data.weights), slice(None))
+        return float(np.square(residuals).sum(dtype=float) / len(t))
 
     @cached_property
     def _bin_means(self) -> Array:
@@ -100,12 +109,15 @@ class Ensemble:
 
         n_rows = self.whole.n_rows if self.whole else len(self.folds)
         settings = recipe.settings(net, n_rows, seconds)
+        settings = replace(settings, noisy_score=-NOISY * self._variance)
         loop = Loop(engine, run, self.data, rows, settings, score, self.callbacks, span)
         (self.whole.take_over(loop) if self.whole else loop).train(settings.epochs)
         out_of_fold = np.empty((len(self.folds), self.output.units), np.float32)
         for member, held in zip(members, self._held, strict=True):
             out_of_fold[held] = engine.forward(member, inputs, held)
-        return Team(recipe, members, out_of_fold, run.history), run.stopped
+        peak = int(np.argmax(run.history.scores)) / settings.epochs
+        cut_short = run.stopped and not settings.is_overfitting_noise(run.history)
+        return Team(recipe, members, out_of_fold, run.history, peak), cut_short
 
 
 def best_mix(residuals: Array) -> Array:

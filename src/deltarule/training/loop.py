@@ -152,7 +152,7 @@ class Loop:
         improved = run.record is None or result >= run.record + settings.tol
         run.stale = 0 if improved else run.stale + 1
         run.record = result if run.record is None else max(run.record, result)
-        run.stopped = self._clock >= 1
+        run.stopped = self._clock >= 1 or settings.is_overfitting_noise(run.history)
         if run.stale > settings.patience:
             rate_left = settings.rate * run.rate_factor > SMALLEST_ADAPTIVE_RATE
             if settings.schedule == "adaptive" and rate_left:

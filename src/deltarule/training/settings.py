@@ -7,6 +7,7 @@ import numpy as np
 from deltarule.engines.interface import Schedule
 from deltarule.network.arrays import Array
 from deltarule.network.optimizers import Optimizer
+from deltarule.training.run import History
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,19 @@ class Settings:
     patience: float = np.inf
     keep_best: bool = False  # Stop by the validation score, and keep each member's best epoch.
     seconds: float | None = None  # If time would run out first, the schedule is hurried to fit.
+    noisy_score: float | None = None  # A best score under this shows that the target is noisy.
+
+    def is_overfitting_noise(self, history: History) -> bool:
+        """Whether the rest of the run is futile: the score has long been worse, the loss better.
+
+        Only on a noisy target. On others, scores that sag at the peak rate recover as it falls.
+        """
+        if self.noisy_score is None:
+            return False
+        recent, best = -max(3, self.epochs // 10), int(np.argmax(history.scores))
+        score, loss = history.scores[best], history.losses[best]
+        worse = max(history.scores[recent:]) < score - 0.05 * abs(score)
+        return score < self.noisy_score and worse and max(history.losses[recent:]) < 0.9 * loss
 
     def at(self, positions: Array, rate_factor: float) -> Schedule:
         """The schedule for steps at these positions in the run, from 0 to 1."""

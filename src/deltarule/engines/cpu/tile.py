@@ -6,7 +6,7 @@ from itertools import product
 
 from numba.core import cgutils
 
-from deltarule.engines.cpu.compiling import kernel
+from deltarule.engines.cpu.compiling import inlined, kernel
 from deltarule.engines.cpu.pointers import Builder, Reals, Value, nothing, primitive
 from deltarule.engines.cpu.target import DEPTH_BLOCK, TILE_ROWS, TILE_VECTORS
 from deltarule.engines.cpu.vectors import (
@@ -20,6 +20,11 @@ from deltarule.engines.cpu.vectors import (
     register_for,
     write,
 )
+
+
+@inlined
+def _even_part(count: int, most: int) -> int:
+    return most if count <= most else -(-count // -(-count // most))
 
 
 @kernel
@@ -43,13 +48,16 @@ def multiply(
     `start` may be C itself or, with a stride of 0, one row for all, such as the biases. The rows of
     B, C and `start` must be padded to whole vectors.
     """
+    # Cut into even parts: a sliver left over at the end would run at a fraction of the speed.
     width = lanes(c)
-    for k in range(0, depth, DEPTH_BLOCK):
-        for j in range(0, columns, TILE_VECTORS * width):
-            vectors = min(TILE_VECTORS, (columns - j + width - 1) // width)
+    depth_block = _even_part(depth, DEPTH_BLOCK)
+    panel = _even_part((columns + width - 1) // width, TILE_VECTORS)
+    for k in range(0, depth, depth_block):
+        for j in range(0, columns, panel * width):
+            vectors = min(panel, (columns - j + width - 1) // width)
             for i in range(0, rows, TILE_ROWS):
                 operands = (
-                    min(DEPTH_BLOCK, depth - k),
+                    min(depth_block, depth - k),
                     c + (i * c_stride + j),
                     c_stride,
                     start + (i * start_stride + j),
