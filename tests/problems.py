@@ -66,7 +66,7 @@ def random_problem(seed, dtype="float64", stages=STAGES):
         return options[rng.integers(len(options))]
 
     n_rows, kind = 90, stages[seed % len(stages)]
-    stage, X = None, rng.normal(size=(n_rows, pick(1, 3, 16, 17, 50, 131)))
+    stage, X = None, rng.normal(size=(n_rows, pick(1, 3, 16, 17, 50, 131, 300)))
     if kind == "embedded":
         stage, X = random_embedded(rng, n_rows, pick(6, 90), pick(9, 900))
     X = X.astype(dtype)

@@ -10,7 +10,7 @@ from deltarule.engines.cpu.boundary import check, checked_rows, source_of
 from deltarule.engines.cpu.compiling import compiled
 from deltarule.engines.cpu.plan import ONES, Course, Job, Plan, Rule, Source, plan_for, tasks_for
 from deltarule.engines.cpu.prediction import Predictor
-from deltarule.engines.cpu.target import PIECE, VECTOR_BYTES
+from deltarule.engines.cpu.target import PIECE, TASK_ROWS, VECTOR_BYTES
 from deltarule.engines.cpu.threads import for_each, in_parallel, threads_for
 from deltarule.engines.interface import UPDATE_COST, Data, Inputs, Schedule, State
 from deltarule.engines.parameters import Parameters, aligned_zeros
@@ -129,10 +129,11 @@ class CpuEngine:
 
 def _rule(net: Architecture, source: Source, schedule: Schedule, dtype: np.dtype) -> Rule:
     o = schedule.optimizer
-    online = schedule.batch_size == 1 and o.name == "sgd" and o.max_norm is None
-    one_pass = online and source.row_starts is None and not net.embedding
-    one_pass = one_pass and not schedule.input_dropout.any()
+    plain = source.row_starts is None and not net.embedding and not schedule.input_dropout.any()
+    one_pass = plain and schedule.batch_size == 1 and o.name == "sgd" and o.max_norm is None
+    tall = net.n_inputs >= 256 and net.n_inputs * net.widths[1] > 0.6 * net.n_parameters
+    cut = round(net.n_inputs / 2 / TASK_ROWS) * TASK_ROWS if plain and tall and not one_pass else 0
     adam = o.name == "adam"
     epsilon = max(o.epsilon, float(np.finfo(dtype).tiny))  # Or the padding would become 0 / 0.
     momentum = o.beta_1 if adam else o.momentum
-    return Rule(adam, momentum, o.nesterov, o.beta_2, epsilon, o.max_norm or 0.0, one_pass)
+    return Rule(adam, momentum, o.nesterov, o.beta_2, epsilon, o.max_norm or 0.0, one_pass, cut)

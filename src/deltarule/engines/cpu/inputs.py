@@ -27,8 +27,17 @@ def stays_sparse(source: Source) -> bool:
 
 
 @kernel
-def gather(source: Source, rows: Int64s, start: int, stop: int, to: Reals, stride: int) -> None:
-    """Copy rows into the workspace, scaled. Infinity becomes NaN, which no activation hides."""
+def gather(
+    source: Source,
+    rows: Int64s,
+    start: int,
+    stop: int,
+    first: int,
+    end: int,
+    to: Reals,
+    stride: int,
+) -> None:
+    """Copy columns of rows to the workspace, scaled. Infinity becomes NaN, which nothing hides."""
     for i in range(start, stop):
         line, x = to + i * stride, source.values + rows[i] * source.width
         later = source.values + rows[min(i + AHEAD, stop - 1)] * source.width
@@ -38,9 +47,9 @@ def gather(source: Source, rows: Int64s, start: int, stop: int, to: Reals, strid
                 store(line + j, filled(to, 0))
             for cell in range(source.row_starts[rows[i]], source.row_starts[rows[i] + 1]):
                 line[source.columns[cell]] = source.values[cell]
-        for j in range(0, source.width, lanes(to)):
+        for j in range(first, end, lanes(to)):
             prefetch(later + j)
-            left = source.width - j
+            left = end - j
             value = load_first(x + j, left)
             if source.shift:
                 value -= load_first(source.shift + j, left)

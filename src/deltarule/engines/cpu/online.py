@@ -40,7 +40,7 @@ def update_and_advance(
 ) -> float:
     """Update the first weights, and leave the next row's inputs and sums. Returns Σ W² before."""
     level, width, x = plan.levels[1], lanes(next_x), job.work + task.left
-    gather(source, piece.rows + min(1, piece.rows_after), 0, 1, next_x, 0)
+    gather(source, piece.rows + min(1, piece.rows_after), 0, 1, 0, source.width, next_x, 0)
     for j in range(0, source.width, width):
         prefetch(source.values + (piece.rows[min(2, piece.rows_after)] * source.width + j))
     kind = PLAIN if rule.momentum == 0 else NESTEROV if rule.nesterov else MOMENTUM

@@ -32,7 +32,7 @@ def forward(
         if k == 0 and plan.stage[0].n_bins:
             embed(plan, source, rows, start, stop, parameters, work, scratch)
         elif k == 0:
-            gather(source, rows, start, stop, work + level.values, level.stride)
+            gather(source, rows, start, stop, 0, level.width, work + level.values, level.stride)
         elif k == 1 and sparse:
             sparse_sums(source, rows, start, stop, noise, level, parameters, work)
         elif k > 1 or not primed:

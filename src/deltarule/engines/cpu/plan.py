@@ -88,6 +88,7 @@ class Plan(NamedTuple):
     level_starts: Int64s  # The first row of each category's levels.
     loss: int
     loss_parameter: float
+    other_half: int  # Offset of a second buffer for the first layer's sums: see `halves`.
     scratch: int  # Offset of the first thread's scratch space, after the buffers.
     scratch_size: int
 
@@ -113,7 +114,7 @@ class Noise(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """The optimizer."""
+    """The optimizer, and the way through the first layer."""
 
     adam: int
     momentum: float  # Or Adam's β₁.
@@ -122,6 +123,7 @@ class Rule(NamedTuple):
     epsilon: float
     max_norm: float  # 0 for none.
     one_pass: int  # Whether each update also forms the next row's first sums: see `online`.
+    cut: int  # Where `halves` divides the inputs, or 0 if it does not.
 
 
 class Course(NamedTuple):
@@ -215,7 +217,9 @@ def plan_for(net: Architecture, rows: int, training: bool) -> Plan:
         gradient = 2 * max(TASK_ROWS, stage.n_bins) * TASK_COLUMNS
         scratch = max(scratch, transposed, gradient, padded(net.widths[0]))
     loss = LOSS_CODES[net.loss], float(net.loss_parameter)
-    return Plan(table(levels), len(net.layers), table([stage]), level_starts, *loss, end, scratch)
+    other_half = buffer(levels[1].stride, training)
+    tables = table(levels), len(net.layers), table([stage]), level_starts
+    return Plan(*tables, *loss, other_half, end, scratch)
 
 
 @lru_cache(maxsize=64)

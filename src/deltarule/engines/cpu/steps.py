@@ -2,6 +2,7 @@
 
 from deltarule.engines.cpu.compiling import inlined
 from deltarule.engines.cpu.elementary import absorb
+from deltarule.engines.cpu.halves import add_halves, half_sums
 from deltarule.engines.cpu.losses import output_deltas
 from deltarule.engines.cpu.machine import (
     FLUSH_TO_ZERO,
@@ -15,11 +16,11 @@ from deltarule.engines.cpu.machine import (
 )
 from deltarule.engines.cpu.passes import backward, forward
 from deltarule.engines.cpu.plan import Course, Job, Noise, Piece, Plan, Rule, Source
-from deltarule.engines.cpu.pointers import Int64s
+from deltarule.engines.cpu.pointers import Int64s, Reals
 from deltarule.engines.cpu.target import PIECE
 from deltarule.engines.cpu.update import limit_norms, update
 
-ROWS, WEIGHTS, NORMS = range(3)  # The phases of a step, by what the threads split.
+INPUTS, ROWS, WEIGHTS, NORMS = range(4)  # The phases of a step, by what the threads split.
 COUNTER_SPACING = 16  # Keeps each counter on a cache line of its own.
 SPINS = 200  # Some microseconds. A thread that waits longer offers its core to others.
 
@@ -43,6 +44,27 @@ def _piece(course: Course, index: int) -> Piece:
         course.decays[step],
         course.alpha / batch_rows,
     )
+
+
+@inlined
+def _there_and_back(
+    plan: Plan,
+    source: Source,
+    job: Job,
+    piece: Piece,
+    cut: int,
+    primed: bool,
+    share: int,
+    scratch: Reals,
+) -> None:
+    """The forward and backward passes over one thread's share of the rows."""
+    rows, parameters, work = piece.rows, job.parameters, job.work
+    start, stop = piece.n_rows * share // job.n_shares, piece.n_rows * (share + 1) // job.n_shares
+    if cut:
+        add_halves(plan, start, stop, work)
+    forward(plan, source, rows, start, stop, piece.noise, parameters, work, scratch, primed)
+    output_deltas(plan, job, rows, start, stop, 1 / piece.batch_rows)
+    backward(plan, start, stop, parameters, work, scratch)
 
 
 @inlined
@@ -76,26 +98,22 @@ def train(
     mode = float_mode()
     set_float_mode(mode | FLUSH_TO_ZERO)
     shares_done, phases_done = counters, counters + COUNTER_SPACING
-    parameters, work, phases_begun = job.parameters, job.work, 0
+    phases_begun = 0
     for index in range(first_piece, end_piece):
         piece = _piece(course, index)
-        for phase in range(3 if rule.max_norm and piece.ends_batch else 2):
+        last = NORMS if rule.max_norm and piece.ends_batch else WEIGHTS
+        for phase in range(INPUTS if rule.cut else ROWS, last + 1):
             for turn in range(job.n_shares):
                 share = (thread + turn) % job.n_shares
                 claim = counters + (2 + share) * COUNTER_SPACING
                 if peek(claim) != phases_begun or not increment_from(claim, phases_begun):
                     continue
-                scratch = work + (plan.scratch + share * plan.scratch_size)
-                if phase == ROWS:
-                    rows, noise = piece.rows, piece.noise
-                    start = piece.n_rows * share // job.n_shares
-                    stop = piece.n_rows * (share + 1) // job.n_shares
-                    primed = bool(rule.one_pass) and index > first_piece
-                    forward(
-                        plan, source, rows, start, stop, noise, parameters, work, scratch, primed
-                    )
-                    output_deltas(plan, job, rows, start, stop, 1 / piece.batch_rows)
-                    backward(plan, start, stop, parameters, work, scratch)
+                scratch = job.work + (plan.scratch + share * plan.scratch_size)
+                if phase == INPUTS:
+                    half_sums(plan, source, job, piece, rule.cut, share)
+                elif phase == ROWS:
+                    primed = bool(rule.cut or (rule.one_pass and index > first_piece))
+                    _there_and_back(plan, source, job, piece, rule.cut, primed, share, scratch)
                 elif phase == WEIGHTS:
                     update(plan, source, job, rule, piece, share, scratch)
                 else:
