@@ -30,9 +30,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
-def kernel(function: F, inline: bool = False) -> F:
+def kernel(function: F, **options: Any) -> F:
     """A function that compiled code can call."""
-    dispatcher = numba.njit(no_cpython_wrapper=True, forceinline=inline, **_OPTIONS)(function)
+    dispatcher = numba.njit(no_cpython_wrapper=True, **options, **_OPTIONS)(function)
     # Numba would compile it afresh for each constant that it is called with.
     resolve = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, kws: resolve([*map(unliteral, args)], kws)
@@ -41,7 +41,12 @@ def kernel(function: F, inline: bool = False) -> F:
 
 def inlined(function: F) -> F:
     """A kernel too small to be worth a call."""
-    return kernel(function, inline=True)
+    return kernel(function, forceinline=True)
+
+
+def spliced(function: F) -> F:
+    """A kernel with one caller. Compiled apart, it would compile all that it calls once more."""
+    return kernel(function, inline="always")
 
 
 @cache

@@ -5,7 +5,7 @@ the inputs instead leaves each half of the weights, and of the batch, on the cor
 it, and only sums cross over. There are two halves on any number of threads, so the bits agree.
 """
 
-from deltarule.engines.cpu.compiling import kernel
+from deltarule.engines.cpu.compiling import kernel, spliced
 from deltarule.engines.cpu.inputs import gather
 from deltarule.engines.cpu.plan import ZEROS, Job, Piece, Plan, Source
 from deltarule.engines.cpu.pointers import Reals
@@ -13,7 +13,7 @@ from deltarule.engines.cpu.tile import multiply
 from deltarule.engines.cpu.vectors import lanes, load, store
 
 
-@kernel
+@spliced
 def half_sums(plan: Plan, source: Source, job: Job, piece: Piece, cut: int, share: int) -> None:
     """One thread's share: two of the (half, run of rows) pairs. `cut` inputs are the first half."""
     inputs, level, work = plan.levels[0], plan.levels[1], job.work

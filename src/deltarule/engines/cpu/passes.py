@@ -1,7 +1,7 @@
 """The forward and backward passes over some of the rows in flight."""
 
 from deltarule.engines.cpu.activations import IDENTITY, SOFTMAX, activate, softmax
-from deltarule.engines.cpu.compiling import inlined, kernel
+from deltarule.engines.cpu.compiling import inlined, kernel, spliced
 from deltarule.engines.cpu.elementary import absorb
 from deltarule.engines.cpu.embedding import embed
 from deltarule.engines.cpu.inputs import gather, sparse_sums, stays_sparse
@@ -59,7 +59,7 @@ def _scale(cells: Reals, stride: int, by: Reals, rows: int, columns: int) -> Non
             store(cell, load(cell) * load(by + (i * PANEL + j)))
 
 
-@kernel
+@spliced
 def backward(
     plan: Plan, start: int, stop: int, parameters: Reals, work: Reals, scratch: Reals
 ) -> None:

@@ -1,6 +1,6 @@
 """The compiled entry point of training: many steps in one call."""
 
-from deltarule.engines.cpu.compiling import inlined
+from deltarule.engines.cpu.compiling import inlined, spliced
 from deltarule.engines.cpu.elementary import absorb
 from deltarule.engines.cpu.halves import add_halves, half_sums
 from deltarule.engines.cpu.losses import output_deltas
@@ -46,7 +46,7 @@ def _piece(course: Course, index: int) -> Piece:
     )
 
 
-@inlined
+@spliced
 def _there_and_back(
     plan: Plan,
     source: Source,

@@ -1,6 +1,6 @@
 """The fused update: form a rectangle of the gradient, and use it while it is in cache."""
 
-from deltarule.engines.cpu.compiling import inlined, kernel
+from deltarule.engines.cpu.compiling import inlined, kernel, spliced
 from deltarule.engines.cpu.embedding import add_bin_gradient, add_level_gradient
 from deltarule.engines.cpu.inputs import add_sparse_gradient, stays_sparse
 from deltarule.engines.cpu.online import update_and_advance
@@ -70,7 +70,7 @@ def _clear(gradient: Reals, stride: int, task: Task) -> None:
             store(gradient + (i * stride + j), filled(gradient, 0))
 
 
-@kernel
+@spliced
 def update(
     plan: Plan, source: Source, job: Job, rule: Rule, piece: Piece, share: int, scratch: Reals
 ) -> None:
