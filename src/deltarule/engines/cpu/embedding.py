@@ -5,6 +5,8 @@ gradient is a sum by bin followed by a running sum from the top.
 """
 
 from deltarule.engines.cpu.compiling import inlined, kernel
+from deltarule.engines.cpu.inputs import AHEAD
+from deltarule.engines.cpu.machine import prefetch
 from deltarule.engines.cpu.plan import Plan, Source, Task
 from deltarule.engines.cpu.pointers import Int64s, Reals
 from deltarule.engines.cpu.vectors import filled, lanes, load, load_four, load_fourfold, store
@@ -46,6 +48,8 @@ def embed(
 
     for i in range(start, stop):
         x, to = source.values + rows[i] * source.width, work + (level.values + i * level.stride)
+        for c in range(0, source.width + lanes(V), lanes(V)):
+            prefetch(source.values + (rows[min(i + AHEAD, stop - 1)] * source.width + c))
         for c in range(stage.n_plain):
             to[c] = x[c]
         x, to = x + stage.n_plain, to + stage.n_plain
