@@ -1,7 +1,6 @@
 """A real cluster: two worker processes on the loopback address."""
 
 import os
-import re
 import signal
 from collections import Counter
 
@@ -31,10 +30,13 @@ def client():
 def _each_worker_trains(client):
     with get_task_stream(client) as stream:
         yield
-    training = [task for task in stream.data if re.search("take_turn|run_trial", str(task["key"]))]
-    turns = Counter(task["worker"] for task in training)
-    assert len(turns) >= 2
-    assert turns.most_common(2)[1][1] >= 5
+    turns = Counter(task["worker"] for task in stream.data if "take_turn" in str(task["key"]))
+    trials = {task["worker"] for task in stream.data if "run_trial" in str(task["key"])}
+    if trials:  # How many each gets depends on how long they take.
+        assert len(trials) >= 2
+    else:
+        assert len(turns) >= 2
+        assert turns.most_common(2)[1][1] >= 5
 
 
 def test_an_mlp_on_sorted_rows_equals_one_machines(client):

@@ -28,19 +28,26 @@ class OnWorkers(Here):
 
     def __init__(self, problem: Problem, client: Any) -> None:
         super().__init__(problem)
-        self.client, self.capacity = client, max(1, sum(client.nthreads().values()))
+        self.client = client
+        self.places: dict[int, str | None] = {}  # Of the busy trials, by number.
+        self.free = [worker for worker, n in client.nthreads().items() for _ in range(n)] or [None]
+        self.capacity = len(self.free)
         # A task, unlike scattered data, is made again if its worker dies.
         self.problem = client.submit(_on_one_thread, problem, pure=False)
 
     def start(self, trial: Trial, seconds: float, bars: Sequence[float]) -> None:
+        # Left to itself, the scheduler would queue trials where the data already is.
+        worker = self.places[trial.number] = self.free.pop()
+        where = {"workers": [worker], "allow_other_workers": True} if worker else {}
         arguments = self.problem, trial.params, seconds, bars
-        self.busy.append((trial, self.client.submit(run_trial, *arguments, pure=False)))
+        self.busy.append((trial, self.client.submit(run_trial, *arguments, pure=False, **where)))
 
     def next_done(self) -> tuple[Trial, Outcome]:
         from distributed import as_completed
 
         futures = [future for _, future in self.busy]
         trial, future = self.busy.pop(futures.index(next(as_completed(futures))))
+        self.free.append(self.places.pop(trial.number))
         return trial, future.result()
 
 
