@@ -21,13 +21,16 @@ TRAIN, TEST = table(12_000), table(5_000, 1)
 
 @pytest.fixture(scope="module")
 def client():
-    place = {"host": "127.0.0.1", "dashboard_address": None}
+    # Even with no dashboard the scheduler serves HTTP, and two test processes cannot share a port.
+    place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    place["scheduler_kwargs"] = {"dashboard": False}
     with Client(n_workers=2, threads_per_worker=1, **place) as client:
         yield client
 
 
 @pytest.fixture(autouse=True)
 def _each_worker_trains(client):
+    client.wait_for_workers(2, timeout=60)  # One that a test has killed is soon replaced.
     with get_task_stream(client) as stream:
         yield
     turns = Counter(task["worker"] for task in stream.data if "take_turn" in str(task["key"]))
