@@ -5,7 +5,6 @@ For one core, since pandas uses several: taskset -c 0 python benchmarks/reading.
 """
 
 import tempfile
-import time
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import seconds
 
 from deltarule import read_table
 
@@ -36,12 +36,6 @@ def sales(rows: int) -> pd.DataFrame:
             "price": rng.lognormal(4, 1, rows).round(2),
         }
     )
-
-
-def seconds(read: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    read()
-    return time.perf_counter() - start
 
 
 def peak_megabytes(read: Callable[[], object]) -> float:

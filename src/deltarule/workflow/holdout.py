@@ -17,9 +17,14 @@ SMALL_TABLE = 500  # Below this a fifth is too few rows to trust, so each fifth 
 SMALL_GROUPED_TABLE = 5000  # So it does below this, if there are that few groups.
 
 
+def method_of(data: Dataset) -> str:
+    """The name of the way in which its rows are held out."""
+    return "latest" if data.times is not None else "rows" if data.groups is None else "groups"
+
+
 def held_out_parts(data: Dataset, seed: int) -> tuple[list[Array], str]:
     """Sets of rows, each to be kept from one model and then scored on, and the method's name."""
-    parts, method = [], "rows" if data.groups is None else "groups"
+    parts = []
     if len(data) >= FEWEST_ROWS:
         y = data.target
         strata = strata_of(y, numeric=data.task == "regression")
@@ -32,13 +37,13 @@ def held_out_parts(data: Dataset, seed: int) -> tuple[list[Array], str]:
             )
         chosen = range(folds.max() + 1) if _is_small(data) else [0]
         if data.times is not None:
-            chosen, method = [folds.max()], "latest"
+            chosen = [folds.max()]
         parts = [np.flatnonzero(folds == f) for f in chosen if len(pd.unique(y[folds != f])) > 1]
     if not parts:
         logging.getLogger("deltarule").warning(
             "There is no score: too few rows would be left to learn from if some were held out."
         )
-    return parts, method
+    return parts, method_of(data)
 
 
 def _is_small(data: Dataset) -> bool:

@@ -9,6 +9,7 @@ from deltarule.estimators.base import Estimator
 from deltarule.search.tuning import Tuning, tune
 from deltarule.workflow.dataset import Dataset
 from deltarule.workflow.fitting import remember
+from deltarule.workflow.holdout import method_of
 from deltarule.workflow.origin import Origin
 from deltarule.workflow.summaries import score_record
 
@@ -27,7 +28,6 @@ def tuned(estimator: Estimator, data: Dataset, seconds: float, **options: Any) -
     )
     model = found.estimator.model_
     remember(model, data)
-    method = "latest" if data.times is not None else "rows" if data.groups is None else "groups"
-    score = {"method": method} | score_record(model, found.scores, with_confusion=False)
+    score = {"method": method_of(data)} | score_record(model, found.scores, with_confusion=False)
     replace(Origin.of(model), summary={"rows": len(data), "score": score}).store(model)
     return found
