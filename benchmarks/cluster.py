@@ -22,8 +22,8 @@ from held_out import tabular_error
 from sklearn.metrics import log_loss
 
 from deltarule import MLPClassifier, MLPRegressor, TabularRegressor
-from deltarule.cluster.blocks import BLOCK_BYTES
-from deltarule.cluster.rounds import CALLS_IN_A_ROUND
+from deltarule.distributed.blocks import BLOCK_BYTES
+from deltarule.distributed.rounds import CALLS_IN_A_ROUND
 from deltarule.engines import engine_for
 from deltarule.engines.interface import UPDATE_COST
 

@@ -8,14 +8,16 @@ import scipy.sparse
 from deltarule.engines.interface import Data, Inputs, Schedule, State
 from deltarule.engines.parameters import Parameters
 from deltarule.network.activations import ACTIVATIONS
-from deltarule.network.architecture import LOSSES, Architecture, Embedding, Layer
+from deltarule.network.architecture import Architecture, Embedding, Layer
+from deltarule.network.losses import LOSSES
 from deltarule.network.optimizers import Optimizer
 
 ELEMENTWISE = [name for name, activation in ACTIVATIONS.items() if activation.derivative]
 OUTPUTS = [
     (loss, activation)
-    for loss, needed in LOSSES.items()
-    for activation in needed or [*(a for a in ELEMENTWISE if a != "mish"), "softmax"]
+    for loss in LOSSES
+    for activation in LOSSES[loss].activations
+    or [*(a for a in ELEMENTWISE if a != "mish"), "softmax"]
 ]
 STAGES = ["dense", "sparse", "embedded", "scaled", "sparse scaled", "sparse shifted"]
 

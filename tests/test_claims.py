@@ -102,7 +102,7 @@ def test_stacked_identity_layers_are_one_linear_map():
 
 
 def test_habermans_data_is_not_linearly_separable():
-    table = pd.read_csv(Path(__file__).parent / "data" / "haberman.csv")
+    table = pd.read_csv(Path(__file__).parent / "fixtures" / "haberman.csv")
     t, X = np.where(table.pop("Class") == "negative", 1, -1), table.to_numpy(float)
     assert (X.shape, (t == 1).sum()) == ((306, 3), 225)
     assert not separable(X, t)

@@ -16,7 +16,7 @@ _HOMES = {
     "Progress": "training.run",
     "TabularClassifier": "estimators",
     "TabularRegressor": "estimators",
-    "explain": "views.explanation",
+    "explain": "explanation",
     "from_sklearn": "estimators",
     "load": "estimators",
     "read_table": "tables",
@@ -32,13 +32,13 @@ if TYPE_CHECKING:
     from deltarule.estimators import TabularRegressor as TabularRegressor
     from deltarule.estimators import from_sklearn as from_sklearn
     from deltarule.estimators import load as load
+    from deltarule.explanation import explain as explain
     from deltarule.model.checkpoint import Checkpoint as Checkpoint
     from deltarule.network.network import Network as Network
     from deltarule.search.tuning import tune as tune
     from deltarule.tables import read_table as read_table
     from deltarule.training.run import Callback as Callback
     from deltarule.training.run import Progress as Progress
-    from deltarule.views.explanation import explain as explain
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """Plots of a fitted model. Each draws on the Matplotlib axis `ax`, or a new one, and returns it."""
 
-from deltarule.views.planes import decision_boundary, hidden_space
-from deltarule.views.plots import (
+from deltarule.report.planes import decision_boundary, hidden_space
+from deltarule.report.plots import (
     calibration,
     confusion_matrix,
     effect,

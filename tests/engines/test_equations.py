@@ -7,7 +7,7 @@ from problems import STAGES, random_problem
 
 from deltarule.engines import engine_for
 from deltarule.network.activations import ACTIVATIONS
-from deltarule.network.architecture import LOSSES
+from deltarule.network.losses import LOSSES
 from deltarule.network.optimizers import Optimizer
 
 TOLERANCES = {"float64": 1e-9, "float32": 1e-4}

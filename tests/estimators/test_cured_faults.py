@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import deltarule
 from deltarule import Perceptron
-from deltarule.training.splits import holdout
+from deltarule.data.splits import holdout
 
 WORDS = np.array(["ant", "bee", "cow"])[CLASSES]
 either_classifier = pytest.mark.parametrize("template", [classifier(), Perceptron()], ids=type)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from deltarule import Checkpoint, MLPRegressor, load
 
-FOLDER = Path(__file__).parents[1] / "data" / "format-1"
+FOLDER = Path(__file__).parents[1] / "fixtures" / "format-1"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 ROWS = pd.read_csv(FOLDER / "rows.csv")
 NUMBERS = ROWS[["level", "price"]]

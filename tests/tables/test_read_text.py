@@ -13,8 +13,7 @@ import pandas as pd
 import pytest
 
 from deltarule import read_table
-from deltarule.tables import ReadOptions, TableError, find_column, load_table
-from deltarule.tables.reading import source
+from deltarule.tables import ReadOptions, TableError, find_column, load_table, source
 
 CLEAN = "city,size,price\nKöln,1.5,1200\nSão Paulo,2.25,30\nParis,,45000\n"
 EXPECTED = pd.DataFrame(
@@ -234,7 +233,7 @@ def test_refusals(load, content, message):
 def test_the_limit_on_unpacked_size(load, monkeypatch):
     monkeypatch.setattr(source, "_SURELY_SMALL", 10)
     pd.testing.assert_frame_equal(load(VARIANTS["gzip"]).frame, EXPECTED)
-    monkeypatch.setattr("deltarule.tables.reading.options.MAX_BYTES", 1000)
+    monkeypatch.setattr("deltarule.tables.options.MAX_BYTES", 1000)
     with pytest.raises(TableError, match="larger than the limit"):
         load(gzip.compress(b"1,2\n" * 1000))
 
@@ -344,7 +343,7 @@ def test_east_asian_dates_and_units_without_a_space(load, cell, value):
 def test_empty_rows_in_a_long_file_are_left_out_in_bulk(load, monkeypatch, end):
     lines = ["a,b", ",", *(f"{n},{n % 7}" for n in range(1500)), "", ",", ""]
     lines[1202:1202] = ["", ",", ","]
-    monkeypatch.delattr("deltarule.tables.reading.bulk.Bulk.rewrite")
+    monkeypatch.delattr("deltarule.tables.bulk.Bulk.rewrite")
     table = load(end.join(lines))
     assert list(table.frame["a"]) == list(range(1500))
     assert [table.place(row) for row in (1199, 1200)] == ["line 1202", "line 1206"]

@@ -10,7 +10,7 @@ from deltarule.cli import console
 from deltarule.cli.options import Json, Reading, TrueValues, flag, model_and_rows
 
 if TYPE_CHECKING:
-    from deltarule.views.explanation.exercise import Exercise
+    from deltarule.explanation.exercise import Exercise
 
 
 def explain(
@@ -49,7 +49,7 @@ def explain(
     reading: Reading,
 ) -> None:
     """Show one training step with every number, or a perceptron mistake by mistake."""
-    from deltarule.views.explanation.sources import work_through
+    from deltarule.explanation.sources import work_through
     from deltarule.workflow.paths import check_ending, check_output
 
     if html:
@@ -70,8 +70,8 @@ def explain(
 
 
 def _written(path: Path, row: int | None) -> "Exercise":
-    from deltarule.views.explanation.exercise import check_row
-    from deltarule.views.explanation.sources import exercise_of
+    from deltarule.explanation.exercise import check_row
+    from deltarule.explanation.sources import exercise_of
 
     exercise = exercise_of(path, None, None, None)
     check_row(row, len(exercise.X), first=1)
@@ -81,8 +81,8 @@ def _written(path: Path, row: int | None) -> "Exercise":
 def _saved(
     path: Path, data: Path, row: int | None, target: str | None, reading: Reading
 ) -> "Exercise":
-    from deltarule.views.explanation.exercise import check_row
-    from deltarule.views.explanation.fitted import fitted_exercise
+    from deltarule.explanation.exercise import check_row
+    from deltarule.explanation.fitted import fitted_exercise
 
     if path.suffix.lower() == ".toml":
         raise ValueError("A TOML network has its own rows. Leave out the data file.")

@@ -54,7 +54,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def report(self, X: Any, y: Any, path: PathLike, sample_weight: Any = None) -> None:
         """Write one HTML page on how the model does on these rows, ideally unseen ones."""
-        from deltarule.views.report import write_report
+        from deltarule.report.page import write_report
 
         self._fitted()
         write_report(self.model_, X, y, path, sample_weight)

@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 
 if TYPE_CHECKING:
-    from deltarule.cluster.survey import Survey
+    from deltarule.distributed.survey import Survey
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -23,7 +23,7 @@ def surveyed(estimator: Any, X: Any, *by_row: Any) -> "Survey | None":
     """For Dask input, a sample of the arguments of `fit`, and a way to train on all the rows."""
     if not is_lazy(X):
         return None
-    from deltarule.cluster.survey import Survey
+    from deltarule.distributed.survey import Survey
 
     return Survey(estimator, X, *by_row)
 
@@ -32,7 +32,7 @@ def mapped(function: Callable[[Any], Any], X: Any) -> Any:
     """`function(X)`, an array with an entry for each row: for Dask input, a Dask array."""
     if not is_lazy(X):
         return function(X)
-    from deltarule.cluster.parts import map_rows
+    from deltarule.distributed.parts import map_rows
 
     return map_rows(function, X)
 

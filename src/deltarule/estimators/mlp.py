@@ -8,12 +8,12 @@ from numpy.typing import DTypeLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from deltarule.data.targets import Targets, class_targets, regression_targets
 from deltarule.estimators.base import Classifier
 from deltarule.estimators.lazy import by_partition, taking_dask
 from deltarule.estimators.mlp_design import Ending
 from deltarule.estimators.mlp_fitting import BaseMLP
 from deltarule.estimators.rules import CLASS_LOSSES, REGRESSION_LOSSES, RULES, one_of
-from deltarule.estimators.targets import Targets, class_targets, regression_targets
 from deltarule.model.outputs import OutputMap
 from deltarule.network.architecture import Layer
 from deltarule.network.arrays import Array

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deltarule.data.targets import Targets
 from deltarule.engines.interface import Data, Engine, Inputs
 from deltarule.engines.parameters import Parameters
-from deltarule.estimators.targets import Targets
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
 from deltarule.model.scaling import Scaling, as_inputs, check_finite
 from deltarule.model.scores import r_squared
 from deltarule.network.arrays import Array
-from deltarule.network.losses import DISTANCES
+from deltarule.network.losses import LOSSES, Output
 from deltarule.training.loop import Scorer
 
 
@@ -96,7 +96,11 @@ def validation_score(model: Model, y: Array, true: Array, weights: Array | None)
     constant = np.quantile(true, level, axis=0, weights=weights, method="inverted_cdf")
     factor = output.scaling.factor if output.scaling else 1.0
     ours, constants = (
-        np.average(DISTANCES[loss].function(np, (guess - true) * factor, parameter), 0, weights)
+        np.average(
+            LOSSES[loss].function(np, Output(None, guess * factor, true * factor, parameter)),
+            0,
+            weights,
+        )
         for guess in (predicted, constant)
     )
     return float(1 - ours.sum() / (constants.sum() or 1))

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from deltarule.data.splits import lasting_holdout
+from deltarule.data.targets import Targets, row_weights, rows_that_count, weighs_nothing
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data, Engine, State
 from deltarule.estimators import mlp_data, mlp_design
@@ -16,17 +18,15 @@ from deltarule.estimators.lazy import by_partition, surveyed
 from deltarule.estimators.mlp_attributes import MLPAttributes
 from deltarule.estimators.mlp_data import Examples
 from deltarule.estimators.mlp_design import Ending
-from deltarule.estimators.targets import Targets, row_weights, rows_that_count, weighs_nothing
 from deltarule.model.outputs import OutputMap
 from deltarule.model.scaling import check_finite
 from deltarule.network.arrays import Array
 from deltarule.training.lbfgs import fit_lbfgs
 from deltarule.training.loop import Loop, Scorer
 from deltarule.training.run import Callbacks, History, Run, undone_on_failure
-from deltarule.training.splits import lasting_holdout
 
 if TYPE_CHECKING:
-    from deltarule.cluster.survey import Survey
+    from deltarule.distributed.survey import Survey
 
 
 class TrainingInterrupted(UserWarning):

@@ -10,10 +10,8 @@ import numpy as np
 import scipy.sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from deltarule.engines.parameters import Parameters
-from deltarule.estimators.base import Classifier, column_names, target_name
-from deltarule.estimators.rules import NONE, RULES, either
-from deltarule.estimators.targets import (
+from deltarule.data.splits import lasting_holdout
+from deltarule.data.targets import (
     Targets,
     class_targets,
     class_weights,
@@ -21,6 +19,9 @@ from deltarule.estimators.targets import (
     sample_weights,
     weighs_nothing,
 )
+from deltarule.engines.parameters import Parameters
+from deltarule.estimators.base import Classifier, column_names, target_name
+from deltarule.estimators.rules import NONE, RULES, either
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
 from deltarule.model.scaling import as_inputs, check_finite
@@ -29,7 +30,6 @@ from deltarule.network.arrays import Array
 from deltarule.network.network import Network
 from deltarule.training.perceptron import Learner, Lesson, Stopping
 from deltarule.training.run import History, Run
-from deltarule.training.splits import lasting_holdout
 
 # With the pocket, patience lasts for at least this many rows: five epochs of a truth table are too
 # few to show that learning has stalled.

@@ -9,9 +9,11 @@ import numpy as np
 
 from deltarule.engines import DEVICES
 from deltarule.network.activations import HIDDEN_ACTIVATIONS
+from deltarule.network.losses import LOSSES
 
-REGRESSION_LOSSES = ("squared_error", "poisson", "absolute_error", "huber", "quantile")
-CLASS_LOSSES = ("cross_entropy", "log_loss", "squared_error")
+REGRESSION_LOSSES = [name for name, loss in LOSSES.items() if "regression" in loss.tasks]
+CLASS_LOSSES = [name for name, loss in LOSSES.items() if "classification" in loss.tasks]
+CLASS_LOSSES += ["log_loss"]  # scikit-learn's name for cross-entropy.
 
 
 class ParameterError(ValueError, TypeError):

@@ -9,12 +9,10 @@ import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from deltarule import clock
-from deltarule.engines import engine_for
-from deltarule.engines.interface import Data, Inputs
-from deltarule.estimators.base import Classifier, Estimator, target_name
-from deltarule.estimators.lazy import by_partition, surveyed, taking_dask
-from deltarule.estimators.rules import RECIPE_RULES, check
-from deltarule.estimators.targets import (
+from deltarule.data.columns import grouping
+from deltarule.data.encoding import Encoding
+from deltarule.data.splits import fold_numbers
+from deltarule.data.targets import (
     Targets,
     class_targets,
     quantile_strata,
@@ -22,7 +20,12 @@ from deltarule.estimators.targets import (
     row_weights,
     rows_that_count,
 )
-from deltarule.estimators.thresholds import with_steps
+from deltarule.data.thresholds import with_steps
+from deltarule.engines import engine_for
+from deltarule.engines.interface import Data, Inputs
+from deltarule.estimators.base import Classifier, Estimator, target_name
+from deltarule.estimators.lazy import by_partition, surveyed, taking_dask
+from deltarule.estimators.rules import RECIPE_RULES, check
 from deltarule.model.calibration import calibrated
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
@@ -30,13 +33,10 @@ from deltarule.model.scaling import Scaling
 from deltarule.model.scores import permutation_importances
 from deltarule.network.architecture import Layer
 from deltarule.network.arrays import Array
-from deltarule.tables.columns import grouping
-from deltarule.tables.encoding import Encoding
 from deltarule.tables.frames import as_frame, is_frame
 from deltarule.training.ensemble import Ensemble, Team
 from deltarule.training.recipes import Recipe
 from deltarule.training.run import Callbacks
-from deltarule.training.splits import fold_numbers
 
 
 class _Table(NamedTuple):

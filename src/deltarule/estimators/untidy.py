@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deltarule.data.columns import as_numbers
+from deltarule.data.encoding import Encoding
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.lazy import mapped, surveyed
 from deltarule.estimators.perceptron import Perceptron
 from deltarule.model.folding import raw_layers, set_raw_layers
 from deltarule.model.scaling import Scaling
-from deltarule.tables.columns import as_numbers
-from deltarule.tables.encoding import Encoding
 
 
 def is_tidy(frame: pd.DataFrame, categorical: Collection[str]) -> bool:

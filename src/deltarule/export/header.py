@@ -11,12 +11,12 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 
 from deltarule import __version__
+from deltarule.data.columns import MEAN_YEAR
+from deltarule.data.encoding import Encoding
 from deltarule.export.inputs import SECONDS_A_DAY
 from deltarule.model.outputs import SMALLEST_PROBABILITY
 from deltarule.model.record import Model
 from deltarule.network.activations import LARGEST_EXPONENT
-from deltarule.tables.columns import MEAN_YEAR
-from deltarule.tables.encoding import Encoding
 
 # Of the sum u and the slope {a}. {f} makes a function of math.h, or a constant, a float's.
 ACTIVATIONS = {

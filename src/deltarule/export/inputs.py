@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from deltarule.data.columns import as_days, as_levels, as_numbers
+from deltarule.data.encoding import Encoding
 from deltarule.model.record import record_of
 from deltarule.network.arrays import Array
-from deltarule.tables.columns import as_days, as_levels, as_numbers
-from deltarule.tables.encoding import Encoding
 from deltarule.tables.frames import as_frame, is_frame
 
 MATRIX = "X"

@@ -5,13 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deltarule.export.graph import Graph, Value, joined
-from deltarule.export.inputs import SECONDS_A_DAY, input_names
-from deltarule.network.activations import SATURATED
-from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
-from deltarule.network.arrays import Array
-from deltarule.tables.columns import CYCLE_START, LEAP_CYCLE, MEAN_YEAR
-from deltarule.tables.encoding import (
+from deltarule.data.columns import CYCLE_START, LEAP_CYCLE, MEAN_YEAR
+from deltarule.data.encoding import (
     ONE_HOT_HEIGHT,
     SOFT_LIMIT,
     Calendar,
@@ -19,6 +14,11 @@ from deltarule.tables.encoding import (
     Encoding,
     Number,
 )
+from deltarule.export.graph import Graph, Value, joined
+from deltarule.export.inputs import SECONDS_A_DAY, input_names
+from deltarule.network.activations import SATURATED
+from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
+from deltarule.network.arrays import Array
 
 _ABOUT = {
     "number": "A number; 1 or 0 for true or false; NaN if missing.",

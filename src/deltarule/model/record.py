@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from deltarule.data.encoding import Encoding
 from deltarule.engines import engine_for
 from deltarule.engines.parameters import Parameters
 from deltarule.model.outputs import OutputMap
 from deltarule.model.scaling import Scaling, as_inputs, not_finite
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
-from deltarule.tables.encoding import Encoding
 from deltarule.tables.frames import numeric_matrix
 from deltarule.training.run import History
 

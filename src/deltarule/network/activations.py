@@ -1,4 +1,4 @@
-"""Activations z = f(u), each with its derivative. `a` is the slope α."""
+"""The table of activations z = f(u), each with its derivative. `a` is the slope α."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -44,59 +44,76 @@ def _mish_derivative(xp: Namespace, u: Tensor, z: Tensor, a: Tensor) -> Tensor:
 
 
 class Activation(NamedTuple):
+    code: int  # What the compiled kernels know it by.
     function: Callable[[Namespace, Tensor, Tensor], Tensor]  # f(xp, u, a)
     derivative: Callable[[Namespace, Tensor, Tensor, Tensor], Tensor] | None  # f′(xp, u, z, a)
-    default_slope: float = 1.0
+    default_slope: float | None = None  # None if it has no slope to set.
+    hidden: bool = True  # Whether a user may choose it for an MLP's hidden layer.
 
 
 ACTIVATIONS = {
     "identity": Activation(
+        0,
         lambda xp, u, a: u,
         lambda xp, u, z, a: xp.ones_like(u),
     ),
     "logistic": Activation(
+        1,
         logistic,
         lambda xp, u, z, a: a * z * (1 - z),
+        default_slope=1.0,
     ),
     "tanh": Activation(
+        2,
         lambda xp, u, a: xp.tanh(_steepened(xp, u, a)),
         lambda xp, u, z, a: a * (1 - z * z),
+        default_slope=1.0,
     ),
     "relu": Activation(
+        3,
         lambda xp, u, a: xp.maximum(u, 0),
         lambda xp, u, z, a: (u > 0).astype(u.dtype),
     ),
     "leaky_relu": Activation(
+        4,
         lambda xp, u, a: xp.maximum(u, 0) + a * xp.minimum(u, 0),
         lambda xp, u, z, a: xp.where(u > 0, xp.ones_like(u), a),
         default_slope=0.1,
     ),
     "elu": Activation(
+        5,
         lambda xp, u, a: xp.where(u > 0, u, a * xp.expm1(xp.minimum(u, 0))),
         lambda xp, u, z, a: xp.where(u > 0, 1, z + a),
+        default_slope=1.0,
     ),
     "softplus": Activation(
+        6,
         softplus,
         lambda xp, u, z, a: logistic(xp, u),
     ),
     # The Tabular models' activation, u + a (mish(u) − u). Each unit learns its own a, its blend.
     "mish": Activation(
+        7,
         lambda xp, u, a: u + a * u * (mish_gate(xp, u) - 1),
         _mish_derivative,
+        hidden=False,
     ),
     # The output that goes with Poisson loss.
     "exp": Activation(
+        8,
         lambda xp, u, a: xp.exp(xp.minimum(u, LARGEST_EXPONENT)),
         lambda xp, u, z, a: z,
+        hidden=False,
     ),
-    # For outputs only. It mixes the units, so its derivative is in `losses.output_delta`.
-    "softmax": Activation(lambda xp, u, a: xp.exp(log_softmax(xp, u)), None),
+    # For outputs only. It mixes the units, so its derivative is in `backprop.output_delta`.
+    "softmax": Activation(9, lambda xp, u, a: xp.exp(log_softmax(xp, u)), None, hidden=False),
     # For perceptrons and hand-built networks. It is flat, so backpropagation refuses it.
-    "step": Activation(lambda xp, u, a: xp.where(u > 0, 1, -xp.ones_like(u)), None),
+    "step": Activation(
+        10, lambda xp, u, a: xp.where(u > 0, 1, -xp.ones_like(u)), None, hidden=False
+    ),
 }
 
-# What a user may choose for a hidden layer that is to be trained.
-HIDDEN_ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "leaky_relu", "elu", "softplus")
+HIDDEN_ACTIVATIONS = tuple(name for name, activation in ACTIVATIONS.items() if activation.hidden)
 
 
 def derivative(xp: Namespace, name: str, u: Tensor, z: Tensor, a: Tensor) -> Tensor:

@@ -5,20 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from deltarule.network.activations import ACTIVATIONS
+from deltarule.network.losses import LOSSES
 
-BIN_WIDTH = 4  # Learned values for each binned number.
-LEVEL_WIDTH = 8  # Learned values for each level of a category.
-
-# Each loss, with the output activations that it needs; none listed means any.
-LOSSES = {
-    "squared_error": (),
-    "absolute_error": (),
-    "huber": (),
-    "quantile": (),
-    "cross_entropy": ("softmax", "logistic"),
-    "poisson": ("exp",),
-}
-_SLOPED = ("logistic", "tanh", "leaky_relu", "elu")
+BIN_WIDTH = 4  # The size of a binned number's embedding.
+LEVEL_WIDTH = 8  # The size of a category's embedding.
 
 
 def _check_count(name: str, value: object, least: int) -> None:
@@ -37,15 +27,16 @@ class Layer:
         if self.activation not in ACTIVATIONS:
             known = ", ".join(ACTIVATIONS).replace("logistic", "logistic (the sigmoid)")
             raise ValueError(f"Unknown activation {self.activation!r}. Choose from: {known}.")
-        if not 0 < self.slope < math.inf or (self.slope != 1 and self.activation not in _SLOPED):
+        fixed = ACTIVATIONS[self.activation].default_slope is None
+        if not 0 < self.slope < math.inf or (fixed and self.slope != 1):
             raise ValueError(f"{self.activation} cannot have a slope of {self.slope!r}.")
 
     @classmethod
     def of(cls, units: int, activation: str, slope: float | None = None) -> "Layer":
         """A layer with `slope` if its activation has one, and otherwise with the default."""
-        if activation not in _SLOPED:
+        default = ACTIVATIONS[activation].default_slope if activation in ACTIVATIONS else None
+        if default is None:
             return cls(int(units), activation)
-        default = ACTIVATIONS[activation].default_slope
         return cls(int(units), activation, default if slope is None else float(slope))
 
 
@@ -92,10 +83,11 @@ class Architecture:
             raise ValueError("mish is for hidden layers only.")
         if self.loss not in LOSSES:
             raise ValueError(f"Unknown loss {self.loss!r}. Choose from: {', '.join(LOSSES)}.")
-        if LOSSES[self.loss] and self.output.activation not in LOSSES[self.loss]:
+        needed = LOSSES[self.loss].activations
+        if needed and self.output.activation not in needed:
             raise ValueError(
                 f"The {self.loss} loss needs the output activation "
-                f"{' or '.join(LOSSES[self.loss])}, not {self.output.activation}."
+                f"{' or '.join(needed)}, not {self.output.activation}."
             )
         if self.embedding and self.embedding.n_columns != self.n_inputs:
             raise ValueError("The embedding's columns do not add up to the network's inputs.")
@@ -103,6 +95,11 @@ class Architecture:
     @property
     def output(self) -> Layer:
         return self.layers[-1]
+
+    @property
+    def has_likelihood(self) -> bool:
+        """Whether the loss cancels the derivative of the output activation."""
+        return bool(LOSSES[self.loss].activations)
 
     @cached_property
     def widths(self) -> tuple[int, ...]:

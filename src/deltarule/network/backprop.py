@@ -7,7 +7,7 @@ from deltarule.network.architecture import Architecture, is_weights
 from deltarule.network.arrays import Blocks, Namespace, Tensor
 from deltarule.network.dropout import Dropout
 from deltarule.network.embedding import embed, embedding_gradients
-from deltarule.network.losses import output_delta, row_losses, target_matrix
+from deltarule.network.losses import LOSSES, Output, target_matrix
 
 
 class Batch(NamedTuple):
@@ -46,6 +46,30 @@ def forward(
         z = ACTIVATIONS[layer.activation].function(xp, u, a)
         traces.append(Trace(x, u, z, a, mask))
     return traces
+
+
+def _output(net: Architecture, u: Tensor, y: Tensor, t: Tensor) -> Output:
+    return Output(u, y, t, net.loss_parameter, net.output.activation, net.output.slope)
+
+
+def row_losses(xp: Namespace, net: Architecture, u: Tensor, y: Tensor, t: Tensor) -> Tensor:
+    """E for each row (N,)."""
+    return LOSSES[net.loss].function(xp, _output(net, u, y, t)).sum(axis=1)
+
+
+def loss_derivative(xp: Namespace, net: Architecture, u: Tensor, y: Tensor, t: Tensor) -> Tensor:
+    """∂E/∂y or, for a likelihood, ∂E/∂u."""
+    return LOSSES[net.loss].derivative(xp, _output(net, u, y, t))
+
+
+def output_delta(xp: Namespace, net: Architecture, u: Tensor, y: Tensor, t: Tensor) -> Tensor:
+    """∂E/∂u of the last layer (N, C)."""
+    d_y = loss_derivative(xp, net, u, y, t)
+    if net.has_likelihood:
+        return d_y
+    if net.output.activation == "softmax":
+        return y * (d_y - (d_y * y).sum(axis=1, keepdims=True))
+    return d_y * derivative(xp, net.output.activation, u, y, net.output.slope)
 
 
 def loss(

@@ -1,39 +1,100 @@
-"""Losses, each with its derivative, and the last layer's delta.
+"""The table of losses, each with its derivative.
 
-Everything here is per row and summed over the outputs; `backprop` takes the mean over the batch.
+Everything here is per output; `backprop` sums over the outputs and takes the mean over the batch.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from deltarule.network.activations import derivative, log_softmax, softplus
-from deltarule.network.architecture import Architecture
+from deltarule.network.activations import log_softmax, softplus
 from deltarule.network.arrays import Namespace, Tensor
 
 
-class Distance(NamedTuple):
-    """A loss of the residual r = y − t. `p` is Huber's threshold, or the quantile."""
+class Output(NamedTuple):
+    """The last layer on a batch, beside its targets. Arrays are (N, C)."""
 
-    function: Callable[[Namespace, Tensor, float], Tensor]
-    derivative: Callable[[Namespace, Tensor, float], Tensor]
+    u: Tensor
+    y: Tensor
+    t: Tensor
+    p: float  # The loss's parameter: Huber's threshold, or the quantile.
+    activation: str = "identity"
+    slope: float = 1.0
+
+    @property
+    def r(self) -> Tensor:
+        """The residual."""
+        return self.y - self.t
 
 
-DISTANCES = {
-    "squared_error": Distance(
-        lambda xp, r, p: r * r / 2,
-        lambda xp, r, p: r,
+class Loss(NamedTuple):
+    """A likelihood names the output activations that it needs, and its derivative is ∂E/∂u, since
+    it cancels theirs. Any other loss takes any activation, and its derivative is ∂E/∂y."""
+
+    code: int  # What the compiled kernels know it by.
+    function: Callable[[Namespace, Output], Tensor]
+    derivative: Callable[[Namespace, Output], Tensor]
+    activations: tuple[str, ...] = ()
+    tasks: tuple[str, ...] = ("regression",)
+    estimates_mean: bool = True  # Or else the median, a quantile, or something between.
+    parameter: str | None = None  # The estimators' name for p.
+
+
+def _huber(xp: Namespace, o: Output) -> Tensor:
+    clipped = xp.clip(o.r, -o.p, o.p)
+    return clipped * (o.r - clipped / 2)
+
+
+def _pinball_slope(xp: Namespace, o: Output) -> Tensor:
+    return (o.r > 0).astype(o.r.dtype) - o.p
+
+
+def _cross_entropy(xp: Namespace, o: Output) -> Tensor:
+    """−t ln y, or −t ln y − (1 − t) ln(1 − y). It is computed from u, where ln y would overflow."""
+    if o.activation == "softmax":
+        return -o.t * log_softmax(xp, o.u)
+    return softplus(xp, o.slope * o.u) - o.t * o.slope * o.u
+
+
+LOSSES = {
+    "squared_error": Loss(
+        0,
+        lambda xp, o: o.r * o.r / 2,
+        lambda xp, o: o.r,
+        tasks=("regression", "classification"),
     ),
-    "absolute_error": Distance(
-        lambda xp, r, p: xp.abs(r),
-        lambda xp, r, p: xp.sign(r),
+    "absolute_error": Loss(
+        1,
+        lambda xp, o: xp.abs(o.r),
+        lambda xp, o: xp.sign(o.r),
+        estimates_mean=False,
     ),
-    "huber": Distance(
-        lambda xp, r, p: xp.clip(r, -p, p) * (r - xp.clip(r, -p, p) / 2),
-        lambda xp, r, p: xp.clip(r, -p, p),
+    "huber": Loss(
+        2,
+        _huber,
+        lambda xp, o: xp.clip(o.r, -o.p, o.p),
+        estimates_mean=False,
+        parameter="huber_delta",
     ),
-    "quantile": Distance(
-        lambda xp, r, p: r * ((r > 0).astype(r.dtype) - p),
-        lambda xp, r, p: (r > 0).astype(r.dtype) - p,
+    "quantile": Loss(
+        3,
+        lambda xp, o: o.r * _pinball_slope(xp, o),
+        _pinball_slope,
+        estimates_mean=False,
+        parameter="quantile",
+    ),
+    "cross_entropy": Loss(
+        4,
+        _cross_entropy,
+        lambda xp, o: o.slope * o.r,
+        activations=("softmax", "logistic"),
+        tasks=("classification",),
+    ),
+    # Half the deviance: t ln(t / y) − t + y.
+    "poisson": Loss(
+        5,
+        lambda xp, o: o.t * (xp.log(xp.where(o.t > 0, o.t, 1)) - o.u) - o.t + o.y,
+        lambda xp, o: o.r,
+        activations=("exp",),
     ),
 }
 
@@ -43,27 +104,3 @@ def target_matrix(xp: Namespace, t: Tensor, n_outputs: int) -> Tensor:
     if t.ndim == 2:
         return t
     return (t[:, None] == xp.arange(n_outputs, dtype=t.dtype)).astype(t.dtype)
-
-
-def row_losses(xp: Namespace, net: Architecture, u: Tensor, y: Tensor, t: Tensor) -> Tensor:
-    """E for each row (N,). Likelihoods are computed from u, where ln y would overflow."""
-    if net.loss in DISTANCES:
-        terms = DISTANCES[net.loss].function(xp, y - t, net.loss_parameter)
-    elif net.loss == "poisson":  # Half the deviance: t ln(t / y) − t + y.
-        terms = t * (xp.log(xp.where(t > 0, t, 1)) - u) - t + y
-    elif net.output.activation == "softmax":  # −t ln y
-        terms = -t * log_softmax(xp, u)
-    else:  # −t ln y − (1 − t) ln(1 − y)
-        terms = softplus(xp, net.output.slope * u) - t * net.output.slope * u
-    return terms.sum(axis=1)
-
-
-def output_delta(xp: Namespace, net: Architecture, u: Tensor, y: Tensor, t: Tensor) -> Tensor:
-    """∂E/∂u of the last layer (N, C)."""
-    output = net.output
-    if net.loss not in DISTANCES:  # A likelihood cancels the derivative of its own activation.
-        return output.slope * (y - t)
-    d_y = DISTANCES[net.loss].derivative(xp, y - t, net.loss_parameter)
-    if output.activation == "softmax":
-        return y * (d_y - (d_y * y).sum(axis=1, keepdims=True))
-    return d_y * derivative(xp, output.activation, u, y, output.slope)

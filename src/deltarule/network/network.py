@@ -11,7 +11,7 @@ from deltarule.network.arrays import Array
 from deltarule.network.backprop import forward
 
 if TYPE_CHECKING:
-    from deltarule.views.explanation import Explanation
+    from deltarule.explanation import Explanation
 
 
 def finite_array(name: str, values: ArrayLike, ndim: int) -> Array:
@@ -92,7 +92,7 @@ class Network:
         self, x: ArrayLike, target: ArrayLike, learning_rate: float, update_biases: bool = True
     ) -> "Explanation":
         """One training step on the row `x`, with every number. The network is left as it is."""
-        from deltarule.views.explanation import explain_step
+        from deltarule.explanation import explain_step
 
         return explain_step(self, x, target, learning_rate, update_biases)
 

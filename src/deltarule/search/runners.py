@@ -59,6 +59,6 @@ def _on_one_thread(problem: Problem) -> Problem:
 def runner_for(problem: Problem) -> Here:
     if "distributed" not in sys.modules:
         return Here(problem)
-    from deltarule.cluster.parts import active_client
+    from deltarule.distributed.parts import active_client
 
     return OnWorkers(problem, client) if (client := active_client()) else Here(problem)

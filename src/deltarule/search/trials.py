@@ -11,14 +11,14 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from deltarule import clock
+from deltarule.data.splits import fold_numbers
+from deltarule.data.targets import strata_of
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.mlp_fitting import unattended
 from deltarule.estimators.tabular import BaseTabular
-from deltarule.estimators.targets import strata_of
 from deltarule.estimators.untidy import fit_on_table
 from deltarule.network.arrays import Array
 from deltarule.training.run import Callback, DivergenceError, Progress
-from deltarule.training.splits import fold_numbers
 
 Settings = dict[str, Any]
 

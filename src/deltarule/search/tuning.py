@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from deltarule.data.columns import grouping
+from deltarule.data.targets import rows_that_count, sample_weights
 from deltarule.estimators.base import Estimator, target_name
 from deltarule.estimators.mlp_fitting import BaseMLP
 from deltarule.estimators.rules import NONE, POSITIVE, check, either, whole
 from deltarule.estimators.tabular import BaseTabular
-from deltarule.estimators.targets import rows_that_count, sample_weights
 from deltarule.estimators.untidy import is_tidy
 from deltarule.extras import require
 from deltarule.files import PathLike
 from deltarule.model.scores import Scores, evaluate
 from deltarule.search.choice import Choice
 from deltarule.search.trials import Problem, Settings
-from deltarule.tables.columns import grouping
 from deltarule.tables.frames import as_frame
 
 FEWEST_ROWS = 25

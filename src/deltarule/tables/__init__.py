@@ -1,6 +1,6 @@
 """Files to frames, and frames to numbers."""
 
-from deltarule.tables.reading import (
+from deltarule.tables.table import (
     ReadOptions,
     Table,
     TableError,

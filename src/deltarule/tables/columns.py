@@ -1,143 +1,351 @@
-"""What kind of thing a frame's column holds, and its values as numbers, times or text."""
+"""What each column holds: numbers, truth values, dates, times or text.
 
+A column that can be read in two ways waits for the others, which may show the file's habit.
+"""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from deltarule.network.arrays import Array
+from deltarule.tables.cells import GAPS, GAPS_AMONG_VALUES, Cells, Request, spell
+from deltarule.tables.dates import read_dates, read_day_numbers, read_times
+from deltarule.tables.distinct import Column, Mask
+from deltarule.tables.numbers import Reading, is_code, parse_number, read_numbers
+from deltarule.tables.options import TableError, quote
+from deltarule.tables.schema import Style
 
-Column = Any  # A pandas Series.
-
-_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
-_DURATIONS = ("timedelta", "timedelta64")
-_DATES = ("datetime", "datetime64", "date", "period")
-_ISO_DATE = r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d\S*)?"
-MISSING = ""  # The level of an empty category cell.
-
-# The numbers that a date gives. "days" counts from 1970, with the time of day as a fraction.
-DATE_PARTS = ("days", "weekday", "day_of_year", "hour")
-MEAN_YEAR = 365.2425  # Days.
-LEAP_CYCLE, CYCLE_START = 1461, -671  # The days in four years, and 1 March 1968.
-
-
-def kind_of(column: Column) -> str:
-    """A number, a date or a category. Text is a date only in ISO form, which is unambiguous."""
-    found = pd.api.types.infer_dtype(column, skipna=True)
-    if found == "complex":
-        raise ValueError(f"Complex data not supported, in the column {column.name!r}.")
-    if found in _NUMERIC + _DURATIONS:
-        return "number"
-    if found in _DATES:
-        return "date"
-    try:
-        values = pd.Series(column.dropna().unique())
-    except TypeError:
-        raise TypeError(
-            f"The column {column.name!r} holds lists or dicts: each argument must be a string or a "
-            "number."
-        ) from None
-    if found == "string" and len(values) and values.str.fullmatch(_ISO_DATE).all():
-        return "date" if _timestamps(values).notna().all() else "category"
-    return "category"
+_TRUTH = {"true": 1.0, "false": 0.0}
+_TRUTH_IF_EXPECTED = _TRUTH | dict.fromkeys(("1", "1.0", "t", "y", "yes"), 1.0)
+_TRUTH_IF_EXPECTED |= dict.fromkeys(("0", "0.0", "f", "n", "no"), 0.0)
+_INITIALS = set("ynmft")  # Of yes, no, male, female or false, and true.
+_EMPTY = Reading(np.empty(0), Style("empty"))
+_TRIAL = 100  # Distinct cells that rule a kind out before the whole column is parsed.
 
 
-def as_numbers(column: Column) -> Array:
-    """Float64, with NaN for a missing or infinite value. Durations are in seconds."""
-    if pd.api.types.infer_dtype(column, skipna=True) in _DURATIONS:
-        column = column.astype("timedelta64[us]").dt.total_seconds()
-    elif column.dtype.kind not in "biuf":
-        cells = column.astype(object)
-        column = _checked(column, pd.to_numeric(cells, errors="coerce"), "numbers")
-    values: Array = column.to_numpy(np.float64, na_value=np.nan)
-    return np.where(np.isfinite(values), values, np.nan)
+def _read_truth(texts: Sequence[str], words: dict[str, float] = _TRUTH) -> list[Reading]:
+    return [Reading(np.array([words.get(t.lower(), np.nan) for t in texts]), Style("boolean"))]
 
 
-def as_days(column: Column) -> Array:
-    """Days since 1970, with NaN for a missing date. Times with a zone are taken in UTC."""
-    stamps = _checked(column, _timestamps(column), "dates such as 2016-07-02")
-    days: Array = (stamps.dt.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(
-        1, "D"
-    )
-    return days
+_READERS: dict[str, Callable[[Sequence[str]], list[Reading]]] = {
+    "number": read_numbers,
+    "boolean": _read_truth,
+    "date": read_dates,
+    "time": read_times,
+}
 
 
-def date_part(days: Array, part: str) -> Array:
-    whole = np.floor(days)
-    if part == "weekday":  # Monday is 0, and 1970 began on a Thursday.
-        weekday: Array = (whole + 3) % 7
-        return weekday
-    if part == "day_of_year":  # By the mean year, so a day out at most.
-        return (whole + 0.5) % MEAN_YEAR
-    return (days - whole) * 24 if part == "hour" else days
+class ColumnReader:
+    """Reads the columns of one file, and keeps the style of each in `styles`."""
 
+    def __init__(self, cells: Cells, request: Request, missing: Collection[str]) -> None:
+        self.cells, self.request, self.notes = cells, request, request.notes
+        self.stored = request.schema.columns if request.schema else {}
+        self.missing = set(missing)
+        numbers = filter(None, map(parse_number, missing))
+        self.missing_numbers = [n.comma if np.isnan(n.point) else n.point for n in numbers]
+        self.styles: dict[str, Style] = {}
 
-def calendar_days(days: Array) -> Array:
-    """0 for 1 March up to 365 for 29 February, from 1901 to 2099; and 366 for a missing date."""
-    into_cycle = (np.floor(days) - CYCLE_START) % LEAP_CYCLE
-    day = into_cycle - 365 * np.minimum(into_cycle // 365, 3)
-    return np.where(np.isnan(day), 366, day).astype(int)
+    def read(self, positions: dict[str, int], text: Collection[str]) -> pd.DataFrame:
+        frame = self.cells.frame
+        if self.request.schema:  # Nothing is guessed about a column that the model never saw.
+            text = {*text, *(positions.keys() - self.stored.keys())}
+        values, waiting = {}, []
+        for name, at in positions.items():
+            if name not in text and self._is_ready(name, frame[at]):
+                values[name] = self._finish_typed(name, frame[at])
+        unread = {name: at for name, at in positions.items() if name not in values}
+        written = self.cells.written(list(unread.values()))
+        for name, at in unread.items():
+            column = Column.of(name, written[at], self.cells.place)
+            filled, readings = (column, []) if name in text else self._readings(column)
+            if len(readings) > 1:
+                waiting.append((filled, readings))
+            elif readings:
+                values[name] = self._finish(filled, readings[0])
+            else:
+                values[name] = self._finish_text(column, literally=name in text)
+        chosen = [(column, self._choose(column, readings)) for column, readings in waiting]
+        values |= {column.name: self._finish(column, reading) for column, reading in chosen}
+        self.styles = {name: self.styles[name] for name in positions}
+        if all(column is None for column in values.values()):  # Images stay one block.
+            return frame.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
+        ordered = {n: frame[at] if values[n] is None else values[n] for n, at in positions.items()}
+        return pd.DataFrame(ordered, copy=False)
 
+    def _is_ready(self, name: str, column: pd.Series) -> bool:
+        """Whether the column already holds values, and of the kind that is expected."""
+        kind = _kind_of(column)
+        if kind == "number" and self.cells.reread and name not in self.stored:
+            values = column.to_numpy()  # Huge ones may be identifiers that lost their last digits.
+            return not (np.fmax.reduce(values) >= 2**53 or np.fmin.reduce(values) <= -(2**53))
+        return kind is not None and kind == self.stored.get(name, Style(kind)).kind
 
-def as_levels(column: Column) -> tuple[Array, list[str]]:
-    """Each row's place in a list of texts. 1 and 1.0 are one level, since a gap makes floats."""
-    places, values = pd.factorize(column)
-    texts = [
-        str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
-        for value in values.tolist()
-    ]
-    return np.where(places < 0, len(texts), places), [*texts, MISSING]
+    def _finish_typed(self, name: str, column: pd.Series) -> Any:
+        """The column's final values, or None where it has them already."""
+        kind = _kind_of(column) or "text"
+        decimal = self.cells.decimal if column.dtype.kind == "f" else None
+        self.styles[name] = Style(kind, decimal)
+        if kind != "number":
+            return None
+        self._compare_units(name)
+        if column.dtype.kind != "f" and not self.missing_numbers:
+            return None
+        numbers = column.to_numpy()
+        return None if (final := self._finish_numbers(name, numbers)) is numbers else final
 
+    def _readings(self, column: Column) -> tuple[Column, list[Reading]]:
+        """The column without its gaps, and the best ways to read it; none if it is text."""
+        stored = self.stored.get(column.name)
+        if stored and stored.kind == "text":
+            return column, []
+        known = [*self.missing, *(stored.missing if stored else ())]
+        filled = column.without(column.words_among(GAPS_AMONG_VALUES) + known)
+        if stored and stored.kind == "empty":  # It taught the model nothing.
+            return filled.without(filled.texts), [_EMPTY]
+        if stored:
+            return filled, self._expected_readings(filled, stored.kind)
+        if not filled.texts:
+            only_gaps = len(column.words_among(GAPS)) == len(column.texts)
+            return filled, [_EMPTY] if only_gaps else []
+        trial = filled.texts[:: len(filled.texts) // _TRIAL + 1]
+        for kind, read in _READERS.items():
+            readings = read(trial)
+            if any(4 * _count(reading) >= len(trial) for reading in readings):
+                readings = self._best(
+                    filled, readings if trial == filled.texts else read(filled.texts)
+                )
+                if readings and _few_strays(filled, readings[0]):
+                    is_codes = kind == "number" and any(map(is_code, filled.texts))
+                    return filled, [] if is_codes and _all_digits(filled.texts) else readings
+        return filled, []
 
-def grouping(frame: pd.DataFrame, groups: Any, time: Any) -> tuple[Array | None, Array | None]:
-    """Codes for groups and for times, each given as a column's name or as a value for every row."""
+    def _expected_readings(self, column: Column, kind: str) -> list[Reading]:
+        if kind == "boolean":
+            readings = _read_truth(column.texts, _TRUTH_IF_EXPECTED)
+        else:
+            readings = _READERS[kind](column.texts)
+        if kind == "date" and not readings:
+            readings = read_day_numbers(column.texts)
+        readings = self._best(column, readings)
+        strays = pd.isna(readings[0].values) if readings else np.ones(len(column.texts), bool)
+        if column.share(strays) > 0.5:
+            raise TableError(
+                f"Column {quote(column.name)} held {kind}s in training, but here it has "
+                f"{column.example(strays)}. Correct it, or name it with --missing."
+            )
+        return readings
 
-    def by_row(given: Any, name: str) -> Column:
-        if isinstance(given, str):
-            if given not in frame:
-                raise ValueError(f"There is no column {given!r} to use for {name}.")
-            return frame[given]
-        if np.shape(given) != (len(frame),):
-            raise ValueError(f"{name} needs a column's name, or a value for all {len(frame)} rows.")
-        return pd.Series(np.asarray(given), name=name)
+    def _best(self, column: Column, readings: list[Reading]) -> list[Reading]:
+        """Those that fit the most cells."""
+        readings = sorted(readings, key=_count, reverse=True)
+        for other in readings[1:]:
+            lost = pd.isna(readings[0].values) & ~pd.isna(other.values)
+            if lost.any() and other.style.convention != "ymd" != readings[0].style.convention:
+                if self.request.options.date_order:
+                    return readings
+                gained = pd.isna(other.values) & ~pd.isna(readings[0].values)
+                raise TableError(
+                    f"Column {quote(column.name)} mixes two orders of day and month: "
+                    f"{column.example(gained)} and {column.example(lost)}. Correct it, or give "
+                    "--date-order dmy or mdy to read the dates in the other order as missing."
+                )
+        return [reading for reading in readings if _count(reading) == _count(readings[0])]
 
-    return (
-        None if groups is None else group_codes(by_row(groups, "groups")),
-        None if time is None else time_codes(by_row(time, "time")),
-    )
-
-
-def group_codes(column: Column) -> Array:
-    """A number for each group. Rows that name no group make one between them."""
-    codes: Array = pd.factorize(column, use_na_sentinel=False)[0]
-    return codes
-
-
-def as_times(column: Column) -> Array:
-    """Dates or numbers, as numbers. Rows with no time count as the earliest."""
-    kind = kind_of(column)
-    if kind == "category":
-        raise ValueError(f"The times in {column.name!r} must be dates or numbers.")
-    times = as_days(column) if kind == "date" else as_numbers(column)
-    return np.nan_to_num(times, nan=-np.inf)
-
-
-def time_codes(column: Column) -> Array:
-    """Each row's rank in time, shared by equal times."""
-    return np.unique(as_times(column), return_inverse=True)[1]
-
-
-def _timestamps(column: Column) -> Column:
-    if column.dtype.kind != "M":
-        column = column.astype("string")
-    return pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
-
-
-def _checked(column: Column, converted: Column, expected: str) -> Column:
-    lost = column[converted.isna() & column.notna()]
-    lost = lost[lost.astype(str).str.strip() != ""]
-    if len(lost):
-        raise ValueError(
-            f"The column {column.name!r} held {expected} in training, but has {lost.iloc[0]!r}."
+    def _choose(self, column: Column, readings: list[Reading]) -> Reading:
+        """Settle a doubt by the user's flag, the training file or the other columns, or ask."""
+        kind, options = readings[0].style.kind, self.request.options
+        by_convention = {reading.style.convention: reading for reading in readings}
+        if (given := options.decimal if kind == "number" else options.date_order) in by_convention:
+            return by_convention[given]
+        shown = {n: s.convention for n, s in self.styles.items() if s.kind == kind and s.convention}
+        habits = set(shown.values()) | (
+            {self.cells.decimal} - {None} if kind == "number" else set()
         )
-    return converted
+        before = {name: style.convention for name, style in self.stored.items()}
+        unchanged = all(before.get(name) in (None, habit) for name, habit in shown.items())
+        for reading in readings:
+            if unchanged and self._is_as_stored(column.name, reading.style, habits):
+                return reading
+        first, second = readings[0].values, readings[1].values
+        differ = (first != second) & ~pd.isna(first)
+        points_only = kind == "number" and not any("," in t for t in compress(column.texts, differ))
+        if points_only and habits != {","} and (habits or self.cells.separator != ";"):
+            return by_convention["."]
+        if len(habits) == 1 and (fitting := by_convention.get(habits.pop())):
+            self.notes.append(
+                f"Column {quote(column.name)}: read {column.example(differ)} as "
+                f"{_show(fitting, differ)}, in the style of the other columns."
+            )
+            return fitting
+        flag = "--decimal" if kind == "number" else "--date-order"
+        choices = [f"{flag} {r.style.convention!r} for {_show(r, differ)}" for r in readings]
+        raise TableError(
+            f"Column {quote(column.name)} is ambiguous: it has {column.example(differ)}. "
+            f"Give {', or '.join(choices)}."
+        )
+
+    def _is_as_stored(self, name: str, style: Style, habits: set[str | None]) -> bool:
+        schema, stored = self.request.schema, self.stored.get(name)
+        if schema is None or stored is None or stored.convention != style.convention:
+            return False
+        if style.kind == "date":  # The same order, with the same mark between day and month.
+            return str(style.date_format)[:5] == str(stored.date_format)[:5]
+        return (
+            self.cells.separator == schema.separator
+            and style.thousands in (None, stored.thousands)
+            and habits <= {other.decimal for other in self.stored.values()}
+        )
+
+    def _finish(self, column: Column, reading: Reading) -> Any:
+        strays, kind = pd.isna(reading.values), reading.style.kind
+        if strays.any():
+            self.notes.append(
+                f"Column {quote(column.name)}: {column.rows(strays):,} of its cells held no "
+                f"{kind} and became missing, first {column.example(strays)}."
+            )
+        missing = list(compress(column.texts, strays))[:20]
+        self.styles[column.name] = replace(reading.style, missing=missing)
+        values = column.spread(reading.values)
+        if kind == "boolean":
+            return pd.array(values, dtype="boolean") if pd.isna(values).any() else values == 1
+        if kind == "number" and column.texts:
+            self._compare_units(column.name)
+            return self._finish_numbers(column.name, values)
+        return values
+
+    def _compare_units(self, name: str) -> None:
+        now, before = self.styles[name].unit, self.stored.get(name, self.styles[name]).unit
+        if now and before and now != before:
+            raise TableError(
+                f"Column {quote(name)} is in {quote(now)}, but in training it was in "
+                f"{quote(before)}. Convert it."
+            )
+        if now != before and (now or before == "%"):
+            self.notes.append(
+                f"Column {quote(name)} is marked {quote(now or before)} in only one of this file "
+                "and the training file. Check that they have the same scale"
+                + ("; 5% is read as 0.05." if "%" in (now, before) else ".")
+            )
+
+    def _finish_numbers(self, name: str, numbers: NDArray[Any]) -> NDArray[Any]:
+        infinite = np.isinf(numbers)
+        if infinite.any():
+            self.notes.append(
+                f"Column {quote(name)}: {infinite.sum():,} of its cells were infinite and became "
+                f"missing, first on {self.cells.place(int(infinite.argmax()))}."
+            )
+        if (gaps := infinite | np.isin(numbers, self.missing_numbers)).any():
+            return np.where(gaps, np.nan, numbers)
+        if numbers.dtype == np.float64 and (numbers[:_TRIAL] % 1 == 0).all():
+            whole = (numbers % 1 == 0).all() and np.abs(numbers).max() <= 2**53
+            return numbers.astype(np.int64) if whole else numbers
+        return numbers
+
+    def _finish_text(self, column: Column, literally: bool) -> Any:
+        stored = self.stored.get(column.name)
+        words = set(column.words_among(GAPS)) - {""}
+        if literally:
+            literal = words
+        elif stored:
+            literal = words.intersection(stored.literal)
+        else:
+            literal = words & {"NA"} if words and _are_initials(column.texts) else set()
+        gaps = sorted(words - literal)
+        column = column.without({"", *gaps, *self.missing})
+        texts = column.texts
+        if stored and stored.digits:  # A spreadsheet drops the zeros in front.
+            texts = [text.zfill(stored.digits) if text.isdecimal() else text for text in texts]
+        widths = set(map(len, texts)) if _all_digits(texts) else set()
+        digits = widths.pop() if len(widths) == 1 and min(texts)[0] == "0" else None
+        usual = [] if literally else stored.spellings if stored else _usual_spellings(column)
+        if by_case := {text.casefold(): text for text in usual}:
+            texts = [by_case.get(text.casefold(), text) for text in texts]
+        self.styles[column.name] = Style(
+            "text", digits=digits, missing=gaps, literal=sorted(literal), spellings=usual
+        )
+        if not (literally or stored):
+            self._note_on_text(column, texts, gaps)
+        return column.spread_text(texts)
+
+    def _note_on_text(self, column: Column, texts: list[str], gaps: list[str]) -> None:
+        name = quote(column.name)
+        if texts != column.texts:
+            before, after = next(p for p in zip(column.texts, texts, strict=True) if p[0] != p[1])
+            self.notes.append(
+                f"Column {name}: ignored letter case, reading {quote(before)} as {quote(after)}. "
+                f"If it matters, give --text {name}."
+            )
+        if "NA" in gaps:
+            self.notes.append(
+                f"Column {name}: read 'NA' as missing. To keep it, give --text {name}."
+            )
+        spellings: dict[str, str] = {}
+        for text in texts if len(texts) <= _TRIAL else ():
+            key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+            if len(key) > 1 and (first := spellings.setdefault(key, text)) != text:
+                self.notes.append(
+                    f"Column {name} has both {quote(first)} and {quote(text)}, "
+                    "which count as different values."
+                )
+                break
+
+
+def _kind_of(column: pd.Series) -> str | None:
+    kinds = {"i": "number", "u": "number", "f": "number", "b": "boolean", "M": "date"}
+    return kinds.get(column.dtype.kind)
+
+
+def _count(reading: Reading) -> int:
+    return int((~pd.isna(reading.values)).sum())
+
+
+def _show(reading: Reading, among: Mask) -> str:
+    value = reading.values[among][0]
+    return (
+        f"{pd.Timestamp(value):%d %B %Y}" if reading.style.kind == "date" else spell(float(value))
+    )
+
+
+def _few_strays(column: Column, reading: Reading) -> bool:
+    """Whether the cells that do not fit are slips, or a few words among many different values.
+
+    Grades such as 1, 2, 3 and "4+" are neither, and stay text.
+    """
+    strays = pd.isna(reading.values)
+    slips = column.share(strays) <= (0.25 if column.rows(strays) == 1 else 0.01)
+    return bool(slips or 10 * strays.sum() <= _count(reading))
+
+
+def _usual_spellings(column: Column) -> list[str]:
+    """The commonest spelling of each category that is written in several letter cases.
+
+    Case has a meaning in identifiers, and in symbols such as Aa and aa, or mW and MW.
+    """
+    texts = column.texts
+    if len(texts) > max(_TRIAL, len(column.written) / 2):
+        return []
+    keys = [text.casefold() for text in texts]
+    if len(set(keys)) == len(set(texts)) or (max(map(len, keys)) <= 2 and set(keys) - _INITIALS):
+        return []
+    rows: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for key, text, count in zip(keys, texts, np.bincount(column.codes + 1)[1:], strict=True):
+        rows[key][text] += count
+    return [str(each.most_common(1)[0][0]) for each in rows.values() if len(each) > 1]
+
+
+def _all_digits(texts: Sequence[str]) -> bool:
+    return all(map(str.isdecimal, texts))
+
+
+def _are_initials(texts: Sequence[str]) -> bool:
+    """Among EU and AS, or DE and FR, the letters NA are a place."""
+    others = [text for text in texts if text.lower() not in GAPS]
+    return 2 * sum(bool(re.fullmatch("[A-Z]{2}", text)) for text in others) > len(others)

@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import pandas as pd
 
+from deltarule.data import inspection
+from deltarule.data.columns import group_codes, time_codes
 from deltarule.network.arrays import Array
-from deltarule.tables import Table, find_column, inspection
-from deltarule.tables.columns import group_codes, time_codes
-from deltarule.tables.reading.options import quote
+from deltarule.tables import Table, find_column
+from deltarule.tables.options import quote
 from deltarule.workflow.origin import Origin
 from deltarule.workflow.rows import class_values, labelled_rows, listed_columns
 

@@ -15,7 +15,7 @@ from deltarule.extras import require
 from deltarule.files import PathLike
 from deltarule.network.arrays import Array
 from deltarule.tables import ReadOptions, Table, TableError, find_column, load_table
-from deltarule.tables.reading.options import NoRowsError, quote
+from deltarule.tables.options import NoRowsError, quote
 
 ENDINGS = {".csv", ".tsv", ".parquet", ".parq", ".pq"}
 AGREEMENT = 0.99  # The share of rows whose parts must read a column alike, or it is text.
@@ -125,7 +125,7 @@ class _Tally(NamedTuple):
 def open_folder(path: PathLike, options: ReadOptions) -> Folder:
     """With a schema in which every part has a say."""
     require("dask", "dask", "A folder of parts")
-    from deltarule.cluster.parts import compute
+    from deltarule.distributed.parts import compute
 
     folder = Folder(part_files(path), options)
     found = compute(*folder.each(_outline))
@@ -169,8 +169,8 @@ def sample_table(
     folder: Folder, target: str | None = None, weight: str | None = None
 ) -> SampledTable:
     require("dask", "dask", "A folder of parts")
-    from deltarule.cluster.parts import compute
-    from deltarule.cluster.survey import sampling
+    from deltarule.distributed.parts import compute
+    from deltarule.distributed.survey import sampling
 
     _, first = next(folder.tables())
     read = folder.each(_read_part, first.frame[:0].copy(), target, weight, results=2)
@@ -202,7 +202,7 @@ def sample_table(
 def _read_part(
     folder: Folder, number: int, like: pd.DataFrame, target: str | None, weight: str | None
 ) -> tuple[Any, _Tally]:
-    from deltarule.cluster.parts import Part, row_ids
+    from deltarule.distributed.parts import Part, row_ids
 
     try:
         table = folder.read(number)

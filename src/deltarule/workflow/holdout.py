@@ -5,10 +5,10 @@ import logging
 import numpy as np
 import pandas as pd
 
-from deltarule.estimators.targets import strata_of
+from deltarule.data.splits import fold_numbers
+from deltarule.data.targets import strata_of
 from deltarule.model.scores import Scores
 from deltarule.network.arrays import Array
-from deltarule.training.splits import fold_numbers
 from deltarule.workflow.dataset import Dataset
 
 PARTS = 5

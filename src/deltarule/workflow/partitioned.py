@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from deltarule.data.columns import as_times
+from deltarule.data.inspection import is_identifier
 from deltarule.files import PathLike
 from deltarule.network.arrays import Array
 from deltarule.tables import ReadOptions, Table
-from deltarule.tables.columns import as_times
-from deltarule.tables.inspection import is_identifier
-from deltarule.tables.reading.options import NoRowsError
+from deltarule.tables.options import NoRowsError
 from deltarule.workflow.dataset import Dataset, Roles, named_roles, prepare
 from deltarule.workflow.folder import Folder, SampledTable, open_folder, sample_table, usable
 from deltarule.workflow.rows import as_texts, labelled_rows
@@ -84,7 +84,7 @@ class FolderDataset(Dataset):
 def _training_rows(
     folder: Folder, number: int, like: pd.DataFrame, selection: _Selection
 ) -> pd.DataFrame:
-    from deltarule.cluster.parts import row_ids
+    from deltarule.distributed.parts import row_ids
 
     try:
         table = folder.read(number)

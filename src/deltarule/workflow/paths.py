@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from deltarule.files import PathLike
-from deltarule.tables.reading.arrays import standard_labels
+from deltarule.tables.arrays import standard_labels
 from deltarule.workflow.folder import part_files
 
 Files = tuple[PathLike | None, PathLike | None]

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deltarule.data.columns import as_numbers
 from deltarule.files import PathLike
 from deltarule.model.record import Model
+from deltarule.report.page import write_report
 from deltarule.tables import ReadOptions, Table, find_column, load_table
-from deltarule.tables.columns import as_numbers
-from deltarule.tables.reading.options import quote
-from deltarule.views.report import write_report
+from deltarule.tables.options import quote
 from deltarule.workflow.origin import Origin
 from deltarule.workflow.rows import Rows, labelled_rows, read_rows, rows_of
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deltarule.data.columns import MISSING, as_levels, as_numbers
 from deltarule.files import PathLike
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.tables import ReadOptions, Table, find_column, load_table
-from deltarule.tables.columns import MISSING, as_levels, as_numbers
-from deltarule.tables.reading.names import fold
-from deltarule.tables.reading.options import quote
+from deltarule.tables.names import fold
+from deltarule.tables.options import quote
 from deltarule.workflow.folder import Folder, part_files, sample_table
 from deltarule.workflow.origin import Origin
 

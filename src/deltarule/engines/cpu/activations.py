@@ -1,8 +1,10 @@
-"""The activations of `network.activations`, and dropout, over a level's rows."""
+"""The activations of `network.activations`, and dropout, over a layer's rows."""
+
+from math import nan
 
 from deltarule.engines.cpu.compiling import inlined, kernel
 from deltarule.engines.cpu.elementary import absorb, exp, expm1, log, log1p, uniform
-from deltarule.engines.cpu.plan import ABSENT, ACTIVATION_CODES, Level
+from deltarule.engines.cpu.plan import ABSENT, GAIN, LayerPlan
 from deltarule.engines.cpu.pointers import Reals
 from deltarule.engines.cpu.vectors import (
     Vector,
@@ -15,15 +17,22 @@ from deltarule.engines.cpu.vectors import (
     total,
     where,
 )
-from deltarule.network.activations import LARGEST_EXPONENT, SATURATED
+from deltarule.network.activations import ACTIVATIONS, LARGEST_EXPONENT, SATURATED
 
-IDENTITY, LOGISTIC, TANH, RELU, LEAKY_RELU, ELU, SOFTPLUS, MISH, EXP, SOFTMAX, _, GAIN = (
-    ACTIVATION_CODES.values()
-)
+IDENTITY = ACTIVATIONS["identity"].code
+LOGISTIC = ACTIVATIONS["logistic"].code
+TANH = ACTIVATIONS["tanh"].code
+RELU = ACTIVATIONS["relu"].code
+LEAKY_RELU = ACTIVATIONS["leaky_relu"].code
+ELU = ACTIVATIONS["elu"].code
+SOFTPLUS = ACTIVATIONS["softplus"].code
+MISH = ACTIVATIONS["mish"].code
+EXP = ACTIVATIONS["exp"].code
+SOFTMAX = ACTIVATIONS["softmax"].code
 
 
 @inlined
-def _activation(code: int, u: Vector, a: Vector, one: Vector) -> tuple[Vector, Vector, Vector]:
+def activation(code: int, u: Vector, a: Vector, one: Vector) -> tuple[Vector, Vector, Vector]:
     """z, ∂z/∂u and, where a is learned, ∂z/∂a."""
     if code == RELU:
         return where(u < 0, 0, u), where(u > 0, one, 0), one
@@ -54,54 +63,56 @@ def _activation(code: int, u: Vector, a: Vector, one: Vector) -> tuple[Vector, V
     if code == EXP:
         z = exp(where(u > LARGEST_EXPONENT, LARGEST_EXPONENT, u))
         return z, z, one
-    return u, one, one
+    if code == IDENTITY:
+        return u, one, one
+    return u * nan, u * nan, u * nan
 
 
 @kernel
 def activate(
-    level: Level, parameters: Reals, work: Reals, start: int, stop: int, rate: float, key: int
+    layer: LayerPlan, parameters: Reals, work: Reals, start: int, stop: int, rate: float, key: int
 ) -> None:
     """Turn sums into values, dropping units at `rate`; in training, keep the derivatives too.
 
     `key` hashes (seed, step, layer), and counts rows from the first in flight.
     """
-    one, slope = filled(work, 1), filled(work, level.slope)
+    one, slope = filled(work, 1), filled(work, layer.slope)
     kept = 1 / (one - rate)
     for i in range(start, stop):
         row_key = absorb(key, i)
-        for j in range(0, level.width, lanes(work)):
-            cell = work + (i * level.stride + j)
-            a = slope if level.blends == ABSENT else load(parameters + (level.blends + j))
-            z, d_u, d_a = _activation(level.activation, load(cell + level.sums), a, one)
+        for j in range(0, layer.width, lanes(work)):
+            cell = work + (i * layer.stride + j)
+            a = slope if layer.blends == ABSENT else load(parameters + (layer.blends + j))
+            z, d_u, d_a = activation(layer.activation, load(cell + layer.sums), a, one)
             if rate > 0:
                 mask = where(uniform(work, row_key, j) < rate, 0, kept)
                 z, d_u, d_a = z * mask, d_u * mask, d_a * mask
-            store(cell + level.values, z)
-            if level.deltas != ABSENT:
-                store(cell + level.deltas, d_u)
-            if level.d_blends != ABSENT:
-                store(cell + level.d_blends, d_a)
+            store(cell + layer.values, z)
+            if layer.deltas != ABSENT:
+                store(cell + layer.deltas, d_u)
+            if layer.d_blends != ABSENT:
+                store(cell + layer.d_blends, d_a)
 
 
 @kernel
-def softmax(level: Level, work: Reals, start: int, stop: int) -> None:
+def softmax(layer: LayerPlan, work: Reals, start: int, stop: int) -> None:
     """Turn sums into probabilities, and leave their logarithms in place of the sums."""
     width, lane = lanes(work), lane_numbers(work)
     for i in range(start, stop):
-        u, y = work + (level.sums + i * level.stride), work + (level.values + i * level.stride)
+        u, y = work + (layer.sums + i * layer.stride), work + (layer.values + i * layer.stride)
         highest, summed = filled(work, -SATURATED), filled(work, 0)
-        for j in range(0, level.width, width):
-            real = where(lane < level.width - j, load(u + j), -SATURATED)
+        for j in range(0, layer.width, width):
+            real = where(lane < layer.width - j, load(u + j), -SATURATED)
             real = where(real > SATURATED, SATURATED, where(real < -SATURATED, -SATURATED, real))
             highest = where(real > highest, real, highest)
             store(u + j, real)
         top = largest(highest)
-        for j in range(0, level.width, width):
-            e = where(lane < level.width - j, exp(load(u + j) - top), 0)
+        for j in range(0, layer.width, width):
+            e = where(lane < layer.width - j, exp(load(u + j) - top), 0)
             summed += e
             store(y + j, e)
         summed = filled(work, total(summed))
-        for j in range(0, level.width, width):
+        for j in range(0, layer.width, width):
             store(y + j, load(y + j) / summed)
-            if level.deltas != ABSENT:
+            if layer.deltas != ABSENT:
                 store(u + j, load(u + j) - top - log(summed))

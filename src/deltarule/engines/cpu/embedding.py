@@ -31,7 +31,7 @@ def embed(
     edges: Reals,
 ) -> None:
     """Write the stage's values before their gains. `edges` is scratch space."""
-    stage, level = plan.stage[0], plan.levels[0]
+    stage, layer = plan.stage[0], plan.layers[0]
     V, stride = parameters + stage.bins, stage.bins_stride
 
     # The value at the lower edge of bin j is Σ V below j − Σ mean × V. The first n_bins rows of
@@ -47,7 +47,7 @@ def embed(
         store(centres + v, centre)
 
     for i in range(start, stop):
-        x, to = source.values + rows[i] * source.width, work + (level.values + i * level.stride)
+        x, to = source.values + rows[i] * source.width, work + (layer.values + i * layer.stride)
         for c in range(0, source.width + lanes(V), lanes(V)):
             prefetch(source.values + (rows[min(i + AHEAD, stop - 1)] * source.width + c))
         for c in range(stage.n_plain):

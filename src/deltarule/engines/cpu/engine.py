@@ -1,14 +1,27 @@
 """The Python side of the compiled engine: check the arrays, size the work, start the threads."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
+from inspect import unwrap
 
 import numpy as np
 
 from deltarule.engines.cpu import steps as entries
+from deltarule.engines.cpu.activations import activation
 from deltarule.engines.cpu.boundary import check, checked_rows, source_of
 from deltarule.engines.cpu.compiling import compiled
-from deltarule.engines.cpu.plan import ONES, Course, Job, Plan, Rule, Source, plan_for, tasks_for
+from deltarule.engines.cpu.losses import loss_terms
+from deltarule.engines.cpu.passes import forward
+from deltarule.engines.cpu.plan import (
+    ONES,
+    Job,
+    Plan,
+    Rule,
+    Source,
+    StepSchedule,
+    plan_for,
+    tasks_for,
+)
 from deltarule.engines.cpu.prediction import Predictor
 from deltarule.engines.cpu.target import PIECE, TASK_ROWS, VECTOR_BYTES
 from deltarule.engines.cpu.threads import for_each, in_parallel, threads_for
@@ -28,6 +41,15 @@ def useful_threads(net: Architecture, batch_size: int, n_members: int) -> int:
     return n_members if n_members > 1 else max(1, work // WORK_FOR_A_THREAD)
 
 
+@lru_cache(maxsize=64)
+def check_kernels(net: Architecture) -> None:
+    """Refuse an activation or loss whose code no kernel branches on, as kernels cannot raise."""
+    branches = {n for k in (forward, activation, loss_terms) for n in unwrap(k).__code__.co_names}
+    for name in net.loss, *(layer.activation for layer in net.layers):
+        if name.upper() not in branches:
+            raise ValueError(f"The CPU engine has no kernel for {name!r}.")
+
+
 class CpuEngine:
     operations_per_call = 6e7 * VECTOR_BYTES
 
@@ -36,6 +58,7 @@ class CpuEngine:
         self._workspaces: dict[int, tuple[Plan, Array]] = {}
 
     def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
+        check_kernels(states[0].parameters.net)
         rows = checked_rows(rows, data.inputs)
         losses = np.zeros((len(states), -(-rows.shape[1] // schedule.batch_size)))
         useful = useful_threads(states[0].parameters.net, schedule.batch_size, len(states))
@@ -61,6 +84,7 @@ class CpuEngine:
         self, parameters: Parameters, inputs: Inputs, rows: Array | None = None, layer: int = -1
     ) -> Array:
         if parameters.predictor is None:
+            check_kernels(parameters.net)
             parameters.predictor = Predictor(parameters)
         return parameters.predictor(inputs, rows, layer, self.n_threads)
 
@@ -112,7 +136,7 @@ class CpuEngine:
         by_step = sizes, schedule.decay, schedule.dropout, schedule.input_dropout
         for values in by_step:
             check(values, losses.dtype, losses.shape)
-        course = Course(
+        steps = StepSchedule(
             rows, len(rows), size, schedule.alpha, state.seed, state.step, *by_step, losses
         )
         train = partial(compiled(entries.train, dtype), plan, source, job, rule)
@@ -123,7 +147,7 @@ class CpuEngine:
         for first in range(0, pieces, per_call):
             counters = np.zeros((2 + shares) * entries.COUNTER_SPACING, np.int64)
             end = min(pieces, first + per_call)
-            in_parallel(partial(train, course, first, end, counters), shares)
+            in_parallel(partial(train, steps, first, end, counters), shares)
         state.step += len(losses)
 
 
@@ -132,8 +156,10 @@ def _rule(net: Architecture, source: Source, schedule: Schedule, dtype: np.dtype
     plain = source.row_starts is None and not net.embedding and not schedule.input_dropout.any()
     one_pass = plain and schedule.batch_size == 1 and o.name == "sgd" and o.max_norm is None
     tall = net.n_inputs >= 256 and net.n_inputs * net.widths[1] > 0.6 * net.n_parameters
-    cut = round(net.n_inputs / 2 / TASK_ROWS) * TASK_ROWS if plain and tall and not one_pass else 0
+    split_k = (
+        round(net.n_inputs / 2 / TASK_ROWS) * TASK_ROWS if plain and tall and not one_pass else 0
+    )
     adam = o.name == "adam"
     epsilon = max(o.epsilon, float(np.finfo(dtype).tiny))  # Or the padding would become 0 / 0.
     momentum = o.beta_1 if adam else o.momentum
-    return Rule(adam, momentum, o.nesterov, o.beta_2, epsilon, o.max_norm or 0.0, one_pass, cut)
+    return Rule(adam, momentum, o.nesterov, o.beta_2, epsilon, o.max_norm or 0.0, one_pass, split_k)

@@ -3,7 +3,7 @@
 from deltarule.engines.cpu.compiling import inlined, kernel
 from deltarule.engines.cpu.elementary import absorb, uniform
 from deltarule.engines.cpu.machine import prefetch
-from deltarule.engines.cpu.plan import Level, Noise, Source, Task
+from deltarule.engines.cpu.plan import DropoutPlan, LayerPlan, Source, Task
 from deltarule.engines.cpu.pointers import Int64s, Reals
 from deltarule.engines.cpu.vectors import (
     Vector,
@@ -59,16 +59,16 @@ def gather(
 
 
 @inlined
-def _stored_value(source: Source, cell: int, noise: Noise, i: int) -> Vector:
+def _stored_value(source: Source, cell: int, dropout: DropoutPlan, i: int) -> Vector:
     """One of row i's stored values, scaled and after dropout, in every lane."""
     column, like = source.columns[cell] + 0, source.values
     value = filled(like, source.values[cell])
     if source.factor:
         value *= source.factor[column]
-    if noise.input_rate > 0:
-        draws = uniform(like, absorb(absorb(noise.key, 0), noise.first_row + i), column)
+    if dropout.input_rate > 0:
+        draws = uniform(like, absorb(absorb(dropout.key, 0), dropout.first_row + i), column)
         draw = filled(like, total(where(lane_numbers(like) < 1, draws, 0)))
-        value = where(draw < noise.input_rate, 0, value / (1 - noise.input_rate))
+        value = where(draw < dropout.input_rate, 0, value / (1 - dropout.input_rate))
     return value + value * 0
 
 
@@ -78,23 +78,23 @@ def sparse_sums(
     rows: Int64s,
     start: int,
     stop: int,
-    noise: Noise,
-    level: Level,
+    dropout: DropoutPlan,
+    layer: LayerPlan,
     parameters: Reals,
     work: Reals,
 ) -> None:
     """The first layer's u = x W + b, from only the rows of W that x has a value for."""
-    weights = parameters + level.weights
+    weights = parameters + layer.weights
     for i in range(start, stop):
-        u = work + (level.sums + i * level.stride)
-        for j in range(0, level.width, lanes(u)):
-            store(u + j, load(parameters + (level.biases + j)))
+        u = work + (layer.sums + i * layer.stride)
+        for j in range(0, layer.width, lanes(u)):
+            store(u + j, load(parameters + (layer.biases + j)))
         end = source.row_starts[rows[i] + 1]
         for cell in range(source.row_starts[rows[i]], end):
-            x = _stored_value(source, cell, noise, i)
-            w = weights + source.columns[cell] * level.stride
-            later = weights + source.columns[min(cell + AHEAD, end - 1)] * level.stride
-            for j in range(0, level.width, lanes(u)):
+            x = _stored_value(source, cell, dropout, i)
+            w = weights + source.columns[cell] * layer.stride
+            later = weights + source.columns[min(cell + AHEAD, end - 1)] * layer.stride
+            for j in range(0, layer.width, lanes(u)):
                 prefetch(later + j)
                 store(u + j, load(u + j) + x * load(w + j))
 
@@ -104,7 +104,7 @@ def add_sparse_gradient(
     source: Source,
     rows: Int64s,
     n_rows: int,
-    noise: Noise,
+    dropout: DropoutPlan,
     cursors: Int64s,
     task: Task,
     work: Reals,
@@ -117,7 +117,7 @@ def add_sparse_gradient(
         delta = work + (task.right + i * task.right_stride)
         while cell < end and source.columns[cell] < task.first_row + task.rows:
             if source.columns[cell] >= task.first_row:
-                x = _stored_value(source, cell, noise, i)
+                x = _stored_value(source, cell, dropout, i)
                 g = gradient + (source.columns[cell] - task.first_row) * stride
                 for j in range(0, task.columns, lanes(g)):
                     store(g + j, load(g + j) + x * load(delta + j))

@@ -39,7 +39,7 @@ def update_and_advance(
     plan: Plan, source: Source, job: Job, rule: Rule, piece: Piece, task: Task, next_x: Reals
 ) -> float:
     """Update the first weights, and leave the next row's inputs and sums. Returns Σ W² before."""
-    level, width, x = plan.levels[1], lanes(next_x), job.work + task.left
+    layer, width, x = plan.layers[1], lanes(next_x), job.work + task.left
     gather(source, piece.rows + min(1, piece.rows_after), 0, 1, 0, source.width, next_x, 0)
     for j in range(0, source.width, width):
         prefetch(source.values + (piece.rows[min(2, piece.rows_after)] * source.width + j))
@@ -49,8 +49,8 @@ def update_and_advance(
     for j in range(0, task.columns, VECTORS * width):
         vectors = min(VECTORS, (task.columns - j + width - 1) // width)
         W, velocities = job.parameters + (task.offset + j), job.first + (task.offset + j)
-        ends = job.work + (task.right + j), job.parameters + (level.biases + j)
-        operands = task.rows, task.stride, W, velocities, x, next_x, job.work + (level.sums + j)
+        ends = job.work + (task.right + j), job.parameters + (layer.biases + j)
+        operands = task.rows, task.stride, W, velocities, x, next_x, job.work + (layer.sums + j)
         squares += _strip(x, kind * VECTORS + vectors - 1, (operands, ends, numbers))
     for j in range(0, task.rows, width):
         store(x + j, load(next_x + j))

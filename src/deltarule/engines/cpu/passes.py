@@ -5,7 +5,7 @@ from deltarule.engines.cpu.compiling import inlined, kernel, spliced
 from deltarule.engines.cpu.elementary import absorb
 from deltarule.engines.cpu.embedding import embed
 from deltarule.engines.cpu.inputs import gather, sparse_sums, stays_sparse
-from deltarule.engines.cpu.plan import ABSENT, PANEL, ZEROS, Noise, Plan, Source
+from deltarule.engines.cpu.plan import ABSENT, PANEL, ZEROS, DropoutPlan, Plan, Source
 from deltarule.engines.cpu.pointers import Int64s, Reals
 from deltarule.engines.cpu.tile import multiply, transpose
 from deltarule.engines.cpu.vectors import lanes, load, store
@@ -19,7 +19,7 @@ def forward(
     rows: Int64s,
     start: int,
     stop: int,
-    noise: Noise,
+    dropout: DropoutPlan,
     parameters: Reals,
     work: Reals,
     scratch: Reals,
@@ -28,27 +28,27 @@ def forward(
     """If `primed`, the inputs and the first layer's sums are there already."""
     sparse = stays_sparse(source)
     for k in range(int(sparse or primed), plan.n_layers + 1):
-        level = plan.levels[k]
+        layer = plan.layers[k]
         if k == 0 and plan.stage[0].n_bins:
             embed(plan, source, rows, start, stop, parameters, work, scratch)
         elif k == 0:
-            gather(source, rows, start, stop, 0, level.width, work + level.values, level.stride)
+            gather(source, rows, start, stop, 0, layer.width, work + layer.values, layer.stride)
         elif k == 1 and sparse:
-            sparse_sums(source, rows, start, stop, noise, level, parameters, work)
+            sparse_sums(source, rows, start, stop, dropout, layer, parameters, work)
         elif k > 1 or not primed:
-            below = plan.levels[k - 1]
-            u = work + (level.sums + start * level.stride)
+            below = plan.layers[k - 1]
+            u = work + (layer.sums + start * layer.stride)
             x = work + (below.values + start * below.stride)
-            W, b = parameters + level.weights, parameters + level.biases
-            n, stride = stop - start, level.stride
-            multiply(u, stride, b, 0, x, below.stride, 1, W, stride, n, level.width, below.width)
+            W, b = parameters + layer.weights, parameters + layer.biases
+            n, stride = stop - start, layer.stride
+            multiply(u, stride, b, 0, x, below.stride, 1, W, stride, n, layer.width, below.width)
 
-        rate = noise.input_rate if k == 0 else noise.hidden_rate if k < plan.n_layers else 0.0
-        if level.activation == SOFTMAX:
-            softmax(level, work, start, stop)
-        elif k > 0 or rate > 0 or level.activation != IDENTITY:
-            key = absorb(noise.key, k) + noise.first_row * GOLDEN_RATIO
-            activate(level, parameters, work, start, stop, rate, key)
+        rate = dropout.input_rate if k == 0 else dropout.hidden_rate if k < plan.n_layers else 0.0
+        if layer.activation == SOFTMAX:
+            softmax(layer, work, start, stop)
+        elif k > 0 or rate > 0 or layer.activation != IDENTITY:
+            key = absorb(dropout.key, k) + dropout.first_row * GOLDEN_RATIO
+            activate(layer, parameters, work, start, stop, rate, key)
 
 
 @inlined
@@ -63,21 +63,21 @@ def _scale(cells: Reals, stride: int, by: Reals, rows: int, columns: int) -> Non
 def backward(
     plan: Plan, start: int, stop: int, parameters: Reals, work: Reals, scratch: Reals
 ) -> None:
-    """Multiply each level's derivatives by ∂E/∂z = δ Wᵀ, transposing W a panel at a time."""
+    """Multiply each layer's derivatives by ∂E/∂z = δ Wᵀ, transposing W a panel at a time."""
     n, width = stop - start, lanes(work)
     d_z, panel, zeros = scratch, scratch + n * PANEL, work + ZEROS
     for k in range(plan.n_layers, 0, -1):
-        level, below = plan.levels[k], plan.levels[k - 1]
+        layer, below = plan.layers[k], plan.layers[k - 1]
         if below.deltas == ABSENT:
             break
-        delta, stride = work + (level.deltas + start * level.stride), level.stride
+        delta, stride = work + (layer.deltas + start * layer.stride), layer.stride
         for first in range(0, below.width, PANEL):
             count = min(PANEL, below.width - first)
-            W = parameters + (level.weights + first * stride)
+            W = parameters + (layer.weights + first * stride)
             for i in range(0, count, width):
-                for j in range(0, level.width, width):
+                for j in range(0, layer.width, width):
                     transpose(panel + (j * PANEL + i), PANEL, W + (i * stride + j), stride)
-            multiply(d_z, PANEL, zeros, 0, delta, stride, 1, panel, PANEL, n, count, level.width)
+            multiply(d_z, PANEL, zeros, 0, delta, stride, 1, panel, PANEL, n, count, layer.width)
             corner = work + (start * below.stride + first)
             _scale(corner + below.deltas, below.stride, d_z, n, count)
             if below.d_blends != ABSENT:

@@ -10,13 +10,13 @@ from deltarule.engines.cpu.pointers import Float64s, Int32s, Int64s, Reals, tabl
 from deltarule.engines.cpu.target import TASK_COLUMNS, TASK_ROWS, TILE_VECTORS
 from deltarule.engines.parameters import PADDING, Place, layout, padded, row_stride
 from deltarule.network.activations import ACTIVATIONS
-from deltarule.network.architecture import LOSSES, Architecture, Layer, is_weights
+from deltarule.network.architecture import Architecture, Layer, is_weights
 from deltarule.network.arrays import Array
+from deltarule.network.losses import LOSSES
 from deltarule.network.optimizers import Optimizer
 
 ABSENT = -1
-ACTIVATION_CODES = {name: code for code, name in enumerate([*ACTIVATIONS, "gain"])}
-LOSS_CODES = {name: code for code, name in enumerate(LOSSES)}
+GAIN = -1  # The code of the embedded stage's gains, among those of the activations.
 PANEL = TILE_VECTORS * PADDING  # Rows of weights that the backward pass transposes at a time.
 
 # The workspace begins with a 1. Read with strides of 0, its product with a buffer sums the columns.
@@ -26,10 +26,10 @@ ONES, ZEROS = 0, PADDING
 PRODUCT, FIRST_PRODUCT, BINS, LEVELS, ONE_PASS = range(5)
 
 
-class Level(NamedTuple):
-    """A row of units: level 0 is the input stage, and level k + 1 is layer k.
+class LayerPlan(NamedTuple):
+    """A row of units: entry 0 of a plan is the input stage, and entry k + 1 is layer k.
 
-    The embedded stage's gains act as an activation, so all levels are treated alike.
+    The embedded stage's gains act as an activation, so all entries are treated alike.
     """
 
     width: int
@@ -41,7 +41,7 @@ class Level(NamedTuple):
     biases: int
     blends: int  # Each unit's own parameter: mish's blend, or an input's gain.
     # Offsets into the workspace, of buffers with a line for each row in flight:
-    sums: int  # u. Only the output level keeps them apart from its values.
+    sums: int  # u. Only the output layer keeps them apart from its values.
     values: int  # z, after dropout.
     deltas: int  # ∂z/∂u on the way forward, which the backward pass turns into ∂E/∂u.
     d_blends: int  # Likewise ∂z/∂blend, then each row's part of ∂E/∂blend.
@@ -82,13 +82,14 @@ class Task(NamedTuple):
 
 
 class Plan(NamedTuple):
-    levels: Annotated[Any, Level]
+    layers: Annotated[Any, LayerPlan]
     n_layers: int
     stage: Annotated[Any, Stage]
     level_starts: Int64s  # The first row of each category's levels.
     loss: int
+    likelihood: int
     loss_parameter: float
-    other_half: int  # Offset of a second buffer for the first layer's sums: see `halves`.
+    split_k_sums: int  # Offset of a second buffer for the first layer's sums: see `split_k`.
     scratch: int  # Offset of the first thread's scratch space, after the buffers.
     scratch_size: int
 
@@ -104,7 +105,7 @@ class Source(NamedTuple):
     width: int
 
 
-class Noise(NamedTuple):
+class DropoutPlan(NamedTuple):
     """Dropout for some rows."""
 
     key: int  # The hash of the seed and the step.
@@ -123,10 +124,10 @@ class Rule(NamedTuple):
     epsilon: float
     max_norm: float  # 0 for none.
     one_pass: int  # Whether each update also forms the next row's first sums: see `online`.
-    cut: int  # Where `halves` divides the inputs, or 0 if it does not.
+    split_k: int  # Where `split_k` divides the inputs, or 0 if it does not.
 
 
-class Course(NamedTuple):
+class StepSchedule(NamedTuple):
     """The steps of one call."""
 
     rows: Int64s
@@ -148,7 +149,7 @@ class Piece(NamedTuple):
     rows: Int64s
     n_rows: int
     rows_after: int  # In the call's later steps.
-    noise: Noise
+    dropout: DropoutPlan
     step: int  # Counted within the call.
     batch_rows: int
     ends_batch: bool
@@ -179,8 +180,6 @@ class Job(NamedTuple):
 @lru_cache(maxsize=64)
 def plan_for(net: Architecture, rows: int, training: bool) -> Plan:
     """The plan for up to `rows` rows in flight."""
-    if any(layer.activation == "step" for layer in net.layers):
-        raise ValueError("The step activation is for perceptrons and hand-built networks.")
     places = layout(net)[0]
     end = ZEROS + max(padded(max(net.widths[1:])), TASK_COLUMNS)
 
@@ -192,18 +191,18 @@ def plan_for(net: Architecture, rows: int, training: bool) -> Plan:
     def offset(name: str) -> int:
         return places[name].offset if name in places else ABSENT
 
-    levels = []
+    planned = []
     for k, layer in enumerate([Layer(net.widths[0], "identity"), *net.layers], start=-1):
         stride = row_stride(layer.units)
         blends = offset("gains" if k < 0 else f"blends.{k}")
-        activation = "gain" if k < 0 and net.embedding else layer.activation
+        activation = GAIN if k < 0 and net.embedding else ACTIVATIONS[layer.activation].code
         values = buffer(stride, True)
         sums = buffer(stride, True) if k == len(net.layers) - 1 else values
         deltas = buffer(stride, training and (k >= 0 or blends != ABSENT))
         d_blends = buffer(stride, training and blends != ABSENT)
-        shape = layer.units, stride, ACTIVATION_CODES[activation], float(layer.slope)
+        shape = layer.units, stride, activation, float(layer.slope)
         blocks = offset(f"weights.{k}"), offset(f"biases.{k}"), blends
-        levels.append(Level(*shape, *blocks, sums, values, deltas, d_blends))
+        planned.append(LayerPlan(*shape, *blocks, sums, values, deltas, d_blends))
 
     stage, level_starts = Stage(), None
     if embedding := net.embedding:
@@ -216,10 +215,10 @@ def plan_for(net: Architecture, rows: int, training: bool) -> Plan:
         transposed = (padded(max(net.widths[1:])) + rows) * PANEL
         gradient = 2 * max(TASK_ROWS, stage.n_bins) * TASK_COLUMNS
         scratch = max(scratch, transposed, gradient, padded(net.widths[0]))
-    loss = LOSS_CODES[net.loss], float(net.loss_parameter)
-    other_half = buffer(levels[1].stride, training)
-    tables = table(levels), len(net.layers), table([stage]), level_starts
-    return Plan(*tables, *loss, other_half, end, scratch)
+    loss = LOSSES[net.loss].code, net.has_likelihood, float(net.loss_parameter)
+    split_k_sums = buffer(planned[1].stride, training)
+    tables = table(planned), len(net.layers), table([stage]), level_starts
+    return Plan(*tables, *loss, split_k_sums, end, scratch)
 
 
 @lru_cache(maxsize=64)
@@ -227,11 +226,11 @@ def tasks_for(
     net: Architecture, rows: int, optimizer: Optimizer, shares: int, one_pass: bool
 ) -> tuple[Array, ...]:
     """The tasks of an update, and where each thread's share of them starts."""
-    levels = [Level(*level) for level in plan_for(net, rows, True).levels.tolist()]
+    layers = [LayerPlan(*layer) for layer in plan_for(net, rows, True).layers.tolist()]
     tasks: list[Task] = []
     for name, place in layout(net)[0].items():
         if name != "bin_means":
-            tasks += _block_tasks(name, net.shapes[name], place, levels, optimizer)
+            tasks += _block_tasks(name, net.shapes[name], place, layers, optimizer)
     if one_pass:  # It overwrites the first layer's values, so it must come last.
         whole = tasks[0]._replace(kind=ONE_PASS, rows=net.widths[0], columns=net.widths[1])
         tasks = [*(task for task in tasks if task.kind != FIRST_PRODUCT), whole]
@@ -241,15 +240,15 @@ def tasks_for(
 
 
 def _block_tasks(
-    name: str, shape: tuple[int, ...], place: Place, levels: list[Level], optimizer: Optimizer
+    name: str, shape: tuple[int, ...], place: Place, layers: list[LayerPlan], optimizer: Optimizer
 ) -> list[Task]:
     kind, _, k = name.partition(".")
     index = int(k) + 1 if k else 0
-    level, below = levels[index], levels[index - 1]
+    layer, below = layers[index], layers[index - 1]
     height, width = (1, *shape)[-2:]
     code = {"bins": BINS, "levels": LEVELS}.get(kind, PRODUCT)
     code = FIRST_PRODUCT if name == "weights.0" else code
-    right = level.d_blends if kind in ("blends", "gains") else level.deltas
+    right = layer.d_blends if kind in ("blends", "gains") else layer.deltas
     # A bin's gradient needs all the bins above it. Levels are narrow, so take more of them.
     most_rows = {BINS: height, LEVELS: TASK_ROWS * TASK_COLUMNS // PADDING}.get(code, TASK_ROWS)
     multipliers = *optimizer.multipliers_of(name), float(is_weights(name))
@@ -261,7 +260,7 @@ def _block_tasks(
             *(i, min(most_rows, height - i)),
             *(j, min(TASK_COLUMNS, width - j)),
             *((below.values + i, below.stride) if is_weights(name) else (ONES, 0)),
-            *(right + j, level.stride),
+            *(right + j, layer.stride),
             *multipliers,
         )
         for j, i in product(range(0, width, TASK_COLUMNS), range(0, height, most_rows))

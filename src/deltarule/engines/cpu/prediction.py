@@ -6,7 +6,7 @@ from deltarule.engines.cpu.boundary import checked_rows, source_of
 from deltarule.engines.cpu.compiling import compiled
 from deltarule.engines.cpu.machine import FLUSH_TO_ZERO, float_mode, set_float_mode
 from deltarule.engines.cpu.passes import forward
-from deltarule.engines.cpu.plan import Noise, Plan, Source, plan_for
+from deltarule.engines.cpu.plan import DropoutPlan, Plan, Source, plan_for
 from deltarule.engines.cpu.pointers import Int64s, Reals, aligned
 from deltarule.engines.cpu.threads import for_each, threads_for
 from deltarule.engines.interface import Inputs
@@ -24,21 +24,30 @@ def predict(
     room: Reals,
     rows: Int64s,
     n_rows: int,
-    level_index: int,
+    layer_index: int,
     outputs: Reals,
 ) -> None:
-    """Write one level's values for the given rows."""
+    """Write one layer's values for the given rows."""
     mode = float_mode()
     set_float_mode(mode | FLUSH_TO_ZERO)
-    level, calm, work = plan.levels[level_index], Noise(0, 0, 0.0, 0.0), aligned(room)
+    layer, no_dropout, work = plan.layers[layer_index], DropoutPlan(0, 0, 0.0, 0.0), aligned(room)
     for first in range(0, n_rows, IN_FLIGHT):
         count = min(IN_FLIGHT, n_rows - first)
         forward(
-            plan, source, rows + first, 0, count, calm, parameters, work, work + plan.scratch, False
+            plan,
+            source,
+            rows + first,
+            0,
+            count,
+            no_dropout,
+            parameters,
+            work,
+            work + plan.scratch,
+            False,
         )
         for i in range(count):
-            for j in range(level.width):
-                outputs[(first + i) * level.width + j] = work[level.values + i * level.stride + j]
+            for j in range(layer.width):
+                outputs[(first + i) * layer.width + j] = work[layer.values + i * layer.stride + j]
     set_float_mode(mode)
 
 
@@ -55,18 +64,18 @@ class Predictor:
         """A layer's outputs, on at `most` so many threads."""
         net, source = self.net, source_of(inputs, self.net.n_inputs, self.dtype)
         rows = np.arange(inputs.X.shape[0]) if rows is None else checked_rows(rows, inputs)
-        level = layer % len(net.layers) + 1
-        outputs = np.empty((len(rows), net.widths[level]), self.dtype)
+        index = layer % len(net.layers) + 1
+        outputs = np.empty((len(rows), net.widths[index]), self.dtype)
         parts = net.n_parameters * len(rows) // WORK_FOR_A_THREAD
         if parts < 2:
-            self._write(source, rows, level, outputs)
+            self._write(source, rows, index, outputs)
             return outputs
         threads = threads_for(parts, most)
         parts = min(parts, 4 * threads)  # More parts than threads, in case one is held up.
         pairs = list(zip(np.array_split(rows, parts), np.array_split(outputs, parts), strict=True))
-        for_each(lambda i, _: self._write(source, pairs[i][0], level, pairs[i][1]), parts, threads)
+        for_each(lambda i, _: self._write(source, pairs[i][0], index, pairs[i][1]), parts, threads)
         return outputs
 
-    def _write(self, source: Source, rows: Array, level: int, outputs: Array) -> None:
+    def _write(self, source: Source, rows: Array, index: int, outputs: Array) -> None:
         room = np.empty(self.room, self.dtype)
-        self.kernel(self.plan, source, self.flat, room, rows, len(rows), level, outputs)
+        self.kernel(self.plan, source, self.flat, room, rows, len(rows), index, outputs)

@@ -2,7 +2,6 @@
 
 from deltarule.engines.cpu.compiling import inlined, spliced
 from deltarule.engines.cpu.elementary import absorb
-from deltarule.engines.cpu.halves import add_halves, half_sums
 from deltarule.engines.cpu.losses import output_deltas
 from deltarule.engines.cpu.machine import (
     FLUSH_TO_ZERO,
@@ -15,8 +14,9 @@ from deltarule.engines.cpu.machine import (
     yield_core,
 )
 from deltarule.engines.cpu.passes import backward, forward
-from deltarule.engines.cpu.plan import Course, Job, Noise, Piece, Plan, Rule, Source
+from deltarule.engines.cpu.plan import DropoutPlan, Job, Piece, Plan, Rule, Source, StepSchedule
 from deltarule.engines.cpu.pointers import Int64s, Reals
+from deltarule.engines.cpu.split_k import add_partial_sums, partial_sums
 from deltarule.engines.cpu.target import PIECE
 from deltarule.engines.cpu.update import limit_norms, update
 
@@ -26,33 +26,33 @@ SPINS = 200  # Some microseconds. A thread that waits longer offers its core to 
 
 
 @inlined
-def _piece(course: Course, index: int) -> Piece:
-    per_batch = -(-course.batch_size // PIECE)
+def _piece(steps: StepSchedule, index: int) -> Piece:
+    per_batch = -(-steps.batch_size // PIECE)
     step, first_row = index // per_batch, index % per_batch * PIECE
-    batch_start = step * course.batch_size
-    batch_rows = min(course.batch_size, course.n_rows - batch_start)
-    key = absorb(course.seed, course.first_step + step)
+    batch_start = step * steps.batch_size
+    batch_rows = min(steps.batch_size, steps.n_rows - batch_start)
+    key = absorb(steps.seed, steps.first_step + step)
     return Piece(
-        course.rows + (batch_start + first_row),
+        steps.rows + (batch_start + first_row),
         min(PIECE, batch_rows - first_row),
-        course.n_rows - batch_start - batch_rows,
-        Noise(key, first_row, course.dropouts[step], course.input_dropouts[step]),
+        steps.n_rows - batch_start - batch_rows,
+        DropoutPlan(key, first_row, steps.dropouts[step], steps.input_dropouts[step]),
         step,
         batch_rows,
         first_row + PIECE >= batch_rows,
-        course.sizes[step],
-        course.decays[step],
-        course.alpha / batch_rows,
+        steps.sizes[step],
+        steps.decays[step],
+        steps.alpha / batch_rows,
     )
 
 
 @spliced
-def _there_and_back(
+def _forward_backward(
     plan: Plan,
     source: Source,
     job: Job,
     piece: Piece,
-    cut: int,
+    split_k: int,
     primed: bool,
     share: int,
     scratch: Reals,
@@ -60,15 +60,15 @@ def _there_and_back(
     """The forward and backward passes over one thread's share of the rows."""
     rows, parameters, work = piece.rows, job.parameters, job.work
     start, stop = piece.n_rows * share // job.n_shares, piece.n_rows * (share + 1) // job.n_shares
-    if cut:
-        add_halves(plan, start, stop, work)
-    forward(plan, source, rows, start, stop, piece.noise, parameters, work, scratch, primed)
+    if split_k:
+        add_partial_sums(plan, start, stop, work)
+    forward(plan, source, rows, start, stop, piece.dropout, parameters, work, scratch, primed)
     output_deltas(plan, job, rows, start, stop, 1 / piece.batch_rows)
     backward(plan, start, stop, parameters, work, scratch)
 
 
 @inlined
-def _tally(job: Job, piece: Piece) -> float:
+def _piece_loss(job: Job, piece: Piece) -> float:
     """The piece's part of the loss, added up in an order that no thread count changes."""
     loss = 0.0
     for i in range(piece.n_rows):
@@ -84,7 +84,7 @@ def train(
     source: Source,
     job: Job,
     rule: Rule,
-    course: Course,
+    steps: StepSchedule,
     first_piece: int,
     end_piece: int,
     counters: Int64s,
@@ -100,9 +100,9 @@ def train(
     shares_done, phases_done = counters, counters + COUNTER_SPACING
     phases_begun = 0
     for index in range(first_piece, end_piece):
-        piece = _piece(course, index)
+        piece = _piece(steps, index)
         last = NORMS if rule.max_norm and piece.ends_batch else WEIGHTS
-        for phase in range(INPUTS if rule.cut else ROWS, last + 1):
+        for phase in range(INPUTS if rule.split_k else ROWS, last + 1):
             for turn in range(job.n_shares):
                 share = (thread + turn) % job.n_shares
                 claim = counters + (2 + share) * COUNTER_SPACING
@@ -110,17 +110,19 @@ def train(
                     continue
                 scratch = job.work + (plan.scratch + share * plan.scratch_size)
                 if phase == INPUTS:
-                    half_sums(plan, source, job, piece, rule.cut, share)
+                    partial_sums(plan, source, job, piece, rule.split_k, share)
                 elif phase == ROWS:
-                    primed = bool(rule.cut or (rule.one_pass and index > first_piece))
-                    _there_and_back(plan, source, job, piece, rule.cut, primed, share, scratch)
+                    primed = bool(rule.split_k or (rule.one_pass and index > first_piece))
+                    _forward_backward(
+                        plan, source, job, piece, rule.split_k, primed, share, scratch
+                    )
                 elif phase == WEIGHTS:
                     update(plan, source, job, rule, piece, share, scratch)
                 else:
                     limit_norms(plan, job, rule.max_norm, share, scratch)
                 if increment(shares_done) == (phases_begun + 1) * job.n_shares:
                     if phase == WEIGHTS:
-                        course.losses[piece.step] += _tally(job, piece)
+                        steps.losses[piece.step] += _piece_loss(job, piece)
                     increment(phases_done)
             phases_begun += 1
             spins = 0

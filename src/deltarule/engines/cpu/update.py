@@ -76,7 +76,7 @@ def update(
 ) -> None:
     """Do one thread's share of the tasks."""
     rows, n, work, cursors = piece.rows, piece.n_rows, job.work, job.cursors + share * PIECE
-    resumes = piece.noise.first_row > 0
+    resumes = piece.dropout.first_row > 0
     for index in range(job.task_starts[share], job.task_starts[share + 1]):
         task = job.tasks[index]
         if task.kind == ONE_PASS:
@@ -122,7 +122,7 @@ def update(
                 if task.first_row == 0 or index == job.task_starts[share]:
                     for i in range(n):
                         cursors[i] = source.row_starts[rows[i]]
-                add_sparse_gradient(source, rows, n, piece.noise, cursors, task, work, g, stride)
+                add_sparse_gradient(source, rows, n, piece.dropout, cursors, task, work, g, stride)
         if piece.ends_batch:
             job.squares[index] = _apply(job, rule, piece, task, g, stride, factors)
 
@@ -132,21 +132,21 @@ def limit_norms(plan: Plan, job: Job, max_norm: float, share: int, factors: Real
     """Shorten the incoming weights of one thread's share of the units to `max_norm`."""
     width = lanes(factors)
     for k in range(1, plan.n_layers + 1):
-        level, inputs = plan.levels[k], plan.levels[k - 1].width
-        vectors = -(-level.width // width)
+        layer, inputs = plan.layers[k], plan.layers[k - 1].width
+        vectors = -(-layer.width // width)
         start = vectors * share // job.n_shares * width
         stop = vectors * (share + 1) // job.n_shares * width
-        W = job.parameters + level.weights
+        W = job.parameters + layer.weights
         for j in range(start, stop, width):
             store(factors + j, filled(W, 0))
         for i in range(inputs):
             for j in range(start, stop, width):
-                w = load(W + (i * level.stride + j))
+                w = load(W + (i * layer.stride + j))
                 store(factors + j, load(factors + j) + w * w)
         for j in range(start, stop, width):
             norm = sqrt(load(factors + j))
             store(factors + j, where(norm > max_norm, max_norm / norm, 1))
         for i in range(inputs):
             for j in range(start, stop, width):
-                w = W + (i * level.stride + j)
+                w = W + (i * layer.stride + j)
                 store(w, load(w) * load(factors + j))

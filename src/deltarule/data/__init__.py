@@ -1,0 +1,1 @@
+"""Datasets, and what is computed from them: splits, metrics and encodings."""

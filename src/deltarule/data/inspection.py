@@ -1,0 +1,166 @@
+"""What a careful person would notice in a table before training on it."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from deltarule.data.columns import Column, as_numbers
+from deltarule.network.arrays import Array
+from deltarule.tables.options import quote
+
+MOST_CLASSES = 1000
+SAMPLE = 5000  # Rows that are enough to see a leak in.
+
+_ID_NAME = re.compile(r"(.* )?(id|uuid|guid|key)|id .*|index|idx|row( number)?|unnamed 0")
+_SERIAL_NAME = re.compile(r"(.* )?(number|num|no|nr|code)|\d+")  # Digits: a column without a name.
+_SUBJECT_NAME = re.compile(
+    r"(patient|subject|participant|person|customer|client|user|student)( (name|number|no|code))?"
+)
+_TIME_NAME = re.compile(r"\b(t|time|step|hour|day|week|month|quarter|year|period|age)s?\b")
+_CODE = re.compile(r"-?9{2,}(\.9+)?|-[1-9]0*")
+
+
+def infer_task(target: Column) -> str:
+    """Numbers are classes if they are few and repeat, or number many classes of like sizes."""
+    if target.dtype.kind not in "iuf":
+        return "classification"
+    values, counts = np.unique(target, return_counts=True)
+    if len(values) <= 2:
+        return "classification"
+    if (values % 1).any() or len(target) < 3 * len(values):
+        return "regression"
+    consecutive = (np.diff(values) == 1).all()
+    if len(values) <= 10:  # Classes are numbered from 0 or 1, so a run such as 3 to 9 is a scale.
+        return (
+            "regression" if consecutive and len(values) > 4 and values[0] > 1 else "classification"
+        )
+    even = counts.min() >= 20 and counts.max() <= 1.25 * counts.min()
+    numbered = consecutive and values[0] in (0, 1) and len(values) <= 100
+    return "classification" if numbered and even else "regression"
+
+
+def check_target(target: Column, task: str) -> None:
+    """Refuse a target, without gaps, that the task cannot learn."""
+    name, distinct = quote(target.name), target.nunique()
+    if distinct == 1:
+        raise ValueError(
+            f"The target {name} is always {quote(target.iloc[0])}, so there is nothing to learn. "
+            "Name another column with --target."
+        )
+    if task == "regression":
+        if target.dtype.kind not in "biuf":
+            words = target[pd.to_numeric(target.astype(str), errors="coerce").isna()]
+            raise ValueError(
+                f"Regression needs numbers, but {name} has "
+                f"{quote((words if len(words) else target).iloc[0])}. If that stands for a missing "
+                "value, give it to --missing; or name another column with --target."
+            )
+    elif distinct > MOST_CLASSES or (distinct > 10 and distinct > 0.9 * len(target)):
+        raise ValueError(
+            f"The target {name} has {distinct:,} different values in {len(target):,} rows. Classes "
+            f"must repeat, and the limit is {MOST_CLASSES:,} of them. Name another column with "
+            "--target or, if these are quantities, give --task regression."
+        )
+
+
+def is_identifier(column: Column) -> bool:
+    """Whether it names the rows rather than describes them. The target has no say in this."""
+    if column.dtype.kind in "bM" or (present := column.count()) < max(10, len(column) / 2):
+        return False
+    if (distinct := column.nunique()) < 0.9 * present:
+        return False
+    if column.dtype.kind not in "iuf":
+        return True
+    name, values = _words(column.name), column.dropna().to_numpy(float)
+    if (values % 1).any():
+        return False
+    if _ID_NAME.fullmatch(name):
+        return True
+    if _TIME_NAME.search(name) or _could_be_times(values):
+        return False
+    steps = np.diff(values)
+    if (steps > 0).all() and np.mean(steps == 1) >= 0.9:  # It counts the rows.
+        return True
+    # Serial numbers are long, and crowd together far more than quantities of their size do.
+    crowding = np.median(np.diff(np.unique(values))) * distinct / max(np.median(values), 1)
+    return bool(_SERIAL_NAME.fullmatch(name) and values.min() >= 10_000 and crowding < 0.1)
+
+
+def names_subjects(column: Column) -> bool:
+    """Whether it looks like the identifier of something that has several rows."""
+    named = _ID_NAME.fullmatch(name := _words(column.name)) or _SUBJECT_NAME.fullmatch(name)
+    return bool(named and 10 <= column.nunique() <= 0.9 * column.count())
+
+
+def _words(name: object) -> str:
+    """PassengerId and passenger_ID as "passenger id"."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    return " ".join(re.findall(r"[^\W_]+", parted.lower()))
+
+
+def _could_be_times(values: Array) -> bool:
+    """Years, or seconds since 1970."""
+    return any(a <= values.min() and values.max() <= b for a, b in ((1500, 2200), (6e8, 3e9)))
+
+
+def missing_codes(frame: pd.DataFrame) -> dict[str, list[str]]:
+    """Values such as -200 and 9999 that stand far from all others, and the columns with each."""
+    found = defaultdict(list)
+    for name, column in frame.items():
+        if column.dtype.kind not in "iuf":
+            continue
+        values = column.to_numpy()
+        for extreme in {np.fmin.reduce(values), np.fmax.reduce(values)}:
+            if _CODE.fullmatch(code := f"{extreme:.15g}") and _stands_apart(extreme, values):
+                found[code].append(str(name))
+    return found
+
+
+def _stands_apart(code: float, values: Array) -> bool:
+    others = np.unique(values[(values != code) & ~np.isnan(values)]).astype(float)
+    if len(others) < 3:
+        return False
+    if code < 0 <= others[0] and len(others) >= 10 and (values == code).sum() > 1:
+        return True
+    low, high = np.quantile(others, [0.05, 0.95])
+    return bool(np.abs(others - code).min() > high - low)
+
+
+def likely_leaks(features: pd.DataFrame, target: Array, task: str) -> list[list[str]]:
+    """Columns that all but give the target away, singly or as the terms of a sum."""
+    rows = np.random.default_rng(0).permutation(len(features))[:SAMPLE]
+    features, y = features.iloc[rows], pd.Series(target[rows])
+    if len(y) < 30 or len(y) - y.value_counts().max() < 10:  # Too few to tell from luck.
+        return []
+    y_codes = y.rank().to_numpy() if task == "regression" else pd.factorize(y)[0]
+
+    def unrest(order: Array) -> float:
+        """How much the target changes between neighbours, with the rows in this order."""
+        steps = np.diff(y_codes[order])
+        return float(np.mean(steps**2 if task == "regression" else steps != 0))
+
+    limit = unrest(np.arange(len(y))) * (0.02 if task == "regression" else 0.05)
+    leaks = [[str(name)] for name, column in features.items() if unrest(_order(column)) < limit]
+    if not leaks and task == "regression" and (terms := _terms_of_sum(features, target[rows])):
+        return [terms]
+    return leaks
+
+
+def _order(column: Column) -> Array:
+    values = column.to_numpy() if column.dtype.kind in "iufM" else pd.factorize(column)[0]
+    return np.argsort(values, kind="stable")
+
+
+def _terms_of_sum(features: pd.DataFrame, y: Array) -> list[str]:
+    """The few columns of which the target is an exact weighted sum, such as parts of a total."""
+    names = [n for n, c in features.items() if c.dtype.kind in "iuf" and c.notna().all()]
+    if not 1 < len(names) <= min(200, len(y) // 3):
+        return []
+    X = np.column_stack([as_numbers(features[name]) for name in names])
+    with np.errstate(all="ignore"):
+        X, y = (np.nan_to_num((a - a.mean(axis=0)) / a.std(axis=0)) for a in (X, y))
+    weights = np.linalg.lstsq(X, y)[0]
+    terms = [str(name) for name, weight in zip(names, weights, strict=True) if abs(weight) > 1e-3]
+    return terms if np.std(y - X @ weights) < 1e-3 and len(terms) < len(features.columns) else []

@@ -1,0 +1,169 @@
+"""The second pass: deal each partition's rows at random among blocks of one size.
+
+Every block is then a fair sample of all the rows, however they were sorted. Blocks lie in a
+temporary file, or in the workers' memory.
+"""
+
+import tempfile
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed, delayed
+
+from deltarule.distributed.coding import Coding, Folds
+from deltarule.distributed.parts import Part, active_client, compute
+from deltarule.distributed.rounds import Block, Crew, Outcome, Rounds, Turn, take_turn, total
+from deltarule.network.arrays import Array
+from deltarule.training.loop import Loop
+
+BLOCK_BYTES = 32 << 20
+SUMMED_AT_ONCE = 4
+ROWS_FOR_A_WORKER = 5_000  # With fewer, another worker would only cost accuracy.
+
+
+class Blocks:
+    """All the rows, ready for any number of loops."""
+
+    def __init__(
+        self,
+        parts: Sequence[Delayed],
+        lengths: Sequence[int],
+        coding: Coding,
+        folds: Folds,
+        n_inputs: int,
+        n_members: int,
+        device: str,
+        n_threads: int | None,
+    ) -> None:
+        self.n_rows, self._engine, client = sum(lengths), (device, n_threads), active_client()
+        lanes = 1
+        if client:
+            client.wait_for_workers(1)
+            lanes = max(1, min(len(client.nthreads()), self.n_rows // ROWS_FOR_A_WORKER))
+        width = n_inputs + coding.n_target_columns + 2
+        n_blocks = lanes * -(-self.n_rows * width * coding.dtype.itemsize // (lanes * BLOCK_BYTES))
+        deal = delayed(partial(_dealt, coding, folds, n_blocks))
+        hands = [
+            da.from_delayed(deal(part, n), (n_blocks, -(-n // n_blocks), width), coding.dtype)
+            for part, n in zip(parts, lengths, strict=True)
+            if n
+        ]
+        unpack = partial(_unpacked, n_inputs, coding.has_class_numbers, n_members)
+        self._store = OnWorkers(hands, unpack, client, lanes) if client else OnDisk(hands, unpack)
+        self._lengths = self._store.lengths()
+
+    def take_over(self, loop: Loop) -> Loop:
+        return Rounds.like(loop, self._store, self._lengths, *self._engine)
+
+
+def _dealt(coding: Coding, folds: Folds, n_blocks: int, part: Part, length: int) -> Array:
+    """(blocks, rows, columns). Rows of zeros, which have no weight, fill it up."""
+    if len(part.ids) != length:
+        raise ValueError(
+            "A partition had other rows when it was read again. Persist the data, or write it to "
+            "Parquet, before training on it."
+        )
+    random = np.random.default_rng(part.ids[0] + 1)
+    matrix = coding.matrix(part, folds.of(part, random))
+    dealt = np.zeros((length + -length % n_blocks, matrix.shape[1]), matrix.dtype)
+    dealt[random.permutation(len(dealt))[:length]] = matrix
+    return dealt.reshape(n_blocks, -1, matrix.shape[1])
+
+
+def _unpacked(n_inputs: int, has_class_numbers: bool, n_members: int, matrix: Array) -> Block:
+    matrix = matrix.reshape(-1, matrix.shape[-1])
+    order = np.random.default_rng(0).permutation(len(matrix))  # They lie partition by partition.
+    X, rest = matrix[order, :n_inputs], matrix[order, n_inputs:]
+    targets, weights = rest[:, 0] if has_class_numbers else rest[:, :-2], rest[:, -2].copy()
+    rows = [np.flatnonzero((weights > 0) & (rest[:, -1] != m)) for m in range(n_members)]
+    return Block(X, np.ascontiguousarray(targets), weights, rows)
+
+
+class OnDisk:
+    """One block is in memory at a time. The file has no name, so not even a crash leaves it."""
+
+    lanes = 1
+
+    def __init__(self, hands: Sequence[Any], unpack: Callable[[Array], Block]) -> None:
+        folder = dask.config.get("temporary-directory")
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        starts = np.cumsum([0, *(hand.shape[1] for hand in hands)]).tolist()
+        self._shape, self._dtype = (starts.pop(), hands[0].shape[2]), hands[0].dtype
+        self._unpack, self._n_blocks = unpack, len(hands[0])
+        self._loaded: dict[int, Block] = {}
+        compute(*map(delayed(self._write), hands, starts))
+
+    def lengths(self) -> list[int]:
+        return [self._block(number).most_rows() for number in range(self._n_blocks)]
+
+    def round(self, crews: Sequence[Crew]) -> list[Outcome]:
+        return [take_turn(self._block(*blocks), states, *turns) for states, blocks, turns in crews]
+
+    def _seek(self, block: int, row: int) -> None:
+        self._file.seek((block * self._shape[0] + row) * self._shape[1] * self._dtype.itemsize)
+
+    def _write(self, hand: Array, start: int) -> None:
+        for block, rows in enumerate(hand):
+            self._seek(block, start)
+            self._file.write(rows.data)
+
+    def _block(self, number: int) -> Block:
+        if number not in self._loaded:
+            self._loaded.clear()
+            self._seek(number, 0)
+            self._file.readinto((matrix := np.empty(self._shape, self._dtype)).data)
+            self._loaded[number] = self._unpack(matrix)
+        return self._loaded[number]
+
+
+class OnWorkers:
+    """Block b lies with the worker of lane b mod `lanes`. Dask rebuilds any that are lost."""
+
+    def __init__(
+        self, hands: Sequence[Any], unpack: Callable[[Array], Block], client: Any, lanes: int
+    ) -> None:
+        self.lanes, self._client = lanes, client
+        self._workers = sorted(client.nthreads())[:lanes]
+        matrices = da.concatenate(hands, axis=1).rechunk((1, -1, -1)).to_delayed().ravel()
+        futures = client.compute(list(matrices))
+        self._blocks = [self._submit(b, unpack, future) for b, future in enumerate(futures)]
+
+    def lengths(self) -> list[int]:
+        futures = [self._submit(b, Block.most_rows, block) for b, block in enumerate(self._blocks)]
+        return list(self._client.gather(futures))
+
+    def round(self, crews: Sequence[Crew]) -> list[Outcome]:
+        self._replace_lost_workers()
+        # States go inside a task, since what is scattered instead would be lost with its worker.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            futures = [self._start(*crew) for crew in crews]
+        return list(self._client.gather(futures))
+
+    def _start(self, states: Array, blocks: Sequence[int], turns: Sequence[Turn]) -> Any:
+        """The client sends one copy of the states and gets one back. Workers pass on the rest."""
+        shared = self._submit(0, np.asarray, states) if len(blocks) > 1 else states
+        futures = [
+            self._submit(block, take_turn, self._blocks[block], shared, turn)
+            for block, turn in zip(blocks, turns, strict=True)
+        ]
+        while len(futures) > 1:
+            groups = (
+                futures[i : i + SUMMED_AT_ONCE] for i in range(0, len(futures), SUMMED_AT_ONCE)
+            )
+            futures = [self._client.submit(total, *group, pure=False) for group in groups]
+        return futures[0]
+
+    def _submit(self, block: int, work: Callable[..., Any], *arguments: Any) -> Any:
+        where = {"workers": self._workers[block % self.lanes], "allow_other_workers": True}
+        return self._client.submit(work, *arguments, pure=False, **where)
+
+    def _replace_lost_workers(self) -> None:
+        alive = self._client.nthreads().keys()
+        spare = iter(sorted(alive - {*self._workers}))
+        self._workers = [w if w in alive else next(spare, w) for w in self._workers]

@@ -1,0 +1,49 @@
+"""A first layer that holds most of the weights, with its inputs in two halves.
+
+Threads that split rows must each read all the weights, which others have just written. Splitting
+the inputs instead leaves each half of the weights, and of the batch, on the core that will update
+it, and only sums cross over. There are two halves on any number of threads, so the bits agree.
+"""
+
+from deltarule.engines.cpu.compiling import kernel, spliced
+from deltarule.engines.cpu.inputs import gather
+from deltarule.engines.cpu.plan import ZEROS, Job, Piece, Plan, Source
+from deltarule.engines.cpu.pointers import Reals
+from deltarule.engines.cpu.tile import multiply
+from deltarule.engines.cpu.vectors import lanes, load, store
+
+
+@spliced
+def partial_sums(
+    plan: Plan, source: Source, job: Job, piece: Piece, split_k: int, share: int
+) -> None:
+    """One thread's share: two (half, run of rows) pairs. The first half has `split_k` inputs."""
+    inputs, layer, work = plan.layers[0], plan.layers[1], job.work
+    for pair in range(2 * share, 2 * share + 2):
+        second, run = pair >= job.n_shares, pair % job.n_shares
+        start, stop = piece.n_rows * run // job.n_shares, piece.n_rows * (run + 1) // job.n_shares
+        first, end = (split_k, inputs.width) if second else (0, split_k)
+        gather(source, piece.rows, start, stop, first, end, work + inputs.values, inputs.stride)
+        multiply(
+            work + ((plan.split_k_sums if second else layer.sums) + start * layer.stride),
+            layer.stride,
+            work + ZEROS if second else job.parameters + layer.biases,
+            0,
+            work + (inputs.values + start * inputs.stride + first),
+            inputs.stride,
+            1,
+            job.parameters + (layer.weights + first * layer.stride),
+            layer.stride,
+            stop - start,
+            layer.width,
+            end - first,
+        )
+
+
+@kernel
+def add_partial_sums(plan: Plan, start: int, stop: int, work: Reals) -> None:
+    layer = plan.layers[1]
+    for i in range(start, stop):
+        for j in range(0, layer.width, lanes(work)):
+            cell = work + (i * layer.stride + j)
+            store(cell + layer.sums, load(cell + layer.sums) + load(cell + plan.split_k_sums))

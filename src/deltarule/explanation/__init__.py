@@ -1,0 +1,15 @@
+"""A training step with every number.
+
+sources, fitted, network_file, exercise
+                    from a network, a fitted model or a TOML file to an `Explanation`
+step, mistakes      the numbers, of backpropagation and of the perceptron's rule
+step_scenes, output_equations, mistake_scenes
+                    those numbers as a series of `scenes`, written with `formulas`
+diagram, plane      the scenes' drawings
+result              the scenes as text or a page, and the numbers as JSON
+"""
+
+from deltarule.explanation.result import Explanation
+from deltarule.explanation.sources import explain, explain_step
+
+__all__ = ["Explanation", "explain", "explain_step"]

@@ -1,0 +1,137 @@
+"""Where a network's units and weights go in its drawing. The template turns them into SVG."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from deltarule.explanation.formulas import Writer
+from deltarule.explanation.scenes import Units
+from deltarule.network.arrays import Array
+
+RADIUS, COLUMN, MARGIN = 27, 190, 70
+ROOM_FOR_A_LABEL = 15  # Of the height of a row, for each line of a layer.
+LONGEST_CAPTION = 17
+
+brief = Writer(3)
+
+
+class Node(NamedTuple):
+    x: float
+    y: float
+    name: str
+    caption: str
+    tooltip: str
+    value: str
+    note: str
+    lit: bool
+
+
+class Edge(NamedTuple):
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+    source: str
+    unit: str
+    positive: bool
+    thickness: float
+    active: bool
+    label: str
+    label_x: float
+    label_y: float
+    crowded: bool  # Its label shows only while its unit is singled out.
+
+
+@dataclass
+class Diagram:
+    kind: ClassVar[str] = "diagram"
+    radius: ClassVar[int] = RADIUS
+
+    units: Units
+    weights: list[Array]  # These give the lines their colour and thickness.
+    values: list[Array]  # By level, as far as they are known.
+    labelled: dict[int, Array] = field(default_factory=dict)  # Numbers on the lines, by layer.
+    active: int | None = None  # The layer whose lines stand out.
+    notes: dict[int, tuple[str, Array]] = field(default_factory=dict)  # Under the units, by level.
+    line_label: str = "weights"
+    backward: bool = False
+    flowing: bool = True
+    lit: Sequence[str] = ()  # The units that are being worked on.
+
+    @property
+    def collecting(self) -> bool:
+        """Whether the active lines belong to the units at their start, as in passing δ back."""
+        return self.active is not None and self.lit == self.units.names[self.active]
+
+    @property
+    def width(self) -> int:
+        return 2 * MARGIN + self._column * len(self.weights)
+
+    @property
+    def height(self) -> int:
+        return max(map(self._level_height, range(len(self.units.widths)))) + 8
+
+    @property
+    def _column(self) -> int:
+        return COLUMN if len(self.weights) > 1 else COLUMN * 3 // 2
+
+    @property
+    def _row(self) -> int:
+        return 140 if max(map(len, self.units.shown)) <= 3 else 104
+
+    def _level_height(self, level: int) -> int:
+        return self._row * len(self.units.shown[level]) + 24 * bool(self.units.left_out(level))
+
+    def _places(self, level: int) -> list[tuple[int, float, float]]:
+        """Each shown unit's number and centre."""
+        x, top = MARGIN + self._column * level, (self.height - self._level_height(level)) / 2
+        return [(j, x, top + self._row * (n + 0.5)) for n, j in enumerate(self.units.shown[level])]
+
+    def nodes(self) -> Iterator[Node]:
+        for level, names in enumerate(self.units.names):
+            for j, x, y in self._places(level):
+                tooltip = self.units.captioned(level, j)
+                fits = len(tooltip) <= LONGEST_CAPTION
+                caption = tooltip if fits else tooltip[: LONGEST_CAPTION - 1] + "…"
+                value = brief(self.values[level][j]) if level < len(self.values) else ""
+                symbol, numbers = self.notes.get(level, ("", None))
+                note = "" if numbers is None else f"{symbol} = {brief(numbers[j])}"
+                yield Node(x, y, names[j], caption, tooltip, value, note, names[j] in self.lit)
+
+    def omissions(self) -> Iterator[tuple[float, float, int]]:
+        """Where to say how many units are not drawn."""
+        for level in range(len(self.units.widths)):
+            if count := self.units.left_out(level):
+                _, x, y = self._places(level)[-1]
+                yield x, y + RADIUS + 39, count
+
+    def edges(self) -> Iterator[Edge]:
+        names, shown = self.units.names, self.units.shown
+        drawn = [W[np.ix_(shown[k], shown[k + 1])] for k, W in enumerate(self.weights)]
+        largest = max(np.abs(W).max() for W in drawn) or 1.0
+        for k, W in enumerate(self.weights):
+            sources, ends = self._places(k), self._places(k + 1)
+            labels, fans = self.labelled.get(k), min(drawn[k].shape) > 1
+            crowded = fans and drawn[k].size * ROOM_FOR_A_LABEL > self._row
+            # Labels sit at the end from which fewer lines fan out, where they fall evenly apart.
+            along = min(0.4, 1 / (min(len(sources), len(ends)) + 1))
+            along = along if len(ends) <= len(sources) else 1 - along
+            along = 0.5 if crowded else along
+            for i, left, y1 in sources:
+                for j, right, y2 in ends:
+                    x1, x2 = left + RADIUS, right - RADIUS
+                    yield Edge(
+                        *(x1, y1, x2, y2),
+                        source=names[k][i],
+                        unit=names[k + 1][j],
+                        positive=W[i, j] >= 0,
+                        thickness=round(1 + 3 * abs(W[i, j]) / largest, 1),
+                        active=k == self.active
+                        and (self.collecting or names[k + 1][j] in self.lit),
+                        label="" if labels is None else brief(labels[i, j]),
+                        label_x=round(x1 + along * (x2 - x1), 1),
+                        label_y=round(y1 + along * (y2 - y1), 1),
+                        crowded=crowded,
+                    )

@@ -1,0 +1,182 @@
+"""The perceptron's learning, told a mistake at a time."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from deltarule.explanation.diagram import Diagram
+from deltarule.explanation.formulas import Writer
+from deltarule.explanation.mistakes import (
+    MOST_CORRECTIONS,
+    Correction,
+    Mistakes,
+    sums,
+    unit_weights,
+)
+from deltarule.explanation.plane import Plane, Scatter
+from deltarule.explanation.scenes import (
+    Equation,
+    Scene,
+    Table,
+    Units,
+    View,
+    counted,
+    most_important,
+)
+from deltarule.network.arrays import Array
+from deltarule.network.network import Network
+
+
+class MistakeScenes:
+    def __init__(self, mistakes: Mistakes, view: View) -> None:
+        self.run, self.view, self.write = mistakes, view, Writer(view.digits)
+        self.given = mistakes.exercise
+        self.n_inputs, n_units = mistakes.network.weights[0].shape
+        corrected = np.bincount([c.unit for c in mistakes.corrections], minlength=n_units)
+        own_class = self.given.targets[mistakes.rows[0]] > 0
+        self.importance = corrected + own_class / 2
+        self.units = Units([np.abs(self.given.X[mistakes.rows]).max(axis=0), self.importance], view)
+        self.featured = self.units.opened[1] if self.units.opened else int(self.importance.argmax())
+        self.scatters: dict[int, Scatter] = {}
+        self.title = view.title or "A perceptron, mistake by mistake"
+        self.subtitle = (
+            f"{counted(self.n_inputs, 'input')} · {counted(n_units, 'step unit')} · "
+            f"{self.given.mode} · learning rate ρ = {self.write(self.given.learning_rate)}"
+        )
+
+    def __iter__(self) -> Iterator[Scene]:
+        yield self._start()
+        for number, correction in enumerate(self.run.corrections, start=1):
+            if not self.units.opened or correction.unit == self.featured:
+                yield self._correction(number, correction)
+        yield self._end()
+
+    def _start(self) -> Scene:
+        run = self.run
+        text = [
+            "A unit answers 1 if its weighted sum u is above 0, and otherwise -1. A row with "
+            "target t is a mistake if t × u ≤ 0, and only mistakes move the weights.",
+            *self.view.notes,
+        ]
+        equations = list(self._state(run.network))
+        drawing = self._still(run.network)
+        return Scene("Start", "The starting weights", text, drawing, self._rules, equations)
+
+    def _state(self, network: Network) -> Iterator[Equation]:
+        """The shown units' weights and, if there is only one row, their sums on it."""
+        run, units = self.run, self.units
+        for j in [self.featured] if units.opened else units.shown[1]:
+            name, w, inputs = units.names[1][j], unit_weights(network, j), self._inputs(units)
+            if len(run.rows) == 1:
+                row = int(run.rows[0])
+                u = sums(network, self.given.X[[row]])[0, j]
+                yield self._sum(f"u[{name}]", j, row, w, u, inputs)
+                continue
+            for i in inputs:
+                yield Equation(units.weight(0, i, j), "", self.write(w[i]), name, units.label(0, i))
+            yield Equation(units.weight(0, None, j), "", self.write(w[-1]), name, units.label(1, j))
+
+    def _inputs(self, units: Units) -> Sequence[int]:
+        return range(self.n_inputs) if units.opened else units.shown[0]
+
+    def _sum(
+        self, symbol: str, j: int, row: int, w: Array, u: float, inputs: Sequence[int]
+    ) -> Equation:
+        write, t = self.write, self.given.targets[row, j]
+        working = f"{write.dot(w[:-1], self.given.X[row], inputs)} + {write.operand(w[-1])}"
+        remark = f"t = {t:g}, so {'right' if t * u > 0 else 'a mistake'}"
+        return Equation(symbol, working, write(u), self.units.names[1][j], remark)
+
+    def _correction(self, number: int, c: Correction) -> Scene:
+        write, numbers = self.write, self.given.numbers[c.rows]
+        X, t = self.given.X[c.rows], self.given.targets[c.rows, c.unit]
+        units = Units([np.abs(X).max(axis=0), self.importance], self.view)
+        name, inputs, shown = units.names[1][c.unit], self._inputs(units), most_important(c.sums)
+        equations = [
+            self._sum(f"u[row {numbers[n]}]", c.unit, c.rows[n], c.before, c.sums[n], inputs)
+            for n in shown
+        ]
+        for i in [*inputs, None] if self.given.update_biases else inputs:
+            if i is None:
+                pull, place = write.total(t, shown, lambda n: write.operand(t[n])), -1
+            else:
+                pull, place = write.dot(t, X[:, i], shown), i
+            pull = f"({pull})" if len(t) > 1 else pull
+            working = f"{write(c.before[place])} + {write(self.given.learning_rate)} × {pull}"
+            weight = units.weight(0, i, c.unit)
+            equations.append(Equation(weight, working, write(c.after[place]), name))
+        title, text = self._account(number, c)
+        drawing = self._drawing(c.unit, c.after, c.before, c.rows, units)
+        return Scene(f"Epoch {c.epoch}", title, [text], drawing, self._rules, equations)
+
+    def _account(self, number: int, c: Correction) -> tuple[str, str]:
+        """A correction's title, and what happens in it."""
+        name, label = self.units.names[1][c.unit], self.units.label(1, c.unit)
+        whose = f"{name} ({label})" if label else name
+        boundary = "the boundary" if self.units.widths[1] == 1 else f"the boundary of {whose}"
+        if self.given.mode == "batch":
+            title = f"Update {number}: {counted(len(c.rows), 'mistake')} in epoch {c.epoch}"
+            return title, f"All the mistakes are added up, and move {boundary} at once."
+        where = "on the wrong side of" if c.sums[0] else "exactly on"
+        action = "added to" if self.given.targets[c.rows[0], c.unit] > 0 else "taken from"
+        return (
+            f"Mistake {number}: row {self.given.numbers[c.rows[0]]} in epoch {c.epoch}",
+            f"The row lies {where} {boundary}, so ρ times the row is {action} the weights.",
+        )
+
+    @property
+    def _rules(self) -> list[str]:
+        total = "Σ " if self.given.mode == "batch" else ""
+        rules = ["u = Σ w × x + b", f"w ← w + ρ × {total}t × x", f"b ← b + ρ × {total}t"]
+        return rules if self.given.update_biases else rules[:-1]
+
+    def _end(self) -> Scene:
+        run = self.run
+        (before, J), (after, new_J) = run.errors(run.network), run.errors(run.new_network)
+        rows = "this row" if len(run.rows) == 1 else f"these {len(run.rows):,} rows"
+        if not run.corrections:
+            text = f"The perceptron makes no mistake on {rows}, so nothing changes."
+        elif not after:
+            text = f"After {counted(len(run.corrections), 'update')} it makes no mistake on {rows}."
+        elif len(run.rows) == 1:
+            text = "One update was not enough to put the row on the right side."
+        else:
+            cut_short = len(run.corrections) >= MOST_CORRECTIONS
+            spent = counted(
+                *((len(run.corrections), "update") if cut_short else (run.epochs, "epoch"))
+            )
+            text = (
+                f"This stops after {spent}, with mistakes left. If a straight boundary can "
+                "separate the classes, the rule will find one. If none can, it never settles."
+            )
+        table = Table(
+            ["", "before", "after"],
+            [["mistakes", str(before), str(after)], ["J", self.write(J), self.write(new_J)]],
+        )
+        rules, equations = ["J = Σ -t × u over the mistakes"], list(self._state(run.new_network))
+        drawing = self._still(run.new_network)
+        return Scene("Result", "The final weights", [text], drawing, rules, equations, table)
+
+    def _still(self, network: Network) -> Diagram | Plane:
+        rows = self.run.rows if len(self.run.rows) == 1 else self.run.rows[:0]
+        weights = unit_weights(network, self.featured)
+        return self._drawing(self.featured, weights, None, rows, self.units)
+
+    def _drawing(
+        self, j: int, weights: Array, earlier: Array | None, rows: Array, units: Units
+    ) -> Diagram | Plane:
+        """With two inputs, unit j's boundary among the rows. Otherwise the unit and its weights."""
+        if self.n_inputs == 2:
+            if j not in self.scatters:
+                axes = [units.captioned(0, i) for i in range(2)]
+                name = units.label(1, j)
+                self.scatters[j] = Scatter(
+                    f"rows-{j}", self.given.X, self.given.targets[:, j], axes, name
+                )
+            return Plane(self.scatters[j], weights, earlier, rows)
+        W = np.repeat(weights[:-1, None], units.widths[1], axis=1)
+        values = [self.given.X[rows[0]]] if len(rows) == 1 else []
+        drawing = Diagram(units.only(1, j), [W], values, {0: W})
+        drawing.notes = {1: ("b", np.full(units.widths[1], weights[-1]))}
+        drawing.line_label = "weights" if earlier is None else "new weights"
+        return drawing

@@ -1,0 +1,122 @@
+"""The numbers of the perceptron's delta rule, mistake by mistake."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deltarule.explanation.exercise import Exercise
+from deltarule.explanation.step import check_computable, descend
+from deltarule.network.arrays import Array
+from deltarule.network.backprop import forward
+from deltarule.network.network import Network
+
+MOST_CORRECTIONS = 100  # No row is begun after this many. Inseparable data never runs out of them.
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """One unit's update: for one row online, or for all that it got wrong in batch mode."""
+
+    epoch: int
+    unit: int
+    rows: Array
+    sums: Array  # (rows,)
+    before: Array  # The unit's weights, with its bias last.
+    after: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Mistakes:
+    exercise: Exercise
+    network: Network
+    new_network: Network
+    rows: Array  # Those that an epoch visits, in order.
+    epochs: int  # How many were begun.
+    corrections: list[Correction]
+
+    def errors(self, network: Network) -> tuple[int, float]:
+        """The mistakes on the visited rows, over all units, and J = Σ −t u over those."""
+        margins = self.exercise.targets[self.rows] * sums(network, self.exercise.X[self.rows])
+        return int((margins <= 0).sum()), float(np.maximum(-margins, 0).sum())
+
+    def to_dict(self) -> dict[str, Any]:
+        before, after = self.errors(self.network), self.errors(self.new_network)
+        return {
+            "rule": "perceptron",
+            "mode": self.exercise.mode,
+            "learning_rate": self.exercise.learning_rate,
+            "update_biases": self.exercise.update_biases,
+            "epochs": self.epochs,
+            "mistakes_before": before[0],
+            "mistakes_after": after[0],
+            "loss_before": before[1],
+            "loss_after": after[1],
+            "weights": self.network.weights[0],
+            "biases": self.network.biases[0],
+            "new_weights": self.new_network.weights[0],
+            "new_biases": self.new_network.biases[0],
+            "corrections": [
+                {
+                    "epoch": c.epoch,
+                    "unit": c.unit + 1,
+                    "rows": self.exercise.numbers[c.rows],
+                    "targets": self.exercise.targets[c.rows, c.unit],
+                    "sums": c.sums,
+                    "new_weights": c.after[:-1],
+                    "new_bias": c.after[-1],
+                }
+                for c in self.corrections
+            ],
+        }
+
+
+def sums(network: Network, X: Array) -> Array:
+    u: Array = forward(np, network.architecture, network.parameters, X)[0].u
+    return u
+
+
+def unit_weights(network: Network, unit: int) -> Array:
+    return np.append(network.weights[0][:, unit], network.biases[0][unit])
+
+
+@np.errstate(all="ignore")  # The results are checked.
+def follow_mistakes(exercise: Exercise) -> Mistakes:
+    """Visit the rows in order until an epoch has no mistake, or there have been enough."""
+    X, targets = exercise.X, exercise.targets
+    if not np.isin(targets, (-1, 1)).all():
+        raise ValueError("A perceptron's targets must each be -1 or 1. Write -1 in place of 0.")
+    start = network = deepcopy(exercise.network)
+    rows = np.arange(len(X)) if exercise.row is None else np.array([exercise.row])
+    corrections: list[Correction] = []
+    for epoch in range(1, 1 + (exercise.epochs if exercise.row is None else 1)):
+        so_far = len(corrections)
+        for batch in rows[None] if exercise.mode == "batch" else rows[:, None]:
+            network, made = _learn(exercise, network, batch, epoch)
+            corrections += made
+            if len(corrections) >= MOST_CORRECTIONS:
+                break
+        if not so_far < len(corrections) < MOST_CORRECTIONS:
+            break
+    check_computable(sums(network, X[rows]))
+    return Mistakes(exercise, start, network, rows, epoch, corrections)
+
+
+def _learn(
+    exercise: Exercise, network: Network, rows: Array, epoch: int
+) -> tuple[Network, list[Correction]]:
+    X, t = exercise.X[rows], exercise.targets[rows]
+    u = sums(network, X)
+    check_computable(u)
+    wrong = t * u <= 0
+    if not wrong.any():
+        return network, []
+    delta = -t * wrong  # ∂J/∂u, so that descending adds ρ t x for each mistake.
+    gradient = {"weights.0": X.T @ delta, "biases.0": delta.sum(axis=0) * exercise.update_biases}
+    new = descend(network, gradient, exercise.learning_rate)
+    return new, [
+        Correction(epoch, j, rows[its], u[its, j], unit_weights(network, j), unit_weights(new, j))
+        for j, its in enumerate(wrong.T)
+        if its.any()
+    ]

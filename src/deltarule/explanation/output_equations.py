@@ -1,0 +1,137 @@
+"""The equations that depend on the loss: E itself, the last layer's deltas, and softmax."""
+
+import numpy as np
+
+from deltarule.explanation import formulas
+from deltarule.explanation.formulas import Writer, case, in_symbols
+from deltarule.explanation.scenes import Equation, Units
+from deltarule.explanation.step import LayerStep, Step
+from deltarule.network.activations import derivative, log_softmax
+from deltarule.network.arrays import Array
+from deltarule.network.backprop import loss_derivative, row_losses
+
+LARGEST_PLAIN_EXPONENT = 30  # Beyond this, softmax is written with its largest sum taken away.
+NEARLY_CERTAIN = 1e-3
+
+Worked = tuple[list[str], list[Equation]]  # The rules in symbols, and with the values put in.
+
+
+def activation_slope(write: Writer, layer: LayerStep, j: int, name: str) -> tuple[float, Equation]:
+    """f′(u) of one unit."""
+    u, z = layer.sums[j], layer.outputs[j]
+    value = float(derivative(np, layer.activation, u, z, layer.slope))
+    formula = case(formulas.ACTIVATIONS[layer.activation].derivative, u > 0)
+    working = formula.format(u=write.operand(u), z=write.operand(z), **write.slope(layer.slope))
+    return value, Equation(f"f′[{name}]", working, write(value), name)
+
+
+def slope_rule(write: Writer, layer: LayerStep, z: str) -> str:
+    formula = formulas.ACTIVATIONS[layer.activation].derivative
+    return "f′ = " + in_symbols(formula, "u > 0", u="u", z=z, **write.slope(layer.slope))
+
+
+class OutputEquations:
+    def __init__(self, step: Step, units: Units, write: Writer) -> None:
+        self.step, self.write, self.net = step, write, step.network.architecture
+        self.layer, self.names, self.shown = step.layers[-1], units.names[-1], units.shown[-1]
+        self.u, self.y, self.t = self.layer.sums, self.layer.outputs, step.target
+        self.softmax = self.layer.activation == "softmax"
+        self.shift = self.u.max() if np.abs(self.u).max() > LARGEST_PLAIN_EXPONENT else 0.0
+        self.constants = {"p": write(self.net.loss_parameter), **write.slope(self.layer.slope)}
+
+    def softmax_outputs(self) -> Worked:
+        write, powers = self.write, np.exp(self.u - self.shift)
+        total = write(powers.sum())
+        terms = write.total(powers, self.shown, lambda j: f"e^{self._exponent(j)}")
+        equations = [Equation("S", terms, total)] + [
+            Equation(
+                name := self.names[j], f"e^{self._exponent(j)} / {total}", write(self.y[j]), name
+            )
+            for j in self.shown
+        ]
+        power = "e^(u - max u)" if self.shift else "e^u"
+        return [f"S = Σ {power}", f"y = {power} / S"], equations
+
+    def _exponent(self, j: int) -> str:
+        u = self.write.operand(self.u[j])
+        return f"({u} - {self.write.operand(self.shift)})" if self.shift else u
+
+    def loss(self) -> Worked:
+        write, parts = self.write, self._loss_parts()
+        rule = "E = Σ " if len(parts) > 1 else "E = "
+        formula = self._loss_formula()
+        bracketed = "({})" if len(parts) > 1 and self.net.loss != "squared_error" else "{}"
+        rules = [rule + bracketed.format(self._in_symbols(formula))]
+        if len(parts) == 1:
+            return rules, [Equation("E", self._loss_part(0), write(self.step.loss_before))]
+        equations = [
+            Equation(f"E[{self.names[j]}]", self._loss_part(j), write(parts[j]), self.names[j])
+            for j in self.shown
+        ]
+        total = write.total(parts, self.shown, lambda j: write.operand(parts[j]))
+        return rules, [*equations, Equation("E", total, write(self.step.loss_before))]
+
+    def _loss_parts(self) -> Array:
+        """Each output's share of E. Unless softmax ties them, each is a row of its own."""
+        if self.softmax and self.net.loss == "cross_entropy":
+            parts: Array = -self.t * log_softmax(np, self.u[None])[0]
+        else:
+            parts = row_losses(np, self.net, self.u[:, None], self.y[:, None], self.t[:, None])
+        return parts
+
+    def _loss_formula(self) -> str | tuple[str, str]:
+        if not self.net.has_likelihood:
+            return formulas.LOSSES[self.net.loss].function
+        if self.net.loss == "poisson":
+            return formulas.POISSON_LIKELIHOOD
+        return formulas.SOFTMAX_LIKELIHOOD if self.softmax else formulas.LOGISTIC_LIKELIHOOD
+
+    def _loss_part(self, j: int) -> str:
+        formula, y = self._loss_formula(), self.y[j]
+        if formula == formulas.LOGISTIC_LIKELIHOOD and min(y, 1 - y) < NEARLY_CERTAIN:
+            formula = formulas.LOGISTIC_FROM_SUM
+        elif formula == formulas.SOFTMAX_LIKELIHOOD and y == 0:
+            total, t = self.write(np.exp(self.u - self.shift).sum()), self.write(self.t[j])
+            return formulas.SOFTMAX_FROM_SUM.format(t=t, S=total, u=self._exponent(j))
+        elif formula == formulas.POISSON_LIKELIHOOD and self.t[j] == 0:
+            formula = "{y}"  # t ln t tends to 0.
+        return self._in_values(formula, j)
+
+    def deltas(self) -> Worked:
+        if self.net.has_likelihood:
+            formula = "{y} - {t}" if self.layer.slope == 1 else "{times_a}({y} - {t})"
+            equations = [self._delta(j, self._in_values(formula, j)) for j in self.shown]
+            return [f"δ = {self._in_symbols(formula)}"], equations
+        write, slope = self.write, formulas.LOSSES[self.net.loss].derivative
+        d_y = loss_derivative(np, self.net, self.u, self.y, self.t)
+        rules, equations = [f"∂E/∂y = {self._in_symbols(slope)}"], []
+        for j in self.shown:
+            name = self.names[j]
+            equations.append(
+                Equation(f"∂E/∂{name}", self._in_values(slope, j), write(d_y[j]), name)
+            )
+            if not self.softmax:
+                value, equation = activation_slope(write, self.layer, j, name)
+                equations += [equation, self._delta(j, write.product(d_y[j], value))]
+        if not self.softmax:
+            return [*rules, slope_rule(write, self.layer, "y"), "δ = ∂E/∂y × f′"], equations
+        mean = float(d_y @ self.y)
+        equations.append(Equation("G", write.dot(d_y, self.y, self.shown), write(mean)))
+        for j in self.shown:
+            difference = f"({write(d_y[j])} - {write.operand(mean)})"
+            equations.append(self._delta(j, f"{write(self.y[j])} × {difference}"))
+        return [*rules, "G = Σ ∂E/∂y × y", "δ = y × (∂E/∂y - G)"], equations
+
+    def _delta(self, j: int, working: str) -> Equation:
+        name = self.names[j]
+        return Equation(f"δ[{name}]", working, self.write(self.layer.deltas[j]), name)
+
+    def _in_symbols(self, formula: str | tuple[str, str]) -> str:
+        condition = formulas.LOSS_CASES.get(self.net.loss, "")
+        return in_symbols(formula, condition, y="y", t="t", **self.constants)
+
+    def _in_values(self, formula: str | tuple[str, str], j: int) -> str:
+        error = self.y[j] - self.t[j]
+        above = abs(error) > self.net.loss_parameter if self.net.loss == "huber" else error > 0
+        u, y, t = (self.write.operand(values[j]) for values in (self.u, self.y, self.t))
+        return case(formula, above).format(u=u, y=y, t=t, **self.constants)

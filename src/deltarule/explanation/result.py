@@ -1,0 +1,122 @@
+"""An explanation, and the forms that it takes: text, JSON, a page and a notebook's display."""
+
+import html
+import json
+import textwrap
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from deltarule.explanation.mistake_scenes import MistakeScenes
+from deltarule.explanation.mistakes import Mistakes
+from deltarule.explanation.scenes import Equation, Scene, Table, View
+from deltarule.explanation.step import Step
+from deltarule.explanation.step_scenes import StepScenes
+from deltarule.files import PathLike, write_atomically
+from deltarule.network.network import Network
+from deltarule.pages import render
+from deltarule.text import printable
+
+PROSE_WIDTH = 88
+
+
+class Explanation:
+    """Print it, leave it as the last line of a notebook's cell, or `save` it as a page.
+
+    `numbers` holds every value in full, and `new_network` is the network after the step.
+    """
+
+    def __init__(self, numbers: Step | Mistakes, view: View) -> None:
+        self.numbers, self._view = numbers, view
+        self._scenes = (
+            StepScenes(numbers, view) if isinstance(numbers, Step) else MistakeScenes(numbers, view)
+        )
+
+    @property
+    def new_network(self) -> Network:
+        return self.numbers.new_network
+
+    def open(self, unit: str) -> "Explanation":
+        """The same, with every weight of one unit, such as "h37", however wide its layer."""
+        return Explanation(self.numbers, replace(self._view, unit=unit))
+
+    def rounded(self, digits: int) -> "Explanation":
+        """The same, written to so many significant digits."""
+        return Explanation(self.numbers, replace(self._view, digits=digits))
+
+    def to_json(self) -> str:
+        """Every number in full, with the numerical derivatives of the parameters on show."""
+        view, record = self._view, self.numbers.to_dict()
+        record |= {"input_labels": view.input_labels, "output_labels": view.output_labels}
+        for name, scaled in ("input", view.scaled_inputs), ("target", view.scaled_target):
+            if scaled:
+                raw, scaling = scaled
+                record[f"{name}_scaling"] = {
+                    "raw": raw,
+                    "centre": scaling.shift,
+                    "spread": scaling.spread,
+                }
+        if isinstance(self._scenes, StepScenes):
+            record["checks"] = [check._asdict() for check in self._scenes.checks]
+        return json.dumps(record, default=lambda array: array.tolist(), allow_nan=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        record: dict[str, Any] = json.loads(self.to_json())
+        return record
+
+    def to_html(self) -> str:
+        """A page that needs no other file."""
+        scenes = list(self._scenes)
+        scatters = {s.key: s for scene in scenes if (s := getattr(scene.drawing, "scatter", None))}
+        return render(
+            "explanation.html",
+            title=self._scenes.title,
+            subtitle=self._scenes.subtitle,
+            scenes=scenes,
+            scatters=scatters.values(),
+            phases=list(dict.fromkeys(scene.phase for scene in scenes)),
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write the page."""
+        write_atomically(path, self.to_html().encode())
+
+    def __str__(self) -> str:
+        lines = [self._scenes.title, self._scenes.subtitle]
+        for scene in self._scenes:  # A perceptron's rule is stated once, not at every mistake.
+            body = _lines(replace(scene, rules=[]) if scene.phase.startswith("Epoch") else scene)
+            lines += ["", scene.title, "-" * len(scene.title), *body]
+        return "\n".join(printable(line).rstrip() for line in lines)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        """In a frame, which keeps the page's styles and keys apart from the notebook's."""
+        return (
+            f'<iframe title="{html.escape(self._scenes.title)}" sandbox="allow-scripts" '
+            'style="width: 100%; height: 720px; border: 0; resize: vertical" '
+            f'srcdoc="{html.escape(self.to_html())}"></iframe>'
+        )
+
+
+def _lines(scene: Scene) -> Iterator[str]:
+    for paragraph in scene.text:
+        yield from textwrap.wrap(paragraph, PROSE_WIDTH)
+    yield from (f"    {rule}" for rule in scene.rules)
+    if scene.equations:
+        width = max(len(equation.name) for equation in scene.equations)
+        yield from ["", *(_equation(equation, width) for equation in scene.equations)]
+    if scene.table:
+        yield from ["", *_table(scene.table)]
+
+
+def _equation(equation: Equation, width: int) -> str:
+    line = " = ".join(filter(None, [equation.name.ljust(width), equation.steps, equation.result]))
+    return f"{line}    {equation.remark}"
+
+
+def _table(table: Table) -> Iterator[str]:
+    rows = [table.header, *table.rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])

@@ -1,0 +1,83 @@
+"""From a TOML file, a network or a fitted model to its explanation."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deltarule.explanation.exercise import Exercise, as_rows
+from deltarule.explanation.mistakes import follow_mistakes
+from deltarule.explanation.network_file import blaming, read_network_file
+from deltarule.explanation.result import Explanation
+from deltarule.explanation.step import take_step
+from deltarule.network.network import Network
+
+DEFAULT_RATE = 0.1
+
+
+def explain(
+    source: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    row: int | None = None,
+    learning_rate: float | None = None,
+    update_biases: bool | None = None,
+    epochs: int | None = None,
+    mode: str | None = None,
+    from_zero: bool = False,
+) -> Explanation:
+    """A training step with every number. Nothing that is passed in is changed.
+
+    `source` is the path of a TOML network, or else a `Network` or a fitted MLP or perceptron with
+    rows `X` and their targets `y`. `row` is an index, by default 0. `learning_rate` and
+    `update_biases` replace the source's own.
+
+    A perceptron that is given no `row` goes through them all, in the `mode` "online" or "batch",
+    for at most `epochs`. With `from_zero` it starts again from weights of 0.
+    """
+    exercise = exercise_of(source, X, y, row)
+    changes = {"learning_rate": learning_rate, "update_biases": update_biases}
+    return work_through(exercise, **changes, epochs=epochs, mode=mode, from_zero=from_zero)
+
+
+def explain_step(
+    network: Network, x: ArrayLike, target: ArrayLike, learning_rate: float, update_biases: bool
+) -> Explanation:
+    exercise = exercise_of(network, x, target, None)
+    if len(exercise.X) > 1:
+        raise ValueError("This takes one row. For several, use deltarule.explain(network, X, y).")
+    return work_through(exercise, row=0, learning_rate=learning_rate, update_biases=update_biases)
+
+
+def exercise_of(source: Any, X: Any, y: Any, row: int | None) -> Exercise:
+    if isinstance(source, str | os.PathLike):
+        if X is not None or y is not None:
+            raise ValueError("A TOML network has its own rows. Load a model with deltarule.load.")
+        with blaming(os.fspath(source)):
+            exercise = read_network_file(source)
+        return exercise if row is None else replace(exercise, row=row)
+    if X is None or y is None:
+        raise ValueError("A network or model needs rows X and their targets y, to be explained.")
+    if isinstance(source, Network):
+        widths = source.architecture.widths
+        X, y = as_rows("inputs", X, widths[0]), as_rows("targets", y, widths[-1])
+        return Exercise(source, X, y, DEFAULT_RATE, row=row)
+    from deltarule.explanation.fitted import fitted_exercise  # It loads pandas.
+
+    return fitted_exercise(source, X, y, row)
+
+
+def work_through(exercise: Exercise, from_zero: bool = False, **changes: Any) -> Explanation:
+    """Explain it, with those of the `changes` that are not None."""
+    changes = {name: value for name, value in changes.items() if value is not None}
+    if not exercise.is_perceptron and (from_zero or {"epochs", "mode"} & {*changes}):
+        raise ValueError("Epochs, a mode and starting from zero are only for a perceptron.")
+    if from_zero:
+        W, b = exercise.network.weights[0], exercise.network.biases[0]
+        changes["network"] = Network([np.zeros_like(W)], [np.zeros_like(b)], "step")
+    exercise = replace(exercise, **changes)
+    numbers = follow_mistakes(exercise) if exercise.is_perceptron else take_step(exercise)
+    return Explanation(numbers, exercise.view)

@@ -1,0 +1,1 @@
+"""The HTML report on a fitted model, and its plots."""

@@ -1,0 +1,164 @@
+"""The measurements behind a diagnosis.
+
+A model does not say whether it has seen these rows. So they are set beside both of its records, the
+training curve and the validation curve, each in that curve's own measure.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deltarule.network.architecture import Architecture
+from deltarule.network.arrays import Array
+from deltarule.network.backprop import forward, row_losses
+from deltarule.network.losses import LOSSES
+from deltarule.report.layers import network_inputs, network_targets
+from deltarule.report.sample import Sample, is_tabular
+
+PROBE_ROWS, FEWEST_PROBE_ROWS = 800, 60
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Errors in one measure, which is 0 for a perfect model."""
+
+    measure: str
+    curve: Array  # By epoch.
+    kept: int  # The place on the curve of the weights that the model has.
+    here: float  # On these rows.
+    margin: float  # Two standard errors of `here`.
+    naive: float  # Of the best constant guess, on these rows.
+
+    @property
+    def recorded(self) -> float:
+        return float(self.curve[self.kept])
+
+
+def keeps_best(sample: Sample) -> bool:
+    model = sample.model
+    stops = is_tabular(model) or model.settings.get("early_stopping")
+    return bool(stops and model.history.scores)
+
+
+def with_training(sample: Sample) -> Comparison | None:
+    """Not for an ensemble, whose curve is one recipe's, under heavy dropout."""
+    model, history = sample.model, sample.model.history
+    if not history.losses or is_tabular(model):
+        return None
+    t, weights = network_targets(sample), _weights(sample)
+    if model.estimator == "Perceptron":
+        if not history.mistakes:
+            return None
+        curve = np.array(history.mistakes) * len(history.mistakes) / history.samples
+        kept = int(curve.argmin()) if model.settings.get("pocket") else -1
+        ours, naive = ((y != t).sum(axis=1) for y in (sample.outputs > 0, t.mean(axis=0) > 0.5))
+        return _compared("share of mistakes", curve, kept, ours, naive, None)
+    last = forward(np, model.net, model.members[0], network_inputs(sample))[-1]
+    ours = row_losses(np, model.net, last.u, last.z, t)
+    naive = row_losses(np, model.net, *_constant_guess(model.net, t, weights), t)
+    after_best = len(history.scores) - int(np.argmax(history.scores)) if keeps_best(sample) else 1
+    return _compared("loss", np.array(history.losses), -after_best, ours, naive, weights)
+
+
+def with_validation(sample: Sample) -> Comparison | None:
+    model, scores = sample.model, np.array(sample.model.history.scores)
+    if not len(scores):
+        return None
+    t, weights, output = network_targets(sample), _weights(sample), model.output
+    mean = np.average(t, axis=0, weights=weights)
+    if is_tabular(model):
+        measure, curve = "squared error", -scores
+        ours, naive = (((y - t) ** 2).sum(axis=1) for y in (sample.outputs, mean))
+    elif sample.task == "regression":
+        measure, curve = "unexplained share of variance", 1 - scores
+        variance = np.where(np.ptp(sample.y, axis=0) > 0, sample.y.var(axis=0), np.inf)
+        guesses = sample.estimates, sample.y.mean(axis=0)
+        ours, naive = (((y - sample.y) ** 2 / variance).mean(axis=1) for y in guesses)
+    else:
+        measure, curve = "share of mistakes", 1 - scores
+        true = sample.y.reshape(len(t), -1)
+        answers = (output.predictions(y) for y in (sample.outputs, np.tile(mean, (len(t), 1))))
+        ours, naive = ((said.reshape(true.shape) != true).any(axis=1) for said in answers)
+    kept = int(curve.argmin()) if keeps_best(sample) else -1
+    return _compared(measure, curve, kept, ours, naive, weights)
+
+
+def _compared(
+    measure: str, curve: Array, kept: int, ours: Array, naive: Array, weights: Array | None
+) -> Comparison | None:
+    weights = np.ones(len(ours)) if weights is None else weights / weights.mean()
+    here, guess = float((weights * ours).mean()), float((weights * naive).mean())
+    margin = 2 * float((weights * (ours - here)).std()) / len(ours) ** 0.5
+    alike = guess < 1e-6 * max(here, 1e-300)  # The targets hardly vary, so nothing sets a scale.
+    return None if alike else Comparison(measure, curve, kept % len(curve), here, margin, guess)
+
+
+def _weights(sample: Sample) -> Array | None:
+    """Where classes were weighted in training, they get the same shares here."""
+    weights = sample.weights
+    if sample.task != "classification" or not sample.model.settings.get("class_weight"):
+        return weights
+    weights = np.ones(len(sample.y)) if weights is None else weights
+    by_class = sample.model.output.prior / np.maximum(weights @ sample.truth, 1e-300)
+    balanced: Array = weights * (sample.truth @ by_class)
+    return balanced
+
+
+def _constant_guess(net: Architecture, t: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The last layer's sums and outputs that do best without looking at the inputs."""
+    y = np.average(t, axis=0, weights=weights)
+    if net.loss in ("absolute_error", "quantile"):
+        y = np.quantile(t, net.loss_parameter if net.loss == "quantile" else 0.5, axis=0)
+    u = np.log(np.maximum(y, 1e-12))  # Only a likelihood reads the sums.
+    if net.output.activation == "logistic":
+        u = (u - np.log(np.maximum(1 - y, 1e-12))) / net.output.slope
+    return np.tile(u, (len(t), 1)), np.tile(y, (len(t), 1))
+
+
+def pattern_left(sample: Sample) -> float:
+    """The share of the model's error that a quick second model removes, on rows it has not seen.
+
+    Noise cannot be predicted, so this tells a weak model from a hard problem. It is 0 unless it is
+    beyond chance, and also large beside a constant guess's error.
+    """
+    model = sample.model
+    leans = not LOSSES[model.net.loss].estimates_mean
+    if leans or model.settings.get("class_weight") or sample.weights is not None:
+        return 0.0
+    sample = sample.smaller(PROBE_ROWS)
+    stage = model.net.embedding
+    X = network_inputs(sample)[:, : stage.n_plain if stage else None]
+    rows = np.unique(X, axis=0, return_index=True)[1]  # A row's twin would give it away.
+    if len(rows) < FEWEST_PROBE_ROWS:
+        return 0.0
+    X, true, said = X[rows], sample.truth[rows], sample.estimates[rows]
+    if model.estimator == "Perceptron":
+        answers = said, _left_out_fit(X, true), true.mean(axis=0, keepdims=True)
+        before, after, naive = (1.0 * (y.argmax(axis=1) != true.argmax(axis=1)) for y in answers)
+    else:
+        spread = true.std(axis=0) if sample.task == "regression" else np.ones(1)
+        unit = np.where(spread > 0, spread, np.inf)
+        residuals, centred = (true - said) / unit, (true - true.mean(axis=0)) / unit
+        left = residuals - _left_out_fit(X, residuals)
+        before, after, naive = ((r**2).sum(axis=1) for r in (residuals, left, centred))
+    gains = before - after
+    doubt = max(3 * gains.std() / len(gains) ** 0.5, 0.05 * naive.mean())
+    return float(gains.mean() / before.mean()) if naive.any() and gains.mean() > doubt else 0.0
+
+
+def _left_out_fit(X: Array, targets: Array) -> Array:
+    """Each row's targets by kernel ridge regression on all the other rows, in closed form."""
+    ranks = np.empty(X.shape)
+    for j, column in enumerate(X.T):  # Ranks give every column one scale, whatever its outliers.
+        ordered = np.sort(column)
+        ranks[:, j] = ordered.searchsorted(column) + ordered.searchsorted(column, "right")
+    lengths = (ranks**2).sum(axis=1)
+    distances = np.maximum(lengths[:, None] + lengths - 2 * ranks @ ranks.T, 0)
+    distances /= distances.mean()
+    kernel = 1 + np.exp(-distances / 2) + np.exp(-4 * distances)
+    fits = []
+    for penalty in 0.1, 3.0:
+        inverse = np.linalg.inv(kernel + penalty * np.eye(len(X)))
+        fits.append(targets - inverse @ targets / inverse.diagonal()[:, None])
+    best: Array = min(fits, key=lambda fit: float(((fit - targets) ** 2).sum()))
+    return best

@@ -1,0 +1,75 @@
+"""What goes on inside each layer, from the equations run on a sample of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deltarule.engines.parameters import Parameters
+from deltarule.network.activations import derivative
+from deltarule.network.architecture import Layer
+from deltarule.network.arrays import Array
+from deltarule.network.backprop import Batch, Trace, backpropagate, forward
+from deltarule.report.sample import Sample
+
+MOST_ROWS = 1000
+FLAT = 0.05  # A slope below this share of the activation's steepest passes almost nothing back.
+NEARLY_ALWAYS = 0.95  # A unit that is flat on this share of the rows is saturated.
+_BOUNDED = ("logistic", "tanh")
+
+
+@dataclass(frozen=True)
+class LayerHealth:
+    name: str
+    layer: Layer
+    delta: float  # The root mean square over the rows of the length of ∂E/∂u.
+    gradient: float  # The same for ∂E/∂W.
+    dead: int = 0  # Units that are switched off on every row.
+    saturated: int = 0  # Logistic or tanh units that are at a limit on nearly every row.
+
+
+def main_member(sample: Sample) -> Parameters:
+    """The member of an ensemble that counts the most."""
+    return sample.model.members[int(np.argmax(sample.model.member_weights))]
+
+
+def network_inputs(sample: Sample) -> Array:
+    model = sample.model
+    encoded = np.asarray(model.encode(sample.frame), float)
+    return model.scaling.apply(encoded) if model.scaling else encoded
+
+
+def network_targets(sample: Sample) -> Array:
+    scaling = sample.model.output.scaling
+    t = scaling.apply(sample.truth) if scaling else sample.truth
+    return t[:, -sample.model.net.output.units :]  # Two classes may share one output.
+
+
+def passes(sample: Sample) -> tuple[list[Trace], list[Array]]:
+    """The main member's forward pass, and the deltas (N, P) of each row's own loss, by layer."""
+    member, X, t = main_member(sample), network_inputs(sample), network_targets(sample)
+    deltas = backpropagate(np, member.net, member, Batch(X, t)).deltas
+    return forward(np, member.net, member, X), [delta * len(X) for delta in deltas]
+
+
+def layer_health(sample: Sample) -> list[LayerHealth]:
+    if sample.model.estimator == "Perceptron":
+        raise ValueError("A perceptron has no gradients or hidden units: its step is flat.")
+    layers, found = main_member(sample).net.layers, []
+    traces, deltas = passes(sample.smaller(MOST_ROWS))
+    for k, (layer, trace, delta) in enumerate(zip(layers, traces, deltas, strict=True)):
+        squares = (delta**2).sum(axis=1)
+        sizes = squares.mean() ** 0.5, (squares * (trace.x**2).sum(axis=1)).mean() ** 0.5
+        if k == len(layers) - 1:
+            found.append(LayerHealth("output", layer, *sizes))
+        else:
+            found.append(LayerHealth(f"hidden {k + 1}", layer, *sizes, *_idle(layer, trace)))
+    return found
+
+
+def _idle(layer: Layer, trace: Trace) -> tuple[int, int]:
+    """How many units are dead, and how many saturated."""
+    slopes = np.abs(derivative(np, layer.activation, trace.u, trace.z, trace.a))
+    if layer.activation not in _BOUNDED:
+        return int((slopes < FLAT**2).all(axis=0).sum()), 0
+    steepest = layer.slope / 4 if layer.activation == "logistic" else layer.slope
+    return 0, int(((slopes < FLAT * steepest).mean(axis=0) >= NEARLY_ALWAYS).sum())

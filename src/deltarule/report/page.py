@@ -1,0 +1,186 @@
+"""One HTML page about a model and some labelled rows."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+
+from deltarule import __version__, pages
+from deltarule.files import PathLike, write_atomically
+from deltarule.model.record import Model
+from deltarule.model.scores import Scores, evaluate
+from deltarule.network.arrays import Array
+from deltarule.report import diagnosis, influence, planes, plots
+from deltarule.report.axes import ORANGE, Axes, label, legend_above
+from deltarule.report.evidence import with_training
+from deltarule.report.layers import layer_health, main_member
+from deltarule.report.sample import Sample, row_count, shown_name, used_columns
+from deltarule.report.worst import worst_rows
+
+MOST_ROWS = 100_000
+MOST_EFFECTS, MOST_OUTPUTS = 5, 3
+INK = "#010203"  # The page's style sheet turns this into its text colour, light or dark.
+STYLE = {
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
+    **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), "#8a93a0"),
+    "svg.fonttype": "none",  # Text stays text, for the browser's fonts to draw.
+    "font.size": 10,
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    caption: str
+    svg: Markup
+
+
+def write_report(
+    model: Any,
+    X: Any,
+    y: Any,
+    path: PathLike,
+    sample_weight: Any = None,
+    *,
+    title: str | None = None,
+    place: Callable[[int], str] = "row {}".format,
+) -> None:
+    """`place` says where a row of X, counted from 0, is to be found."""
+    sample = Sample.of(model, X, y, MOST_ROWS, sample_weight)
+    record = sample.model
+    scores = evaluate(record, sample.frame, sample.y, sample.weights)
+    rises = influence.importances(sample)
+    layers = [] if record.estimator == "Perceptron" else layer_health(sample)
+    data = _plot_data(sample)
+    page = pages.render(
+        "report.html",
+        title=title,
+        version=__version__,
+        ink=INK,
+        model=record,
+        shapes=list(dict.fromkeys("-".join(map(str, m.net.widths)) for m in record.members)),
+        n_rows=row_count(X),
+        n_columns=len(used_columns(record)),
+        scores=scores,
+        weighted=sample.weights is not None,
+        findings=diagnosis.diagnose(sample, layers),
+        learning=[*_planes(sample, data), *_learning(sample)],
+        errors=list(_errors(sample, scores, data)),
+        columns=list(_columns(sample, rises)),
+        worst=worst_rows(sample, list(rises.index), place),
+        layers=layers,
+        inside=list(_inside(data)) if len(layers) > 1 else [],
+    )
+    write_atomically(path, page.encode(errors="replace"))
+
+
+Data = tuple[Model, pd.DataFrame, Array | pd.DataFrame]  # The first arguments of a plot.
+
+
+def _plot_data(sample: Sample) -> Data:
+    y = sample.y if sample.task == "classification" else pd.DataFrame(sample.y, None, sample.names)
+    return sample.model, sample.frame, y
+
+
+def _picture(
+    title: str, caption: str, plot: Callable[..., Axes], *data: Any, **more: Any
+) -> Picture:
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    text = io.StringIO()
+    with style.context(["default", STYLE | {"svg.hashsalt": title}]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has its own fonts.
+        figure = Figure((4, 3.3), layout="constrained")
+        plot(*data, ax=figure.subplots(), **more)
+        blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(text, format="svg", transparent=True, metadata=blank)
+    svg = text.getvalue()
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])  # Every figure has the same ids.
+    return Picture(title, caption, Markup(svg))
+
+
+def _planes(sample: Sample, data: Data) -> Iterator[Picture]:
+    if planes.has_two_inputs(sample.model) and len(sample.frame.dropna()):
+        yield _picture(
+            "Predicted surface" if sample.task == "regression" else "Decision boundary",
+            "The marks are rows. The shading is what the model predicts at each point.",
+            planes.decision_boundary,
+            *data,
+        )
+    if planes.two_unit_layer(main_member(sample)) is not None:
+        yield _picture(
+            "Hidden space",
+            "The rows as the two hidden units see them, over what the later layers predict.",
+            planes.hidden_space,
+            *data,
+        )
+
+
+def _loss_beside_these_rows(sample: Sample, ax: Axes) -> Axes:
+    plots.learning_curve(sample.model, ax)
+    errors = with_training(sample.smaller(diagnosis.MOST_ROWS))
+    if errors and not sample.model.history.mistakes:
+        ax.plot([1, max(2, len(errors.curve))], [errors.here] * 2, "--", color=ORANGE)
+        legend_above(ax, ax.lines, ["training rows", "these rows, at the end"])
+        ax.set_ylabel("loss")
+        ax.set_ylim(top=max(ax.get_ylim()[1], 1.1 * errors.here))
+    return ax
+
+
+def _learning(sample: Sample) -> Iterator[Picture]:
+    model = sample.model
+    if model.history.losses:
+        caption = (
+            "They fall to 0 only if a straight boundary can separate the classes."
+            if model.history.mistakes
+            else "What training minimised, with any dropout, penalty and scaling. Lower is better."
+        )
+        title = "Mistakes" if model.history.mistakes else "Training loss"
+        yield _picture(title, caption, _loss_beside_these_rows, sample)
+    if model.history.scores:
+        caption = "On rows held out of training. A turn for the worse is overfitting."
+        yield _picture("Validation", caption, plots.validation_curve, model)
+
+
+def _errors(sample: Sample, scores: Scores, data: Data) -> Iterator[Picture]:
+    if sample.task == "regression":
+        for c, name in enumerate(sample.names[:MOST_OUTPUTS]):
+            of = f": {label(name)}" if len(sample.names) > 1 else ""
+            caption = "A perfect model would put every row on the dashed line."
+            yield _picture(f"Predictions{of}", caption, plots.predictions, *data, output=c)
+            caption = "A level band is good. A curve is a missed pattern; a fan, uneven noise."
+            yield _picture(f"Residuals{of}", caption, plots.residuals, *data, output=c)
+        return
+    caption = "Counts of rows: blue where the model is right, and orange where it is wrong."
+    if scores.confusion is None:
+        yield _picture("Confusion, by label", caption, plots.confusion_matrix, *data)
+    else:
+        counts = scores.confusion, scores.labels
+        yield _picture("Confusion matrix", caption, plots.confusion_cells, *counts)
+    if sample.model.has_probabilities:
+        caption = "On the dashed line, a probability means what it says. Bars are 95% intervals."
+        yield _picture("Calibration", caption, plots.calibration, *data)
+
+
+def _columns(sample: Sample, rises: "pd.Series[float]") -> Iterator[Picture]:
+    model = sample.model
+    caption = "How much worse the model gets when one column is shuffled."
+    if len(rises) < len(sample.frame.columns):
+        caption += f" The {len(rises)} that its gradients point to were tried."
+    yield _picture("Importance", caption, plots.importance_bars, model, rises)
+    for column in rises[rises > max(0, rises.max() / 100)].index[:MOST_EFFECTS]:
+        title = f"Effect of {label(shown_name(model, column), 60)}"
+        yield _picture(title, "", plots.effect, model, sample.frame, column, names=sample.names)
+
+
+def _inside(data: Data) -> Iterator[Picture]:
+    caption = "A steep fall from right to left means that the gradient vanishes on its way back."
+    yield _picture("Gradient sizes", caption, plots.gradient_sizes, *data)
+    caption = "A dead unit is always off. A saturated one is nearly always at one of its limits."
+    yield _picture("Units at work", caption, plots.unit_health, *data)

@@ -1,0 +1,140 @@
+"""Binary formats, whose values come with their types: IDX, NumPy and Parquet."""
+
+import io
+import math
+import re
+import struct
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltarule.extras import require
+from deltarule.files import PathLike
+from deltarule.tables.cells import Cells, Request, spell_column
+from deltarule.tables.options import NoRowsError, TableError, check_shape, check_size, quote
+from deltarule.tables.source import UNPACKING_ERRORS, read_bytes, unpack
+
+_IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+IDX_MAGIC = re.compile(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x04]")
+NUMPY_MAGIC = b"\x93NUMPY"
+
+
+def read_array(data: bytes, path: PathLike, request: Request) -> Cells:
+    """An IDX or NumPy array with each item flattened to a row, and its labels as a last column."""
+    items = _parse_array(data)
+    labels = request.options.labels
+    if labels is None and IDX_MAGIC.match(data):
+        labels = standard_labels(Path(path))
+        if labels is None and request.schema is None:
+            raise TableError("Its labels are not beside it under the standard name. Give --labels.")
+    if labels is None:
+        return _to_cells(items, None)
+    try:
+        values = _parse_array(unpack(read_bytes(labels)))
+    except TableError as error:
+        raise TableError(f"In its labels, {labels}: {error}") from None
+    return _to_cells(items, values)
+
+
+def is_npz(data: bytes) -> bool:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return all(name.endswith(".npy") for name in archive.namelist())
+
+
+def read_npz(data: bytes) -> Cells:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if len(names := archive.namelist()) != 2:
+            listed = ", ".join(quote(name.removesuffix(".npy")) for name in names)
+            raise TableError(f"It holds the arrays {listed}. Save only the inputs and the labels.")
+        try:
+            labels, items = sorted(map(_parse_array, map(archive.read, names)), key=np.size)
+        except UNPACKING_ERRORS as error:
+            raise TableError(f"It is damaged ({error}). Save it again.") from None
+    return _to_cells(items, labels)
+
+
+def _parse_array(data: bytes) -> NDArray[Any]:
+    """A view of the bytes, so a header that promises too much allocates nothing."""
+    if not (IDX_MAGIC.match(data) or data.startswith(NUMPY_MAGIC)):
+        raise TableError("It is neither an IDX nor a NumPy file.")
+    stream, npy = io.BytesIO(data), np.lib.format
+    try:
+        if data.startswith(NUMPY_MAGIC):
+            first = npy.read_magic(stream) == (1, 0)
+            read_header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+            shape, fortran, dtype = read_header(stream)
+        else:
+            shape = struct.unpack(f">4x{data[3]}I", stream.read(4 + 4 * data[3]))
+            fortran, dtype = False, np.dtype(_IDX_TYPES[data[2]])
+    except (ValueError, struct.error):
+        raise TableError("Its header is damaged. Copy or save it again.") from None
+    if dtype.hasobject:
+        raise TableError("It holds pickled objects, which are unsafe to load. Save it as CSV.")
+    if not (shape and dtype.itemsize and min(shape) > 0):
+        raise NoRowsError("It has no rows of data.")
+    check_shape(shape[0], math.prod(shape[1:]))
+    size, expected = len(data) - stream.tell(), math.prod(shape) * dtype.itemsize
+    if size != expected:
+        raise TableError(f"It has {size:,} bytes of values, not {expected:,}. Copy it again.")
+    values = np.frombuffer(data, dtype, offset=stream.tell())
+    return values.reshape(shape, order="F" if fortran else "C")
+
+
+def standard_labels(images: Path) -> Path | None:
+    """train-labels-idx1-ubyte for train-images-idx3-ubyte, packed or not, if it is there."""
+    name = re.sub(r"images([-.])idx\d", r"labels\1idx1", images.name).removesuffix(".gz")
+    if name == images.name.removesuffix(".gz"):
+        return None
+    return next(filter(Path.is_file, map(images.with_name, (name, name + ".gz"))), None)
+
+
+def _to_cells(items: NDArray[Any], labels: NDArray[Any] | None) -> Cells:
+    items = items.astype(items.dtype.newbyteorder("="), copy=False)
+    if items.dtype.names:
+        frame, names = pd.DataFrame(items.ravel().tolist()), list(items.dtype.names)
+    else:
+        frame = pd.DataFrame(items.reshape(len(items), -1), copy=True)
+        names = [f"pixel{at + 1}" if items.ndim > 2 else "" for at in range(frame.shape[1])]
+    header_rows = 1 if items.dtype.names else 0
+    if labels is None:
+        return Cells(_usual_types(frame), names, header_rows)
+    if labels.size != len(frame):
+        raise TableError(f"It has {len(frame):,} rows but {labels.size:,} labels. Check --labels.")
+    frame[len(names)] = labels.ravel().astype(labels.dtype.newbyteorder("="))
+    return Cells(_usual_types(frame), [*names, "label"], header_rows, label=len(names))
+
+
+def read_parquet(data: bytes) -> Cells:
+    require("pyarrow", "parquet", "Reading Parquet")
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data))
+        check_shape(file.metadata.num_rows, file.metadata.num_columns)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        check_size(sum(group.total_byte_size for group in groups))
+        # Text stays a dictionary, since one long value may stand for millions of cells.
+        text = [field.name for field in file.schema_arrow if "string" in str(field.type)[-6:]]
+        table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=text).read()
+        frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    except (pa.ArrowException, OSError) as error:
+        raise TableError(f"It is not a whole Parquet file ({error}). Save it again.") from None
+    frame = frame.loc[:, [not name.startswith("__index_level_") for name in frame]]
+    return Cells(_usual_types(frame.set_axis(range(frame.shape[1]), axis=1)), list(frame))
+
+
+def _usual_types(frame: pd.DataFrame) -> pd.DataFrame:
+    """Numbers, truth values and dates as they are; anything else is read like a CSV's text."""
+    for at, dtype in frame.dtypes.items():
+        if dtype.kind == "M":
+            frame[at] = pd.to_datetime(frame[at], utc=True).dt.tz_localize(None).dt.as_unit("us")
+        elif dtype.kind == "m":
+            frame[at] = frame[at].dt.total_seconds()
+        elif dtype.kind not in "iufb":
+            frame[at] = spell_column(frame[at])
+    return frame

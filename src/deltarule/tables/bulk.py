@@ -1,0 +1,130 @@
+"""Regular delimited text, parsed by pandas."""
+
+import csv
+import io
+import re
+import warnings
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from deltarule.tables.layout import Row
+from deltarule.tables.options import NoRowsError
+
+PLAIN_GAPS = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
+NO_MARK = "\x01"  # As pandas' decimal mark, this leaves every fraction for us to read.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to parse each column, as judged from a sample."""
+
+    width: int
+    numeric: list[int]
+    numerals: list[int]  # Text that pandas would take for numbers, such as 007.
+    decimal: str | None
+
+
+@dataclass(frozen=True)
+class Bulk:
+    """Rows of data after `skip` other lines, and the line of the file on which each starts."""
+
+    data: bytes
+    separator: str
+    lines: Sequence[int]
+    skip: int = 0
+
+    @classmethod
+    def rewrite(cls, rows: Iterable[Row]) -> Self:
+        """Rows as regular text again, which takes far less memory than lists of cells."""
+        lines, text = array("q"), io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
+        writer = csv.writer(text, delimiter="\t")
+        for line, cells in rows:
+            lines.append(line)
+            writer.writerow(cells)
+        if not lines:
+            raise NoRowsError("It has no rows of data.")
+        return cls(text.detach().getvalue(), "\t", lines)
+
+    def parse(self, plan: Plan, path: Path | None = None) -> pd.DataFrame:
+        """Given the path of a file with the same bytes, pandas can use several threads."""
+        frame = self._read(
+            path,
+            dtype=dict.fromkeys(plan.numerals, "str") or None,
+            decimal=plan.decimal or NO_MARK,
+            na_values=dict.fromkeys(plan.numeric, PLAIN_GAPS),
+        )
+        if frame.shape != (len(self.lines), plan.width):
+            raise pd.errors.ParserError("The lines are not one row each.")
+        # A word far down a column of numbers leaves it half parsed, and so does the reverse.
+        numeric = set(plan.numeric)
+        if mixed := [
+            at
+            for at, dtype in enumerate(frame.dtypes)
+            if not (dtype.kind in "if" if at in numeric else dtype in ("str", "bool"))
+        ]:
+            frame[mixed] = self.reread(mixed)
+        return frame
+
+    def reread(self, positions: list[int]) -> pd.DataFrame:
+        """These columns as text."""
+        return self._read(None, usecols=positions, dtype="str")
+
+    def _read(self, path: Path | None, **settings: Any) -> pd.DataFrame:
+        # Skipping spaces slows pandas by half, and matters only before a quote or between spaces.
+        padded = self.separator == " " or f'{self.separator} "'.encode() in self.data[: 2**20]
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            frame: pd.DataFrame = pd.read_csv(
+                path or io.BytesIO(self.data),
+                sep=self.separator,
+                header=None,
+                skiprows=self.skip,
+                compression=None,
+                keep_default_na=False,
+                skipinitialspace=padded,
+                **settings,
+            )
+        return frame
+
+
+def count(data: bytes, character: str, start: int = 0, end: int | None = None) -> int:
+    """Several times faster than `bytes.count`."""
+    view, step = np.frombuffer(data, np.uint8)[start:end], 2**18
+    pieces = (view[at : at + step] for at in range(0, len(view), step))
+    return sum(int(np.count_nonzero(piece == ord(character))) for piece in pieces)
+
+
+def is_regular(frame: pd.DataFrame, bulk: Bulk, start: int, header: list[Row]) -> bool:
+    """Whether each line was one whole row of data: pandas pads a short row without a word."""
+    if any(_has_row(frame, row.cells) for row in header):
+        return False
+    if not _matches(frame.iloc[:, -1], "").any():
+        return True
+    separators = count(bulk.data, bulk.separator, start)
+    if bulk.data.find(b'"', start) >= 0:
+        for at in frame.columns[frame.dtypes == "str"]:
+            cells = frame[at].value_counts(sort=False)
+            in_each = cells.index.str.count(re.escape(bulk.separator)).to_numpy()
+            separators -= int(in_each @ cells.to_numpy())
+    whole = separators == len(frame) * (frame.shape[1] - 1)
+    return whole and not _has_row(frame, [""] * frame.shape[1])
+
+
+def _matches(column: pd.Series, cell: str) -> pd.Series:
+    if column.dtype.kind == "O":
+        return (column == cell) | (column == " " + cell)
+    return column.isna() & (cell == "")
+
+
+def _has_row(frame: pd.DataFrame, cells: list[str]) -> bool:
+    alike = np.ones(len(frame), dtype=bool)
+    for at, cell in zip(frame, cells, strict=False):
+        alike &= _matches(frame[at], cell).to_numpy()
+        if not alike.any():
+            return False
+    return True

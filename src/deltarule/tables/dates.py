@@ -1,0 +1,114 @@
+"""Dates in any order and spelling, and times of day."""
+
+import re
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from deltarule.tables.numbers import Reading
+from deltarule.tables.schema import Style
+
+# 2024년 1월 31일, 2024年1月31日 and 2024. 1. 31., perhaps with the Korean for AM or PM and a time.
+_EAST_ASIAN = re.compile(
+    r"(\d{4})(?:[년年] ?|\. )(\d\d?)[월月.] ?(\d\d?)[일日.]?(?: (?:(오전|오후) )?(\d[\d:]+))?"
+)
+LOOKS_LIKE_DATE = re.compile(
+    r"(?:[A-Za-z]{3,9},? )?"  # A weekday.
+    r"(?:\d{1,4}([-/.])\d\d?\1\d{1,4}|\d{4}[-/]\d\d|\d\d?/\d{4}"
+    r"|(?:\d{1,4}[- /])?[A-Za-z]{3,9}[- /](?:\d\d?,? )?\d{4}|\d\d?([- /])[A-Za-z]{3}\2\d\d)"
+    r"(?:,?[ T]\d.{0,30})?|" + _EAST_ASIAN.pattern
+)
+CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([AaPp])[Mm])?")
+_SHORT_YEAR = re.compile(r"^(\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3})\2)\d\d\b")
+_TWELVE_HOURS = re.compile(r"\b\d\d?(:[\d:]+ ?)[AaPp][Mm]")
+_DAY_AND_MONTH = re.compile(r"^%[dm](\W)%[dm]")
+_ATTEMPTS = 8  # A column may mix a few formats, such as days with and without a time.
+
+
+def read_dates(texts: Sequence[str]) -> list[Reading]:
+    """One reading for each order of day, month and year that gives other dates."""
+    if any(map(_EAST_ASIAN.fullmatch, texts[:_ATTEMPTS])):
+        texts = list(map(_with_hyphens, texts))
+    cells = pd.Series(texts, dtype=object)
+    readings = [_read_in_order(cells, "dmy")]
+    if readings[0].style.date_format is None or not _is_plain(cells, readings[0]):
+        readings.append(_read_in_order(cells, "mdy"))
+        if any(re.match(r"\d\d-\d\d-\d\d\b", text) for text in texts[:_ATTEMPTS]):
+            readings.append(_read_in_order(cells, "ymd"))
+    distinct = {reading.values.tobytes(): reading for reading in reversed(readings)}
+    if len(distinct) == 1 and readings[0].style.convention and len(readings) > 1:
+        return [Reading(readings[0].values, Style("date"))]  # 01/01/2020 proves no order.
+    return [reading for reading in reversed(distinct.values()) if reading.style.date_format]
+
+
+def _with_hyphens(text: str) -> str:
+    if not (found := _EAST_ASIAN.fullmatch(text)):
+        return text
+    year, month, day, half, time = found.groups("")
+    half = {"오전": "AM", "오후": "PM"}.get(half, "")
+    return f"{year}-{month:0>2}-{day:0>2} {time} {half}".strip()
+
+
+def _is_plain(cells: pd.Series, reading: Reading) -> bool:
+    """Whether every date starts with its year, so that no other order need be tried."""
+    return str(reading.style.date_format).startswith("%Y") and not pd.isna(reading.values).any()
+
+
+def _read_in_order(cells: pd.Series, order: str) -> Reading:
+    values = np.full(len(cells), np.datetime64("NaT", "us"))
+    formats, left = [], cells
+    for _ in range(_ATTEMPTS):
+        if left.empty:
+            break
+        if form := _guess_format(left.iloc[0], order):
+            parsed = pd.to_datetime(left, format=form, errors="coerce", utc=True, cache=False)
+            fits = parsed.notna().to_numpy()
+            values[left.index[fits]] = parsed[fits].dt.tz_localize(None).to_numpy("datetime64[us]")
+            formats += [form] if fits.any() else []
+            left = left[~fits] if fits[0] else left[~fits].iloc[1:]
+        else:
+            left = left.iloc[1:]
+    ordered = [form for form in formats if _DAY_AND_MONTH.match(form) or form[:2] == "%y"]
+    return Reading(values, Style("date", date_format=next(iter(ordered + formats), None)))
+
+
+def _guess_format(text: str, order: str) -> str | None:
+    if not LOOKS_LIKE_DATE.fullmatch(text):
+        return None
+    # pandas guesses neither a year of two digits nor every hour of a twelve-hour clock.
+    text = _TWELVE_HOURS.sub(r"11\1AM", text)
+    full = _SHORT_YEAR.sub(r"\g<1>2000", text)
+    with warnings.catch_warnings(action="ignore"):  # pandas warns of the order that it finds.
+        form = guess_datetime_format(full)
+    if full != text and order == "ymd":
+        return "%y-%m-%d" + (form or "")[8:]
+    if form is None or "%Y" not in form:
+        return None
+    form = _DAY_AND_MONTH.sub(r"%m\1%d" if order == "mdy" else r"%d\1%m", form)
+    return form if full == text else form.replace("%Y", "%y")
+
+
+def read_day_numbers(texts: Sequence[str]) -> list[Reading]:
+    """For a column known to hold dates: 20240131, or a spreadsheet's count of days."""
+    numbers = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce")
+    seconds = (numbers.where(numbers.between(10_000, 80_000)) * 86_400).round()
+    counted = pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds, unit="s")
+    compact = pd.Series(texts, dtype=object).where(numbers >= 10**7)
+    dates = counted.fillna(pd.to_datetime(compact, format="%Y%m%d", errors="coerce"))
+    return [Reading(dates.to_numpy("datetime64[us]"), Style("date"))]
+
+
+def read_times(texts: Sequence[str]) -> list[Reading]:
+    """Times of day, as hours since midnight."""
+    return [Reading(np.array([_hours(text) for text in texts]), Style("time"))]
+
+
+def _hours(text: str) -> float:
+    if not (clock := CLOCK.fullmatch(text)):
+        return np.nan
+    hour, minute, second, half = clock.groups("")
+    hours = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
+    return hours + int(minute) / 60 + float(second or 0) / 3600

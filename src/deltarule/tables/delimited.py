@@ -1,0 +1,198 @@
+"""CSV and its relatives. A sample decides how to read the file, and pandas reads the bulk."""
+
+import csv
+import io
+import re
+from array import array
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice, takewhile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from deltarule.tables.bulk import NO_MARK, PLAIN_GAPS, Bulk, Plan, count, is_regular
+from deltarule.tables.cells import Cells, Request
+from deltarule.tables.layout import (
+    Layout,
+    Row,
+    find_layout,
+    sample_size,
+    shape_of,
+    usual_width,
+)
+from deltarule.tables.numbers import is_code, read_numbers
+from deltarule.tables.options import (
+    MAX_CELL_LENGTH,
+    MAX_COLUMNS,
+    TableError,
+    check_shape,
+)
+from deltarule.tables.rows import data_rows, is_closing, record_empty_rows
+
+_SEPARATORS = "\t;|, "  # A tie goes to the one that is rarest inside cells.
+_DECLARATION = re.compile(rb'"?sep=([ -~\t])"?[,;\t]* *\r?\n', re.IGNORECASE)
+_NUMERALS = re.compile(r"[-+0-9.,eE]+")
+_LONGEST_LINE = 200 * MAX_COLUMNS
+
+
+def read_delimited(data: bytes, path: Path | None, request: Request) -> Cells:
+    """`path` is that of a file with exactly these bytes, if there is one."""
+    skip, separator = request.options.skip_lines, request.options.separator
+    if declared := _DECLARATION.match(data):
+        skip, separator = max(skip, 1), separator or declared[1].decode()
+    separator = separator or _find_separator(data, skip, request)
+    filled = (row for row in _split(data, separator, skip) if row.filled)
+    head = list(islice(filled, sample_size(MAX_COLUMNS)))
+    head += islice(filled, sample_size(usual_width(head)) - len(head))
+    layout = find_layout(head, request)
+    plan = _plan(head, layout, request)
+    # A long file is tried in one go; only if that shows anything odd is it read row by row.
+    parsed, empty = None, list[Row]()
+    if next(filled, None) and not (parsed := _parse_as_it_is(data, path, separator, layout, plan)):
+        parsed, empty = _parse_around_empty_rows(data, separator, layout, plan)
+    if parsed:
+        above = takewhile(lambda row: row.line < layout.first_line, _split(data, separator, skip))
+        record_empty_rows([row for row in above if not row.filled] + empty, layout, request)
+    else:
+        bulk = Bulk.rewrite(data_rows(_split(data, separator, skip), layout, request))
+        parsed = bulk, bulk.parse(plan)
+    bulk, frame = parsed
+    return Cells(
+        frame,
+        layout.names,
+        len(layout.header),
+        bulk.lines,
+        separator=separator,
+        decimal=plan.decimal,
+        reread=bulk.reread,
+    )
+
+
+def _parse_as_it_is(
+    data: bytes, path: Path | None, separator: str, layout: Layout, plan: Plan
+) -> tuple[Bulk, pd.DataFrame] | None:
+    start, end = _offset(data, layout.first_line), len(data)
+    while data[end - 1] in b"\r\n":
+        end -= 1
+    lines = range(layout.first_line, layout.first_line + count(data, "\n", start, end) + 1)
+    bulk = Bulk(data, separator, lines, layout.first_line - 1)
+    with suppress(pd.errors.ParserError, pd.errors.EmptyDataError, TableError):
+        check_shape(len(lines), plan.width)
+        if not is_closing(next(_split(data[data.rfind(b"\n", 0, end) + 1 : end], separator, 0))):
+            frame = bulk.parse(plan, path)
+            return (bulk, frame) if is_regular(frame, bulk, start, layout.header) else None
+    return None
+
+
+def _parse_around_empty_rows(
+    data: bytes, separator: str, layout: Layout, plan: Plan
+) -> tuple[tuple[Bulk, pd.DataFrame] | None, list[Row]]:
+    """Try again without the empty rows, and give those that lie between the others."""
+    pattern = re.compile(rb"\n *((?:%s)*)\r?(?=\n)" % re.escape(separator.encode()))
+    empty, pieces, line, at = [], [], 1, 0
+    for found in pattern.finditer(data, _offset(data, layout.first_line)):
+        line += count(data, "\n", at, found.end())
+        empty.append(Row(line, found[1].decode().split(separator)))
+        pieces.append(data[at : found.start()])
+        at = found.end()
+    if not empty or plan.width == 1:  # In a single column, an empty line is a gap.
+        return None, []
+    rest = b"".join([*pieces, data[at:]])
+    if not (parsed := _parse_as_it_is(rest, None, separator, layout, plan)):
+        return None, []
+    bulk, frame = parsed
+    lines = np.arange(len(frame) + len(empty)) + layout.first_line
+    lines = np.delete(lines, [row.line - layout.first_line for row in empty])
+    bulk = replace(bulk, lines=array("q", lines.tobytes()))
+    return (bulk, frame), [row for row in empty if row.line < lines[-1]]
+
+
+def _offset(data: bytes, line: int) -> int:
+    return sum(map(len, islice(io.BytesIO(data), line - 1)))
+
+
+def _split(data: bytes, separator: str, skip: int) -> Iterator[Row]:
+    record: list[str] = []  # The lines of the row that is being read.
+    stream, line = io.BytesIO(data), skip + 1
+
+    def lines() -> Iterator[str]:
+        for raw in islice(iter(partial(stream.readline, _LONGEST_LINE), b""), skip, None):
+            if len(raw) == _LONGEST_LINE:
+                raise TableError(f"Line {line} is longer than the limit of {len(raw):,} bytes.")
+            text = raw.decode()
+            if separator == " ":
+                text = text.replace("\t", " ").strip() + "\n"
+                text = text.replace("# ", "#\xa0", 1) if text.startswith("# ") else text
+            record.append(text)
+            yield text
+
+    split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in split(lines()):
+            if len(record) > 1 or (cells and "\n" in cells[-1]):
+                list(split(record, strict=True))  # A stray quote would swallow the rows after it.
+            yield Row(line, cells)
+            line += len(record)
+            record.clear()
+    except csv.Error:
+        raise TableError(
+            f"Line {line} has a quotation mark that is not closed, or a cell longer than the "
+            f"limit of {MAX_CELL_LENGTH:,} characters. Correct that line."
+        ) from None
+
+
+def _find_separator(data: bytes, skip: int, request: Request) -> str:
+    """The separator that gives the most rows of one width."""
+    stored = request.schema.separator if request.schema else None
+
+    def merit(separator: str) -> tuple[int, bool, int, bool]:
+        rows: list[Row] = []
+        with suppress(TableError):  # The rows before a fault still count.
+            rows.extend(islice((row for row in _split(data, separator, skip) if row.filled), 50))
+        width = usual_width(rows)
+        even = [row.cells for row in rows if len(row.cells) == width]
+        last = list(chain.from_iterable(cells[:50] for cells in even[-5:]))
+        words = [cell for cell in last if shape_of(cell) == "word"]
+        if width == 1:  # A single column, perhaps with decimal commas.
+            values = sum(shape_of(cells[0]) != "word" for cells in even[1:])
+            named = values and not re.search(r"[,;|\t]", even[0][0])
+            return 1 + values if named else 0, False, 0, False
+        if separator == " ":  # Spaces also part words, so they need more proof.
+            uneven = len(even) <= (len(rows) - 1 if words == last else len(rows) // 2)
+            if uneven or any(re.search("[,;|]", word) for word in words):
+                return -1, False, 0, False
+        return len(even), True, (len(words) < len(last)) + (not words), separator == stored
+
+    present = [mark for mark in _SEPARATORS if mark.encode() in data]
+    absent = [mark for mark in _SEPARATORS if mark not in present]
+    if stored in absent:
+        absent.insert(0, stored)
+    return max(present + absent[:1], key=merit)
+
+
+def _plan(head: list[Row], layout: Layout, request: Request) -> Plan:
+    """The decimal mark that the sample shows, and the columns that pandas can safely parse."""
+    width = len(layout.names)
+    rows = [row.cells for row in head if row.line >= layout.first_line and len(row.cells) == width]
+    numerals, shown = {}, set()
+    for at, cells in enumerate(zip(*rows, strict=True)):
+        texts = [text for text in dict.fromkeys(map(str.strip, cells)) if text not in PLAIN_GAPS]
+        if texts and all(map(_NUMERALS.fullmatch, texts)):
+            readings = read_numbers(texts[:20])
+            if len(readings) == 1 and not pd.isna(readings[0].values).any():
+                shown |= {readings[0].style.decimal} - {None}
+            numerals[at] = texts
+    stored = request.schema.columns.values() if request.schema else ()
+    expected = {request.options.decimal, *(style.decimal for style in stored)} - {None}
+    decimal = shown.pop() if len(shown) == 1 and expected <= shown else None
+    plain = re.compile(rf"[-+]?(\d+|\d*[{decimal or NO_MARK}]\d+)([eE][-+]?\d{{1,3}})?")
+    numeric = [
+        at
+        for at, texts in numerals.items()
+        if all(map(plain.fullmatch, texts)) and not any(map(is_code, texts))
+    ]
+    return Plan(width, numeric, sorted(numerals.keys() - numeric), decimal)

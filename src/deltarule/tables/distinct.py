@@ -1,0 +1,76 @@
+"""A column of text as its distinct cells, so that each is parsed once however often it occurs."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltarule.tables.cells import clean
+from deltarule.tables.options import MAX_CELL_LENGTH, TableError, quote
+
+Mask = NDArray[np.bool_]  # Over a column's texts.
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    written: pd.Series
+    place: Callable[[int], str]
+    spellings: list[str]  # The distinct cells as written, in the order of their first rows.
+    texts: list[str]  # The same, cleaned, and without those that are gaps.
+    kept: Mask  # Which spellings are among the texts.
+
+    @classmethod
+    def of(cls, name: str, written: pd.Series, place: Callable[[int], str]) -> Self:
+        spellings = np.asarray(written.unique()).tolist()
+        texts = [clean(cell) for cell in spellings]
+        column = cls(name, written, place, spellings, texts, np.ones(len(texts), dtype=bool))
+        if max(map(len, texts)) > MAX_CELL_LENGTH:
+            long = np.array([len(text) > MAX_CELL_LENGTH for text in texts])
+            raise TableError(
+                f"Column {quote(name)} has a cell longer than the limit of {MAX_CELL_LENGTH:,} "
+                f"characters: {column.example(long)}. Shorten it, or remove the column."
+            )
+        return column
+
+    @cached_property
+    def codes(self) -> NDArray[np.intp]:
+        """Each row's position among the texts, or -1 for a gap."""
+        codes = self.written.factorize()[0]
+        return codes if self.kept.all() else np.where(self.kept, self.kept.cumsum() - 1, -1)[codes]
+
+    def words_among(self, words: Collection[str]) -> list[str]:
+        return [text for text in self.texts if len(text) < 8 and text.lower() in words]
+
+    def without(self, gaps: Collection[str]) -> Self:
+        if not (gaps := set(gaps).intersection(self.texts)):
+            return self
+        stays, kept = [text not in gaps for text in self.texts], self.kept.copy()
+        kept[self.kept] = stays
+        return replace(self, texts=list(compress(self.texts, stays)), kept=kept)
+
+    def spread(self, values: NDArray[Any]) -> Any:
+        """From a value for each text to one for each row."""
+        return pd.api.extensions.take(values, self.codes, allow_fill=True)
+
+    def spread_text(self, texts: list[str]) -> Any:
+        if texts == self.spellings and self.written.dtype == "str":
+            return self.written
+        return pd.array(list(map(str, texts)), dtype="str").take(self.codes, allow_fill=True)
+
+    def rows(self, among: Mask) -> int:
+        """How many rows have one of these texts."""
+        return int(np.append(among, False)[self.codes].sum()) if among.any() else 0
+
+    def share(self, among: Mask) -> float:
+        """The same, as a share of the rows that are not gaps."""
+        return self.rows(among) / self.rows(np.ones_like(among)) if among.any() else 0.0
+
+    def example(self, among: Mask) -> str:
+        first = int(among.argmax())
+        return f"{quote(self.texts[first])} on {self.place(int((self.codes == first).argmax()))}"

@@ -1,0 +1,114 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5, (12) and 12-, $5 and 5%."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deltarule.tables.cells import Exact
+from deltarule.tables.schema import Style
+
+
+class Reading(NamedTuple):
+    """One way to understand a column's distinct cells; NaN or NaT where a cell does not fit."""
+
+    values: NDArray[Any]
+    style: Style
+
+
+class _Number(NamedTuple):
+    """A cell's value under each decimal mark."""
+
+    point: float
+    comma: float
+    unit: str = ""
+
+
+_PLAIN = re.compile(r"-?[0-9.,]+")
+_INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
+_UNIT = re.compile(r" ?([$€£¥₹₩원円元%]) ?")
+# Without a space only a well-known unit counts, since 12A is a seat.
+_MEASURE = re.compile(
+    r"([-+]?[\d.,]+)(?: |(?=(?:[mk]g|[mck]m|m[lL]|lbs?|°[CF]?)$))((?:[^\W\d]|°)[\w/]{0,7})"
+)
+_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+_MARKS = str.maketrans({"−": "-", "–": "-", "’": " ", "'": " "})
+
+
+def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    # Groups of two digits are Indian: 12,34,567.
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:[{thousands}]\d{{3}})+|(?: \d{{3}})+)"
+    indian = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if thousands == "," else ""
+    whole, mark = rf"(?:\d+|{grouped}{indian})", f"[{decimal}]"
+    return re.compile(rf"[+-]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d{{1,3}})?", re.ASCII)
+
+
+_POINT, _COMMA = _pattern(".", ","), _pattern(",", ".")
+
+
+def parse_number(cell: str) -> _Number | None:
+    if type(cell) is Exact or _INFINITE.fullmatch(cell):
+        return _Number(float(cell), float(cell))
+    if len(cell) > 64:
+        return None
+    unit = ""
+    if not _PLAIN.fullmatch(cell):
+        cell = unicodedata.normalize("NFKC", cell).translate(_MARKS)
+        if found := _UNIT.search(cell):
+            unit, cell = found[1], cell.replace(found[0], "", 1)
+        if negative := _NEGATIVE.fullmatch(cell):
+            cell = "-" + (negative[1] or negative[2])
+    point, comma = _POINT.fullmatch(cell), _COMMA.fullmatch(cell)
+    if not (point or comma):
+        return None
+    digits, scale = cell.replace(" ", ""), 100 if unit == "%" else 1
+    return _Number(
+        float(digits.replace(",", "")) / scale if point else math.nan,
+        float(digits.replace(".", "").replace(",", ".")) / scale if comma else math.nan,
+        unit,
+    )
+
+
+def read_numbers(texts: Sequence[str]) -> list[Reading]:
+    """One reading, or two where the column does not show which mark is the decimal one."""
+    texts, words = _without_unit(texts)
+    numbers = [parse_number(text) or _Number(math.nan, math.nan) for text in texts]
+    units = words | {number.unit for number in numbers} - {""}
+    if len(units) > 1:  # Dollars and euros are not one quantity.
+        return []
+    point, comma = np.array([number[:2] for number in numbers]).reshape(-1, 2).T
+    only = {".": np.isnan(comma) & ~np.isnan(point), ",": np.isnan(point) & ~np.isnan(comma)}
+    proven = [mark for mark in ".," if only[mark].any()]
+    doubtful = (point < comma) | (point > comma)
+
+    def reading(mark: str | None) -> Reading:
+        values = np.array(comma if mark == "," else point, dtype=float)
+        other = "." if mark == "," else ","
+        grouped = mark and any(other in text for text in compress(texts, ~np.isnan(values)))
+        style = Style("number", mark, other if grouped else None, min(units, default=None))
+        return Reading(np.where(np.isnan(values), np.fmax(point, comma), values), style)
+
+    if doubtful.any() and len(proven) != 1:
+        return [reading("."), reading(",")]
+    return [reading(proven[0] if len(proven) == 1 else None)]
+
+
+def _without_unit(texts: Sequence[str]) -> tuple[Sequence[str], set[str]]:
+    """Take off a unit, as in "39.1 mm", if most cells have it and none has another."""
+    measures = list(map(_MEASURE.fullmatch, texts))
+    units = [measure[2] for measure in measures if measure]
+    if len(set(units)) != 1 or 2 * len(units) <= len(texts):
+        return texts, set()
+    return [m[1] if m else text for m, text in zip(measures, texts, strict=True)], set(units)
+
+
+def is_code(cell: str) -> bool:
+    """Whether digits would lose something as a number: zeros in front, or their last places."""
+    if not (cell.isdecimal() and len(cell) > 2):
+        return False
+    return cell[0] == "0" or len(cell) > 16 or int(cell) > 2**53

@@ -1,0 +1,128 @@
+"""Text formats in which each line names its own values: JSON Lines and LIBSVM."""
+
+import io
+import json
+import re
+from array import array
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deltarule.tables.cells import Cells, Exact, Request, spell
+from deltarule.tables.options import MAX_SHEET_CELLS, TableError, check_shape, quote
+
+_ASIDE = rb"(?:[ \t\r]*(?:(?://|#|```).*)?\n){0,100}+[ \t]*"
+LOOKS_LIKE_JSON = re.compile(_ASIDE + rb'(?P<array>\[\s*)?\{\s*["}]')
+_PAIRS = rb"(?:[ \t]*\d+:[-+.\deE]+(?=\s|$))"
+_LIBSVM_LINE = re.compile(rb"(?:[-+.\w]+[ \t]+)?(?:qid:\d+)?" + _PAIRS + rb"++\s*(?:#.*)?\s*")
+_DECODER = json.JSONDecoder(parse_float=Exact, parse_int=Exact)
+
+
+def _lines(data: bytes, request: Request) -> Iterator[tuple[int, str]]:
+    for line, raw in islice(enumerate(io.BytesIO(data), 1), request.options.skip_lines, None):
+        if (text := raw.decode().strip()) and not text.startswith(("#", "//", "```")):
+            yield line, text
+
+
+def _broken(line: int, text: str, expected: str, request: Request) -> bool:
+    """Refuse a line that cannot be read, or say whether it is to be kept as a blank row."""
+    if request.options.broken_lines not in ("blank", "skip"):
+        raise TableError(
+            f"Line {line} ({quote(text)}) is not {expected}. Correct it, or give --broken-lines: "
+            "blank to keep the row with its values missing, or skip to leave it out."
+        )
+    blank = request.options.broken_lines == "blank"
+    request.notes.append(f"{'Blanked' if blank else 'Skipped'} the broken line {line}.")
+    return blank
+
+
+def read_json(data: bytes, request: Request) -> Cells:
+    """One object on each line, or one array of objects. Nested keys are joined with dots."""
+    start = LOOKS_LIKE_JSON.match(data)
+    lines: list[int] | None = None
+    if start and start["array"]:
+        try:
+            records = [_flatten(r) for r in _DECODER.decode(data[start.start("array") :].decode())]
+        except (ValueError, RecursionError) as error:
+            raise TableError(f"It is not a JSON array of objects: {error}.") from None
+    else:
+        records, lines = [], []
+        for line, text in _lines(data, request):
+            try:
+                records.append(_flatten(_DECODER.decode(text.removesuffix(","))))
+            except (ValueError, RecursionError):
+                if not _broken(line, text, "one whole JSON object", request):
+                    continue
+                records.append({})
+            lines.append(line)
+    names = list({name: None for record in records for name in record})
+    check_shape(len(records), len(names), MAX_SHEET_CELLS)
+    columns = {at: [record.get(name, "") for record in records] for at, name in enumerate(names)}
+    return Cells(pd.DataFrame(columns, dtype=object), names, lines=lines)
+
+
+def _flatten(record: Any, prefix: str = "") -> dict[str, str]:
+    if not isinstance(record, dict):
+        raise ValueError(f"{quote(record)} is not an object")
+    flat: dict[str, str] = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            flat |= _flatten(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = str(value).lower() if isinstance(value, bool) else spell(value)
+    return flat
+
+
+def looks_like_libsvm(data: bytes) -> bool:
+    """Whether the first lines are index:value pairs, and not all times of day such as 10:15."""
+    lines = [line for line in islice(io.BytesIO(data), 20) if b":" in line.partition(b"#")[0]]
+    clocks = re.compile(rb"(?:\S+\s+)?(?:[0-2]?\d:[0-5]\d\s*)+")
+    first = re.match(_ASIDE + rb"([-+.\d]+\s|\d+:)", data)
+    return (
+        bool(first and lines)
+        and 2 * sum(bool(_LIBSVM_LINE.fullmatch(line)) for line in lines) > len(lines)
+        and not all(map(clocks.fullmatch, lines))
+    )
+
+
+def read_libsvm(data: bytes, request: Request) -> Cells:
+    """A label, then index:value for each feature that is not zero. The label may be absent."""
+    lines: list[int] = []
+    labels, blank = [], []
+    counts, indices, values = array("q"), array("q"), array("d")
+    for line, text in _lines(data, request):
+        words = [word for word in text.partition("#")[0].split() if not word.startswith("qid:")]
+        label = words.pop(0) if words and ":" not in words[0] else ""
+        try:
+            pairs = {int(index): float(value) for index, value in (w.split(":") for w in words)}
+            if len(pairs) < len(words) or min(pairs, default=0) < 0:
+                raise ValueError
+        except ValueError:
+            if not _broken(line, text, "a label and index:value pairs", request):
+                continue
+            label, pairs = "", {}
+            blank.append(len(lines))
+        check_shape(1, max(pairs, default=0))
+        labels.append(label)
+        lines.append(line)
+        counts.append(len(pairs))
+        indices.extend(pairs)
+        values.extend(pairs.values())
+    stored = request.schema.columns if request.schema else ()
+    known = [int(name[1:]) for name in stored if re.fullmatch(r"x\d{1,5}", name)]
+    if stored and not known:
+        raise TableError("It is a LIBSVM file, and the model's was not. Give the same columns.")
+    features = range(min([1, *known, *indices]), max([0, *known, *indices]) + 1)
+    check_shape(len(lines), len(features))
+    matrix = np.zeros((len(lines), len(features)))
+    matrix[np.repeat(np.arange(len(lines)), counts), np.array(indices) - features.start] = values
+    matrix[blank] = np.nan
+    frame, names = pd.DataFrame(matrix, copy=False), [f"x{index}" for index in features]
+    if not any(labels):
+        return Cells(frame, names, lines=lines)
+    frame.columns = pd.RangeIndex(1, len(names) + 1)
+    frame.insert(0, 0, pd.Series(labels, dtype=object))
+    return Cells(frame, ["label", *names], lines=lines, label=0)

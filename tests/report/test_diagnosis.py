@@ -1,0 +1,199 @@
+"""Each finding on a model that really has the fault, and silence on healthy ones."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits, make_circles, make_moons
+
+from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier, TabularRegressor
+from deltarule.report.diagnosis import diagnose
+from deltarule.report.evidence import with_training, with_validation
+from deltarule.report.layers import layer_health
+from deltarule.report.sample import Sample
+
+QUICK = {"learning_rate_init": 0.01, "random_state": 0}
+TINY = {"n_folds": 2, "random_state": 0}
+
+
+def findings(model, X, y):
+    sample = Sample.of(model, X, y)
+    return diagnose(sample, [] if isinstance(model, Perceptron) else layer_health(sample))
+
+
+def titles(model, X, y):
+    return [finding.title for finding in findings(model, X, y)]
+
+
+def moons(seed, n=500):
+    return make_moons(n, noise=0.25, random_state=seed)
+
+
+def curve(seed, n=500):
+    """In units far from 1, so that a loss in scaled units cannot be mistaken for a raw one."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (n, 2))
+    return X, 5000 + 1000 * (np.sin(2 * X[:, 0]) + X[:, 1] ** 2 / 2 + rng.normal(0, 0.3, n))
+
+
+def noisy(seed, n=500, classes=True, columns=20):
+    """One column of signal among many, and much noise."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, columns))
+    y = X[:, 0] + rng.normal(size=n)
+    return X, y > 0 if classes else y / 1000
+
+
+HEALTHY = {
+    "classifier": (MLPClassifier((16,), **QUICK), moons),
+    "dropout": (MLPClassifier((64,), dropout=0.5, **QUICK), moons),
+    "early stopping": (
+        MLPRegressor(hidden_layer_sizes=(32, 32), early_stopping=True, **QUICK),
+        curve,
+    ),
+    "deep": (MLPClassifier((16,) * 6, max_iter=30, **QUICK), moons),
+    "logistic": (
+        MLPRegressor(
+            hidden_layer_sizes=(16,), activation="logistic", solver="lbfgs", random_state=0
+        ),
+        curve,
+    ),
+    "regressor": (MLPRegressor(hidden_layer_sizes=(32,), **QUICK), curve),
+    "quantile": (
+        MLPRegressor(hidden_layer_sizes=(32,), loss="quantile", quantile=0.9, **QUICK),
+        curve,
+    ),
+    "hard problem": (MLPClassifier((), **QUICK), lambda seed: noisy(seed, columns=3)),
+    "perceptron": (Perceptron(random_state=0), lambda seed: noisy(seed, columns=2)),
+    "tabular": (TabularRegressor(recipes=[{"width": 32, "depth": 2, "epochs": 12}], **TINY), curve),
+}
+
+
+@pytest.mark.parametrize("case", HEALTHY)
+def test_quiet_on_a_healthy_model(case):
+    model, data = HEALTHY[case]
+    model = type(model)(**model.get_params()).fit(*data(0))
+    assert titles(model, *data(0)) == titles(model, *data(1)) == []
+
+
+def test_a_tiny_training_loss_is_not_overfitting_if_new_rows_are_right():
+    X, y = load_digits(return_X_y=True)
+    model = MLPClassifier((64,), max_iter=60, **QUICK).fit(X[::2], y[::2])
+    assert model.loss_curve_[-1] < 0.005
+    assert titles(model, X[1::2], y[1::2]) == []
+
+
+def test_class_weights_are_not_a_fault():
+    def rare(seed):
+        X, y = moons(seed, 1500)
+        kept = (y == 0) | (np.arange(len(y)) % 8 == 0)
+        return X[kept], y[kept]
+
+    model = MLPClassifier((16,), class_weight="balanced", **QUICK).fit(*rare(0))
+    assert titles(model, *rare(1)) == []
+
+
+@pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor])
+def test_overfitting_from_new_rows_or_from_validation(kind):
+    train, new = (noisy(seed, n, kind is MLPClassifier) for seed, n in ((0, 80), (1, 500)))
+    model = kind(hidden_layer_sizes=(64,), **QUICK).fit(*train)
+    assert titles(model, *new) == ["Overfitting"]
+    assert titles(model, *train) == []  # Nothing here can show it.
+    model.fit(*train, X_val=new[0], y_val=new[1])
+    assert titles(model, *train) == ["Overfitting"]
+
+
+def test_overfitting_of_a_perceptron():
+    model = Perceptron(random_state=0).fit(*noisy(0, 40))
+    assert titles(model, *noisy(1)) == ["Overfitting"]
+
+
+def test_overfitting_that_a_tabular_model_undid_is_no_warning():
+    recipe = {"width": 32, "depth": 2, "epochs": 30, "dropout": 0.0}
+    model = TabularClassifier(recipes=[recipe], **TINY).fit(*noisy(0, 400, columns=5))
+    (finding,) = findings(model, *noisy(1, columns=5))
+    assert (finding.title, finding.harmful) == ("Overfitting was caught in time", False)
+
+
+def test_rows_in_other_units():
+    model = HEALTHY["tabular"][0].fit(*curve(0))
+    X, y = curve(1)
+    assert titles(model, X * 10, y) == ["These rows are harder than the validation rows"]
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "advice"),
+    [
+        (MLPRegressor(hidden_layer_sizes=(), **QUICK), curve, "This network is linear"),
+        (MLPClassifier((1,), "tanh", **QUICK, max_iter=500), moons, "more hidden units"),
+        (MLPRegressor(hidden_layer_sizes=(32,), max_iter=20, random_state=0), curve, "more epochs"),
+        (
+            MLPRegressor(hidden_layer_sizes=(32,), activation="tanh", alpha=30, **QUICK),
+            curve,
+            "less regularisation",
+        ),
+        (Perceptron(random_state=0), lambda seed: make_circles(300, random_state=seed), "an MLP"),
+        (TabularRegressor(recipes=[{"width": 4, "epochs": 0.3}], **TINY), curve, "time limit"),
+    ],
+)
+def test_underfitting_and_its_remedy(model, data, advice):
+    model.fit(*data(0))
+    for seed in 0, 1:
+        (finding,) = findings(model, *data(seed))
+        assert finding.title == "Underfitting"
+        assert advice in finding.advice
+
+
+def test_a_linear_model_of_xor():
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    model = MLPClassifier((), solver="lbfgs", random_state=0).fit(X, y)
+    assert titles(model, X, y) == ["Underfitting, or little to learn"]
+
+
+def test_vanishing_gradients():
+    model = MLPClassifier((16,) * 6, "logistic", solver="sgd", **QUICK).fit(*moons(0))
+    assert titles(model, *moons(1)) == ["Vanishing gradients", "Underfitting"]
+
+
+def test_dead_and_saturated_units_are_counted():
+    X, y = moons(0)
+    model = MLPClassifier((8, 8), ["relu", "tanh"], scale=False, **QUICK).fit(X, y)
+    model.coefs_[0][:], model.coefs_[1][:] = 0.1, 0.1
+    model.intercepts_[0][:], model.intercepts_[1][:] = [-9] * 5 + [0] * 3, [9] * 6 + [0] * 2
+    first, second, _ = layer_health(Sample.of(model, X, y))
+    assert (first.dead, first.saturated, second.dead, second.saturated) == (5, 0, 0, 6)
+    assert {"Dead units", "Saturated units"} <= set(titles(model, X, y))
+
+
+def test_gradient_sizes_are_those_of_single_rows():
+    X, y = moons(0, 5)
+    model = MLPClassifier((3,), "tanh", scale=False, max_iter=3, random_state=0).fit(X, y)
+    hidden = model.hidden_features(X)
+    error = model.predict_proba(X)[:, 1:] - y[:, None]
+    delta = error @ model.coefs_[1].T * (1 - hidden**2)
+    gradients = X[:, :, None] * delta[:, None, :]
+    health = layer_health(Sample.of(model, X, y))[0]
+    expected = [np.sqrt((values**2).sum() / len(X)) for values in (delta, gradients)]
+    assert [health.delta, health.gradient] == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "data"),
+    [
+        (MLPClassifier, moons),
+        (MLPRegressor, curve),
+        (MLPClassifier, lambda seed: (curve(seed)[0], curve(seed)[0] > 0.5)),
+    ],
+)
+def test_rows_are_measured_as_the_curves_were(kind, data):
+    X, y = data(0)
+    model = kind(hidden_layer_sizes=(8,), alpha=0, random_state=0).fit(X, y, X_val=X, y_val=y)
+    sample = Sample.of(model, X, y)
+    training, validation = with_training(sample), with_validation(sample)
+    assert training.here == pytest.approx(training.recorded, rel=0.02)
+    assert validation.here == pytest.approx(validation.recorded, rel=1e-4)
+
+
+def test_a_class_that_the_model_never_saw():
+    X, y = moons(0)
+    model = MLPClassifier((16,), **QUICK).fit(X, y)
+    y[:5] = 7
+    assert "1.0% of the rows have one, such as “7”" in findings(model, X, y)[0].evidence
