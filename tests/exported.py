@@ -10,6 +10,7 @@ import pandas as pd
 from problems import random_parameters
 
 from deltarule import MLPClassifier, MLPRegressor, Perceptron
+from deltarule.data.encoding import Encoding
 from deltarule.export import export, onnx_inputs
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model, record_of
@@ -37,10 +38,17 @@ def assert_agrees(got, expected):
 def numbers_of(model, X):
     """Whichever of predictions, probabilities and weighted sums the model gives."""
     model = record_of(model)
+    outputs = model.forward(model.encoding.read(X))
     if model.has_probabilities:
-        return model.predict_proba(X)
-    values = model.predict(X) if model.output.task == "regression" else model.outputs(X)
+        return model.output.probabilities(outputs)
+    values = model.output.predictions(outputs) if model.output.task == "regression" else outputs
     return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+def labels_of(model, X):
+    if isinstance(model, Model):
+        return model.output.predictions(model.forward(model.encoding.read(X)))
+    return model.predict(X)
 
 
 def onnx_session(model, folder):
@@ -55,7 +63,7 @@ def check_onnx(model, X, folder):
     *labels, numbers = onnx_session(model, folder).run(None, onnx_inputs(model, X))
     assert_agrees(numbers, numbers_of(model, X))
     if record_of(model).output.task != "regression":
-        assert labels[0].tolist() == record_of(model).predict(X).tolist()
+        assert labels[0].tolist() == labels_of(model, X).tolist()
 
 
 class Compiled:
@@ -93,7 +101,7 @@ class Compiled:
         results, y = self.run(X if inputs is None else inputs)
         assert_agrees(y, numbers_of(model, X))
         if record_of(model).output.task == "classification":
-            expected = record_of(model).predict(X)
+            expected = labels_of(model, X)
             assert [self.label(k) for k in results] == [str(label) for label in expected]
         else:
             assert set(results) == {0}
@@ -106,7 +114,7 @@ def with_activation(name, dtype):
     last = Layer.of(3, "identity" if name == "mish" else name, 1.3)
     member = random_parameters(Architecture(4, (hidden, last)), rng, dtype)
     member["biases.1"][:] = 0.1
-    model = Model("MLPRegressor", {}, [member], OutputMap("regression", np.zeros(3)))
+    model = Model("MLPRegressor", {}, Encoding(4), [member], OutputMap("regression", np.zeros(3)))
     X = rng.normal(size=(200, 4))
     return model, X * (1 if name == "exp" else np.geomspace(0.1, 30, len(X))[:, None])
 

@@ -1,4 +1,14 @@
-"""Train perceptrons and fully connected networks."""
+"""Train perceptrons and fully connected networks.
+
+train, evaluate, tune            from a table to a scored model, as the command does
+TabularClassifier, TabularRegressor
+                                 the default model, an ensemble that takes a raw table
+MLPClassifier, MLPRegressor, Perceptron
+                                 faster replacements for scikit-learn's
+load, from_sklearn, read_table   models and tables from elsewhere
+explain, Network, plots          every number of a training step, and pictures of a model
+Callback, Checkpoint, Progress   following, stopping and resuming a fit
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -16,10 +26,12 @@ _HOMES = {
     "Progress": "training.run",
     "TabularClassifier": "estimators",
     "TabularRegressor": "estimators",
+    "evaluate": "workflow.rows",
     "explain": "explanation",
     "from_sklearn": "estimators",
     "load": "estimators",
     "read_table": "tables",
+    "train": "workflow.training",
     "tune": "search.tuning",
 }
 __all__ = list(_HOMES)
@@ -39,6 +51,8 @@ if TYPE_CHECKING:
     from deltarule.tables import read_table as read_table
     from deltarule.training.run import Callback as Callback
     from deltarule.training.run import Progress as Progress
+    from deltarule.workflow.rows import evaluate as evaluate
+    from deltarule.workflow.training import train as train
 
 
 def __getattr__(name: str) -> Any:

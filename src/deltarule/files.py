@@ -9,6 +9,10 @@ from pathlib import Path
 PathLike = str | os.PathLike[str]
 
 
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
 def write_atomically(path: PathLike, content: bytes | Iterable[bytes]) -> None:
     """Replace the file at `path`; a crash or a full disk leaves the earlier one whole."""
     pieces = [content] if isinstance(content, bytes) else content

@@ -138,7 +138,7 @@ def test_models_saved_from_python(classes):
         assert run_json("evaluate", "m", classes)["model"]["accuracy"] == model.score(inputs, y)
     deltarule.MLPRegressor(hidden_layer_sizes=4, max_iter=3).fit(X, X).save("m")
     assert list(predicted("m", classes)) == ["prediction_1", "prediction_2"]
-    assert "several targets" in refusal("evaluate", "m", classes)
+    assert "has 2 targets" in refusal("evaluate", "m", classes)
 
 
 def test_info(classes):

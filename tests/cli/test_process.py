@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from command import QUICK, refusal, run, start
 
-from deltarule.workflow import training
+from deltarule.workflow import holdout
 
 
 def test_help_imports_nothing_heavy():
@@ -70,13 +70,13 @@ def test_an_ensemble_resumes_in_any_of_its_fits(prices, monkeypatch, epochs):
 
     run(*command, "-o", "whole")
     with monkeypatch.context() as patch:
-        patch.setattr(training._Stage, "__call__", interrupt)
+        patch.setattr(holdout._Stage, "__call__", interrupt)
         run(*command, "--checkpoint", "c", status=130)
     run(*command, "--checkpoint", "c", "-o", "resumed")
     assert Path("resumed").read_bytes() == Path("whole").read_bytes()
 
 
 def test_what_the_library_logs_is_shown_once(classes, monkeypatch):
-    fit, log = training.fit, logging.getLogger("deltarule").info
-    monkeypatch.setattr(training, "fit", lambda *given: log("Compiling") or fit(*given))
+    fit, log = holdout.fit_clone, logging.getLogger("deltarule").info
+    monkeypatch.setattr(holdout, "fit_clone", lambda *a, **k: log("Compiling") or fit(*a, **k))
     assert run("train", classes, *QUICK).stderr.count("Compiling") == 1

@@ -11,7 +11,7 @@ from command import PENGUINS, QUICK, normal, predicted, refusal, run, run_json, 
 import deltarule
 from deltarule.cli.options import Reading
 from deltarule.tables import ReadOptions
-from deltarule.workflow import training
+from deltarule.workflow import holdout, training
 
 
 @pytest.mark.parametrize("model", [("--folds", 2), ("--hidden", 16), ("--perceptron",)])
@@ -37,7 +37,7 @@ def test_it_shows_how_it_read_the_file():
     assert "Left out 2 of 60 rows for lack of a target, first line 2." in lines
     assert "Task: regression." in lines
     assert "The target is 'price'" in result.stderr
-    assert "--missing -200" in result.stderr
+    assert "--missing a=-200." in result.stderr
     assert lines[-1].startswith("Training 100% epoch 3/3 loss")
     assert "On 58 held-out rows" in result.stdout
     assert run_json("info", "t.safetensors")["inputs"] == ["day", "a", "b"]
@@ -53,11 +53,13 @@ def test_a_counter_is_kept_when_nothing_else_varies():
 
 
 def test_scored_rows_are_kept_from_the_fit_and_the_saved_model_has_all(classes, monkeypatch):
-    fitted, scored, fit, score = [], [], training.fit, training.score
-    monkeypatch.setattr(training, "fit", lambda e, d, *a: fitted.append(d) or fit(e, d, *a))
-    monkeypatch.setattr(training, "score", lambda m, d: scored.append(d) or score(m, d))
+    fitted, scored, fit, score = [], [], holdout.fit_clone, holdout.Evaluation
+    monkeypatch.setattr(
+        holdout, "fit_clone", lambda e, d, *a, **k: fitted.append(d) or fit(e, d, *a, **k)
+    )
+    monkeypatch.setattr(holdout, "Evaluation", lambda m, d: scored.append(d) or score(m, d))
     run("train", classes, *QUICK)
-    (part, whole), (held,) = ([set(d.features.index) for d in seen] for seen in (fitted, scored))
+    (part, whole), (held,) = ([set(d.X.index) for d in seen] for seen in (fitted, scored))
     assert (len(held), part & held, part | held, whole) == (120, set(), whole, set(range(600)))
 
 
@@ -151,7 +153,7 @@ def test_no_file_is_lost(classes, monkeypatch):
         "classes.safetensors",
         "classes-2.safetensors",
     ]
-    monkeypatch.delattr(training, "train")  # Paths are checked first.
+    monkeypatch.delattr(training.Job, "read")  # Paths are checked first.
     Path("link.csv").symlink_to(classes)
     Path("hard.csv").hardlink_to(classes)
     for name in classes, "link.csv", "hard.csv":
@@ -224,8 +226,10 @@ def test_a_mistake_is_named(prices, flags, message):
     ("text", "seconds"), [("90", 90), ("90s", 90), ("5m", 300), ("1.5h", 5400)]
 )
 def test_time_limits(classes, monkeypatch, text, seconds):
-    limits, fit = [], training.fit
-    monkeypatch.setattr(training, "fit", lambda e, d, c, s: limits.append(s) or fit(e, d, c, s))
+    limits, fit = [], holdout.fit_clone
+    monkeypatch.setattr(
+        holdout, "fit_clone", lambda *a, **k: limits.append(k["seconds"]) or fit(*a, **k)
+    )
     run("train", classes, *QUICK, "--time-limit", text)
     assert limits == pytest.approx([seconds * 480 / 1080, seconds], rel=0.4)
 

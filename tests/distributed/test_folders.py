@@ -2,19 +2,20 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from command import QUICK, predicted, refusal, run, run_json
 from partitioned import table, write_parts
 
+from deltarule.data.splits import scoring_folds
 from deltarule.distributed import sample
+from deltarule.distributed.dataset import trained_rows
+from deltarule.distributed.parts import compute
 from deltarule.tables import ReadOptions
 from deltarule.training import ensemble
 from deltarule.training.recipes import Recipe
-from deltarule.workflow.dataset import Roles
-from deltarule.workflow.holdout import held_out_parts
 from deltarule.workflow.partitioned import prepare_folder
+from deltarule.workflow.roles import Roles
 
 ROWS = table(3_000).round(4).sort_values("band", ignore_index=True).drop(columns="quantity")
 
@@ -66,13 +67,14 @@ def test_every_part_has_a_say_in_how_columns_are_read():
 @pytest.mark.parametrize("role", ["weight", "group", "time"])
 def test_the_scored_rows_and_their_kin_are_not_trained_on(role):
     write_parts("parts", ROWS.assign(row=ROWS.index / 2, unit=ROWS.index % 50), 4)
-    _, data = prepare_folder("parts", ReadOptions(), Roles("band", **{role: "unit"}))
-    (held, *_), _ = held_out_parts(data, 0)
-    X, *_ = data.take(np.delete(np.arange(len(data)), held)).for_fitting()
-    trained, scored = ({*rows.row * 2} for rows in (X.compute(), data.take(held).features))
+    data = prepare_folder("parts", ReadOptions(), Roles("band", **{role: "unit"})).data
+    held, *_ = scoring_folds(data, 0)
+    rest, parts = data.without(held), compute(*data.parts)
+    trained = {2 * row for p in parts for row in p.X.row[trained_rows(rest.holdouts, p)]}
+    scored = {*data.take(held).X.row * 2}
     assert not trained & scored
     if role == "weight":
-        assert len(trained | scored) == len(data.for_fitting()[0]) == data.n_rows == 2_940
+        assert len(trained | scored) == sum(map(len, parts)) == data.n_rows == 2_940
     else:
         assert not {row % 50 for row in trained} & {row % 50 for row in scored}
         assert len(trained) > 2_000

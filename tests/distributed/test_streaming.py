@@ -12,7 +12,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from partitioned import TINY, in_parts, table
 from sklearn.metrics import log_loss
 
-from deltarule import MLPClassifier, MLPRegressor, TabularClassifier, TabularRegressor, load
+from deltarule import (
+    MLPClassifier,
+    MLPRegressor,
+    Perceptron,
+    TabularClassifier,
+    TabularRegressor,
+    load,
+)
 from deltarule.distributed import blocks, sample
 from deltarule.model.checkpoint import Checkpoint
 from deltarule.training.run import DivergenceError
@@ -31,15 +38,15 @@ def _small_samples_and_blocks(monkeypatch):
 @pytest.fixture
 def trained_on(monkeypatch):
     """For each member, the inputs, targets and weights of every row that it has been given."""
-    seen, take_turn = {}, blocks.take_turn
+    seen, run_task = {}, blocks.run_task
 
-    def spy(block, states, turn):
-        for member, rows in enumerate(map(turn.rows, block.rows)):
+    def spy(block, states, task):
+        for member, rows in enumerate(map(task.rows, block.rows)):
             columns = block.X[rows], block.targets[rows], block.weights[rows]
             seen.setdefault(member, []).extend(np.column_stack(columns))
-        return take_turn(block, states, turn)
+        return run_task(block, states, task)
 
-    monkeypatch.setattr(blocks, "take_turn", spy)
+    monkeypatch.setattr(blocks, "run_task", spy)
     return seen
 
 
@@ -76,7 +83,7 @@ def test_what_is_rare_is_not_missed():
     rows = in_parts(frame)
     model = TabularClassifier(**TINY).fit(rows[[*INPUTS, "flag"]], rows.band)
     assert model.classes_.tolist() == ["low", "middle", "rare", "top"]
-    assert {"a is missing", "kind = z", "flag"} <= {*model.model_.encoding.plain_names}
+    assert {"a is missing", "kind = z", "flag"} <= {*model.model_.encoding.feature_names}
     shares = frame.band.value_counts(normalize=True).sort_index()
     assert_allclose(model.model_.output.prior, shares, rtol=1e-5)
 
@@ -85,8 +92,8 @@ def test_scaling_comes_from_all_the_partitions():
     rows = in_parts(TRAIN.assign(a=TRAIN.a * 100 + 1.7e9), "a")
     model = MLPRegressor(**QUICK).fit(rows[NUMBERS], rows.quantity).model_
     assert abs(model.scaling.shift[0] - 1.7e9) < 10
-    assert_allclose(model.scaling.spread, [100, 1, 1], rtol=0.1)
-    assert (model.columns, model.target) == (NUMBERS, "quantity")
+    assert_allclose(model.scaling.scale, [100, 1, 1], rtol=0.1)
+    assert (model.encoding.columns, model.target) == (NUMBERS, "quantity")
 
 
 def test_balanced_classes_weigh_the_same_over_all_the_rows(trained_on):
@@ -164,7 +171,7 @@ def test_mistakes_are_named():
         ((X, "quantity"), "y must hold the targets"),
         ((X, y[y > 0]), "Partition . of X has 2000 rows, but that of y has"),
         ((X, np.zeros(5)), "X has 12000 rows, but y has 5"),
-        ((X, y.where(y < y.max())), "y contains NaN, in partition 5"),
+        ((X, y.where(y < y.max())), "Partition 5: Input y contains NaN"),
         ((X.assign(a=X.a.where(X.a < TRAIN.a.max())), y), "X contains NaN"),
         ((X[y > 99], y[y > 99]), "no rows"),
     ):
@@ -193,4 +200,50 @@ def test_categories_that_differ_by_partition_stay_categories():
     frames = [pd.DataFrame({"code": pd.Categorical([k, k + 1] * 9), "y": k}) for k in (1, 5)]
     rows = dd.from_map(lambda f: f, frames, meta=frames[0][:0], enforce_metadata=False)
     model = TabularRegressor(**TINY).fit(rows[["code"]], rows.y).model_
-    assert model.encoding.categories[0].levels == ["1", "2", "5", "6"]
+    assert model.encoding.categories["code"].levels == ["1", "2", "5", "6"]
+
+
+def in_any_order(frame):
+    """Each computation gives a partition's rows in another order, as a merge may."""
+    shuffled = dask.delayed(lambda rows: rows.sample(frac=1), pure=True)
+    return dd.from_delayed([shuffled(frame[k::4]) for k in range(4)], frame[:0])
+
+
+def test_a_merged_frame_is_scored_row_by_row(tmp_path):
+    frame = TRAIN[:3_000].assign(y=TRAIN.a - TRAIN.b, key=np.arange(3_000) % 50)
+    keys = dd.from_pandas(pd.DataFrame({"key": range(50), "other": 1}), npartitions=3)
+    model = MLPRegressor(**QUICK | {"max_iter": 30}).fit(frame[NUMBERS], frame.y)
+    unit = Perceptron().fit(frame[NUMBERS], frame.y > 0)
+    for rows in dd.from_pandas(frame, npartitions=5).merge(keys, on="key"), in_any_order(frame):
+        X = rows[NUMBERS]
+        assert model.score(X, rows.y) == pytest.approx(model.score(frame[NUMBERS], frame.y))
+        assert unit.score(X, rows.y > 0) == unit.score(frame[NUMBERS], frame.y > 0)
+        assert Perceptron().fit(X, rows.y > 0).score(frame[NUMBERS], frame.y > 0) > 0.95
+
+
+def test_validation_rows_are_not_trained_on_in_whatever_order_they_come(trained_on, monkeypatch):
+    held, take = [], MLPRegressor._validation
+    monkeypatch.setattr(
+        MLPRegressor, "_validation", lambda *a: held.extend(a[3].X[a[4], 0]) or take(*a)
+    )
+    rows = in_any_order(pd.DataFrame({"x": np.arange(5_000.0)}))
+    settings = QUICK | {"max_iter": 1, "scale": False, "early_stopping": True}
+    MLPRegressor(**settings).fit(rows[["x"]], rows.x % 2)
+    assert sorted([*held, *(row[0] for row in trained_on[0])]) == [*range(5_000)]
+
+
+def test_parts_and_batches_of_no_weight_teach_nothing():
+    rows = in_parts(TRAIN.assign(weight=1.0 * (TRAIN.quantity > 0)))
+    model = MLPRegressor(**QUICK).partial_fit(rows[NUMBERS], rows.quantity, rows.weight)
+    assert model.t_ == (TRAIN.quantity > 0).sum()
+    before = model.coefs_[0]
+    model.partial_fit(rows[NUMBERS], rows.quantity, rows.weight * 0)
+    assert_array_equal(model.coefs_[0], before)
+
+
+def test_text_in_partitions_is_read_like_text_in_memory():
+    written = TRAIN.assign(a=TRAIN.a.map("{:.3f} kg".format).mask(TRAIN.index % 500 == 0, "?"))
+    rows = in_parts(written)
+    model = TabularRegressor(**TINY).fit(rows[INPUTS], rows.quantity)
+    assert model.model_.encoding.kind("a") == "number"
+    assert_array_equal(model.predict(rows[INPUTS]), model.predict(rows[INPUTS].compute()))

@@ -33,7 +33,7 @@ def _each_worker_trains(client):
     client.wait_for_workers(2, timeout=60)  # One that a test has killed is soon replaced.
     with get_task_stream(client) as stream:
         yield
-    turns = Counter(task["worker"] for task in stream.data if "take_turn" in str(task["key"]))
+    turns = Counter(task["worker"] for task in stream.data if "run_task" in str(task["key"]))
     trials = {task["worker"] for task in stream.data if "run_trial" in str(task["key"])}
     if trials:  # How many each gets depends on how long they take.
         assert len(trials) >= 2

@@ -303,7 +303,7 @@ def test_the_perceptrons_coefficients_are_live_and_the_boundary_is_negative():
     assert_array_equal(model.network_.forward(X)[:, 0] > 0, model.sparsify().predict(X))
     model.densify().coef_[:], model.intercept_ = 0, np.zeros(1)
     assert not model.predict(X).any()
-    assert not model.model_.predict(X).any()
+    assert not model.model_.forward(X).any()
 
 
 def test_many_perceptrons_on_any_number_of_threads():

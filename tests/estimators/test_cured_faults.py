@@ -11,7 +11,9 @@ from sklearn.base import clone
 
 import deltarule
 from deltarule import Perceptron
-from deltarule.data.splits import holdout
+from deltarule.data.dataset import Dataset
+from deltarule.data.splits import validation_split
+from deltarule.data.targets import for_classification
 
 WORDS = np.array(["ant", "bee", "cow"])[CLASSES]
 either_classifier = pytest.mark.parametrize("template", [classifier(), Perceptron()], ids=type)
@@ -88,7 +90,9 @@ def test_the_best_weights_are_kept(patience):
 def test_the_perceptron_keeps_its_best_on_the_validation_rows():
     model = Perceptron(early_stopping=True, validation_fraction=0.5, max_iter=1)
     seed = model.fit(X, BINARY).model_.history.split_seed
-    held = holdout(150, 0.5, BINARY, np.random.RandomState(seed))[1]
+    held = validation_split(
+        for_classification(Dataset.of(X, BINARY)), 0.5, np.random.RandomState(seed)
+    )[1]
     scores = [
         model.set_params(max_iter=n).fit(X, BINARY).score(X[held], BINARY[held])
         for n in range(1, 7)
@@ -98,7 +102,9 @@ def test_the_perceptron_keeps_its_best_on_the_validation_rows():
 
 def test_sorted_rows_give_a_sound_validation_split():
     classes = np.repeat([0, 1, 2, 3], [100, 60, 39, 1])
-    kept, held = holdout(200, 0.2, classes, np.random.RandomState(0))
+    kept, held = validation_split(
+        for_classification(Dataset.of(classes, classes)), 0.2, np.random.RandomState(0)
+    )
     assert np.bincount(classes[held]).tolist() == [20, 12, 8]
     assert sorted([*kept, *held]) == [*range(200)]
     assert len(set(np.diff(held[:20]))) > 3
@@ -238,5 +244,5 @@ def test_an_arrow_table_is_like_any_frame(template):
     frame = pd.DataFrame(X, columns=[*"abcde"])
     table = pa.Table.from_pandas(frame)
     model = clone(template).fit(table, CLASSES)
-    assert model.model_.columns == [*"abcde"]
+    assert model.model_.encoding.columns == [*"abcde"]
     assert_array_equal(model.predict(table), clone(template).fit(frame, CLASSES).predict(frame))

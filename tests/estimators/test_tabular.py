@@ -68,7 +68,9 @@ def test_columns_go_by_name_and_a_missing_one_is_named(model):
     assert_array_equal(model.predict(X[X.columns[::-1]].assign(extra="x")), model.predict(X))
     with pytest.raises(ValueError, match=r"lacks a column .*'shop'"):
         model.predict(X.drop(columns="shop"))
-    with pytest.raises(ValueError, match="'skewed' held numbers in training, but has 'lots'"):
+    with pytest.raises(
+        ValueError, match="'skewed' held numbers in training, but here it has 'lots'"
+    ):
         model.predict(X.assign(skewed="lots"))
 
 
@@ -174,7 +176,8 @@ def test_sharp_thresholds_are_found_but_not_in_noise():
 
     def steps(y):
         return [
-            n.steps.tolist() for n in TabularRegressor(**SMALL).fit(X, y).model_.encoding.numbers
+            e.numbers[0].steps.tolist()
+            for e in TabularRegressor(**SMALL).fit(X, y).model_.encoding.encoders
         ]
 
     assert steps(noise) == [[], []]

@@ -25,7 +25,6 @@ from typer.testing import CliRunner
 
 from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularRegressor
 from deltarule.cli import app
-from deltarule.estimators.untidy import fit_on_table
 from deltarule.export import header, onnx_inputs
 
 
@@ -56,7 +55,9 @@ def test_a_model_of_sparse_input_is_not_centred(tmp_path):
 @pytest.mark.parametrize("estimator", [MLPClassifier(**SMALL), Perceptron()], ids=type)
 def test_a_table_is_fed_as_the_header_says(estimator, tmp_path):
     frame, z = table()
-    fit_on_table(estimator.set_params(random_state=0), frame, z.argmax(axis=1), ["code"])
+    estimator.set_params(random_state=0).set_params(categorical=["code"]).fit(
+        frame, z.argmax(axis=1)
+    )
     compiled, later, inputs = Compiled(estimator, tmp_path), later_table(), []
     cells = onnx_inputs(estimator, later)
     for name, listing in re.findall(r'// x\[\d+\]  "(.*)":.*\n((?://   .*\n)*)', compiled.text):
@@ -71,7 +72,7 @@ def test_names_and_labels_stay_text(tmp_path):
     frame = pd.DataFrame(np.tile(np.eye(len(AWKWARD)), (3, 1)), columns=AWKWARD)
     frame["kind"], y = AWKWARD * 3, pd.Series(AWKWARD * 3, name="*/ int x; \\")
     model = Perceptron()
-    fit_on_table(model, frame, y)
+    model.fit(frame, y)
     compiled = Compiled(model, tmp_path)
     assert [compiled.label(k) for k in range(len(AWKWARD))] == sorted(AWKWARD)
     assert compiled.label(-1) == compiled.label(len(AWKWARD)) == ""

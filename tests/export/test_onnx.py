@@ -13,6 +13,7 @@ from exported import (
     assert_agrees,
     check_onnx,
     later_table,
+    numbers_of,
     numeric_rows,
     onnx_session,
     plain_case,
@@ -21,8 +22,7 @@ from exported import (
 )
 
 from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier, TabularRegressor
-from deltarule.estimators.untidy import fit_on_table
-from deltarule.export import onnx_inputs, onnx_model
+from deltarule.export import onnx_inputs
 
 RECIPE = {"width": 16, "depth": 1, "epochs": 4}
 TINY = {"n_folds": 2, "recipes": [RECIPE], "random_state": 0}
@@ -38,10 +38,6 @@ TABLE_TARGETS = {
 def fitted_on_table(case, **settings):
     (kind, targets), (frame, z) = TABLE_TARGETS[case], table()
     return kind(categorical=["code"], **TINY | settings).fit(frame, targets(z))
-
-
-def test_it_has_the_same_activations_as_the_equations():
-    assert onnx_model.ACTIVATIONS.keys() == set(TRAINED_ACTIVATIONS)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -86,7 +82,7 @@ def test_temperature(case, temperature, tmp_path):
 
 def test_a_floor_at_zero(tmp_path):
     model, frame = fitted_on_table("multi-output").model_, later_table()
-    assert model.predict(frame).min() < 0
+    assert numbers_of(model, frame).min() < 0
     model.output = replace(model.output, nonnegative=True)
     check_onnx(model, frame, tmp_path)
 
@@ -105,7 +101,9 @@ def test_a_tabular_model_of_an_array(tmp_path):
 @pytest.mark.parametrize("estimator", [MLPClassifier(**SMALL), Perceptron()], ids=type)
 def test_plain_models_with_an_encoding(estimator, tmp_path):
     frame, z = table()
-    fit_on_table(estimator.set_params(random_state=0), frame, z.argmax(axis=1), ["code"])
+    estimator.set_params(random_state=0).set_params(categorical=["code"]).fit(
+        frame, z.argmax(axis=1)
+    )
     check_onnx(estimator, later_table(), tmp_path)
 
 

@@ -1,15 +1,18 @@
 """Files of format version 1 must always load, and mean what they meant. Never write them again."""
 
+import gzip
 import json
 import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from command import predicted
+from command import predicted, refusal, run_json
+from exported import onnx_session
 from numpy.testing import assert_allclose
 
 from deltarule import Checkpoint, MLPRegressor, load
+from deltarule.export import onnx_inputs
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "format-1"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -47,12 +50,13 @@ def test_a_classifier_gives_its_stored_labels(name, X):
 @pytest.mark.parametrize("name", ["tabular-classifier", "tabular-regressor"])
 def test_the_tabular_files_hold_every_kind_of_column(name):
     encoding = load(FOLDER / f"{name}.safetensors").model_.encoding
-    assert {n.part for n in encoding.numbers} == {"value", "days", "weekday", "day_of_year", "hour"}
-    assert {n.has_gaps for n in encoding.numbers} == {True, False}
-    assert {n.edges is None for n in encoding.numbers} == {True, False}
-    assert {c.embedded for c in encoding.categories} == {True, False}
-    assert any(n.steps.size for n in encoding.numbers)
-    assert encoding.calendars
+    numbers = [number for encoder in encoding.encoders for number in encoder.numbers]
+    assert {n.part for n in numbers} == {"value", "days", "weekday", "day_of_year", "hour"}
+    assert {n.has_missing for n in numbers} == {True, False}
+    assert {n.edges is None for n in numbers} == {True, False}
+    assert {c.embedded for c in encoding.categories.values()} == {True, False}
+    assert any(n.steps.size for n in numbers)
+    assert any(e.calendar is not None for e in encoding.encoders if e.kind == "date")
 
 
 def test_a_resumable_model_trains_on():
@@ -67,16 +71,44 @@ def test_the_commands_model_reads_a_file_as_it_read_its_own():
     assert_as_stored(cells.iloc[:, 1:].astype(float), "command probabilities")
 
 
-class AnyInstallation(Checkpoint):
-    """The hash of the data and settings changes with the libraries' versions."""
-
-    def on_fit(self, identity):
-        super().on_fit(lambda: "format-1")
-
-
 def test_a_checkpoint_resumes(tmp_path):
     heard, path = [], shutil.copy(FOLDER / "checkpoint.safetensors", tmp_path)
     model = MLPRegressor(**EXPECTED["checkpoint settings"])
-    model.set_params(callbacks=[AnyInstallation(path), heard.append]).fit(NUMBERS, ROWS.amount)
-    assert [progress.epoch for progress in heard] == [2, 3, 4]
+    model.set_params(callbacks=[Checkpoint(path), heard.append]).fit(NUMBERS, ROWS.amount)
+    assert [progress.epoch for progress in heard] == [1, 2, 3, 4]  # The first proves it this fit's.
     assert_as_stored(model.predict(NUMBERS), "checkpoint predict")
+
+
+@pytest.mark.parametrize("name", ["tabular", "mlp", "numbers"])
+def test_the_commands_models_give_its_answers_everywhere(name, tmp_path):
+    # Trained with --missing -1 on units, padded codes, letter cases and times with a zone.
+    path, later = FOLDER / f"untidy-{name}.safetensors", FOLDER / "untidy-later.csv"
+    model, frame = load(path), pd.read_csv(later)
+    model.save(again := tmp_path / "again")
+    for values in (
+        predicted(path, later).y.astype(float),
+        predicted(again, later).y.astype(float),
+        model.predict(frame),
+        onnx_session(model, tmp_path).run(None, onnx_inputs(model, frame))[0],
+    ):
+        assert_as_stored(values, f"untidy {name}")
+    assert run_json("info", path) == run_json("info", again) == EXPECTED[f"untidy {name} info"]
+    assert b"secret" in path.read_bytes().lower()
+    assert b"secret" not in again.read_bytes().lower()
+
+
+def test_the_commands_checkpoint_resumes_and_another_fit_leaves_it_alone(tmp_path):
+    path = Path(shutil.copy(FOLDER / "untidy-checkpoint.safetensors", tmp_path))
+    command = "train", FOLDER / "untidy.csv", "--target", "colour", "--drop", "name,phone"
+    command += "--hidden", 3, "--epochs", 4, "--checkpoint", path, "-o", tmp_path / "m"
+    assert "from an earlier release" in refusal(*command, "--seed", 1)
+    assert path.read_bytes() == (FOLDER / path.name).read_bytes()
+    assert_as_stored(run_json(*command)["score"]["model"]["log_loss"], "untidy checkpoint log loss")
+
+
+def test_a_search_that_cannot_go_on_says_so_and_is_left_as_it_is(tmp_path):
+    content = gzip.decompress((FOLDER / "search.db.gz").read_bytes())
+    (path := tmp_path / "search.db").write_bytes(content)
+    flags = "--drop", "name,phone", "--hidden", 3, "--storage", path, "-o", tmp_path / "m"
+    assert "from another release" in refusal("tune", FOLDER / "untidy.csv", *flags)
+    assert path.read_bytes() == content

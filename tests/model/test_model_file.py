@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import pickle
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from sklearn.exceptions import NotFittedError
 
 from deltarule import Checkpoint, MLPClassifier, Perceptron, TabularRegressor, load
 from deltarule.model import container
+from deltarule.model.migration import MIGRATIONS
 
 
 @pytest.fixture
@@ -183,7 +185,7 @@ NET = "content model members 0 architecture "
         ("content model settings dropout", 7, "'dropout' parameter"),
         ("content model output task", "regression", "not for regression"),
         ("content model output prior", "absent", "lacks 'absent'"),
-        ("content model columns", ["a"], "disagree about the inputs"),
+        ("content model encoding columns", ["a"], "disagree about the inputs"),
         ("content run random 1", 10**6, "out of range"),
         ("content run states", [], "for another network"),
         ("model.members.0.weights.1", np.ones((8, 3)), "weights.1 is float64"),
@@ -208,3 +210,20 @@ def test_an_inconsistent_or_newer_file_is_refused_even_with_a_true_checksum(
     path.write_bytes(safetensors.numpy.save(tensors, {container.KEY: json.dumps(header)}))
     with pytest.raises(ValueError, match=rf"model\.safetensors.*{cause}"):
         load(path)
+
+
+def test_a_field_with_a_default_may_be_added_to_the_format(path):
+    @dataclass
+    class Before:
+        size: int
+
+    @dataclass
+    class After(Before):
+        colours: list[str] = field(default_factory=list)
+
+    container.write(path, "model", Before(3))
+    assert container.read(path, "model", After) == After(3, [])
+
+
+def test_every_earlier_version_has_a_migration():
+    assert [*MIGRATIONS] == [*range(1, container.VERSION)]

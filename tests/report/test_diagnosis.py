@@ -5,17 +5,17 @@ import pytest
 from sklearn.datasets import load_digits, make_circles, make_moons
 
 from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier, TabularRegressor
+from deltarule.report.common import sampled
 from deltarule.report.diagnosis import diagnose
 from deltarule.report.evidence import with_training, with_validation
 from deltarule.report.layers import layer_health
-from deltarule.report.sample import Sample
 
 QUICK = {"learning_rate_init": 0.01, "random_state": 0}
 TINY = {"n_folds": 2, "random_state": 0}
 
 
 def findings(model, X, y):
-    sample = Sample.of(model, X, y)
+    sample = sampled(model, X, y)
     return diagnose(sample, [] if isinstance(model, Perceptron) else layer_health(sample))
 
 
@@ -158,7 +158,7 @@ def test_dead_and_saturated_units_are_counted():
     model = MLPClassifier((8, 8), ["relu", "tanh"], scale=False, **QUICK).fit(X, y)
     model.coefs_[0][:], model.coefs_[1][:] = 0.1, 0.1
     model.intercepts_[0][:], model.intercepts_[1][:] = [-9] * 5 + [0] * 3, [9] * 6 + [0] * 2
-    first, second, _ = layer_health(Sample.of(model, X, y))
+    first, second, _ = layer_health(sampled(model, X, y))
     assert (first.dead, first.saturated, second.dead, second.saturated) == (5, 0, 0, 6)
     assert {"Dead units", "Saturated units"} <= set(titles(model, X, y))
 
@@ -170,7 +170,7 @@ def test_gradient_sizes_are_those_of_single_rows():
     error = model.predict_proba(X)[:, 1:] - y[:, None]
     delta = error @ model.coefs_[1].T * (1 - hidden**2)
     gradients = X[:, :, None] * delta[:, None, :]
-    health = layer_health(Sample.of(model, X, y))[0]
+    health = layer_health(sampled(model, X, y))[0]
     expected = [np.sqrt((values**2).sum() / len(X)) for values in (delta, gradients)]
     assert [health.delta, health.gradient] == pytest.approx(expected, rel=1e-4)
 
@@ -186,7 +186,7 @@ def test_gradient_sizes_are_those_of_single_rows():
 def test_rows_are_measured_as_the_curves_were(kind, data):
     X, y = data(0)
     model = kind(hidden_layer_sizes=(8,), alpha=0, random_state=0).fit(X, y, X_val=X, y_val=y)
-    sample = Sample.of(model, X, y)
+    sample = sampled(model, X, y)
     training, validation = with_training(sample), with_validation(sample)
     assert training.here == pytest.approx(training.recorded, rel=0.02)
     assert validation.here == pytest.approx(validation.recorded, rel=1e-4)
@@ -197,3 +197,19 @@ def test_a_class_that_the_model_never_saw():
     model = MLPClassifier((16,), **QUICK).fit(X, y)
     y[:5] = 7
     assert "1.0% of the rows have one, such as “7”" in findings(model, X, y)[0].evidence
+
+
+@pytest.mark.parametrize(
+    "loss", [{"loss": "quantile", "quantile": 0.9}, {"loss": "absolute_error"}, {"loss": "huber"}]
+)
+def test_a_well_fitted_model_is_judged_by_its_own_validation_metric(loss):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 3))
+    y = X[:, 0] + rng.normal(size=4000)
+    settings = {"learning_rate_init": 0.01, "early_stopping": True, "random_state": 0}
+    model = MLPRegressor(hidden_layer_sizes=16, **settings, **loss).fit(X[:3000], y[:3000])
+    sample = sampled(model, X[3000:], y[3000:])
+    validation = with_validation(sample)
+    assert validation.here == pytest.approx(validation.recorded, abs=0.08)
+    assert validation.naive == pytest.approx(1)
+    assert diagnose(sample, layer_health(sample)) == []

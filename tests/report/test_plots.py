@@ -11,7 +11,7 @@ import deltarule
 from deltarule import MLPClassifier, MLPRegressor, Network, Perceptron, TabularRegressor, plots
 from deltarule.report import influence
 from deltarule.report.axes import _font_with
-from deltarule.report.sample import Sample
+from deltarule.report.common import sampled
 
 XOR = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
 
@@ -105,7 +105,7 @@ def test_the_columns_that_matter_are_found_behind_an_embedding(monkeypatch):
     frame["few"], frame["many"] = (frame.index % 3).astype(str), (frame.index % 10).astype(str)
     y = frame["c"] + 2 * (frame["many"] < "5")
     model = TabularRegressor(n_folds=2, recipes=[{"width": 16, "depth": 1}], random_state=0)
-    rises = influence.importances(Sample.of(model.fit(frame, y), frame, y))
+    rises = influence.importances(sampled(model.fit(frame, y), frame, y))
     assert set(rises.index) == {"c", "many"}
 
 
@@ -145,7 +145,7 @@ def test_a_plot_that_does_not_apply_says_why(ax):
         ("no probabilities", plots.calibration, (model, X, y)),
         ("no validation rows", plots.validation_curve, (model,)),
         ("does not use a column", plots.effect, (model, X, "size")),
-        ("must have 300 rows", plots.residuals, (model, X, y[:9])),
+        ("X has 300 rows and y has 9", plots.residuals, (model, X, y[:9])),
         ("Call `fit` first", plots.learning_curve, (Perceptron(),)),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -3,15 +3,19 @@ import signal
 import subprocess
 import sys
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from command import run_json
+from partitioned import write_parts
+from sklearn.base import clone
 from typer.testing import CliRunner
 
 import deltarule
 from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier, TabularRegressor
 from deltarule.cli import app
-from deltarule.search import spaces, study, trials
+from deltarule.search import choice, spaces, study, trials
 
 WEAK = {"n_folds": 2, "recipes": [{"width": 2, "depth": 1, "epochs": 1}], "random_state": 0}
 LONG = 600  # Seconds. These searches end by their number of trials.
@@ -39,12 +43,12 @@ def table(n=300, noise=0.1):
     ids=["tabular", "mlp"],
 )
 def test_a_weak_default_is_tried_first_and_beaten(weak):
-    X, y = table()
+    X, y = table(600)
     found = deltarule.tune(weak, X, y, LONG, max_trials=7)
     assert len(found.trials) == 7
     assert found.trials.iloc[0].drop(["state", "seconds", "error"]).isna().all()
     assert found.settings
-    assert found.scores.rows == 60
+    assert found.scores.rows == 120
     assert found.scores.model["rmse"] < found.trials.error[0] / 2
     assert found.estimator.score(X, y) > 0.8
     assert found.estimator.get_params().items() >= found.settings.items()
@@ -61,19 +65,19 @@ def test_on_noise_the_default_stays_and_the_score_is_chance():
 
 
 def test_the_scored_rows_reach_no_trial_and_share_no_group_with_one(monkeypatch):
-    X, y = table()
-    X["subject"], fitted, fit = X.index // 10, [], trials.Problem.fit
+    X, y = table(1200)
+    X["subject"], fitted, fit = X.index // 2, [], TabularRegressor._fit
     monkeypatch.setattr(
-        trials.Problem,
-        "fit",
-        lambda self, *rest: (fitted.append({*self.frame.index}), fit(self, *rest))[1],
+        TabularRegressor,
+        "_fit",
+        lambda self, data, options: fitted.append({*data.ids}) or fit(self, data, options),
     )
     found = deltarule.tune(TabularRegressor(**WEAK), X, y, LONG, groups="subject", max_trials=3)
     *searched, last = fitted
     unseen = last.difference(*searched)
     assert len(last) == len(X)
-    assert len(unseen) == found.scores.rows == 60
-    assert len({row // 10 for row in unseen}) == 6
+    assert len(unseen) == found.scores.rows == 240
+    assert len({row // 2 for row in unseen}) == 120
     assert "subject" not in found.estimator.feature_names_in_
 
 
@@ -88,7 +92,7 @@ def test_diverging_trials_do_not_end_the_search(monkeypatch):
 
 def test_a_trial_under_the_bar_is_pruned_and_a_late_one_ended():
     X, y = table()
-    problem = trials.Problem(TabularRegressor(**WEAK), X, y, None, None, None, [], False, 0)
+    problem = trials.Problem(TabularRegressor(**WEAK), TabularRegressor()._dataset(X, y))
     values = {"width": 16, "epochs": 4}
     states = [
         trials.run_trial(problem, values, seconds, bars).state
@@ -146,6 +150,81 @@ def test_the_command_saves_a_model_that_reads_the_file(tmp_path):
     assert result.exit_code == 0, result.output
     assert "Trial 6" in result.stderr
     assert "beat the default:" in result.stdout
-    assert "On 60 held-out rows" in result.stdout
+    assert "On 300 held-out rows" in result.stdout
     result = CliRunner().invoke(app, ["evaluate", model, data, "--json"])
     assert json.loads(result.stdout)["model"]["accuracy"] > 0.75
+
+
+def test_train_and_tune_score_the_same_rows(tmp_path):
+    for n in 300, 700:
+        X, y = table(n)
+        X.assign(y=y).to_csv(data := tmp_path / "t.csv", index=False)
+        flags = data, "--hidden", 4, "--epochs", 3, "-o", tmp_path / "m"
+        trained, tuned = run_json("train", *flags), run_json("tune", *flags, "--trials", 1)
+        assert tuned["score"] == trained["score"]
+        assert tuned["score"]["rows"] == (300 if n == 300 else 140)
+
+
+def test_a_scored_folds_own_errors_have_no_say_in_its_settings():
+    problem = trials.Problem(
+        MLPRegressor(), MLPRegressor()._dataset(np.ones((100, 1)), np.ones(100))
+    )
+    fold, residuals = problem.folds[0], np.ones((2, 100, 1), "f")
+    residuals[1, np.isin(problem.validated, fold)] = 0  # The second is better only there.
+    values = {}, {"width": 4, "depth": 1}
+    tried = [
+        choice.TrialRecord(k, values[k], trials.Outcome("complete", 1, (), residuals[k]))
+        for k in (0, 1)
+    ]
+    assert choice.choose(problem, tried).settings
+    assert not choice.choose(problem, tried, fold).settings
+
+
+@pytest.mark.parametrize("seed", [np.int64(7), None])
+@pytest.mark.parametrize("columns", [["a", "b", "kind"], ["b"]], ids=str)
+@pytest.mark.parametrize(
+    "given",
+    [TabularRegressor(**WEAK), MLPRegressor(hidden_layer_sizes=4, max_iter=5)],
+    ids=["tabular", "mlp"],
+)
+def test_the_estimator_clones_and_refits_like_the_one_given(given, columns, seed):
+    X, y = table()
+    given, X = clone(given).set_params(random_state=seed), X[columns]
+    found = deltarule.tune(given, X, y, LONG, max_trials=3)
+    assert found.estimator.get_params() == given.get_params() | found.settings
+    refitted = clone(found.estimator).fit(X, y)
+    if seed is not None:
+        np.testing.assert_array_equal(refitted.predict(X), found.estimator.predict(X))
+
+
+def test_a_tuned_mlp_refits_numbers_that_have_missing_values():
+    X, y = table()
+    found = deltarule.tune(
+        MLPRegressor(max_iter=3, random_state=0), X[["a", "b"]], y, LONG, max_trials=1
+    )
+    refitted = clone(found.estimator).fit(X[["a", "b"]], y)
+    np.testing.assert_array_equal(refitted.predict(X), found.estimator.predict(X))
+
+
+@pytest.mark.parametrize(
+    "given", [TabularClassifier(**WEAK), MLPClassifier(4, max_iter=3)], ids=type
+)
+def test_a_class_may_weigh_nothing(given):
+    X, y = table()
+    classes = np.digitize(y, [0.7, 1.5])
+    given = clone(given).set_params(class_weight={0: 1, 1: 1, 2: 0})
+    found = deltarule.tune(given, X, classes, LONG, max_trials=3)
+    assert found.estimator.classes_.tolist() == [0, 1, 2]
+    assert found.estimator.model_.output.prior[2] == 0
+
+
+def test_a_folder_and_a_dask_frame_are_tuned(tmp_path):
+    X, y = table(600)
+    write_parts(tmp_path / "parts", X.assign(y=y), 3)
+    flags = "--hidden", 16, "--trials", 2, "-o", tmp_path / "m"
+    record = run_json("tune", tmp_path / "parts", *flags)
+    assert (record["rows"], record["score"]["rows"], record["trials"]) == (600, 120, 2)
+    assert record["score"]["model"]["r2"] > 0.7
+    rows = dd.from_pandas(X.assign(y=y), npartitions=3)
+    found = deltarule.tune(TabularRegressor(**WEAK), rows[list(X)], rows.y, LONG, max_trials=2)
+    assert found.scores.rows == 120

@@ -47,9 +47,9 @@ def test_a_new_dialect_outranks_the_stored_one(again):
 @pytest.mark.parametrize(
     ("training", "content", "message"),
     [
-        ("a,d\n1,2016-07-02\n", "a,d\n1,02/07/2016\n", "--date-order"),
-        ("a,b\nx,1.5\n", "a;b\nx;1,234\n", "--decimal"),
-        ("a;b\nx;1,5\n", "a;b\nx;1.234\n", "--decimal"),
+        ("a,d\n1,2016-07-02\n", "a,d\n1,02/07/2016\n", "`date_order="),
+        ("a,b\nx,1.5\n", "a;b\nx;1,234\n", "`decimal="),
+        ("a;b\nx;1,5\n", "a;b\nx;1.234\n", "`decimal="),
         ("a,b\nx,1.5\n", "a,b\nx,tall\n", "held numbers in training.*'tall' on line 2"),
         ("a,d\n1,2016-07-02\n", "a,d\n1,soon\n", "held dates in training"),
         ("a,b\nx,15 mm\n", "a,b\nx,2 cm\n", "in training it was in 'mm'"),

@@ -66,7 +66,7 @@ def test_sheets(tmp_path):
     path = workbook(tmp_path / "t.xlsx", Notes=[["Read me"]], Data=rows)
     assert read_table(path).to_numpy().tolist() == [[1, 2]]
     workbook(path, Old=rows, New=[["a", "b"], [3, 4]])
-    with pytest.raises(TableError, match=r"'Old', 'New'.*--sheet"):
+    with pytest.raises(TableError, match=r"'Old', 'New'.*`sheet`"):
         read_table(path)
     assert read_table(path, sheet="new").to_numpy().tolist() == [[3, 4]]
 
@@ -102,7 +102,7 @@ def test_parquet_types(tmp_path):
     }
     pd.DataFrame(columns).to_parquet(tmp_path / "t")
     frame = read_table(tmp_path / "t")
-    expected = [1.25, pd.Timestamp("2020-01-02"), "a", 1, pd.Timestamp("2020-01-01 10:00")]
+    expected = [1.25, pd.Timestamp("2020-01-02"), "a", 1, pd.Timestamp("2020-01-01 12:00+02:00")]
     assert frame.iloc[0].tolist() == expected
     assert frame.iloc[1].isna().all()
 
@@ -117,7 +117,7 @@ def test_libsvm(tmp_path):
     again = load_table(path, schema=table.schema, target="label").frame
     assert again.to_dict("list") == {"x1": [0], "x2": [7], "x3": [0]}
     path.write_text("1 1:1\n1 1:2\n1 1:x\n")
-    with pytest.raises(TableError, match=r"Line 3.*--broken-lines"):
+    with pytest.raises(TableError, match=r"Line 3.*`broken_lines`"):
         read_table(path)
 
 
@@ -137,7 +137,7 @@ def test_numpy(tmp_path):
 def test_idx(tmp_path):
     images = np.arange(24, dtype=np.uint8).reshape(4, 2, 3)
     (path := tmp_path / "train-images-idx3-ubyte.gz").write_bytes(gzip.compress(idx(images)))
-    with pytest.raises(TableError, match="--labels"):
+    with pytest.raises(TableError, match="`labels`"):
         read_table(path)
     (labels := tmp_path / "train-labels-idx1-ubyte").write_bytes(idx(np.uint8([7, 1, 1, 0])))
     table = load_table(path)

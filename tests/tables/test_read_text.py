@@ -97,7 +97,7 @@ def test_a_guessed_encoding_is_reported_with_a_word(load):
     content = "지점명,일시,평균기온\n" + "서울,1907-10-01,13.5\n부산,1907-10-02,\n" * 5
     table = load(content.encode("cp949"))
     assert table.frame["지점명"][1] == "부산"
-    assert "'지점명' looks wrong, give --encoding" in table.notes[0]
+    assert "'지점명' looks wrong, give `encoding`" in table.notes[0]
     assert load(content.encode("cp949"), encoding="cp949").notes == []
 
 
@@ -154,7 +154,7 @@ def test_text_that_resembles_values_stays_text(column, cells):
     "form",
     [
         *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d/%m/%y", "%d-%b-%y"),
-        *("%d %b %Y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p", "%a, %d %b %Y"),
+        *("%d %b %Y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%S", "%m/%d/%Y %I:%M %p", "%a, %d %b %Y"),
     ],
 )
 def test_dates(column, form):
@@ -164,7 +164,15 @@ def test_dates(column, form):
 
 def test_dates_with_and_without_a_time_or_a_zone(column):
     values = column("2020-01-01", "2020-01-01 10:30", "2020-01-01T12:00:00+02:00")
-    assert [f"{value:%d %H:%M}" for value in values] == ["01 00:00", "01 10:30", "01 10:00"]
+    assert [f"{value:%d %H:%M}" for value in values] == ["01 00:00", "01 10:30", "01 12:00"]
+
+
+@pytest.mark.parametrize("zone", ["Z", "+09:00", "-0330", "+00:00"])
+def test_a_column_of_one_zone_keeps_its_clock_and_its_instants(column, zone):
+    cells = [f"2020-01-0{day}T23:30:00{zone}" for day in (1, 2)]
+    values = column(*cells)
+    assert values == list(map(pd.Timestamp, cells))
+    assert [f"{value:%d %H:%M}" for value in values] == ["01 23:30", "02 23:30"]
 
 
 def test_a_stray_cell_becomes_missing_and_its_line_is_named(load):
@@ -181,22 +189,32 @@ def test_other_columns_settle_a_doubt(load):
 @pytest.mark.parametrize(
     ("content", "message", "options", "last_column"),
     [
-        ('a,b\nx,"1,234"\n', "'1,234' on line 2.*--decimal", {"decimal": ","}, [1.234]),
-        ("a;b\nx;1.234\n", "'1.234' on line 2.*--decimal", {"decimal": ","}, [1234]),
+        ('a,b\nx,"1,234"\n', "'1,234' on line 2.*`decimal=", {"decimal": ","}, [1.234]),
+        ("a;b\nx;1.234\n", "'1.234' on line 2.*`decimal=", {"decimal": ","}, [1234]),
         (
             "a,b\nx,02/07/2016\n",
-            "'02/07/2016' on line 2.*--date-order",
+            "'02/07/2016' on line 2.*`date_order=",
             {"date_order": "mdy"},
             [pd.Timestamp("2016-02-07")],
         ),
-        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3.*--broken-lines", {"broken_lines": "skip"}, [3, 8]),
-        ("a,b\n1,2\n4,5,6\n6,7\n", "line 3.*--broken", {"broken_lines": "blank"}, [2, None, 7]),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3.*`broken_lines`", {"broken_lines": "skip"}, [3, 8]),
+        (
+            "a,b\n1,2\n4,5,6\n6,7\n",
+            "line 3.*`broken_lines`",
+            {"broken_lines": "blank"},
+            [2, None, 7],
+        ),
         ("a,b,c\n1,2\n4,5\n", "line 2.*pad", {"broken_lines": "pad"}, [None, None]),
         ("a;b;;\n1;2;;\n3;;\n4;5;;\n", "line 3", {"broken_lines": "skip"}, [2, 5]),
-        ("0,1,2\n5,3,4\n7,7,1\n", "--header or --no-header", {"header": True}, [4, 1]),
-        ("2019,2020\n5,3\n7,7\n", "--header or --no-header", {"header": False}, [2020, 3, 7]),
-        ("a,b\nkg,cm\n1,2\n3,4\n", "line 2.*--header-rows 2", {"header_rows": 2}, [2, 4]),
-        ("By,us\na,b\n1,2\n3,4\n", "--skip-lines 1", {"skip_lines": 1}, [2, 4]),
+        ("0,1,2\n5,3,4\n7,7,1\n", "`header=True` or `header=False`", {"header": True}, [4, 1]),
+        (
+            "2019,2020\n5,3\n7,7\n",
+            "`header=True` or `header=False`",
+            {"header": False},
+            [2020, 3, 7],
+        ),
+        ("a,b\nkg,cm\n1,2\n3,4\n", "line 2.*`header_rows=2`", {"header_rows": 2}, [2, 4]),
+        ("By,us\na,b\n1,2\n3,4\n", "`skip_lines=1`", {"skip_lines": 1}, [2, 4]),
     ],
 )
 def test_a_doubt_names_the_flag_that_settles_it(load, content, message, options, last_column):
@@ -315,7 +333,7 @@ def test_a_category_in_several_letter_cases_gets_its_commonest_spelling(load, tm
         "paid": ["Y", "Y", "Y", "N"],
         "gene": ["Aa", "aa", "AA", "aa"],
     }
-    assert "reading 'oslo' as 'Oslo'. If it matters, give --text 'city'" in table.notes[0]
+    assert "reading 'oslo' as 'Oslo'. If it matters, give `text='city'`" in table.notes[0]
     assert table.written("city")[0] == load(text, text=["city"]).frame["city"][0] == "oslo"
     (tmp_path / "next").write_text("city,paid\nOSLO,y\n")
     assert list(load_table(tmp_path / "next", schema=table.schema).frame.iloc[0]) == ["Oslo", "Y"]

@@ -63,6 +63,7 @@ def _with_flag_groups(command: Command) -> Command:
         }
         command(**arguments, **filled)
 
+    console.FLAGS.update(flag.name for flag in flags)
     signature = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags])
     vars(gathered)["__signature__"] = signature
     gathered.__annotations__ = {flag.name: flag.annotation for flag in flags}
@@ -83,7 +84,7 @@ def _without_tracebacks(command: Command) -> Command:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise typer.Exit(141) from None
         except (ValueError, OSError, ModuleNotFoundError, MemoryError) as error:
-            console.note(f"Error: {_cause(error)}")
+            console.tell(f"Error: {_cause(error)}")
             raise typer.Exit(1) from None
 
     return guarded

@@ -5,6 +5,8 @@ Nothing here reads markup, and control characters are spelt out, so a user's tex
 
 import json
 import logging
+import re
+import shlex
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -12,6 +14,24 @@ from contextlib import contextmanager
 from typing import Any, TextIO
 
 from deltarule.text import printable
+
+# The library names an option as Python does, such as `date_order="dmy"`. Quoted cells are skipped.
+_OPTION = re.compile(r"""(?<!\w)'(?:[^'\\]|\\.)*'|`(\w+)(?:=([^`]+))?`""")
+FLAGS: set[str] = set()  # The keywords that are flags too.
+
+
+def with_flags(message: object) -> str:
+    """A message of the library's, with each keyword as the flag that the user would type."""
+
+    def flag(found: re.Match[str]) -> str:
+        if found[1] not in FLAGS:
+            return found[0]
+        name, value = found[1].replace("_", "-"), found[2]
+        if value in (None, "True", "False"):
+            return f"--no-{name}" if value == "False" else f"--{name}"
+        return f"--{name} {shlex.quote(json.loads(value)) if value[0] == chr(34) else value}"
+
+    return _OPTION.sub(flag, str(message))
 
 
 def _write(stream: TextIO, lines: Sequence[object]) -> None:
@@ -28,6 +48,11 @@ def show(*lines: object) -> None:
 def note(*lines: object) -> None:
     """Lines about the work."""
     _write(sys.stderr, lines)
+
+
+def tell(*messages: object) -> None:
+    """The library's notes and errors."""
+    note(*map(with_flags, messages))
 
 
 def show_json(result: object) -> None:
@@ -64,7 +89,7 @@ class _NoteOnce(logging.Handler):
     def say(self, message: object, *_: object) -> None:
         if str(message) not in self._said:
             self._said.add(str(message))
-            note(message)
+            tell(message)
 
     def emit(self, record: logging.LogRecord) -> None:
         self.say(record.getMessage())

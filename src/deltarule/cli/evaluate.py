@@ -1,7 +1,7 @@
 """`deltarule evaluate`."""
 
 from deltarule.cli import console, layout
-from deltarule.cli.options import DataFile, Json, ModelFile, Reading, TrueValues, model_and_rows
+from deltarule.cli.options import DataFile, Json, ModelFile, Reading, TrueValues, labelled_rows
 
 
 def evaluate(
@@ -13,11 +13,7 @@ def evaluate(
     reading: Reading,
 ) -> None:
     """Score a model on a table that has the true values."""
-    from deltarule.model import scores
-    from deltarule.workflow.summaries import score_record
-
-    model, rows = model_and_rows(model_file, data, reading, labelled=True, target=target)
-    record = score_record(model, scores.evaluate(model, rows.features, rows.target, rows.weights))
+    record = labelled_rows(model_file, data, reading, target)[1].scores.to_json()
     if as_json:
         console.show_json(record)
         return

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument
 
 from deltarule.cli import console
-from deltarule.cli.options import Json, Reading, TrueValues, flag, model_and_rows
+from deltarule.cli.options import Json, Reading, TrueValues, flag, labelled_rows
 
 if TYPE_CHECKING:
     from deltarule.explanation.exercise import Exercise
@@ -79,7 +79,7 @@ def _written(path: Path, row: int | None) -> "Exercise":
 
 
 def _saved(
-    path: Path, data: Path, row: int | None, target: str | None, reading: Reading
+    path: Path, data: Path, row: int | None, target: list[str] | None, reading: Reading
 ) -> "Exercise":
     from deltarule.explanation.exercise import check_row
     from deltarule.explanation.fitted import fitted_exercise
@@ -88,11 +88,11 @@ def _saved(
         raise ValueError("A TOML network has its own rows. Leave out the data file.")
     if data.is_dir():
         raise ValueError(f"{data} is a folder. Name the file in it that has the row.")
-    model, rows = model_and_rows(path, data, reading, labelled=True, target=target)
-    check_row(row, len(rows.table.frame), first=1)
-    numbers = rows.features.index.to_numpy() + 1  # Rows that have no target are not among them.
+    table, evaluation = labelled_rows(path, data, reading, target)
+    check_row(row, len(table.frame), first=1)
+    numbers = evaluation.data.ids + 1  # Rows that have no target are not among them.
     if row is not None and row not in numbers:
         raise ValueError(f"Row {row} has no target to learn from. Choose another with --row.")
     place = None if row is None else numbers.tolist().index(row)
-    exercise = fitted_exercise(model, rows.features, rows.target, place)
+    exercise = fitted_exercise(evaluation.model, evaluation.data, None, place)
     return replace(exercise, row_numbers=numbers[exercise.numbers - 1])

@@ -3,7 +3,7 @@
 A command takes a whole group of flags through one parameter: `reading: Reading`.
 """
 
-import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, BadParameter, Option
 
 from deltarule.cli import console
+from deltarule.workflow import parsing
 
 if TYPE_CHECKING:
-    from deltarule.model.record import Model
-    from deltarule.tables import ReadOptions
-    from deltarule.workflow.rows import Rows
+    from deltarule.model.evaluation import Evaluation
+    from deltarule.tables import ReadOptions, Table
 
 
 def flag(*names: str, value: str | None = None, help: str, **more: Any) -> Any:
@@ -23,11 +23,16 @@ def flag(*names: str, value: str | None = None, help: str, **more: Any) -> Any:
     return Option(*names, metavar=value, help=help, show_default=False, **more)
 
 
-def _seconds(text: str) -> float:
-    match = re.fullmatch(r"(\d*\.?\d+) ?(s|m|min|h|)", text.strip().lower())
-    if not match or not float(match[1]):
-        raise BadParameter(f"{text!r} is not a length of time such as 90, 90s, 5m or 1.5h.")
-    return float(match[1]) * {"m": 60, "h": 3600}.get(match[2][:1], 1)
+def parsed(parser: Callable[[str], Any], value: str, help: str) -> Any:
+    """An option whose text goes through one of `workflow.parsing`."""
+
+    def parse(text: str) -> Any:
+        try:
+            return parser(text)
+        except ValueError as error:
+            raise BadParameter(str(error)) from None
+
+    return flag(value=value, parser=parse, help=help)
 
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `train` saved.")]
@@ -43,11 +48,11 @@ Scheduler = Annotated[
 ]
 TimeLimit = Annotated[
     float | None,
-    flag(value="TIME", parser=_seconds, help="Finish in about this long: 90, 90s, 5m or 1h."),
+    parsed(parsing.seconds, "TIME", "Finish in about this long: 90, 90s, 5m or 1h."),
 ]
 TrueValues = Annotated[
-    str | None,
-    flag("--target", value="COLUMN", help="The column of true values, if not the model's own."),
+    list[str] | None,
+    flag("--target", value="COLUMN", help="The true values, if not the model's own. One for each."),
 ]
 
 
@@ -56,7 +61,8 @@ class Reading:
     """The fields of `ReadOptions`."""
 
     missing: Annotated[
-        list[str] | None, flag(value="VALUE", help="A code, such as -200, for a missing value.")
+        list[str] | None,
+        flag(value="VALUE", help="A code for a missing value: -200, or COLUMN=-200."),
     ] = None
     text: Annotated[
         list[str] | None, flag(value="COLUMN", help="Read it as text whatever it looks like.")
@@ -92,14 +98,14 @@ def given(group: object) -> dict[str, Any]:
     return {name: value for name, value in vars(group).items() if value is not None}
 
 
-def model_and_rows(
-    model_file: Path, data: Path, reading: Reading, labelled: bool, target: str | None = None
-) -> "tuple[Model, Rows]":
+def labelled_rows(
+    model_file: Path, data: Path, reading: Reading, targets: list[str] | None
+) -> "tuple[Table, Evaluation]":
     """Load a model, read a file for it, and show the notes on that file."""
     from deltarule.model.file import load
-    from deltarule.workflow.rows import read_rows
+    from deltarule.workflow.rows import read_labelled
 
-    model = load(model_file).model
-    rows = read_rows(model, data, reading.options(), labelled=labelled, target=target)
-    console.note(*rows.notes)
-    return model, rows
+    model, notes = load(model_file).model, list[str]()
+    found = read_labelled(model, data, reading.options(), targets or [], notes)
+    console.tell(*notes)
+    return found

@@ -30,22 +30,28 @@ def predict(
     from deltarule.model.file import load
     from deltarule.workflow.paths import check_ending, check_output
     from deltarule.workflow.predictions import as_csv, as_records, predictions
-    from deltarule.workflow.rows import read_parts
+    from deltarule.workflow.rows import for_tables, read_unlabelled
 
     output = None if output == Path("-") else output
     if output:
         check_output(output, model_file, data, reading.labels)
         check_ending(output, *(("JSON", ".json") if as_json else ("CSV", ".csv")))
-    model, lengths = load(model_file).model, []
+    model, lengths = for_tables(load(model_file).model), []
 
     def frames() -> Iterator[Any]:
-        for rows in read_parts(model, data, reading.options()):
-            console.note(*rows.notes)
-            if empty := len(rows.table.empty_rows):
+        for table, inputs, notes in read_unlabelled(model, data, reading.options()):
+            console.tell(*notes)
+            if empty := len(table.empty_rows):
                 console.note(f"Left the file's empty rows empty, and in their places: {empty:,}.")
-            lengths.append(len(rows.features) + empty)
+            lengths.append(len(inputs) + empty)
             yield predictions(
-                model, rows, proba=proba, interval=interval, keep=keep or (), n_threads=threads
+                model,
+                table,
+                inputs,
+                proba=proba,
+                interval=interval,
+                keep=keep or (),
+                n_threads=threads,
             )
 
     texts: Iterable[str] = (as_csv(frame, at == 0) for at, frame in enumerate(frames()))

@@ -10,7 +10,7 @@ from deltarule.cli import console
 
 if TYPE_CHECKING:
     from deltarule.training.run import Progress
-    from deltarule.workflow.training import Watcher
+    from deltarule.workflow.holdout import Watcher
 
 LONGEST_SILENCE = 30  # Seconds between plain lines.
 

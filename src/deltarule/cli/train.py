@@ -1,7 +1,7 @@
 """`deltarule train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from deltarule.cli import console, layout, progress
 from deltarule.cli.options import DataFile, Json, Reading, Scheduler, TimeLimit, flag
@@ -36,48 +36,31 @@ def train(
     The default model is an ensemble of networks that needs no tuning. --hidden trains the one MLP
     that you specify, and --perceptron a perceptron.
     """
-    from dataclasses import replace
-
-    from deltarule.model.file import save
-    from deltarule.tables import load_table
-    from deltarule.workflow import paths, summaries, training
-    from deltarule.workflow.dataset import prepare
+    from deltarule.workflow import paths, summaries
     from deltarule.workflow.folder import on_cluster
-    from deltarule.workflow.partitioned import prepare_folder
+    from deltarule.workflow.training import Job
 
-    learner, options = learning.learner(), reading.options()
-    learner.check_run(time_limit, checkpoint)
     output = output or paths.new_model_path(data)
-    paths.check_training(output, checkpoint, (data, reading.labels), (test, test_labels))
-
+    options: dict[str, Any] = {
+        "output": output,
+        "test": test,
+        "test_labels": test_labels,
+        "scheduler": scheduler,
+    }
+    options |= {"time_limit": time_limit, "checkpoint": checkpoint}
+    job = Job.of(data, options | vars(columns) | vars(reading) | vars(learning))
     with on_cluster(scheduler):
-        if data.is_dir() or scheduler:
-            learner.check_partitioned()
-            table, dataset = prepare_folder(data, options, columns.roles())
-        else:
-            table = load_table(data, options)
-            dataset = prepare(table, columns.roles())
-        estimator = learner.estimator(dataset)
-        described = summaries.column_records(table, dataset.roles)
-        console.note(f"Read {table.n_rows:,} rows and {len(described):,} columns from {data}.", "")
-        console.note(*layout.column_lines(described), "", *dataset.notes, "")
-        test_options = replace(options, labels=test_labels)
-        unseen = training.read_test(dataset, test, test_options) if test else None
+        read = job.read()
+        described = summaries.column_records(read.table, read.roles)
+        notes = [console.with_flags(note) for note in read.notes]
+        console.note(f"Read {read.table.n_rows:,} rows and {len(described):,} columns from {data}.")
+        console.note("", *layout.column_lines(described), "", *notes, "")
         with progress.watching() as watcher:
-            model = training.train(
-                estimator,
-                dataset,
-                unseen,
-                time_limit=time_limit,
-                checkpoint=checkpoint,
-                watcher=watcher,
-            )
-    save(output, model)
+            record = summaries.model_record(job.run(read, watcher).model_)
 
-    record = summaries.model_record(model)
     if as_json:
-        console.show_json(record | {"file": output, "columns": described, "notes": dataset.notes})
+        console.show_json(record | {"file": output, "columns": described, "notes": notes})
         return
     if record["score"]:
         console.show(*layout.score_lines(record["score"]), "")
-    console.show(f"Saved {output}, trained on all {dataset.n_rows:,} rows.")
+    console.show(f"Saved {output}, trained on all {record['rows']:,} rows.")

@@ -1,15 +1,10 @@
 """The groups of flags that say what to train, and on which columns."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
-from typer import BadParameter
-
-from deltarule.cli.options import Device, Seed, Threads, flag, given
-
-if TYPE_CHECKING:
-    from deltarule.workflow.dataset import Roles
-    from deltarule.workflow.learners import Learner
+from deltarule.cli.options import Device, Seed, Threads, flag, parsed
+from deltarule.workflow import parsing
 
 # None means that the flag was not given.
 Text = str | None
@@ -36,48 +31,6 @@ class Columns:
     group: Annotated[Text, flag(value="COLUMN", help="Score on groups never trained on.")] = None
     time: Annotated[Text, flag(value="COLUMN", help="Score on the latest rows.")] = None
 
-    def roles(self) -> "Roles":
-        from deltarule.workflow.dataset import Roles
-
-        return Roles(**given(self))
-
-
-def _widths(text: str) -> tuple[int, ...]:
-    parts = [part.strip() for part in text.split(",")]
-    if not all(map(str.isdecimal, parts)):
-        raise BadParameter(f"{text!r} is not a list of layer widths such as 100,50.")
-    return () if parts == ["0"] else tuple(map(int, parts))
-
-
-def _name(text: str) -> str:
-    return text.strip().lower().replace("-", "_")
-
-
-def _names(text: str) -> str | list[str]:
-    return list(map(_name, text.split(","))) if "," in text else _name(text)
-
-
-def _init(text: str) -> Any:
-    try:
-        ends = tuple(map(float, text.split(",")))
-    except ValueError:
-        return _name(text)
-    return ends[0] if len(ends) == 1 else ends
-
-
-def _class_weights(text: str) -> str | dict[str, float]:
-    if text == "balanced":
-        return text
-    pairs = [part.rpartition("=") for part in text.split(",")]
-    try:
-        return {label.strip(): float(weight) for label, _, weight in pairs}
-    except ValueError:
-        raise BadParameter(f"{text!r} is neither balanced nor like yes=5,no=1.") from None
-
-
-def _parsed(parser: Any, value: str, help: str) -> Any:
-    return flag(value=value, parser=parser, help=help)
-
 
 def _number(help: str) -> Any:
     return flag(value="X", help=help)
@@ -88,13 +41,16 @@ class Learning:
     """The flags of a `Learner`. Each one's help says which models take it."""
 
     hidden: Annotated[
-        Any, _parsed(_widths, "N,N", "Train one MLP with these hidden layers, such as 100,50.")
+        Any,
+        parsed(parsing.widths, "N,N", "Train one MLP with these hidden layers, such as 100,50."),
     ] = None
     perceptron: Annotated[Switch, flag("--perceptron", help="Train a perceptron.")] = None
     seed: Seed = 0
     threads: Threads = None
     device: Device = None
-    class_weight: Annotated[Any, _parsed(_class_weights, "HOW", "balanced, or yes=5,no=1.")] = None
+    class_weight: Annotated[
+        Any, parsed(parsing.class_weights, "HOW", "balanced, or yes=5,no=1.")
+    ] = None
     folds: Annotated[Count, flag(value="N", help="Default model: validation folds (5).")] = None
 
     epochs: Annotated[Count, flag(value="N", help="MLP, perceptron: passes over the rows.")] = None
@@ -111,19 +67,25 @@ class Learning:
     tol: Annotated[Number, _number("The least change that counts as one.")] = None
 
     activation: Annotated[
-        Any, _parsed(_names, "NAME", "MLP: relu (default), tanh, ...; or one for each layer.")
+        Any, parsed(parsing.names, "NAME", "MLP: relu (default), tanh, ...; or one for each layer.")
     ] = None
     activation_slope: Annotated[Number, _number("MLP: the activation's slope.")] = None
-    output_activation: Annotated[Any, _parsed(_name, "NAME", "MLP: by default the loss's.")] = None
+    output_activation: Annotated[
+        Any, parsed(parsing.name, "NAME", "MLP: by default the loss's.")
+    ] = None
     loss: Annotated[
-        Any, _parsed(_name, "NAME", "MLP: squared_error, absolute_error, huber, quantile, ...")
+        Any,
+        parsed(parsing.name, "NAME", "MLP: squared_error, absolute_error, huber, quantile, ..."),
     ] = None
     huber_delta: Annotated[Number, _number("MLP: where Huber's loss turns straight (1).")] = None
     quantile: Annotated[Number, _number("MLP: the quantile to predict (0.5).")] = None
-    solver: Annotated[Any, _parsed(_name, "NAME", "MLP: adam (default), sgd or lbfgs.")] = None
+    solver: Annotated[Any, parsed(parsing.name, "NAME", "MLP: adam (default), sgd or lbfgs.")] = (
+        None
+    )
     batch_size: Annotated[Count, flag(value="N", help="MLP: rows a step.")] = None
     schedule: Annotated[
-        Any, _parsed(_name, "NAME", "MLP: cosine (default), constant, adaptive or invscaling.")
+        Any,
+        parsed(parsing.name, "NAME", "MLP: cosine (default), constant, adaptive or invscaling."),
     ] = None
     power_t: Annotated[Number, _number("MLP: the exponent of invscaling (0.5).")] = None
     momentum: Annotated[Number, _number("MLP: SGD's momentum (0.9).")] = None
@@ -137,25 +99,23 @@ class Learning:
     input_dropout: Annotated[Number, _number("MLP: the share of inputs dropped.")] = None
     weight_decay: Annotated[Number, _number("MLP: decoupled weight decay.")] = None
     max_norm: Annotated[Number, _number("MLP: a limit on each unit's weights' length.")] = None
-    init: Annotated[Any, _parsed(_init, "HOW", "MLP: glorot (default), he or LOW,HIGH.")] = None
-    sampling: Annotated[Any, _parsed(_name, "HOW", "MLP: shuffle (default), replacement.")] = None
+    init: Annotated[Any, parsed(parsing.init, "HOW", "MLP: glorot (default), he or LOW,HIGH.")] = (
+        None
+    )
+    sampling: Annotated[
+        Any, parsed(parsing.name, "HOW", "MLP: shuffle (default), replacement.")
+    ] = None
     scale: Annotated[Switch, flag("--scale/--no-scale", help="MLP: standardise (yes).")] = None
     dtype: Annotated[Text, flag(value="TYPE", help="MLP: float32 (default) or float64.")] = None
 
-    mode: Annotated[Any, _parsed(_name, "HOW", "Perceptron: online (default) or batch.")] = None
+    mode: Annotated[Any, parsed(parsing.name, "HOW", "Perceptron: online (default) or batch.")] = (
+        None
+    )
     pocket: Annotated[
         Switch, flag("--pocket/--no-pocket", help="Perceptron: keep the best weights (yes).")
     ] = None
     bias: Annotated[Switch, flag("--bias/--no-bias", help="Perceptron: have a bias (yes).")] = None
-    penalty: Annotated[Any, _parsed(_name, "NAME", "Perceptron: l2, l1 or elasticnet.")] = None
+    penalty: Annotated[Any, parsed(parsing.name, "NAME", "Perceptron: l2, l1 or elasticnet.")] = (
+        None
+    )
     l1_ratio: Annotated[Number, _number("Perceptron: l1's share of elasticnet (0.15).")] = None
-
-    def learner(self) -> "Learner":
-        from deltarule.workflow.learners import Learner
-
-        flags = given(self)
-        if flags.pop("perceptron", False):
-            if "hidden" in flags:
-                raise ValueError("A perceptron has no hidden layer. Give --hidden or --perceptron.")
-            return Learner("Perceptron", flags)
-        return Learner("MLP" if "hidden" in flags else "Tabular", flags)

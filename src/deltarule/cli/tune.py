@@ -34,30 +34,28 @@ def tune(
     It tunes the default model or, with --hidden, one MLP. The flags that you give are the default
     that the search must beat.
     """
-    from deltarule.model.file import save
-    from deltarule.tables import load_table
+    from deltarule.search.tuning import tune_dataset
     from deltarule.workflow import paths, summaries
-    from deltarule.workflow.dataset import prepare
     from deltarule.workflow.folder import on_cluster
-    from deltarule.workflow.tuning import tuned
+    from deltarule.workflow.training import Job
 
-    learner = learning.learner()
     output = output or paths.new_model_path(data)
+    job = Job.of(data, vars(columns) | vars(reading) | vars(learning))
     paths.check_training(output, storage, (data, reading.labels), (None, None))
-    dataset = prepare(load_table(data, reading.options()), columns.roles())
-    console.note(*dataset.notes)
-    options = {"storage": storage, "max_trials": trials, "on_trial": _show_trial}
     with on_cluster(scheduler):
-        found = tuned(learner.estimator(dataset), dataset, time_limit or 300, **options)
-    save(output, found.estimator.model_)
+        read = job.read()
+        console.tell(*read.notes)
+        search = time_limit or 300, storage, trials, _show_trial
+        found = tune_dataset(job.learner.estimator(read), read.data, *search)
+    found.estimator.save(output)
 
     record = summaries.model_record(found.estimator.model_)
     if as_json:
-        search = {"chosen": found.settings, "importances": found.importances}
-        console.show_json(record | search | {"file": output, "trials": len(found.trials)})
+        chosen = {"chosen": found.settings, "importances": found.importances}
+        console.show_json(record | chosen | {"file": output, "trials": len(found.trials)})
         return
     console.show(*_findings(found), "", *layout.score_lines(record["score"]), "")
-    console.show(f"Saved {output}, trained on all {len(dataset):,} rows.")
+    console.show(f"Saved {output}, trained on all {record['rows']:,} rows.")
 
 
 def _show_trial(trials: "pd.DataFrame", best: float) -> None:

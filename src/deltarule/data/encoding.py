@@ -1,256 +1,195 @@
-"""A raw frame as a matrix of numbers.
+"""From the user's rows to a matrix of numbers: the schema parses the cells, and encoders follow."""
 
-The matrix has, in order: each number; a 0 or 1 for each number that had gaps in training, and for
-each step; the one-hot categories; and then, for the embedded input stage, bin positions, category
-codes and calendar codes.
-"""
-
-from collections import Counter
-from collections.abc import Collection, Iterator
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from deltarule.data.columns import (
-    DATE_PARTS,
-    Column,
-    as_days,
-    as_levels,
-    as_numbers,
-    calendar_days,
-    date_part,
-    kind_of,
-)
-from deltarule.network.architecture import Embedding
-from deltarule.network.arrays import Array
-from deltarule.tables.frames import as_frame
+from deltarule.data.dataset import Dataset, as_numbers
+from deltarule.data.encoders import ENCODERS, CategoryEncoder, Encoder, Feature, Settings, Slot
+from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
+from deltarule.network.arrays import Namespace, Tensor
+from deltarule.tables import frames
+from deltarule.tables.missing import code_values
+from deltarule.tables.schema import Schema
+from deltarule.tables.table import parse_columns
 
-SOFT_LIMIT = 3.0  # Scaled numbers approach this but never pass it.
-ONE_HOT_HEIGHT = 1.5
 # Bin edges come from this many of the rows' quantiles, and as many of the distinct values'.
 QUANTILES, ROWS_FOR_A_QUANTILE = (25, 100), 50
 MOST_BINNED_VALUES = 3000  # Bins × columns. Wider tables get coarser bins.
-RAREST_LEVEL = 3  # A level seen fewer times is treated like an unseen one.
-MOST_ONE_HOT_LEVELS = 8  # Before a category is embedded.
-MOST_LEVELS = {True: 2000, False: 200}  # Kept of a category, when embedded and when not.
-
-
-@dataclass(frozen=True, eq=False)
-class Number:
-    column: str
-    part: str  # "value", or one of a date's parts.
-    median: float  # What a gap is filled with.
-    spread: float
-    has_gaps: bool
-    edges: Array | None = None  # Of its bins, rising.
-    steps: Array = field(default_factory=lambda: np.empty(0))  # Each gives an input x > step.
-
-    def __post_init__(self) -> None:
-        edges = np.arange(2) if self.edges is None else self.edges
-        rising = edges.ndim == 1 and len(edges) > 1 and (np.diff(edges) > 0).all()
-        known = self.part in ("value", *DATE_PARTS)
-        if not (known and rising and self.spread > 0 and self.steps.ndim == 1):
-            raise ValueError(f"The encoding of the column {self.column!r} is not valid.")
-
-
-@dataclass(frozen=True, eq=False)
-class Category:
-    column: str
-    levels: list[str]  # A level's code is its place here plus 1. Code 0 is for all others.
-    embedded: bool  # Or else one-hot, with all zeros for code 0.
-
-    @cached_property
-    def _code_of(self) -> dict[str, int]:
-        return {level: code for code, level in enumerate(self.levels, start=1)}
-
-    def codes(self, column: Column) -> Array:
-        places, texts = as_levels(column)
-        codes: Array = np.array([self._code_of.get(text, 0) for text in texts])[places]
-        return codes
-
-
-@dataclass(frozen=True, eq=False)
-class Calendar:
-    """A date's day and month as a category, since no smooth curve finds a holiday."""
-
-    column: str
-    codes: Array  # For each of `calendar_days`. Those that training rarely saw share code 0.
-
-    def __post_init__(self) -> None:
-        if self.codes.shape != (367,) or self.codes.dtype.kind != "i" or self.codes.min() < 0:
-            raise ValueError(f"The calendar of the column {self.column!r} is not valid.")
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    columns: list[str]  # All that the training frame had, even those that gave nothing.
-    numbers: list[Number]
-    categories: list[Category]
-    # For the Tabular models, which also want numbers scaled and softly clipped. Otherwise they
-    # keep their values, and all categories are one-hot.
-    embedded: bool
-    calendars: list[Calendar]
+    """A model of plain numbers has no encoders: its columns go in as they are."""
+
+    n_columns: int
+    columns: list[str] | None = None  # Their names, if they had any.
+    schema: Schema | None = None  # How their cells are written. None if they must be numbers.
+    encoders: list[Encoder] = field(default_factory=list)  # Of the columns that vary.
+    embedded: bool = False  # For a Tabular model, which also wants numbers scaled and clipped.
 
     def __post_init__(self) -> None:
-        dates = {number.column for number in self.numbers if number.part == "days"}
-        dated = [n.column for n in self.numbers if n.part != "value"]
-        dated += [calendar.column for calendar in self.calendars]
-        if not (set(self.used_columns) <= set(self.columns) and set(dated) <= dates):
-            raise ValueError("The encoding uses a column that it does not list.")
+        if self.columns is not None and len(self.columns) != self.n_columns:
+            raise ValueError("The columns and their number disagree about the inputs.")
+        if self.schema or self.encoders:
+            known = {*self.names} & {*(self.schema.columns if self.schema else ())}
+            if not known.issuperset(self.used_columns):
+                raise ValueError("The encoding uses a column that it does not list.")
 
     @classmethod
-    def fit(
-        cls, X: Any, embedded: bool, categorical: Collection[str] = (), unused: Collection[str] = ()
-    ) -> "Encoding":
-        frame = as_frame(X)
-        if unknown := [name for name in categorical if name not in frame]:
-            raise ValueError(f"There is no column {unknown[0]!r} to treat as categorical.")
-        kinds = {
-            name: "category" if name in categorical else kind_of(frame[name])
-            for name in frame.columns
-        }
-        by_rows = np.clip(len(frame) // ROWS_FOR_A_QUANTILE, *QUANTILES)
-        quantiles = max(3, min(by_rows, MOST_BINNED_VALUES // (2 * len(kinds)))) * embedded
-        numbers, categories, calendars = [], [], []
-        for name, kind in kinds.items():
-            if name in unused:
-                continue
-            if kind == "category":
-                categories += _category(frame[name], embedded)
-            elif kind == "number":
-                numbers += _number(name, "value", as_numbers(frame[name]), quantiles)
-            else:
-                days = as_days(frame[name])
-                for part in DATE_PARTS:
-                    numbers += _number(name, part, date_part(days, part), quantiles)
-                calendars += _calendar(name, days) if embedded else []
-        if not numbers and not categories:
-            raise ValueError(
-                "No column can help to predict: each is constant, or is text that hardly repeats."
-            )
-        return cls(list(frame.columns), numbers, categories, embedded, calendars)
+    def fit(cls, data: Dataset, embedded: bool, categorical: Collection[str] = ()) -> Self:
+        X, schema, encoders = data.X, data.schema, list[Encoder]()
+        if schema is None:
+            return cls(X.shape[1], data.columns)
+        if embedded or categorical or not is_numeric(X):
+            by_rows = int(np.clip(len(X) // ROWS_FOR_A_QUANTILE, *QUANTILES))
+            n_quantiles = max(3, min(by_rows, MOST_BINNED_VALUES // (2 * X.shape[1]))) * embedded
+            by_kind = {kind: encoder for encoder in ENCODERS for kind in encoder.reads}
+            for name, column in X.items():
+                kind = by_kind.get("text" if name in categorical else schema.columns[name].kind)
+                settings = Settings(embedded, n_quantiles, schema.codes(name))
+                encoders += filter(None, [kind.fit(column, settings)] if kind else [])
+            if not encoders:
+                raise ValueError(
+                    "No column can help to predict: each is constant, or text that hardly repeats."
+                )
+        used = [encoder.column for encoder in encoders] or list(X.columns)
+        schema = schema.redacted(used, [data.target, data.weight_column])
+        return cls(X.shape[1], data.columns, schema, encoders, embedded)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the columns. An array's are "0", "1", ..."""
+        return self.columns or [str(j) for j in range(self.n_columns)]
 
     @cached_property
     def used_columns(self) -> list[str]:
         """Those that vary. The others need not be there at prediction."""
-        parts: list[Number | Category] = [*self.numbers, *self.categories]
-        return list(dict.fromkeys(part.column for part in parts))
+        return [encoder.column for encoder in self.encoders] or self.names
 
     @cached_property
-    def kinds(self) -> dict[str, str]:
-        """Each used column as a "number", a "date" or a "category", in the table's order."""
-        kinds = {n.column: "number" if n.part == "value" else "date" for n in self.numbers}
-        kinds |= {category.column: "category" for category in self.categories}
-        return {column: kinds[column] for column in self.columns if column in kinds}
+    def categories(self) -> dict[str, CategoryEncoder]:
+        return {e.column: e for e in self.encoders if isinstance(e, CategoryEncoder)}
+
+    def kind(self, column: str) -> str:
+        """How the model takes a column: as a "number", a "date" or a "category"."""
+        if column not in self.used_columns:
+            raise ValueError(f"The model does not use a column {column!r}.")
+        return self.encoders[self.used_columns.index(column)].kind if self.encoders else "number"
+
+    def missing_values(self, column: str) -> list[float]:
+        """The numbers that stand for a missing value in a column of numbers or dates."""
+        schema = self.schema
+        return code_values(schema.codes(column), schema.columns[column]) if schema else []
 
     @cached_property
-    def plain_names(self) -> list[str]:
-        """A name for each column of the matrix before the bin positions."""
-        names = [n.column if n.part == "value" else f"{n.column} ({n.part})" for n in self.numbers]
-        named = list(zip(names, self.numbers, strict=True))
-        names += [f"{name} is missing" for name, number in named if number.has_gaps]
-        names += [f"{name} > {step:g}" for name, number in named for step in number.steps]
-        for category in self.categories:
-            if not category.embedded:
-                names += [
-                    f"{category.column} = {level}" if level else f"{category.column} is missing"
-                    for level in category.levels
-                ]
-        return names
+    def has_missing_values(self) -> bool:
+        return self.schema is not None and any(map(self.missing_values, self.used_columns))
+
+    def read(self, X: Any, notes: list[str] | None = None) -> Any:
+        """The user's rows, parsed: a frame of the used columns, or a matrix that needs no parsing.
+
+        Remarks on cells that became missing go to `notes`, or else to the log.
+        """
+        if not frames.is_frame(X := frames.as_rows(X)) and not self.encoders:
+            frames.check_two_dimensions(X)
+            frames.check_width(X.shape[1], self.n_columns)
+            if X.dtype.kind in "biuf" and not self.has_missing_values:
+                return X.tocsr() if hasattr(X, "tocsr") else X
+            X = X.toarray() if hasattr(X, "toarray") else X
+        by_position = not (
+            self.columns or {*self.used_columns} <= {*(frames.column_names(X) or ())}
+        )
+        frame = frames.select_columns(X, self.names, self.used_columns, by_position)
+        if self.schema is None:
+            return frame
+        frame = parse_columns(frame, self.schema, found := [] if notes is None else notes)
+        for note in found if notes is None else ():
+            logging.getLogger("deltarule").warning(note)
+        return frame
+
+    def transform(self, rows: Any) -> Any:
+        """The matrix for rows that have been read."""
+        if not self.encoders:
+            return _matrix(rows) if frames.is_frame(rows) else rows
+        matrix = np.empty((len(rows), self.width), np.float32 if self.embedded else np.float64)
+        with np.errstate(over="ignore", invalid="ignore"):  # Such values are clipped, or missing.
+            for encoder in self.encoders:  # One at a time, so that only the matrix is large.
+                features = encoder.features(np, encoder.cells(rows[encoder.column]), self.embedded)
+                for place, feature in zip(
+                    self._places[encoder.column], _in_order(features), strict=True
+                ):
+                    matrix[:, place] = feature.values
+        return matrix
+
+    def features(self, xp: Namespace, cells: Mapping[str, Tensor]) -> list[Feature]:
+        """The matrix's columns in order, from each used column's `Encoder.cells`."""
+        return _in_order(
+            f for e in self.encoders for f in e.features(xp, cells[e.column], self.embedded)
+        )
 
     @cached_property
-    def embedding(self) -> Embedding | None:
-        if not self.embedded:
-            return None
-        bins = [len(number.edges) - 1 for number in self.numbers if number.edges is not None]
-        levels = tuple(len(c.levels) + 1 for c in self.categories if c.embedded)
-        levels += tuple(int(calendar.codes.max()) + 1 for calendar in self.calendars)
-        return Embedding(len(self.plain_names), len(bins), max(bins, default=1), levels)
+    def _layout(self) -> list[tuple[Feature, str]]:
+        """Each of the matrix's columns, with no rows, and the user's column that it comes from."""
+        empty = np.empty(0)
+        found = [(f, e.column) for e in self.encoders for f in e.features(np, empty, self.embedded)]
+        return sorted(found, key=lambda pair: pair[0].slot)
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        """Where each column's features go in the matrix."""
+        places = defaultdict(list)
+        for place, (_, column) in enumerate(self._layout):
+            places[column].append(place)
+        return places
 
     @property
     def width(self) -> int:
-        return self.embedding.n_columns if self.embedding else len(self.plain_names)
+        return len(self._layout) or self.n_columns
 
-    def transform(self, X: Any) -> Array:
-        """Columns are found by name in a frame, and by position in an array."""
-        frame = as_frame(X, self.used_columns if hasattr(X, "columns") else self.columns)
-        matrix = np.empty((len(frame), self.width), np.float32 if self.embedded else np.float64)
-        for j, values in enumerate(self._matrix_columns(frame)):
-            matrix[:, j] = values
-        return matrix
+    @property
+    def feature_names(self) -> list[str]:
+        """For each column of the matrix; none for an array of plain numbers."""
+        return [feature.name for feature, _ in self._layout] or self.columns or []
 
-    def filled_numbers(self, frame: pd.DataFrame) -> Iterator[tuple[Array, Array]]:
-        """For each number: its values with the gaps filled, and where those were."""
-        days = cache(lambda column: as_days(frame[column]))
-        for number in self.numbers:
-            if number.part == "value":
-                x = as_numbers(frame[number.column])
-            else:
-                x = date_part(days(number.column), number.part)
-            missing = np.isnan(x)
-            yield np.where(missing, number.median, x), missing
+    @cached_property
+    def embedding(self) -> Embedding | None:
+        bins = [feature.size for feature, _ in self._layout if feature.slot == Slot.BIN]
+        levels = tuple(feature.size for feature, _ in self._layout if feature.slot > Slot.BIN)
+        n_plain = self.width - len(bins) - len(levels)
+        return (
+            Embedding(n_plain, len(bins), max(bins, default=1), levels) if self.embedded else None
+        )
 
-    def _matrix_columns(self, frame: pd.DataFrame) -> Iterator[Array]:
-        gaps, steps, positions, codes = [], [], [], []
-        for number, (x, missing) in zip(self.numbers, self.filled_numbers(frame), strict=True):
-            if number.has_gaps:
-                gaps.append(missing)
-            steps += [x > step for step in number.steps]
-            if (edges := number.edges) is not None:
-                positions.append(np.interp(x, edges, np.arange(len(edges))).astype(np.float32))
-            yield _softly_clipped((x - number.median) / number.spread) if self.embedded else x
-        yield from gaps + steps
-        height = ONE_HOT_HEIGHT if self.embedded else 1.0
-        for category in self.categories:
-            code = category.codes(frame[category.column])
-            if category.embedded:
-                codes.append(code)
-            else:
-                yield from ((code == 1 + level) * height for level in range(len(category.levels)))
-        codes += [c.codes[calendar_days(as_days(frame[c.column]))] for c in self.calendars]
-        yield from positions + codes
+    @property
+    def sources(self) -> list[str]:
+        """The user's column behind each value that reaches the first layer."""
+        widths = {Slot.BIN: BIN_WIDTH, Slot.LEVEL: LEVEL_WIDTH, Slot.CALENDAR: LEVEL_WIDTH}
+        return [c for f, c in self._layout for _ in range(widths.get(f.slot, 1))] or self.names
 
 
-def _softly_clipped(u: Array) -> Array:
-    clipped: Array = u / np.hypot(1, u / SOFT_LIMIT)
-    return clipped
+def _in_order(features: Iterable[Feature]) -> list[Feature]:
+    return sorted(features, key=lambda feature: feature.slot)
 
 
-def _number(column: str, part: str, x: Array, quantiles: int) -> list[Number]:
-    """Its encoding, or none if it never varies."""
-    present = np.sort(x[~np.isnan(x)])
-    distinct, has_gaps = np.unique(present), len(present) < len(x)
-    if len(distinct) + has_gaps < 2:
-        return []
-    low, median, high = np.quantile(present, [0.25, 0.5, 0.75])
-    spread = high - low or (present[-1] - present[0]) / 2 or 1.0
-    edges = None
-    if quantiles and len(distinct) > 2:
-        # The distinct values' quantiles give a column that is mostly zero some resolution.
-        marks = np.linspace(0, 1, quantiles)
-        edges = np.union1d(*(np.quantile(v, marks, method="nearest") for v in (present, distinct)))
-    return [Number(column, part, float(median), float(spread), has_gaps, edges)]
+def is_numeric(frame: pd.DataFrame) -> bool:
+    """Whether it is all numbers, with none missing."""
+    if not all(dtype.kind in "biuf" for dtype in frame.dtypes):
+        return False
+    whole = [isinstance(dtype, np.dtype) and dtype.kind != "f" for dtype in frame.dtypes]
+    others = frame.loc[:, np.logical_not(whole)]
+    return all(np.isfinite(as_numbers(column)).all() for _, column in others.items())
 
 
-def _calendar(column: str, days: Array) -> list[Calendar]:
-    """Its encoding, or none unless days of the year recur in several years."""
-    years_seen = np.bincount(calendar_days(np.unique(np.floor(days))), minlength=367)
-    recurring = years_seen >= RAREST_LEVEL
-    return [Calendar(column, np.cumsum(recurring) * recurring)] if recurring.any() else []
-
-
-def _category(column: Column, embedded: bool) -> list[Category]:
-    """Its encoding, or none if it cannot tell rows apart."""
-    places, texts = as_levels(column)
-    counts: Counter[str] = Counter()
-    for text, count in zip(texts, np.bincount(places, minlength=len(texts)).tolist(), strict=True):
-        counts[text] += count
-    rarest = RAREST_LEVEL if len(+counts) > MOST_ONE_HOT_LEVELS else 1
-    common = sorted((-count, text) for text, count in counts.items() if count >= rarest)
-    levels = sorted(text for _, text in common[: MOST_LEVELS[embedded]])
-    if not levels or len(+counts) < 2:
-        return []
-    return [Category(str(column.name), levels, embedded and len(levels) > MOST_ONE_HOT_LEVELS)]
+def _matrix(frame: pd.DataFrame) -> Any:
+    try:
+        matrix = frame.to_numpy()
+        return matrix if matrix.dtype.kind in "biuf" else frame.to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"This model takes only numbers ({error}).") from None

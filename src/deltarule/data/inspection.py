@@ -1,4 +1,4 @@
-"""What a careful person would notice in a table before training on it."""
+"""Checks for the task, identifiers, missing-value codes and target leakage."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,8 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from deltarule.data.columns import Column, as_numbers
+from deltarule.data.dataset import as_numbers
+from deltarule.data.encoders import Column
 from deltarule.network.arrays import Array
 from deltarule.tables.options import quote
 
@@ -42,12 +43,12 @@ def infer_task(target: Column) -> str:
 
 
 def check_target(target: Column, task: str) -> None:
-    """Refuse a target, without gaps, that the task cannot learn."""
+    """Refuse a target, with none missing, that the task cannot learn."""
     name, distinct = quote(target.name), target.nunique()
     if distinct == 1:
         raise ValueError(
             f"The target {name} is always {quote(target.iloc[0])}, so there is nothing to learn. "
-            "Name another column with --target."
+            "Name another column with `target`."
         )
     if task == "regression":
         if target.dtype.kind not in "biuf":
@@ -55,13 +56,13 @@ def check_target(target: Column, task: str) -> None:
             raise ValueError(
                 f"Regression needs numbers, but {name} has "
                 f"{quote((words if len(words) else target).iloc[0])}. If that stands for a missing "
-                "value, give it to --missing; or name another column with --target."
+                "value, give it to `missing`; or name another column with `target`."
             )
     elif distinct > MOST_CLASSES or (distinct > 10 and distinct > 0.9 * len(target)):
         raise ValueError(
             f"The target {name} has {distinct:,} different values in {len(target):,} rows. Classes "
             f"must repeat, and the limit is {MOST_CLASSES:,} of them. Name another column with "
-            "--target or, if these are quantities, give --task regression."
+            '`target` or, if these are amounts, give `task="regression"`.'
         )
 
 
@@ -136,20 +137,20 @@ def likely_leaks(features: pd.DataFrame, target: Array, task: str) -> list[list[
         return []
     y_codes = y.rank().to_numpy() if task == "regression" else pd.factorize(y)[0]
 
-    def unrest(order: Array) -> float:
+    def roughness(order: Array) -> float:
         """How much the target changes between neighbours, with the rows in this order."""
         steps = np.diff(y_codes[order])
         return float(np.mean(steps**2 if task == "regression" else steps != 0))
 
-    limit = unrest(np.arange(len(y))) * (0.02 if task == "regression" else 0.05)
-    leaks = [[str(name)] for name, column in features.items() if unrest(_order(column)) < limit]
+    limit = roughness(np.arange(len(y))) * (0.02 if task == "regression" else 0.05)
+    leaks = [[str(name)] for name, column in features.items() if roughness(_order(column)) < limit]
     if not leaks and task == "regression" and (terms := _terms_of_sum(features, target[rows])):
         return [terms]
     return leaks
 
 
 def _order(column: Column) -> Array:
-    values = column.to_numpy() if column.dtype.kind in "iufM" else pd.factorize(column)[0]
+    values = as_numbers(column) if column.dtype.kind in "iufM" else pd.factorize(column)[0]
     return np.argsort(values, kind="stable")
 
 

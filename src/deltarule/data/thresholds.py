@@ -3,12 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from sklearn.tree import DecisionTreeRegressor
 
+from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
-from deltarule.data.targets import Targets
-from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 
 MOST_STEPS = 24
@@ -19,33 +17,34 @@ MOST_ROWS, MOST_CELLS = 20_000, 2_000_000  # That the tree sees.
 LEAST_GAIN = 100
 
 
-def with_steps(
-    encoding: Encoding,
-    frame: pd.DataFrame,
-    targets: Targets,
-    weights: Array | None,
-    random: np.random.RandomState,
-) -> Encoding:
+def with_steps(encoding: Encoding, data: Dataset, random: np.random.RandomState) -> Encoding:
     """The encoding, with an input x > t for each clear split of one small decision tree."""
-    binned = [j for j, number in enumerate(encoding.numbers) if number.edges is not None]
-    rows = random.permutation(len(frame))[: min(MOST_ROWS, MOST_CELLS // max(1, len(binned)))]
+    binned = [(e, n) for e in encoding.encoders for n in e.numbers if n.edges is not None]
+    rows = random.permutation(len(data))[: min(MOST_ROWS, MOST_CELLS // max(1, len(binned)))]
     if not binned:
         return encoding
-    values = [x for x, _ in encoding.filled_numbers(frame.iloc[rows])]
+    data = data.take(rows)
+    values = (e.parts(np, e.cells(data.X[e.column]))[n.part] for e, n in binned)
+    values = (
+        np.where(np.isfinite(x), x, n.median) for x, (_, n) in zip(values, binned, strict=True)
+    )
     # The tree works in float32, which could not tell Unix seconds apart, so it is given ranks.
-    distinct, ranks = zip(*(np.unique(values[j], return_inverse=True) for j in binned), strict=True)
-    t = target_matrix(np, targets.values[rows], targets.width).astype(float)
-    t = (t - t.mean(axis=0)) / np.maximum(t.std(axis=0), 1e-300) if targets.labels is None else t
+    distinct, ranks = zip(*(np.unique(x, return_inverse=True) for x in values), strict=True)
+    t = target_matrix(np, data.y, data.n_outputs).astype(float)
+    t = (t - t.mean(axis=0)) / np.maximum(t.std(axis=0), 1e-300) if data.labels is None else t
     least = LEAST_GAIN * t.var(axis=0).mean() / len(rows)
     tree = DecisionTreeRegressor(
         max_leaf_nodes=MOST_STEPS + 1,
         min_samples_leaf=15,
         min_impurity_decrease=least,
         random_state=0,
-    ).fit(np.column_stack(ranks), t, None if weights is None else weights[rows])
+    ).fit(np.column_stack(ranks), t, data.weights)
 
-    numbers = [*encoding.numbers]
-    for at, j in enumerate(binned):
+    stepped = {}
+    for at, (_, number) in enumerate(binned):
         below = np.unique(tree.tree_.threshold[tree.tree_.feature == at].astype(int))
-        numbers[j] = replace(numbers[j], steps=(distinct[at][below] + distinct[at][below + 1]) / 2)
-    return replace(encoding, numbers=numbers)
+        stepped[number] = replace(number, steps=(distinct[at][below] + distinct[at][below + 1]) / 2)
+    encoders = [
+        replace(e, numbers=[stepped.get(n, n) for n in e.numbers]) for e in encoding.encoders
+    ]
+    return replace(encoding, encoders=encoders)

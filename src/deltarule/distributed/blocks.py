@@ -7,17 +7,30 @@ temporary file, or in the workers' memory.
 import tempfile
 import weakref
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
-from dask.delayed import Delayed, delayed
+from dask.delayed import delayed
 
-from deltarule.distributed.coding import Coding, Folds
-from deltarule.distributed.parts import Part, active_client, compute
-from deltarule.distributed.rounds import Block, Crew, Outcome, Rounds, Turn, take_turn, total
+from deltarule.data.dataset import Dataset
+from deltarule.data.targets import for_training, row_weights
+from deltarule.distributed.dataset import EVERY_MEMBER, PartitionedDataset, Split, trained_rows
+from deltarule.distributed.parts import active_client, compute
+from deltarule.distributed.rounds import (
+    Block,
+    ReplicaGroup,
+    Rounds,
+    TaskResult,
+    WorkerTask,
+    run_task,
+    total,
+)
+from deltarule.engines.reference import dense_rows
+from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop
 
@@ -31,45 +44,69 @@ class Blocks:
 
     def __init__(
         self,
-        parts: Sequence[Delayed],
-        lengths: Sequence[int],
-        coding: Coding,
-        folds: Folds,
-        n_inputs: int,
-        n_members: int,
-        device: str,
-        n_threads: int | None,
+        data: PartitionedDataset,
+        folds: Array | None,
+        model: Model,
+        class_weights: Array | None,
+        mean_weight: float,
+        engine: tuple[str, int | None],
     ) -> None:
-        self.n_rows, self._engine, client = sum(lengths), (device, n_threads), active_client()
+        """`folds` are the sample's, for an ensemble. `engine` is a device and a thread count."""
+        self.n_rows, self._engine, client = data.n_rows, engine, active_client()
         lanes = 1
         if client:
             client.wait_for_workers(1)
             lanes = max(1, min(len(client.nthreads()), self.n_rows // ROWS_FOR_A_WORKER))
-        width = n_inputs + coding.n_target_columns + 2
-        n_blocks = lanes * -(-self.n_rows * width * coding.dtype.itemsize // (lanes * BLOCK_BYTES))
-        deal = delayed(partial(_dealt, coding, folds, n_blocks))
-        hands = [
-            da.from_delayed(deal(part, n), (n_blocks, -(-n // n_blocks), width), coding.dtype)
-            for part, n in zip(parts, lengths, strict=True)
+        net, dtype = model.net, model.members[0].dtype
+        has_class_numbers = data.task == "classification" and net.output.units > 1
+        width = net.n_inputs + (1 if has_class_numbers else net.output.units) + 2
+        n_blocks = lanes * -(-sum(data.lengths) * width * dtype.itemsize // (lanes * BLOCK_BYTES))
+        split = None if folds is None else Split.of(data, folds)
+        encode = partial(_encoded, model, class_weights, mean_weight, data.holdouts, split)
+        deal = delayed(partial(_dealt, encode, n_blocks))
+        shards = [
+            da.from_delayed(deal(part, n), (n_blocks, -(-n // n_blocks), width), dtype)
+            for part, n in zip(data.parts, data.lengths, strict=True)
             if n
         ]
-        unpack = partial(_unpacked, n_inputs, coding.has_class_numbers, n_members)
-        self._store = OnWorkers(hands, unpack, client, lanes) if client else OnDisk(hands, unpack)
+        n_members = 1 if folds is None else int(folds.max()) + 1
+        unpack = partial(_unpacked, net.n_inputs, has_class_numbers, n_members)
+        self._store = OnWorkers(shards, unpack, client, lanes) if client else OnDisk(shards, unpack)
         self._lengths = self._store.lengths()
 
     def take_over(self, loop: Loop) -> Loop:
         return Rounds.like(loop, self._store, self._lengths, *self._engine)
 
 
-def _dealt(coding: Coding, folds: Folds, n_blocks: int, part: Part, length: int) -> Array:
+def _encoded(
+    model: Model,
+    class_weights: Array | None,
+    mean_weight: float,
+    holdouts: Sequence[Split],
+    split: Split | None,
+    part: Dataset,
+    random: np.random.Generator,
+) -> Array:
+    """A partition as one matrix: for each row its inputs, targets, weight and fold."""
+    part = for_training(replace(part, X=model.encoding.read(part.X, [])), model.output)
+    data, weights = model.engine_data(part), row_weights(part, class_weights)
+    weights = trained_rows(holdouts, part) * (1.0 if weights is None else weights) / mean_weight
+    folds = np.full(len(part), EVERY_MEMBER)
+    if split:
+        folds = split.extend(part, random.integers(split.folds.max() + 1, size=len(part)))
+    X = dense_rows(data.inputs, slice(None))
+    return np.column_stack([X, data.targets, weights.astype(X.dtype), folds.astype(X.dtype)])
+
+
+def _dealt(encode: Callable[..., Array], n_blocks: int, part: Dataset, length: int) -> Array:
     """(blocks, rows, columns). Rows of zeros, which have no weight, fill it up."""
-    if len(part.ids) != length:
+    if len(part) != length:
         raise ValueError(
             "A partition had other rows when it was read again. Persist the data, or write it to "
             "Parquet, before training on it."
         )
-    random = np.random.default_rng(part.ids[0] + 1)
-    matrix = coding.matrix(part, folds.of(part, random))
+    part = part.take(np.argsort(part.ids))
+    matrix = encode(part, random := np.random.default_rng(part.ids[0] + 1))
     dealt = np.zeros((length + -length % n_blocks, matrix.shape[1]), matrix.dtype)
     dealt[random.permutation(len(dealt))[:length]] = matrix
     return dealt.reshape(n_blocks, -1, matrix.shape[1])
@@ -89,27 +126,27 @@ class OnDisk:
 
     lanes = 1
 
-    def __init__(self, hands: Sequence[Any], unpack: Callable[[Array], Block]) -> None:
+    def __init__(self, shards: Sequence[Any], unpack: Callable[[Array], Block]) -> None:
         folder = dask.config.get("temporary-directory")
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        starts = np.cumsum([0, *(hand.shape[1] for hand in hands)]).tolist()
-        self._shape, self._dtype = (starts.pop(), hands[0].shape[2]), hands[0].dtype
-        self._unpack, self._n_blocks = unpack, len(hands[0])
+        starts = np.cumsum([0, *(shard.shape[1] for shard in shards)]).tolist()
+        self._shape, self._dtype = (starts.pop(), shards[0].shape[2]), shards[0].dtype
+        self._unpack, self._n_blocks = unpack, len(shards[0])
         self._loaded: dict[int, Block] = {}
-        compute(*map(delayed(self._write), hands, starts))
+        compute(*map(delayed(self._write), shards, starts))
 
     def lengths(self) -> list[int]:
         return [self._block(number).most_rows() for number in range(self._n_blocks)]
 
-    def round(self, crews: Sequence[Crew]) -> list[Outcome]:
-        return [take_turn(self._block(*blocks), states, *turns) for states, blocks, turns in crews]
+    def round(self, groups: Sequence[ReplicaGroup]) -> list[TaskResult]:
+        return [run_task(self._block(*blocks), states, *tasks) for states, blocks, tasks in groups]
 
     def _seek(self, block: int, row: int) -> None:
         self._file.seek((block * self._shape[0] + row) * self._shape[1] * self._dtype.itemsize)
 
-    def _write(self, hand: Array, start: int) -> None:
-        for block, rows in enumerate(hand):
+    def _write(self, shard: Array, start: int) -> None:
+        for block, rows in enumerate(shard):
             self._seek(block, start)
             self._file.write(rows.data)
 
@@ -126,11 +163,11 @@ class OnWorkers:
     """Block b lies with the worker of lane b mod `lanes`. Dask rebuilds any that are lost."""
 
     def __init__(
-        self, hands: Sequence[Any], unpack: Callable[[Array], Block], client: Any, lanes: int
+        self, shards: Sequence[Any], unpack: Callable[[Array], Block], client: Any, lanes: int
     ) -> None:
         self.lanes, self._client = lanes, client
         self._workers = sorted(client.nthreads())[:lanes]
-        matrices = da.concatenate(hands, axis=1).rechunk((1, -1, -1)).to_delayed().ravel()
+        matrices = da.concatenate(shards, axis=1).rechunk((1, -1, -1)).to_delayed().ravel()
         futures = client.compute(list(matrices))
         self._blocks = [self._submit(b, unpack, future) for b, future in enumerate(futures)]
 
@@ -138,19 +175,19 @@ class OnWorkers:
         futures = [self._submit(b, Block.most_rows, block) for b, block in enumerate(self._blocks)]
         return list(self._client.gather(futures))
 
-    def round(self, crews: Sequence[Crew]) -> list[Outcome]:
+    def round(self, groups: Sequence[ReplicaGroup]) -> list[TaskResult]:
         self._replace_lost_workers()
         # States go inside a task, since what is scattered instead would be lost with its worker.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            futures = [self._start(*crew) for crew in crews]
+            futures = [self._start(*group) for group in groups]
         return list(self._client.gather(futures))
 
-    def _start(self, states: Array, blocks: Sequence[int], turns: Sequence[Turn]) -> Any:
+    def _start(self, states: Array, blocks: Sequence[int], tasks: Sequence[WorkerTask]) -> Any:
         """The client sends one copy of the states and gets one back. Workers pass on the rest."""
         shared = self._submit(0, np.asarray, states) if len(blocks) > 1 else states
         futures = [
-            self._submit(block, take_turn, self._blocks[block], shared, turn)
-            for block, turn in zip(blocks, turns, strict=True)
+            self._submit(block, run_task, self._blocks[block], shared, task)
+            for block, task in zip(blocks, tasks, strict=True)
         ]
         while len(futures) > 1:
             groups = (

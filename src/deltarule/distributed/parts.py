@@ -1,8 +1,9 @@
 """Dask collections as lists of partitions that line up."""
 
 import sys
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import dask.array as da
 import dask.base
@@ -10,42 +11,17 @@ import numpy as np
 import pandas as pd
 from dask.delayed import Delayed, delayed
 
-from deltarule.data.targets import sample_weights, weighs_nothing
-from deltarule.estimators.lazy import is_lazy
+from deltarule.data.dataset import Dataset
+from deltarule.distributed import is_lazy
 from deltarule.network.arrays import Array
+from deltarule.tables.frames import as_frame, check_two_dimensions, is_frame
 
 _NAMES = "y", "sample_weight", "groups", "time"
 
 
-class Part(NamedTuple):
-    """Some rows of the arguments of `fit`."""
-
-    X: Any  # A pandas frame or an array.
-    y: Array
-    weights: Array | None
-    groups: Array | None
-    time: Array | None
-    ids: Array
-
-    def take(self, rows: Array) -> Self:
-        taken: list[Any] = [None if v is None else getattr(v, "iloc", v)[rows] for v in self]
-        return type(self)(*taken)
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        filled = [part for part in parts if len(part.ids)] or parts[:1]
-        return cls._make(_joined(values) for values in zip(*filled, strict=True))
-
-
-def row_ids(partition: int, length: int) -> Array:
+def row_ids(partition: int, places: Array) -> Array:
     """The partition's number × 2³², plus each row's place in it."""
-    return (partition << 32) + np.arange(length)
-
-
-def _joined(values: Sequence[Any]) -> Any:
-    if isinstance(values[0], pd.DataFrame):
-        return pd.concat(values, ignore_index=True)
-    return None if values[0] is None else np.concatenate(values)
+    return (partition << 32) + places
 
 
 def active_client() -> Any:
@@ -72,11 +48,29 @@ def partitions(collection: Any) -> list[Delayed]:
     return pieces if isinstance(pieces, list) else list(pieces.ravel())
 
 
-def parts_of(X: Any, *by_row: Any) -> list[Delayed]:
-    """A `Part` for each partition of X. `by_row` are y, the weights, the groups and the times."""
-    pieces = partitions(X)
-    others = [_lined_up(name, given, X) for name, given in zip(_NAMES, by_row, strict=True)]
-    return [delayed(_part)(i, *each) for i, each in enumerate(zip(pieces, *others, strict=True))]
+def parts_of(X: Any, y: Any, *by_row: Any) -> list[Delayed]:
+    """A `Dataset` for each partition of X. `by_row` are the weights, the groups and the times.
+
+    X and y are paired within one computation, since a merge may order its rows anew in each.
+    """
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, str):
+        raise ValueError(f"y must hold the targets. Pass X.drop(columns={y!r}) and X[{y!r}].")
+    check_two_dimensions(X)
+    others = [_lined_up(name, given, X) for name, given in zip(_NAMES, (y, *by_row), strict=False)]
+    return [
+        delayed(_part)(i, *each) for i, each in enumerate(zip(partitions(X), *others, strict=True))
+    ]
+
+
+def collected(X: Any, y: Any, sample_weight: Any, predict: Any = None) -> Dataset:
+    """All the rows in memory or, given `predict`, what it makes of them in place of X."""
+    parts = parts_of(X, y, sample_weight)
+    if predict:
+        task = delayed(lambda part: replace(part, X=predict(part.X)) if len(part) else part)
+        parts = [task(part) for part in parts]
+    return Dataset.concat(compute(*parts))
 
 
 def _lined_up(name: str, given: Any, X: Any) -> list[Any]:
@@ -108,34 +102,31 @@ def _lengths(collection: Any) -> tuple[int, ...]:
     return _known_lengths(collection) or compute(*map(delayed(len), partitions(collection)))
 
 
-def _part(number: int, X: Any, *by_row: Any) -> Part:
+def _part(number: int, X: Any, *by_row: Any) -> Dataset:
     """Rows of no weight are left out."""
     if not isinstance(X, pd.DataFrame | np.ndarray):
         raise ValueError(f"Partitions must be pandas frames or dense arrays; got {type(X)}.")
-    y, weights, groups, time = by_row
-    groups, time = (X[given] if isinstance(given, str) else given for given in (groups, time))
-    weights = np.full(len(X), weights) if np.isscalar(weights) else weights
-    arrays = [None if given is None else np.asarray(given) for given in (y, weights, groups, time)]
-    for name, array in zip(_NAMES, arrays, strict=True):
-        if array is not None and array.shape[:1] != (len(X),):
+    for name, given in zip(_NAMES, by_row, strict=False):
+        if np.ndim(given) and len(given) != len(X):
             raise ValueError(
-                f"Partition {number} of X has {len(X)} rows, but that of {name} has {len(array)}. "
+                f"Partition {number} of X has {len(X)} rows, but that of {name} has {len(given)}. "
                 "Take both from one Dask frame, or give them the same chunks."
             )
-    part = Part._make([X, *arrays, row_ids(number, len(X))])
-    if pd.isna(part.y).any():
-        raise ValueError(f"Input y contains NaN, in partition {number}. Drop those rows.")
-    if part.weights is None or not len(X):
-        return part
-    if not weighs_nothing(part.weights):
-        part = part._replace(weights=sample_weights(part.weights, len(X)))
-    return part if np.all(part.weights) else part.take(np.flatnonzero(np.asarray(part.weights)))
+    try:
+        part = Dataset.of(as_frame(X) if is_frame(X) else X, *by_row)
+    except ValueError as error:
+        raise ValueError(f"Partition {number}: {error}") from None
+    part = part if part.weights is None else part.take(np.flatnonzero(part.weights))
+    # Rows are numbered by their content, so that each pass knows them in whatever order they come.
+    places = np.empty(len(part), int)
+    places[np.argsort(part.row_hashes(), kind="stable")] = np.arange(len(part))
+    return replace(part, ids=row_ids(number, places))
 
 
 def map_rows(function: Callable[[Any], Array], X: Any) -> Any:
-    """A Dask array of `function` of each partition. It is tried on one row at once."""
+    """A Dask array of `function` of each partition. It is tried on a few rows at once."""
     pieces = partitions(X)
-    heads = (compute(delayed(_first_row)(piece))[0] for piece in pieces)
+    heads = (compute(delayed(_first_rows)(piece))[0] for piece in pieces)
     head = next((head for head in heads if len(head)), None)
     if head is None:
         raise ValueError("X has no rows.")
@@ -149,5 +140,5 @@ def map_rows(function: Callable[[Any], Array], X: Any) -> Any:
     return da.concatenate(blocks)
 
 
-def _first_row(rows: Any) -> Any:
-    return getattr(rows, "iloc", rows)[:1].copy()
+def _first_rows(rows: Any) -> Any:
+    return getattr(rows, "iloc", rows)[:100].copy()

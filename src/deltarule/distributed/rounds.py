@@ -23,7 +23,7 @@ from deltarule.engines.interface import Data, Inputs, Schedule, State, stacked
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
-from deltarule.training.loop import Loop, Stretch
+from deltarule.training.loop import Loop, StepChunk
 
 CALLS_IN_A_ROUND = 4  # Of the engine's usual length, so that sending is a small part of a round.
 
@@ -40,15 +40,15 @@ class Block(NamedTuple):
         return max(map(len, self.rows))
 
 
-class Outcome(NamedTuple):
-    """Of a turn, or the sum of several."""
+class TaskResult(NamedTuple):
+    """Of a task, or the sum of several."""
 
     states: Array  # (members, 3, parameters)
     losses: Array  # (members, steps)
 
 
 @dataclass(frozen=True)
-class Turn:
+class WorkerTask:
     """One worker's part in a round."""
 
     net: Architecture
@@ -86,12 +86,12 @@ class Turn:
         return self.n_threads or min(most, useful)
 
 
-class Crew(NamedTuple):
-    """Turns that start from the same states, each on its own block, and are then averaged."""
+class ReplicaGroup(NamedTuple):
+    """Tasks that start from the same states, each on its own block, and are then averaged."""
 
     states: Array
     blocks: list[int]
-    turns: list[Turn]
+    tasks: list[WorkerTask]
 
 
 class Store(Protocol):
@@ -100,23 +100,23 @@ class Store(Protocol):
     def lengths(self) -> list[int]:
         """`Block.most_rows` of each block."""
 
-    def round(self, crews: Sequence[Crew]) -> list[Outcome]:
-        """The `total` of each crew's turns."""
+    def round(self, groups: Sequence[ReplicaGroup]) -> list[TaskResult]:
+        """The `total` of each group's tasks."""
 
 
-def take_turn(block: Block, before: Array, turn: Turn) -> Outcome:
-    states = [State.start(Parameters(turn.net, before.dtype), seed) for seed in turn.seeds]
+def run_task(block: Block, before: Array, task: WorkerTask) -> TaskResult:
+    states = [State.start(Parameters(task.net, before.dtype), seed) for seed in task.seeds]
     for state, values in zip(states, before, strict=True):
-        state.unstack(values, turn.step)
+        state.unstack(values, task.step)
     data = Data(Inputs(block.X), block.targets, block.weights)
-    rows = np.array([turn.rows(block.rows[member]) for member in turn.members])
-    losses = engine_for(turn.device, turn.threads()).steps(states, data, rows, turn.schedule)
-    return Outcome(stacked(states), losses)
+    rows = np.array([task.rows(block.rows[member]) for member in task.members])
+    losses = engine_for(task.device, task.threads()).steps(states, data, rows, task.schedule)
+    return TaskResult(stacked(states), losses)
 
 
-def total(*outcomes: Outcome) -> Outcome:
+def total(*results: TaskResult) -> TaskResult:
     with np.errstate(over="ignore", invalid="ignore"):  # The loop reports divergence.
-        return Outcome._make(sum(arrays) for arrays in zip(*outcomes, strict=True))
+        return TaskResult._make(sum(arrays) for arrays in zip(*results, strict=True))
 
 
 @dataclass(kw_only=True)
@@ -155,7 +155,7 @@ class Rounds(Loop):
                 by_member = [stops[(m + hop) % len(stops)] for m in range(len(self.rows))]
                 yield by_member, max(self.lengths[b] for b in blocks), random.randint(2**31)
 
-    def _stretches(self) -> Iterator[Stretch]:
+    def _chunks(self) -> Iterator[StepChunk]:
         size, visits, taken = self.settings.batch_size, list(self._visits()), 0
         n_steps = sum(-(-length // size) for _, length, _ in visits)
         at_once = min(len(self.rows), self.store.lanes)
@@ -165,7 +165,9 @@ class Rounds(Loop):
             for starts in np.array_split(batches, n_rounds):
                 places = range(starts[0], min(starts[-1] + size, length))
                 take = partial(self._round, blocks, places, order)
-                yield Stretch(taken, self.copies * np.minimum(size, length - starts), n_steps, take)
+                yield StepChunk(
+                    taken, self.copies * np.minimum(size, length - starts), n_steps, take
+                )
                 taken += len(starts)
 
     def _round(
@@ -175,18 +177,18 @@ class Rounds(Loop):
         net, step = states[0].parameters.net, states[0].step
         schedule = schedule._replace(rate=schedule.rate * self.gain)
         how = step, schedule, places, order, replacement, self.device, self.n_threads
-        crews = []
+        groups = []
         for first in range(min(len(states), self.store.lanes)):
             members = list(range(first, len(states), self.store.lanes))
-            turns = [  # Each copy drops other units.
-                Turn(net, members, [(states[m].seed + copy) % 2**32 for m in members], *how)
+            tasks = [  # Each copy drops other units.
+                WorkerTask(net, members, [(states[m].seed + copy) % 2**32 for m in members], *how)
                 for copy in range(self.copies)
             ]
-            crews.append(Crew(stacked([states[m] for m in members]), blocks[first], turns))
+            groups.append(ReplicaGroup(stacked([states[m] for m in members]), blocks[first], tasks))
 
         losses = np.empty((len(states), len(schedule.rate)))
-        for crew, sums in zip(crews, self.store.round(crews), strict=True):
-            for member, values, its_losses in zip(crew.turns[0].members, *sums, strict=True):
+        for group, sums in zip(groups, self.store.round(groups), strict=True):
+            for member, values, its_losses in zip(group.tasks[0].members, *sums, strict=True):
                 states[member].unstack(values / self.copies, step + len(its_losses))
                 losses[member] = its_losses / self.copies
         return losses

@@ -1,72 +1,83 @@
 """A bounded sample of all the partitions that misses nothing rare.
 
-Each row draws a random key, and those with the lowest keys are kept. So are a few witnesses to each
-gap, class or rare value that those rows lack. Two such samples merge into one of the same kind.
+Each row draws a random key, and those with the lowest keys are kept. So are a few examples of each
+class, rare value or missing value that those lack. Two such samples merge into one like them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from dask.delayed import Delayed, delayed
 
-from deltarule.data.encoding import RAREST_LEVEL
-from deltarule.distributed.parts import Part
+from deltarule.data.dataset import Dataset
+from deltarule.data.encoders import RAREST_LEVEL
 from deltarule.network.arrays import Array
 
 CELLS, FEWEST_ROWS, MOST_ROWS = 4_000_000, 5_000, 100_000  # The size of a sample.
-WITNESSED_VALUES = 100  # Of a column. One that has more is judged by the random rows alone.
-WITNESSED_CLASSES = 20_000
+TRACKED_VALUES = 100  # Of a column. One that has more is judged by the random rows alone.
+TRACKED_CLASSES = 20_000
 
 
 @dataclass(frozen=True)
 class Sample:
-    part: Part
+    rows: Dataset
     keys: Array
     lengths: list[int]  # Of the partitions that it was drawn from.
     class_totals: "pd.Series[float] | None"  # The weight of each class in those.
 
     @classmethod
-    def of(cls, part: Part, number: int, has_classes: bool) -> Self:
-        keys, totals = np.random.default_rng(number).random(len(part.ids)), None
+    def of(cls, part: Dataset, number: int, has_classes: bool) -> Self:
+        keys, totals = np.random.default_rng(number).random(len(part))[part.ids & 0xFFFFFFFF], None
         if has_classes and part.y.size == len(part.y):
             totals = _weights(part).groupby(part.y.ravel(), sort=False).sum()
-            totals = totals.iloc[:WITNESSED_CLASSES]
+            totals = totals.iloc[:TRACKED_CLASSES]
         return cls(part, keys, [len(keys)], totals)._thinned()
 
     def merged(self, other: Self) -> Self:
-        part, keys = Part.joined([self.part, other.part]), np.append(self.keys, other.keys)
+        part, keys = Dataset.concat([self.rows, other.rows]), np.append(self.keys, other.keys)
         totals = None
         if self.class_totals is not None and other.class_totals is not None:
             both = pd.concat([self.class_totals, other.class_totals])
-            totals = both.groupby(level=0, sort=False).sum().iloc[:WITNESSED_CLASSES]
+            totals = both.groupby(level=0, sort=False).sum().iloc[:TRACKED_CLASSES]
         return type(self)(part, keys, self.lengths + other.lengths, totals)._thinned()
 
-    def weights(self) -> Array | None:
-        """The rows' weights, corrected so that each class has the share that it has in all rows."""
+    def corrected(self, weights: Array | None) -> Array | None:
+        """Weights for the sample's rows that give each class the share that it has in all rows."""
         share = len(self.keys) / sum(self.lengths)
         if self.class_totals is None or share == 1:
-            return self.part.weights
-        weights, y = _weights(self.part), self.part.y.ravel()
+            return weights
+        own, y = _weights(self.rows), self.rows.y.ravel()
         wanted = self.class_totals.reindex(y).fillna(1).to_numpy() * share
-        corrected: Array = (weights * wanted / weights.groupby(y).transform("sum")).to_numpy()
-        return corrected
+        factors: Array = wanted / own.groupby(y).transform("sum").to_numpy()
+        return factors if weights is None else factors * weights
 
     def _thinned(self) -> Self:
-        X, y = self.part.X, self.part.y
+        X, y = self.rows.X, self.rows.y
         size = min(MOST_ROWS, max(FEWEST_ROWS, CELLS // max(1, X.shape[-1])))
         if len(self.keys) <= size:
             return self
         order = np.argsort(self.keys)
         kept = [order[:size]]
-        kept += [_witnesses(column, order, size, WITNESSED_VALUES) for column in _columns(X)]
-        most = WITNESSED_VALUES if self.class_totals is None else WITNESSED_CLASSES
-        kept += [_witnesses(column, order, size, most) for column in _columns(y)]
+        kept += [_examples(column, order, size, TRACKED_VALUES) for column in _columns(X)]
+        most = TRACKED_VALUES if self.class_totals is None else TRACKED_CLASSES
+        kept += [_examples(column, order, size, most) for column in _columns(y)]
         rows = np.unique(np.concatenate(kept))
-        return type(self)(self.part.take(rows), self.keys[rows], self.lengths, self.class_totals)
+        return type(self)(self.rows.take(rows), self.keys[rows], self.lengths, self.class_totals)
 
 
-def _weights(part: Part) -> "pd.Series[float]":
+def sampling(parts: Sequence[Delayed], has_classes: bool) -> Any:
+    """The task that draws their `Sample`."""
+    samples = [delayed(Sample.of)(part, i, has_classes) for i, part in enumerate(parts)]
+    while len(samples) > 1:  # In pairs, so that few are in memory at once.
+        pairs = zip(samples[::2], samples[1::2], strict=False)
+        samples = [delayed(Sample.merged)(*pair) for pair in pairs] + samples[len(samples) & ~1 :]
+    return samples[0]
+
+
+def _weights(part: Dataset) -> "pd.Series[float]":
     return pd.Series(np.ones(len(part.ids)) if part.weights is None else part.weights)
 
 
@@ -76,10 +87,10 @@ def _columns(X: Any) -> Any:
     return X.reshape(len(X), -1).T
 
 
-def _witnesses(column: Any, order: Array, size: int, most: int) -> Array:
-    """The first rows, in `order`, with a gap, and with each of the first `most` values."""
-    gaps = ~np.isfinite(column) if column.dtype.kind == "f" else np.asarray(pd.isna(column))
-    found: Array = order[gaps[order]][:RAREST_LEVEL] if gaps.any() else order[:0]
+def _examples(column: Any, order: Array, size: int, most: int) -> Array:
+    """The first rows, in `order`, that are missing, and with each of the first `most` values."""
+    missing = ~np.isfinite(column) if column.dtype.kind == "f" else np.asarray(pd.isna(column))
+    found: Array = order[missing[order]][:RAREST_LEVEL] if missing.any() else order[:0]
     if len(pd.unique(column[order[: min(size, 4 * most)]])) >= most:
         return found
     codes = pd.factorize(column[order], use_na_sentinel=False)[0]

@@ -1,68 +1,116 @@
-"""What all five estimators share: parameters, input checks, and the file."""
+"""What all five estimators share: one path from the arguments of `fit` to a model, and its file."""
 
+import hashlib
+import inspect
 import json
-from collections.abc import Iterable, Iterator, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
-import joblib
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
-from sklearn.exceptions import NotFittedError
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
+from deltarule import clock
+from deltarule.data import targets
+from deltarule.data.dataset import Dataset, ZeroWeightError
+from deltarule.data.encoding import Encoding
+from deltarule.data.splits import validation_split
+from deltarule.distributed import is_lazy
+from deltarule.estimators.inputs import (
+    checked_rows,
+    detached,
+    holds_only_numbers,
+    in_memory,
+    read_training_frame,
+)
 from deltarule.estimators.rules import RULES, Rule, check
+from deltarule.estimators.settings import from_json, to_json
 from deltarule.files import PathLike
 from deltarule.model import file
 from deltarule.model.checkpoint import Checkpoint
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
-from deltarule.tables.frames import as_frame, is_frame
+from deltarule.tables import frames
 from deltarule.training.initial import seeded
-from deltarule.training.run import Callbacks, Progress, Run, listeners
+from deltarule.training.loop import Partitions
+from deltarule.training.run import Callbacks, History, Progress, Run, listeners
 
 # Parameters that say where and how loudly a fit runs. They change no result, and are not saved.
 _CIRCUMSTANCES = ("callbacks", "device", "n_jobs", "n_threads", "verbose")
 
 
+def _warn(message: str, category: type[Warning]) -> None:
+    warnings.warn(message, category, stacklevel=6)
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """What one fit is told beside its data. None of it becomes a parameter of the estimator."""
+
+    fitted: Model | None = None  # The model to train on from.
+    incremental: bool = False  # It is `partial_fit`.
+    validation: Dataset | tuple[Any, Any] | None = None  # An MLP's.
+    initial: tuple[Any, Any] = (None, None)  # A perceptron's weights and biases.
+    callbacks: Callbacks | None = None  # In place of the estimator's own.
+    seconds: float | None = None  # A time limit, counted from `started`.
+    warn: Callable[[str, type[Warning]], None] = _warn
+    started: float = field(default_factory=lambda: clock.now())
+
+
 class Estimator(BaseEstimator):  # type: ignore[misc]
     model_: Model
     _rules: ClassVar[Mapping[str, Rule]] = RULES
+    _is_tabular: ClassVar[bool] = False
     _run: Run | None = None
 
     def save(self, path: PathLike, resumable: bool = False) -> None:
         """Write the model to one safetensors file, which `deltarule.load` reads.
 
-        With `resumable`, an MLP's file keeps the optimizer's state too, so that `partial_fit`
-        carries on exactly where it was.
+        The file is replaced in one step, and holds no code. With `resumable`, an MLP's file keeps
+        the optimizer's state too, so that `partial_fit` carries on exactly where it was.
         """
         self._fitted()
-        ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("deltarule."))
-        model = replace(self.model_, estimator=ours.__name__)  # A subclass loads as its parent.
+        model = replace(self.model_, estimator=self._own_class().__name__)
         file.save(path, model, self._run if resumable else None)
 
     def export(self, path: PathLike) -> None:
-        """Write the model as ONNX (`.onnx`) or, unless it is a Tabular one, a C header (`.h`)."""
+        """Write the model as ONNX (`.onnx`) or, unless it is a Tabular one, a C header (`.h`).
+
+        `deltarule.export.onnx_inputs` turns rows into the inputs of the ONNX file.
+        """
         from deltarule.export import export
 
         self._fitted()
         export(self.model_, path)
 
     def report(self, X: Any, y: Any, path: PathLike, sample_weight: Any = None) -> None:
-        """Write one HTML page on how the model does on these rows, ideally unseen ones."""
+        """Write one HTML page on how the model does on the rows X, whose true values are y.
+
+        It has scores, a diagnosis, the worst rows and the columns' importances. Give it rows that
+        the model was not trained on.
+        """
         from deltarule.report.page import write_report
 
         self._fitted()
+        X, y, sample_weight = in_memory(X, y, sample_weight)
         write_report(self.model_, X, y, path, sample_weight)
+
+    @property
+    def held_out_(self) -> dict[str, Any] | None:
+        """The score that `train` or `tune` gave it: "method", "rows", "model" and "baseline"."""
+        return self._fitted().held_out
 
     @classmethod
     def from_model(cls, model: Model, run: Run | None = None) -> Self:
         """The fitted estimator that a record describes."""
-        settings = {name: _from_json(name, value) for name, value in model.settings.items()}
+        settings = {name: from_json(name, value) for name, value in model.settings.items()}
         estimator = cls().set_params(**settings)
         estimator._check_parameters()
         if is_classifier(estimator) == (model.output.task == "regression"):
@@ -70,19 +118,144 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         estimator._adopt(model, run)
         return estimator  # type: ignore[no-any-return]
 
+    def _fit(self, data: Dataset, options: FitOptions) -> None:
+        raise NotImplementedError
+
+    def _fit_arguments(self, *arguments: Any, classes: Any = None, **options: Any) -> Self:
+        """`arguments` are those of `Dataset.of`, and `options` the fields of `FitOptions`."""
+        given = FitOptions(**options)
+        self._check_parameters(given.incremental)
+        if self.__sklearn_is_fitted__() and (given.incremental or vars(self).get("warm_start")):
+            given = replace(given, fitted=self._fitted())
+        try:
+            with self._all_or_nothing():
+                self._fit(self._dataset(*arguments, classes=classes, fitted=given.fitted), given)
+        except ZeroWeightError:  # In the middle of a stream, such a batch has nothing to teach.
+            if not (given.incremental and given.fitted):
+                raise
+        return self
+
+    def _dataset(
+        self, X: Any, y: Any, *by_row: Any, classes: Any = None, fitted: Model | None = None
+    ) -> Dataset:
+        """Checked, with X read and y numbered: as the `fitted` model has them, if there is one."""
+        if is_lazy(X):
+            from deltarule.distributed.dataset import PartitionedDataset
+
+            data: Dataset
+            data = PartitionedDataset.from_dask(X, y, *by_row, has_classes=is_classifier(self))
+        else:
+            data = Dataset.of(checked_rows(X), y, *by_row)
+        if fitted:
+            data = replace(data, X=self._read(data.X))
+        elif self._takes_as_table(data.X):
+            table = read_training_frame(frames.as_frame(data.X), self._categorical())
+            data = replace(data, X=table.frame, schema=table.styles)
+        else:
+            data = replace(data, X=self._numeric(data.X, reset=True))
+        targets.check_weights(data.weights)
+        if data.y.shape[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
+        output = fitted.output if fitted else None
+        if is_classifier(self):
+            return targets.for_classification(data, output, classes)
+        return targets.for_regression(data, output)
+
+    def _takes_as_table(self, X: Any) -> bool:
+        """Otherwise it is plain numbers, under scikit-learn's rules."""
+        if self._is_tabular or self.categorical is not None:
+            return True
+        return frames.is_frame(X) and not holds_only_numbers(frames.as_frame(X))
+
+    def _categorical(self) -> list[str]:
+        return [str(name) for name in (() if self.categorical is None else self.categorical)]
+
+    def _read(self, X: Any) -> Any:
+        """A user's rows, ready for the fitted model's `forward`."""
+        encoding = self._fitted().encoding
+        if encoding.schema is None:
+            return self._numeric(X)
+        if not frames.is_frame(X := frames.as_rows(X)) and X.ndim == 2:
+            frames.check_width(X.shape[1], encoding.n_columns, type(self).__name__)
+        return encoding.read(X)
+
+    def _outputs(self, X: Any, layer: int = -1) -> Array:
+        return self._fitted().forward(self._read(X), layer, self.n_threads)
+
+    def _numeric(self, X: Any, reset: bool = False) -> Any:
+        """X as an array or CSR matrix. Whoever reads its values checks that they are finite."""
+        # scikit-learn's checks take longer than a small prediction, or a small fit.
+        if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.char in "fd":
+            if reset or (
+                X.shape[1] == self.n_features_in_ and "feature_names_in_" not in vars(self)
+            ):
+                return X
+        elif not reset and (encoding := self._fitted().encoding).columns:
+            named = frames.from_dicts(X)
+            # scikit-learn would take columns that are not named by text by their position.
+            if named is not X or (
+                isinstance(X, pd.DataFrame) and X.columns.inferred_type != "string"
+            ):
+                X = encoding.read(named)
+            if frames.is_frame(X) and "feature_names_in_" not in vars(self):
+                X = encoding.read(X).set_axis(range(encoding.n_columns), axis=1)
+        try:
+            return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        except ValueError as error:
+            if reset and "convert string" in str(error):
+                error.add_note(
+                    "A frame may hold text and dates, and so may a Tabular model's array."
+                )
+            raise
+
+    def _new_model(self, data: Dataset, encoding: Encoding, **parts: Any) -> Model:
+        """A record that can read tables like the data's, and speak in its words."""
+        model = Model(
+            type(self).__name__,
+            self._settings(),
+            encoding,
+            target=data.target,
+            class_names=(data.task == "classification" and data.output_names) or None,
+            weight_column=data.weight_column,
+            **parts,
+        )
+        if data.schema and not encoding.encoders and model.fill_values is None:
+            model.means = data.X.mean().to_numpy(float)
+        return model
+
+    def _validation_split(
+        self, data: Dataset, history: History, random: np.random.RandomState
+    ) -> tuple[Array, Array]:
+        """The same at each warm start, so that none validates on rows that it has learnt."""
+        if history.split_seed is None:
+            history.split_seed = random.randint(2**31)
+        return validation_split(data, self.validation_fraction, seeded(history.split_seed))
+
+    def _partitions(
+        self, data: Dataset, folds: Array | None, by_class: Array | None, mean_weight: float
+    ) -> Partitions | None:
+        """All the rows of a partitioned dataset, encoded for `model_`."""
+        if not data.is_partitioned:
+            return None
+        from deltarule.distributed.blocks import Blocks
+
+        engine = self.device, self.n_threads
+        return Blocks(data, folds, self.model_, by_class, mean_weight, engine)  # type: ignore[arg-type]
+
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _adopt(self, model: Model, run: Run | None = None) -> None:
         self.model_, self._run = model, run
-        self._publish_columns(model)
+        self._publish_columns(model.encoding)
 
-    def _publish_columns(self, model: Model) -> None:
-        self.n_features_in_ = model.n_columns
+    def _publish_columns(self, encoding: Encoding) -> None:
+        self.n_features_in_ = encoding.n_columns
         self.__dict__.pop("feature_names_in_", None)
-        if model.columns and sorted(model.columns) != sorted(map(str, range(model.n_columns))):
-            self.feature_names_in_ = np.array(model.columns, object)
+        if encoding.columns and {*encoding.columns} != {*map(str, range(encoding.n_columns))}:
+            self.feature_names_in_ = np.array(encoding.columns, object)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -104,16 +277,27 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if incremental and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True. Turn it off first.")
 
-    def _starts_afresh(self, incremental: bool) -> bool:
-        return not (self.__sklearn_is_fitted__() and (incremental or self.warm_start))
-
     def _settings(self) -> dict[str, Any]:
         """The parameters as JSON."""
         return {
-            name: _to_json(name, value)
+            name: to_json(name, value)
             for name, value in vars(self).items()
             if name in self._rules and name not in _CIRCUMSTANCES
         }
+
+    def _identity(self, *data: object) -> str:
+        """A hash of the data and of the parameters that were set, so a new one changes none."""
+        defaults = inspect.signature(self._own_class()).parameters
+        changed = {
+            n: v for n, v in self._settings().items() if v != to_json(n, defaults[n].default)
+        }
+        content = json.dumps([self._own_class().__name__, changed, data], sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()
+
+    @classmethod
+    def _own_class(cls) -> type:
+        """A user's subclass is saved as the class of ours that it extends."""
+        return next(kind for kind in cls.__mro__ if kind.__module__.startswith("deltarule."))
 
     def _random(self) -> np.random.RandomState:
         """A generator of our own, so that a shared one is never saved or advanced later."""
@@ -122,13 +306,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             seed = check_random_state(seed).randint(2**31)
         return seeded(seed)
 
-    def _callbacks(self, *data: Any) -> Callbacks:
-        """The callbacks, told that a fit of this data begins."""
-        callbacks = [*(self.callbacks or ()), *([_print_progress] if self.verbose else [])]
+    def _callbacks(self, options: FitOptions, data: Callable[[], object]) -> Callbacks:
+        """The callbacks, told that a fit begins. `data()` tells its data from any other."""
+        own = self.callbacks if options.callbacks is None else options.callbacks
+        callbacks = [*(own or ()), *([_print_progress] if self.verbose else [])]
         if any(isinstance(c, Checkpoint) for c in callbacks) and not np.isscalar(self.random_state):
             raise ValueError("A checkpoint needs a whole number for random_state, to resume with.")
         for listener in listeners(callbacks):
-            listener.on_fit(lambda: joblib.hash([type(self).__name__, self._settings(), data]))
+            listener.on_fit(lambda: self._identity(data()))
         return callbacks
 
     @contextmanager
@@ -142,38 +327,25 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             self.__dict__.update(before)
             raise
 
-    def _numeric(self, X: Any, reset: bool = False) -> Any:
-        """X as an array or CSR matrix. Whoever reads its values checks that they are finite."""
-        model = None if reset else self._fitted()
-        if model and model.encoding:
-            return model.encode(X)
-        if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.char in "fd":
-            if reset:  # scikit-learn's checks take longer than a small prediction, or a small fit.
-                self.n_features_in_ = X.shape[1]
-                self.__dict__.pop("feature_names_in_", None)
-                return X
-            if X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_"):
-                return X
-        if model and model.columns and is_frame(X):
-            # scikit-learn would take columns that are named by numbers by their position.
-            if not hasattr(self, "feature_names_in_"):
-                X = as_frame(X, model.columns).set_axis(range(model.n_columns), axis=1)
-            elif isinstance(X, pd.DataFrame) and not all(isinstance(c, str) for c in X.columns):
-                X = as_frame(X, model.columns)
-        try:
-            return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
-        except ValueError as error:
-            if "convert string" in str(error):
-                error.add_note("The Tabular models take text and dates as they are.")
-            raise
+    def _beside_truth(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+        return in_memory(X, y, sample_weight, (detached(self) if is_lazy(X) else self).predict)
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     @property
     def classes_(self) -> Array:
+        """The class labels, sorted, in the order of the columns of `predict_proba`."""
         labels = self._fitted().output.labels
         assert labels is not None
         return labels
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows X, whose true classes are y. Of several labels, all must fit."""
+        predicted, y, sample_weight = self._beside_truth(X, y, sample_weight)
+        if np.ndim(predicted) == 1:  # Classes are matched as `deltarule.evaluate` matches them.
+            both = np.asarray(predicted), Dataset.of(np.empty(len(predicted)), y).y.ravel()
+            predicted, y = (targets.class_numbers(self.classes_, each)[0] for each in both)
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def _check_partial_fit(self, classes: Any) -> None:
         if classes is None and not self.__sklearn_is_fitted__():
@@ -185,46 +357,19 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             )
 
 
-def column_names(X: Any) -> list[str] | None:
-    if not is_frame(X):
-        return None
-    # An Arrow table's own `columns` are its values.
-    return [str(name) for name in nw.from_native(X, pass_through=True).columns]
+class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on the rows X, whose true values are y: 1 is perfect, and 0 as good as the mean."""
+        predicted, y, sample_weight = self._beside_truth(X, y, sample_weight)
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
 
-
-def target_name(y: Any) -> str | None:
-    name = getattr(y, "name", None)
-    return name if isinstance(name, str) and name else None
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
 
 def _print_progress(progress: Progress) -> None:
     print(f"Iteration {progress.epoch}, loss = {progress.loss:.8f}")
     if progress.validation_score is not None:
         print(f"Validation score: {progress.validation_score:f}")
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    listed = isinstance(value, Iterable) and not isinstance(value, bytes)
-    return list(value) if listed else str(value)  # A class may be named by bytes, or by a date.
-
-
-def _to_json(name: str, value: Any) -> Any:
-    if name == "dtype":
-        return np.dtype(value).name
-    if value is None or type(value) in (bool, int, str):
-        return value
-    if isinstance(value, float):
-        return "inf" if value == np.inf else float(value)
-    if isinstance(value, np.random.RandomState):
-        return None
-    if name == "class_weight" and isinstance(value, dict):  # JSON's keys could only be text.
-        value = list(value.items())
-    return json.loads(json.dumps(value, default=_plain))
-
-
-def _from_json(name: str, value: Any) -> Any:
-    if isinstance(value, list) and name in ("class_weight", "hidden_layer_sizes", "init"):
-        return dict(value) if name == "class_weight" else tuple(value)
-    return np.inf if value == "inf" else value

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from deltarule.data.encoding import Encoding
+from deltarule.data.metrics import mlp_metric
 from deltarule.engines.parameters import Parameters
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.mlp import MLPClassifier, MLPRegressor
-from deltarule.estimators.perceptron import Perceptron, perceptron_model
+from deltarule.estimators.perceptron import Perceptron, zero_perceptron
 from deltarule.estimators.tabular import TabularClassifier, TabularRegressor
 from deltarule.files import PathLike
 from deltarule.model import file
@@ -24,7 +26,12 @@ ESTIMATORS = {kind.__name__: kind for kind in _ALL}
 
 
 def load(path: PathLike) -> Any:
-    """The estimator that `save` wrote. The file holds only numbers and JSON, never code."""
+    """Load the fitted estimator that `save`, `deltarule.train` or the command wrote to `path`.
+
+    It gives the same answers as the command does. The file holds only numbers and JSON, so loading
+    runs no code from it. Files of earlier releases load too; one that is damaged, or from a later
+    release, raises a `ValueError` that says so.
+    """
     saved = file.load(path)
     try:
         if saved.model.estimator not in ESTIMATORS:
@@ -35,7 +42,11 @@ def load(path: PathLike) -> Any:
 
 
 def from_sklearn(fitted: Any) -> Any:
-    """Our equal of a fitted scikit-learn MLPClassifier, MLPRegressor or Perceptron."""
+    """Convert a fitted scikit-learn MLPClassifier, MLPRegressor or Perceptron.
+
+    Returns deltarule's estimator of the same name, with the same weights and parameters, which can
+    then be saved, exported, explained or trained on. `fitted` is left as it is.
+    """
     ancestors = {k.__name__ for k in type(fitted).__mro__ if k.__module__.startswith("sklearn.")}
     kind = next((kind for kind in _PLAIN if kind.__name__ in ancestors), None)
     if kind is None:
@@ -48,23 +59,24 @@ def from_sklearn(fitted: Any) -> Any:
         raise ValueError("This model was fitted on one class; classification needs two or more.")
     ours = kind()
     ours.set_params(**{k: v for k, v in vars(fitted).items() if k in ours.get_params()})
+    encoding = Encoding(fitted.n_features_in_, [*getattr(fitted, "feature_names_in_", [])] or None)
     if kind is Perceptron:
         count = len(fitted.classes_)
-        model = perceptron_model(fitted.n_features_in_, np.full(count, 1 / count), fitted.classes_)
+        parts = zero_perceptron(encoding.width, np.full(count, 1 / count), fitted.classes_)
+        model = Model("Perceptron", {}, encoding, **parts)
         coef = fitted.coef_.toarray() if hasattr(fitted.coef_, "toarray") else fitted.coef_
         set_raw_layers(model, [coef.T], [fitted.intercept_])
         model.history.samples = int(fitted.t_) - 1
     else:
         ours.set_params(scale=False, dtype=fitted.coefs_[0].dtype.name)
-        model = _mlp_model(fitted, kind.__name__)
+        model = _mlp_model(fitted, kind.__name__, encoding)
     model.settings = ours._settings()
-    model.columns = list(getattr(fitted, "feature_names_in_", [])) or None
     ours._adopt(model)
     ours.n_iter_ = fitted.n_iter_
     return ours
 
 
-def _mlp_model(fitted: Any, estimator: str) -> Model:
+def _mlp_model(fitted: Any, estimator: str, encoding: Encoding) -> Model:
     """scikit-learn keeps no class shares or target means, so the prior only counts the outputs."""
     hidden = [Layer(len(b), fitted.activation) for b in fitted.intercepts_[:-1]]
     last = Layer(int(fitted.n_outputs_), fitted.out_activation_)
@@ -77,7 +89,9 @@ def _mlp_model(fitted: Any, estimator: str) -> Model:
     net = Architecture(len(fitted.coefs_[0]), (*hidden, last), loss)
     losses = [*map(float, getattr(fitted, "loss_curve_", [fitted.loss_]))]
     scores = [*map(float, getattr(fitted, "validation_scores_", None) or [])]
-    history = History(losses, scores, samples=int(fitted.t_))
-    model = Model(estimator, {}, [Parameters(net, fitted.coefs_[0].dtype)], output, history=history)
+    history = History(losses, scores, mlp_metric(output.task, loss), samples=int(fitted.t_))
+    model = Model(
+        estimator, {}, encoding, [Parameters(net, fitted.coefs_[0].dtype)], output, history=history
+    )
     set_raw_layers(model, fitted.coefs_, fitted.intercepts_)
     return model

@@ -5,47 +5,51 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from deltarule.data.targets import Targets, class_targets, regression_targets
-from deltarule.estimators.base import Classifier
-from deltarule.estimators.lazy import by_partition, taking_dask
-from deltarule.estimators.mlp_design import Ending
+from deltarule.data.dataset import Dataset
+from deltarule.estimators.base import Classifier, Regressor
+from deltarule.estimators.docstrings import with_shared_parts
+from deltarule.estimators.inputs import by_partition
+from deltarule.estimators.mlp_design import OutputHead
 from deltarule.estimators.mlp_fitting import BaseMLP
 from deltarule.estimators.rules import CLASS_LOSSES, REGRESSION_LOSSES, RULES, one_of
-from deltarule.model.outputs import OutputMap
 from deltarule.network.architecture import Layer
 from deltarule.network.arrays import Array
+from deltarule.network.losses import LOSSES
 from deltarule.training.initial import Init
 from deltarule.training.run import Callbacks
 
 
+@with_shared_parts
 class MLPClassifier(Classifier, BaseMLP):
-    """A fully connected network for classes, or for several labels a row.
+    """A multilayer perceptron for classes, or for several labels a row.
 
-    It takes the parameters of scikit-learn's MLPClassifier, and adds:
+    It replaces scikit-learn's MLPClassifier, and standardises its inputs by default.
 
-    scale : standardise the columns before they reach the network.
-    dtype : "float32" or "float64".
-    loss : "cross_entropy", or "squared_error" against one-hot targets.
-    output_activation : by default softmax, or logistic for two classes or several labels.
-    activation : also "leaky_relu", "elu" or "softplus", or a list with one for each hidden layer.
-    activation_slope : the α of logistic, tanh, leaky_relu and elu hidden units.
-    learning_rate : also "cosine". Every schedule applies to Adam too.
-    init : "glorot" (scikit-learn's), "he", or a uniform range: (low, high), or r for (−r, r).
-    dropout, input_dropout : the share of hidden units, and of inputs, dropped at each step.
-    weight_decay : at each step the weights shrink by this times the learning rate.
-    max_norm : a limit on the length of each unit's incoming weights.
-    class_weight : "balanced", or a dict from class to weight.
-    sampling : "shuffle", or "replacement" to draw each epoch's rows with replacement.
-    n_threads : by default as many as will help. It never changes the result.
-    device : "cpu", "gpu", "jax-cpu", or "numpy" for the plain equations.
-    callbacks : functions given a `Progress` after each epoch. One that returns True ends the fit.
+    Parameters
+    ----------
+    {mlp}
+    loss : {"cross_entropy", "squared_error"}, default="cross_entropy"
+        Squared error is against one-hot targets.
+    {class_weight}
+    {as_table}
+    {running}
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The class labels, sorted.
+    {mlp_fitted}
+    {fitted}
+
+    Examples
+    --------
+    >>> model = MLPClassifier((64, 32), dropout=0.2, early_stopping=True).fit(X, y)
+    >>> model.score(X_test, y_test), model.predict_proba(X_test[:2])
     """
 
     _rules = RULES | {"loss": one_of(*CLASS_LOSSES)}
-    score = taking_dask(ClassifierMixin.score)
 
     def __init__(
         self,
@@ -86,6 +90,7 @@ class MLPClassifier(Classifier, BaseMLP):
         n_threads: int | None = None,
         device: str = "cpu",
         callbacks: Callbacks | None = None,
+        categorical: Sequence[str] | None = None,
         loss: str = "cross_entropy",
         class_weight: dict[Any, float] | str | None = None,
     ) -> None:
@@ -93,28 +98,27 @@ class MLPClassifier(Classifier, BaseMLP):
 
     @available_if(lambda self: self.solver != "lbfgs")  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
-        """Train for one epoch. The first call must announce all the `classes`."""
+        """Train for one more epoch. The first call must announce all the `classes`."""
         self._check_partial_fit(classes)
-        return self._fit(X, y, sample_weight, classes, incremental=True)
+        return self._fit_arguments(X, y, sample_weight, classes=classes, incremental=True)
 
     @by_partition
     def predict_proba(self, X: Any) -> Array:
+        """Probabilities (rows, classes), in the order of `classes_`."""
         return self._fitted().output.probabilities(self._outputs(X))
 
     def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))
 
-    def _targets(self, y: Any, n_rows: int, fitted: OutputMap | None, classes: Any) -> Targets:
-        return class_targets(y, n_rows, fitted, classes)
-
-    def _ending(self, targets: Targets) -> Ending:
-        several = targets.task == "classification" and targets.width > 2
+    def _head(self, data: Dataset) -> OutputHead:
+        several = data.task == "classification" and data.n_outputs > 2
         activation = self.output_activation or ("softmax" if several else "logistic")
-        if activation == "softmax" and targets.task == "multilabel":
+        if activation == "softmax" and data.task == "multilabel":
             raise ValueError("softmax picks one class, so it cannot give several labels a row.")
-        one_is_enough = targets.task == "classification" and not several and activation != "softmax"
+        one_is_enough = data.task == "classification" and not several and activation != "softmax"
         loss = "cross_entropy" if self.loss == "log_loss" else self.loss
-        return Layer.of(1 if one_is_enough else targets.width, activation), loss, 0.0
+        return Layer.of(1 if one_is_enough else data.n_outputs, activation), loss, 0.0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -122,20 +126,37 @@ class MLPClassifier(Classifier, BaseMLP):
         return tags
 
 
-class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
-    """A fully connected network for one number, or for several.
+@with_shared_parts
+class MLPRegressor(Regressor, BaseMLP):
+    """A multilayer perceptron for one number, or for several.
 
-    It takes the parameters of scikit-learn's MLPRegressor, those that `MLPClassifier` adds, and:
+    It replaces scikit-learn's MLPRegressor. By default it standardises its inputs and targets, so
+    `tol`, `loss_curve_` and `huber_delta` are in standard deviations of the target.
 
-    scale : also standardises the targets if the output is linear. `tol`, `loss_curve_` and
-        `huber_delta` are then in standard deviations of the target.
-    loss : "squared_error", "poisson", "absolute_error", "huber" or "quantile".
-    huber_delta : the error at which Huber's loss turns from squared to absolute.
-    quantile : the one that the quantile loss predicts.
+    Parameters
+    ----------
+    loss : str, default="squared_error"
+        Or "poisson", "absolute_error", "huber" or "quantile".
+    huber_delta : float, default=1
+        The error at which Huber's loss turns from squared to absolute.
+    quantile : float, default=0.5
+        The one that the quantile loss predicts.
+    {mlp}
+    {as_table}
+    {running}
+
+    Attributes
+    ----------
+    {mlp_fitted}
+    {fitted}
+
+    Examples
+    --------
+    >>> model = MLPRegressor(loss="quantile", quantile=0.9, random_state=0).fit(X, y)
+    >>> model.predict(X_test[:2])
     """
 
     _rules = RULES | {"loss": one_of(*REGRESSION_LOSSES)}
-    score = taking_dask(RegressorMixin.score)
 
     def __init__(
         self,
@@ -177,6 +198,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
         n_threads: int | None = None,
         device: str = "cpu",
         callbacks: Callbacks | None = None,
+        categorical: Sequence[str] | None = None,
         huber_delta: float = 1.0,
         quantile: float = 0.5,
     ) -> None:
@@ -184,22 +206,12 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train for one epoch or, with L-BFGS, to the end."""
-        return self._fit(X, y, sample_weight, incremental=True)
+        return self._fit_arguments(X, y, sample_weight, incremental=True)
 
-    def _targets(self, y: Any, n_rows: int, fitted: OutputMap | None, classes: Any) -> Targets:
-        targets = regression_targets(y, n_rows, fitted)
-        if self.loss == "poisson" and targets.values.min() < 0:
-            raise ValueError(
-                f"Poisson loss takes no negative targets; y has {targets.values.min()}."
-            )
-        return targets
-
-    def _ending(self, targets: Targets) -> Ending:
-        activation = self.output_activation or ("exp" if self.loss == "poisson" else "identity")
-        parameter = {"huber": self.huber_delta, "quantile": self.quantile}.get(self.loss, 0)
-        return Layer.of(targets.width, activation), self.loss, float(parameter)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
+    def _head(self, data: Dataset) -> OutputHead:
+        if self.loss == "poisson" and data.y.min() < 0:
+            raise ValueError(f"Poisson loss takes no negative targets; y has {data.y.min()}.")
+        loss = LOSSES[self.loss]
+        activation = self.output_activation or (*loss.activations, "identity")[0]
+        parameter = getattr(self, loss.parameter) if loss.parameter else 0
+        return Layer.of(data.n_outputs, activation), self.loss, float(parameter)

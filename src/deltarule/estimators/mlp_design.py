@@ -1,11 +1,12 @@
 """What an MLP's parameters mean: a network, its first weights, and the settings of the loop."""
 
-import warnings
+from collections.abc import Callable
 
 import numpy as np
 
+from deltarule.data.dataset import Dataset
 from deltarule.engines.parameters import Parameters
-from deltarule.estimators.base import Estimator
+from deltarule.estimators.base import Estimator, FitOptions
 from deltarule.model.checkpoint import Checkpoint
 from deltarule.model.record import Model
 from deltarule.network.architecture import Architecture, Layer
@@ -13,30 +14,32 @@ from deltarule.network.optimizers import Optimizer
 from deltarule.training.initial import initial_parameters
 from deltarule.training.settings import Settings
 
-Ending = tuple[Layer, str, float]  # The output layer, the loss and its parameter.
+OutputHead = tuple[Layer, str, float]  # The output layer, the loss and its parameter.
 
 
-def check_combinations(mlp: Estimator, incremental: bool, validated: bool) -> None:
-    checkpointed = any(isinstance(callback, Checkpoint) for callback in mlp.callbacks or ())
-    if incremental and checkpointed:
+def check_combinations(mlp: Estimator, data: Dataset, options: FitOptions) -> None:
+    callbacks = mlp.callbacks if options.callbacks is None else options.callbacks
+    checkpointed = any(isinstance(callback, Checkpoint) for callback in callbacks or ())
+    if options.incremental and checkpointed:
         raise ValueError(
             "A checkpoint is for fit. Between calls of partial_fit, use save(path, resumable=True)."
         )
     if mlp.solver == "lbfgs":
         names = "dropout", "input_dropout", "weight_decay", "max_norm"
         asked = {name: getattr(mlp, name) for name in names}
-        asked |= {"Validation data": validated, "A checkpoint": checkpointed}
+        asked |= {"Validation data": options.validation is not None, "A checkpoint": checkpointed}
+        asked |= {"Data in partitions": data.is_partitioned}
         if used := [name for name, on in asked.items() if on]:
             raise ValueError(f"{used[0]} needs the solver 'adam' or 'sgd', not 'lbfgs'.")
 
 
-def architecture(mlp: Estimator, n_inputs: int, ending: Ending) -> Architecture:
+def architecture(mlp: Estimator, n_inputs: int, head: OutputHead) -> Architecture:
     sizes = np.atleast_1d(mlp.hidden_layer_sizes).tolist()
     names = [mlp.activation] * len(sizes) if isinstance(mlp.activation, str) else mlp.activation
     if len(names) != len(sizes):
         raise ValueError(f"There are {len(names)} activations for {len(sizes)} hidden layers.")
     hidden = [Layer.of(*pair, mlp.activation_slope) for pair in zip(sizes, names, strict=True)]
-    output, loss, parameter = ending
+    output, loss, parameter = head
     return Architecture(n_inputs, (*hidden, output), loss, parameter)
 
 
@@ -65,11 +68,12 @@ def continued_member(mlp: Estimator, net: Architecture, model: Model) -> Paramet
     return member if same else Parameters(net, mlp.dtype, member)
 
 
-def training_settings(mlp: Estimator, n_rows: int, alpha: float) -> Settings:
+def training_settings(
+    mlp: Estimator, n_rows: int, alpha: float, warn: Callable[[str, type[Warning]], None]
+) -> Settings:
     batch_size = 200 if mlp.batch_size == "auto" else int(mlp.batch_size)
     if mlp.batch_size != "auto" and batch_size > n_rows:
-        message = "Got `batch_size` larger than sample size. It is going to be clipped."
-        warnings.warn(message, stacklevel=5)
+        warn("Got `batch_size` larger than sample size. It is going to be clipped.", UserWarning)
     momenta = mlp.momentum, mlp.nesterovs_momentum, mlp.beta_1, mlp.beta_2
     # A cosine needs its whole length, so only a validation score may cut it short.
     runs_out = mlp.learning_rate == "cosine" and not mlp.early_stopping

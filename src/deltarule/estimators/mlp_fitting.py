@@ -1,67 +1,67 @@
-"""The course of an MLP's fit: check, build or continue the model, and run a solver."""
+"""The course of an MLP's fit: build or continue the model, and run a solver."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any, Self
+import hashlib
+import logging
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from deltarule.data.splits import lasting_holdout
-from deltarule.data.targets import Targets, row_weights, rows_that_count, weighs_nothing
+from deltarule import clock
+from deltarule.data.dataset import Dataset
+from deltarule.data.encoding import Encoding
+from deltarule.data.metrics import Predictions, mlp_metric
+from deltarule.data.targets import class_weights, weighted
 from deltarule.engines import engine_for
-from deltarule.engines.interface import Data, Engine, State
-from deltarule.estimators import mlp_data, mlp_design
-from deltarule.estimators.base import column_names, target_name
-from deltarule.estimators.lazy import by_partition, surveyed
+from deltarule.engines.interface import Data, Engine, Inputs, State
+from deltarule.engines.parameters import Parameters
+from deltarule.estimators import mlp_design
+from deltarule.estimators.base import FitOptions
+from deltarule.estimators.inputs import by_partition
 from deltarule.estimators.mlp_attributes import MLPAttributes
-from deltarule.estimators.mlp_data import Examples
-from deltarule.estimators.mlp_design import Ending
+from deltarule.estimators.mlp_design import OutputHead
 from deltarule.model.outputs import OutputMap
-from deltarule.model.scaling import check_finite
+from deltarule.model.record import Model
+from deltarule.model.scaling import Scaling, check_finite
 from deltarule.network.arrays import Array
 from deltarule.training.lbfgs import fit_lbfgs
-from deltarule.training.loop import Loop, Scorer
-from deltarule.training.run import Callbacks, History, Run, undone_on_failure
-
-if TYPE_CHECKING:
-    from deltarule.distributed.survey import Survey
+from deltarule.training.loop import Loop, Validation
+from deltarule.training.run import Callbacks, History, Progress, Run, undone_on_failure
 
 
 class TrainingInterrupted(UserWarning):
     """Ctrl-C ended a fit, and the model is as far as it had got."""
 
 
-@contextmanager
-def unattended() -> Iterator[None]:
-    """For fits within a larger job: Ctrl-C always raises, so that half a model is never used."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", TrainingInterrupted)
-        warnings.filterwarnings("ignore", "Got `batch_size`")  # One batch is then all the rows.
-        try:
-            yield
-        except TrainingInterrupted:
-            raise KeyboardInterrupt from None
-
-
 class BaseMLP(MLPAttributes):
-    def _targets(self, y: Any, n_rows: int, fitted: OutputMap | None, classes: Any) -> Targets:
-        raise NotImplementedError
-
-    def _ending(self, targets: Targets) -> Ending:
+    def _head(self, data: Dataset) -> OutputHead:
         raise NotImplementedError
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
     ) -> Self:
-        """Train on X (rows, columns) and y. `X_val` and `y_val` are scored after each epoch."""
+        """Train the network, and return the estimator.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, frame or Dask collection of shape (rows, columns)
+            A frame may hold text and dates. Its categories are then one-hot encoded, its dates
+            split into parts, and its missing values imputed and flagged.
+        y : array of shape (rows,) or (rows, outputs)
+        sample_weight : array of shape (rows,), optional
+        X_val, y_val : optional
+            Validation rows, scored after each epoch. Early stopping goes by them.
+        """
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
-        return self._fit(X, y, sample_weight, validation=None if X_val is None else (X_val, y_val))
+        validation = None if X_val is None else (X_val, y_val)
+        return self._fit_arguments(X, y, sample_weight, validation=validation)
 
     @by_partition
     def predict(self, X: Any) -> Array:
+        """The class or number for each row. If the columns had names, X may be dicts too."""
         return self._fitted().output.predictions(self._outputs(X))
 
     @by_partition
@@ -71,108 +71,93 @@ class BaseMLP(MLPAttributes):
             raise ValueError("This network has no hidden layer.")
         return self._outputs(X, -2)
 
-    def _outputs(self, X: Any, layer: int = -1) -> Array:
-        model = self._fitted()
-        return model.outputs(X if model.encoding else self._numeric(X), layer, self.n_threads)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        classes: Any = None,
-        validation: tuple[Any, Any] | None = None,
-        incremental: bool = False,
-    ) -> Self:
-        self._check_parameters(incremental)
-        mlp_design.check_combinations(self, incremental, validation is not None)
-        engine, fresh = engine_for(self.device, self.n_threads), self._starts_afresh(incremental)
-        if survey := surveyed(self, X, y, sample_weight):
-            X, y, sample_weight, *_ = survey.arguments
-        if validation and (unseen := surveyed(self, *validation)):
-            validation = unseen.arguments[:2]
-        if incremental and not fresh and weighs_nothing(sample_weight):
-            return self
-        with self._all_or_nothing(), self._training_undone_on_failure(fresh):
-            examples = self._examples(X, y, sample_weight, classes, fresh)
-            self._run = self._run if incremental and not fresh and self._same_solver() else None
+    def _fit(self, data: Dataset, options: FitOptions) -> None:
+        mlp_design.check_combinations(self, data, options)
+        engine, fitted = engine_for(self.device, self.n_threads), options.fitted
+        by_class = class_weights(vars(self).get("class_weight"), data, data.weights)
+        baseline, data = data.prior(data.weights), weighted(data, by_class)
+        # Later fits work on the live weights, so a failing one must put them back.
+        with (
+            undone_on_failure(fitted.members[0], fitted.history, self._run)
+            if fitted
+            else nullcontext()
+        ):
+            same_solver = fitted and fitted.settings.get("solver") == self.solver
+            self._run = self._run if options.incremental and same_solver else None
             random = self._run.random if self._run else self._random()
-            holds_out = self.early_stopping and self.solver != "lbfgs" and validation is None
-            examples, held = self._build(examples, random, fresh, holds_out)
-            if fresh:
-                self.model_.columns, self.model_.target = column_names(X), target_name(y)
-                self.model_.baseline = examples.targets.baseline(sample_weight)
-            callbacks = self._callbacks(examples, validation, self.model_.members[0].flat)
-            if self.solver == "lbfgs":
-                self._fit_lbfgs(engine, examples, callbacks)
-            else:
-                loop = self._loop(engine, examples, held, validation, callbacks, random, survey)
-                self._train(loop, fresh, incremental)
-        return self
+            X, rows, held = self._build(data, baseline, options, random)
+            model = self.model_
+            given = self._given_validation(options.validation)
 
-    def _training_undone_on_failure(self, fresh: bool) -> AbstractContextManager[None]:
-        """Later fits work on the live weights, so a failing one must put them back."""
-        if fresh:
-            return nullcontext()
-        return undone_on_failure(self.model_.members[0], self.model_.history, self._run)
+            def identity() -> object:
+                weights = hashlib.sha256(model.members[0].flat.tobytes()).hexdigest()
+                return data.fingerprint(), given and given.fingerprint(), weights
 
-    def _same_solver(self) -> bool:
-        return bool(self.model_.settings.get("solver") == self.solver)
+            callbacks = [*self._callbacks(options, identity), *_stop_at_time_limit(options)]
+            run = None if self.solver == "lbfgs" else self._current_run(random)
+            mean_weight = 1.0
+            if data.weights is not None:
+                mean_weight = run.weigh(data.weights[rows]) if run else data.weights.mean()
+                data = replace(data, weights=data.weights / mean_weight)
+            batch = model.engine_data(data, X)
+            alpha = self.alpha / mean_weight  # Weights of 2 make the data count double against it.
+            if run is None:
+                return self._fit_lbfgs(engine, batch, alpha, callbacks, options)
 
-    def _examples(self, X: Any, y: Any, sample_weight: Any, classes: Any, fresh: bool) -> Examples:
-        X = self._numeric(X, reset=fresh)
-        targets = self._targets(y, X.shape[0], None if fresh else self.model_.output, classes)
-        weights = row_weights(sample_weight, getattr(self, "class_weight", None), targets)
-        return Examples(X, targets, weights, rows_that_count(weights, X.shape[0]))
+            validation = None
+            if given:
+                validation = self._validation(engine, model.engine_data(given).inputs, given, None)
+            elif held is not None:
+                validation = self._validation(engine, batch.inputs, data, held)
+            n_rows = data.n_rows - len(data) + len(rows)
+            settings = mlp_design.training_settings(self, n_rows, alpha, options.warn)
+            loop = Loop(engine, run, batch, [rows], settings, validation, callbacks)
+            if data.is_partitioned and held is not None:
+                data = data.without(held)
+            partitions = self._partitions(data, None, by_class, mean_weight)
+            return self._train(partitions.take_over(loop) if partitions else loop, options)
 
     def _build(
-        self, examples: Examples, random: np.random.RandomState, fresh: bool, holds_out: bool
-    ) -> tuple[Examples, Examples | None]:
-        """Set `model_` for this fit. Returns the examples to train on, and any held out."""
-        net = mlp_design.architecture(self, examples.X.shape[1], self._ending(examples.targets))
-        if fresh:
+        self, data: Dataset, baseline: Array, options: FitOptions, random: np.random.RandomState
+    ) -> tuple[Any, Array, Array | None]:
+        """Set `model_` for this fit. Returns the matrix, the rows to train on, and any held out."""
+        fitted = options.fitted
+        encoding = fitted.encoding if fitted else Encoding.fit(data, False, self._categorical())
+        X = fitted.encode(data.X) if fitted else encoding.transform(data.X)
+        net = mlp_design.architecture(self, X.shape[1], self._head(data))
+        if fitted:
+            member, history = mlp_design.continued_member(self, net, fitted), fitted.history
+        else:
             member, history = mlp_design.initial_member(self, net, random), History()
+        rows, held = np.arange(len(data)), None
+        if self.early_stopping and self.solver != "lbfgs" and options.validation is None:
+            rows, held = self._validation_split(data, history, random)
+        if fitted or not self.scale or held is not None:
+            check_finite(X)  # Otherwise scaling will see every value.
+        if fitted:
+            model = _continued(fitted, member, X, data, rows)
+            model.settings = self._settings()
         else:
-            member = mlp_design.continued_member(self, net, self.model_)
-            history = self.model_.history
-        held = None
-        if holds_out:
-            rows, classes = examples.rows, examples.targets.classes
-            parts = lasting_holdout(rows, self.validation_fraction, classes, history, random)
-            examples, held = (examples._replace(rows=part) for part in parts)
-        if fresh:
-            self.model_ = mlp_data.new_model(type(self).__name__, member, examples, self.scale)
-        else:
-            self.model_ = mlp_data.continued_model(self.model_, member, examples)
-        self.model_.settings, self.model_.history = self._settings(), history
-        return examples, held
+            scaling = Scaling.fit(X, rows) if self.scale else None
+            output = self._output_map(member, data, rows)
+            parts = {"output": output, "scaling": scaling, "history": history, "baseline": baseline}
+            model = self._new_model(data, encoding, members=[member], **parts)
+        self.model_ = model
+        self._publish_columns(encoding)
+        return X, rows, held
 
-    def _loop(
-        self,
-        engine: Engine,
-        examples: Examples,
-        held: Examples | None,
-        validation: tuple[Any, Any] | None,
-        callbacks: Callbacks,
-        random: np.random.RandomState,
-        survey: "Survey | None",
-    ) -> Loop:
-        run, weights, rows = self._current_run(random), examples.weights, examples.rows
-        mean_weight = 1.0 if weights is None else run.weigh(weights[rows])
-        data = mlp_data.engine_data(self.model_, examples, mean_weight)
-        n_rows = survey.n_rows if survey else len(rows)
-        # Weights of 2 make the data count double against the penalty.
-        settings = mlp_design.training_settings(self, n_rows, self.alpha / mean_weight)
-        scorer = self._scorer(engine, data, held, validation)
-        loop = Loop(engine, run, data, [rows], settings, scorer, callbacks)
-        if survey is None:
-            return loop
-        return survey.blocks_for_mlp(self.model_, held and held.rows, mean_weight).take_over(loop)
+    def _output_map(self, member: Parameters, data: Dataset, rows: Array) -> OutputMap:
+        net, prior, scaling = member.net, data.prior(data.weights, rows), None
+        if self.scale and data.task == "regression" and net.output.activation == "identity":
+            scaling = Scaling.fit(data.y, rows, "y")
+        elif self.scale and net.loss == "poisson":  # Counts cannot be scaled: start at their mean.
+            member[f"biases.{len(net.layers) - 1}"][:] += np.log(np.where(prior > 0, prior, 1))
+        return OutputMap(data.task, prior, data.labels, scaling=scaling)
 
     def _current_run(self, random: np.random.RandomState) -> Run:
         """The run that `partial_fit` carries on, or a new one."""
@@ -186,57 +171,82 @@ class BaseMLP(MLPAttributes):
             self._run = Run([State.start(member, seed)], random, history)
         return self._run
 
-    def _scorer(
-        self, engine: Engine, data: Data, held: Examples | None, validation: tuple[Any, Any] | None
-    ) -> Scorer | None:
-        if validation is None:
-            return mlp_data.scorer(engine, self.model_, data.inputs, held) if held else None
+    def _given_validation(self, given: Dataset | tuple[Any, Any] | None) -> Dataset | None:
+        if given is None:
+            return None
         try:
-            given = self._examples(*validation, None, None, fresh=False)
-            check_finite(given.X)
-            inputs = mlp_data.engine_inputs(self.model_, given.X)
+            data = self._dataset(*given, fitted=self.model_) if isinstance(given, tuple) else given
+            check_finite(self.model_.encode(data.X))
         except ValueError as error:
             raise ValueError(f"X_val and y_val cannot be used. {error}") from None
-        if len(given.rows) < 2:
+        if len(data) < 2:
             raise ValueError("Validation needs at least 2 rows; X_val has one.")
-        return mlp_data.scorer(engine, self.model_, inputs, given)
+        return weighted(data, class_weights(vars(self).get("class_weight"), data, data.weights))
 
-    def _train(self, loop: Loop, fresh: bool, incremental: bool) -> None:
-        run, first = loop.run, loop.run.epoch
+    def _validation(
+        self, engine: Engine, inputs: Inputs, data: Dataset, rows: Array | None
+    ) -> Validation:
+        """On these `rows` of the data, or on all. `inputs` is its X, as the engine takes it."""
+        model, metric = self.model_, mlp_metric(data.task, self.model_.net.loss)
+        held = data if rows is None else replace(data, X=None).take(rows)
+
+        def predictions(member: int, parameters: Parameters) -> Predictions:
+            outputs = engine.forward(parameters, inputs, rows)
+            return model.validation_predictions(metric, outputs, held)
+
+        return Validation(metric, predictions)
+
+    def _train(self, loop: Loop, options: FitOptions) -> None:
+        run, first, incremental = loop.run, loop.run.epoch, options.incremental
         run.stopped = False
-        if self.early_stopping and not fresh:
+        if self.early_stopping and options.fitted:
             loop.validate()  # The weights that we start from are the best so far.
         try:
             loop.train(first + 1 if incremental else self.max_iter)
         except KeyboardInterrupt:
             if incremental or not run.states[0].parameters.is_finite():
                 raise
-            warnings.warn("Training interrupted by user.", TrainingInterrupted, stacklevel=4)
+            options.warn("Training interrupted by user.", TrainingInterrupted)
         else:
             if not (incremental or run.stopped or self.learning_rate == "cosine"):
                 message = (
                     f"Stochastic Optimizer: Maximum iterations ({self.max_iter}) reached and the "
                     "optimization hasn't converged yet."
                 )
-                warnings.warn(message, ConvergenceWarning, stacklevel=4)
+                options.warn(message, ConvergenceWarning)
         self.n_iter_ = run.epoch - first
         if self.early_stopping:  # Should `partial_fit` follow, it goes by the loss.
-            run.best, run.best_scores, run.record, run.stale = [], [], None, 0
+            run.best, run.best_scores, run.best_result = [], [], None
+            run.epochs_without_improvement = 0
 
-    def _fit_lbfgs(self, engine: Engine, examples: Examples, callbacks: Callbacks) -> None:
-        model, mean_weight = self.model_, 1 if examples.weights is None else examples.weights.mean()
-        result = fit_lbfgs(
-            engine,
-            model.members[0],
-            mlp_data.engine_data(model, examples, mean_weight),
-            model.history,
-            callbacks,
-            alpha=self.alpha / mean_weight,
-            max_iter=self.max_iter,
-            max_fun=self.max_fun,
-            tol=self.tol,
-        )
+    def _fit_lbfgs(
+        self, engine: Engine, data: Data, alpha: float, callbacks: Callbacks, options: FitOptions
+    ) -> None:
+        member, history = self.model_.members[0], self.model_.history
+        limits = {"max_iter": self.max_iter, "max_fun": self.max_fun, "tol": self.tol}
+        result = fit_lbfgs(engine, member, data, history, callbacks, alpha=alpha, **limits)
         self.n_iter_ = min(result.nit, self.max_iter)
         if result.status == 1:
             message = f"lbfgs failed to converge: {result.message}. Raise max_iter or max_fun."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            options.warn(message, ConvergenceWarning)
+
+
+def _continued(model: Model, member: Parameters, X: Any, data: Dataset, rows: Array) -> Model:
+    """A new record with the same history, whose scaling allows for columns that now vary."""
+    output, scaling = model.output, model.scaling and model.scaling.widened(X, rows)
+    if output.scaling:
+        output = replace(output, scaling=output.scaling.widened(data.y, rows))
+    return replace(model, members=[member], output=output, scaling=scaling, held_out=None)
+
+
+def _stop_at_time_limit(options: FitOptions) -> Callbacks:
+    """An MLP's schedule cannot be hurried, so it stops after the epoch in progress."""
+    deadline = options.started + (options.seconds or 0)
+
+    def stop(progress: Progress) -> bool:
+        if late := clock.now() > deadline and progress.epoch < progress.epochs:
+            message = "The time limit cut training short. Fewer `epochs` may do better."
+            logging.getLogger("deltarule").warning(message)
+        return late
+
+    return [] if options.seconds is None else [stop]

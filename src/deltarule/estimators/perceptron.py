@@ -1,6 +1,6 @@
 """The perceptron, with scikit-learn's interface."""
 
-import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
@@ -10,25 +10,22 @@ import numpy as np
 import scipy.sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from deltarule.data.splits import lasting_holdout
-from deltarule.data.targets import (
-    Targets,
-    class_targets,
-    class_weights,
-    rows_that_count,
-    sample_weights,
-    weighs_nothing,
-)
+from deltarule.data.dataset import Dataset
+from deltarule.data.encoding import Encoding
+from deltarule.data.targets import class_weights
 from deltarule.engines.parameters import Parameters
-from deltarule.estimators.base import Classifier, column_names, target_name
+from deltarule.estimators.base import Classifier, FitOptions
+from deltarule.estimators.docstrings import with_shared_parts
+from deltarule.estimators.inputs import in_memory
 from deltarule.estimators.rules import NONE, RULES, either
+from deltarule.model.folding import raw_layers, set_raw_layers
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
-from deltarule.model.scaling import as_inputs, check_finite
+from deltarule.model.scaling import Scaling, as_inputs, check_finite
 from deltarule.network.architecture import Architecture, Layer
 from deltarule.network.arrays import Array
 from deltarule.network.network import Network
-from deltarule.training.perceptron import Learner, Lesson, Stopping
+from deltarule.training.perceptron import Problem, Stopping, Trainer
 from deltarule.training.run import History, Run
 
 # With the pocket, patience lasts for at least this many rows: five epochs of a truth table are too
@@ -36,20 +33,54 @@ from deltarule.training.run import History, Run
 PATIENCE_IN_ROWS = 200
 
 
+@with_shared_parts
 class Perceptron(Classifier):
     """One layer of step units, trained by the delta rule: one unit, or one for each class.
 
-    It takes the parameters of scikit-learn's Perceptron, and adds:
+    It replaces scikit-learn's Perceptron, and by default keeps the best weights that it has met.
 
-    mode : "online" updates at each mistake. "batch" applies their sum once an epoch.
-    pocket : keep each unit's weights from the epoch after which it made the fewest mistakes,
-        counted on the validation rows if there is early stopping.
+    Parameters
+    ----------
+    mode : {"online", "batch"}, default="online"
+        Update at each mistake, or apply the sum of the updates once an epoch.
+    pocket : bool, default=True
+        Keep each unit's weights from the epoch after which it made the fewest mistakes, counted
+        on the validation rows if there is early stopping.
+    eta0 : float, default=1
+        The learning rate.
+    max_iter : int, default=1000
+        The most epochs.
+    tol, n_iter_no_change : float or None and int, default=1e-3 and 5
+        Stop when the loss has not improved by `tol` for this many epochs.
+    early_stopping, validation_fraction : bool and float, default=False and 0.1
+        Stop by the mistakes on this share of the rows instead.
+    penalty : {"l2", "l1", "elasticnet"}, default=None
+    alpha, l1_ratio : float, default=0.0001 and 0.15
+        The penalty's strength, and L1's share of "elasticnet".
+    fit_intercept, shuffle : bool, default=True
+    {class_weight}
+    {as_table}
+    random_state : int or RandomState, default=0
+    n_jobs : int, default=None
+        Threads, for many classes.
+    warm_start, verbose : bool, default=False
 
-    `mistakes_curve_` and `loss_curve_` give the mistakes and J after each epoch, over all units.
+    Attributes
+    ----------
+    coef_, intercept_ : ndarray of shape (units, columns) and (units,)
+    classes_ : ndarray
+    mistakes_curve_, loss_curve_ : list
+        The mistakes, and J = Σ −t·u over them, after each epoch, over all units.
+    {fitted}
+
+    Examples
+    --------
+    >>> Perceptron().fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 0, 1]).predict([[1, 1]])
+    array([1])
     """
 
     _rules = RULES | {"tol": either(RULES["tol"], NONE)}
-    _learner: Learner | None = None
+    _trainer: Trainer | None = None
 
     def __init__(
         self,
@@ -72,6 +103,7 @@ class Perceptron(Classifier):
         warm_start: bool = False,
         mode: str = "online",
         pocket: bool = True,
+        categorical: Sequence[str] | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -83,30 +115,38 @@ class Perceptron(Classifier):
         intercept_init: Any = None,
         sample_weight: Any = None,
     ) -> Self:
-        return self._fit(X, y, sample_weight, initial=(coef_init, intercept_init))
+        """Train on X (rows, columns) and the classes y, from zero weights or from those given.
+
+        X is an array, a sparse matrix or a frame. A frame that holds text or dates is encoded and
+        standardised.
+        """
+        return self._fit_arguments(X, y, sample_weight, initial=(coef_init, intercept_init))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one epoch. The first call must announce all the `classes`."""
         self._check_partial_fit(classes)
-        return self._fit(X, y, sample_weight, classes, incremental=True)
+        return self._fit_arguments(X, y, sample_weight, classes=classes, incremental=True)
 
     def decision_function(self, X: Any) -> Array:
         """The weighted sums: (rows,) for two classes, else (rows, classes)."""
-        X = self._numeric(X)
+        X = self._fitted().encode(self._read(X))
         check_finite(X)
         sums = X @ self.coef_.T
         u: Array = (sums.toarray() if scipy.sparse.issparse(sums) else sums) + self.intercept_
         return u[:, 0] if u.shape[1] == 1 else u
 
     def predict(self, X: Any) -> Array:
+        """The class for each row. If the columns had names, X may be dicts too."""
         u = self.decision_function(X)
         return self._fitted().output.predictions(u.reshape(len(u), -1))
 
     def sparsify(self) -> Self:
+        """Make `coef_` a sparse matrix."""
         self.coef_: Any = scipy.sparse.csr_matrix(self._weights()[:-1].T)
         return self
 
     def densify(self) -> Self:
+        """Make `coef_` an array again."""
         self.coef_ = self._weights()[:-1].T.copy()
         return self
 
@@ -153,7 +193,7 @@ class Perceptron(Classifier):
         if len(model.members) > 1 or len(model.net.layers) > 1 or model.scaling:
             raise ValueError("A perceptron has one member of one layer, and no scaling.")
         self._model: Model = model
-        self._publish_columns(model)
+        self._publish_columns(model.encoding)
         self._publish_weights()
         self.n_iter_, self.t_ = len(model.history.losses), 1.0 + model.history.samples
 
@@ -161,50 +201,47 @@ class Perceptron(Classifier):
         member = self._model.members[0]
         self.coef_, self.intercept_ = member["weights.0"].T.copy(), member["biases.0"].copy()
 
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        classes: Any = None,
-        initial: tuple[Any, Any] = (None, None),
-        incremental: bool = False,
-    ) -> Self:
-        self._check_parameters(incremental)
-        fresh = self._starts_afresh(incremental)
-        if incremental and not fresh and weighs_nothing(sample_weight):
-            return self
-        with self._all_or_nothing():
-            columns, X = column_names(X), self._numeric(X, reset=fresh)
-            check_finite(X)
-            targets = class_targets(y, X.shape[0], None if fresh else self._model.output, classes)
-            if targets.classes is None:
-                raise ValueError("y should be a 1d array: a perceptron gives one class a row.")
-            lesson = self._lesson(X, targets, sample_weights(sample_weight, X.shape[0]))
-            rows = rows_that_count(lesson.row_weights, X.shape[0])
-            if fresh:
-                prior = targets.prior(rows, lesson.row_weights)
-                self._model = perceptron_model(X.shape[1], prior, targets.labels)
-                self._model.columns, self._model.target = columns, target_name(y)
-                self._model.baseline = prior
-                self._learner = None
-                self._publish_weights()
-            self._start_from(*initial)
-            self._learner = self._current_learner(incremental)
-            with self._learner.undone_on_failure():
-                self._train(self._learner, lesson, rows, incremental)
-        return self
+    def _dataset(self, X: Any, y: Any, *by_row: Any, **keywords: Any) -> Dataset:
+        return super()._dataset(*in_memory(X, y, *by_row), **keywords)  # It does not stream.
 
-    def _lesson(self, X: Any, targets: Targets, weights: Array | None) -> Lesson:
-        by_class = class_weights(self.class_weight, targets, None)  # scikit-learn counts rows.
-        binary, rest = targets.width == 2, np.ones(targets.width)
+    def _fit(self, data: Dataset, options: FitOptions) -> None:
+        if data.task != "classification":
+            raise ValueError("y should be a 1d array: a perceptron gives one class a row.")
+        if not options.fitted:
+            encoding, prior = (
+                Encoding.fit(data, False, self._categorical()),
+                data.prior(data.weights),
+            )
+            parts = zero_perceptron(encoding.width, prior, data.labels)
+            self._adopt(self._new_model(data, encoding, baseline=prior, **parts))
+            self._trainer = None
+        X, scaling = self._model.encode(data.X), None
+        check_finite(X)
+        if data.schema and all(given is None for given in options.initial):
+            # A table's columns are in any units, so it learns on standardised ones. Without a bias
+            # the boundary passes through the origin, which must therefore stay put.
+            scaling = Scaling.fit(X := np.asarray(X, float), np.arange(len(X)))
+            scaling = scaling if self.fit_intercept else replace(scaling, shift=None)
+        self._start_from(*options.initial)
+        self._trainer = self._current_trainer(options.incremental)
+        with self._trainer.undone_on_failure():
+            problem = self._problem(scaling.apply(X) if scaling else X, data)
+            self._train(self._trainer, problem, data, options)
+        if scaling:
+            set_raw_layers(self._model, *raw_layers(replace(self.model_, scaling=scaling)))
+            self._publish_weights()
+
+    def _problem(self, X: Any, data: Dataset) -> Problem:
+        by_class = class_weights(self.class_weight, data, None)  # scikit-learn counts rows.
+        binary, rest = data.n_outputs == 2, np.ones(data.n_outputs)
+        by_class = rest if by_class is None else by_class
         l1_share = self.l1_ratio if self.penalty == "elasticnet" else float(self.penalty == "l1")
         alpha = self.alpha if self.penalty else 0.0
-        return Lesson(
+        return Problem(
             as_inputs(X, None, np.dtype("f" if np.can_cast(X.dtype, "f") else "d")),
-            targets.values.astype(np.int64),
-            weights,
-            positive_classes=np.array([1]) if binary else np.arange(targets.width),
+            data.y.astype(np.int64),
+            data.weights,
+            positive_classes=np.array([1]) if binary else np.arange(data.n_outputs),
             class_weights=by_class[::-1, None] if binary else np.array([by_class, rest]),
             rate=float(self.eta0),
             l1=float(alpha * l1_share),
@@ -226,42 +263,49 @@ class Perceptron(Classifier):
                     raise ValueError(f"Provided {name}init must be finite, with shape {shape}.")
                 setattr(self, name, values)
 
-    def _current_learner(self, incremental: bool) -> Learner:
+    def _current_trainer(self, incremental: bool) -> Trainer:
         """`partial_fit` carries on from the last weights, which the pocket may not have kept."""
-        weights, last = self._weights(), self._learner
+        weights, last = self._weights(), self._trainer
         if incremental and last and np.array_equal(last.kept, weights):
             return last
-        return Learner(weights, self._random())
+        return Trainer(weights, self._random())
 
-    def _train(self, learner: Learner, lesson: Lesson, rows: Array, incremental: bool) -> None:
-        old = self._model.history
+    def _train(
+        self, trainer: Trainer, problem: Problem, data: Dataset, options: FitOptions
+    ) -> None:
+        old, incremental = self._model.history, options.incremental
+        rows = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
         history = old if incremental else History(split_seed=old.split_seed)
         held, stopping = None, None
         if self.early_stopping:
-            fraction, random = self.validation_fraction, learner.random
-            rows, held = lasting_holdout(rows, fraction, lesson.classes, history, random)
+            counted = replace(data, X=None).take(rows)
+            rows, held = (
+                rows[at] for at in self._validation_split(counted, history, trainer.random)
+            )
         if self.tol is not None and not incremental:
             least = PATIENCE_IN_ROWS // len(rows) if self.pocket else 0
             stopping = Stopping(self.tol, max(self.n_iter_no_change, least))
 
         limit, self.n_iter_ = 1 if incremental else self.max_iter, 0
-        for mistakes, objective in islice(learner.epochs(lesson, rows, held, stopping), limit):
+        for mistakes, objective in islice(trainer.epochs(problem, rows, held, stopping), limit):
             self.n_iter_ += 1
             history.mistakes.append(mistakes)
             history.losses.append(objective)
-            history.samples += len(lesson.classes)
+            history.samples += len(problem.classes)
             if self.verbose:
                 print(f"-- Epoch {self.n_iter_}: {mistakes} mistakes, J = {objective:g}")
         if stopping and self.n_iter_ == self.max_iter:
             message = "Maximum number of iteration reached before convergence. Raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        self._model = replace(self._model, settings=self._settings(), history=history)
-        self.coef_, self.intercept_ = learner.kept[:-1].T.copy(), learner.kept[-1].copy()
+            options.warn(message, ConvergenceWarning)
+        self._model = replace(
+            self._model, settings=self._settings(), history=history, held_out=None
+        )
+        self.coef_, self.intercept_ = trainer.kept[:-1].T.copy(), trainer.kept[-1].copy()
         self.t_ = 1.0 + history.samples
 
 
-def perceptron_model(n_columns: int, prior: Array, labels: Array | None) -> Model:
-    """A record with zero weights. Its outputs are the weighted sums, and its threshold the step."""
-    net = Architecture(n_columns, (Layer(1 if len(prior) == 2 else len(prior), "identity"),))
+def zero_perceptron(n_inputs: int, prior: Array, labels: Array | None) -> dict[str, Any]:
+    """A record's members and output. Its outputs are the sums, and its threshold the step."""
+    net = Architecture(n_inputs, (Layer(1 if len(prior) == 2 else len(prior), "identity"),))
     output = OutputMap("classification", prior, labels, threshold=0.0)
-    return Model("Perceptron", {}, [Parameters(net, np.float64)], output)
+    return {"members": [Parameters(net, np.float64)], "output": output}

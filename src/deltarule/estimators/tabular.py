@@ -1,164 +1,132 @@
 """TabularClassifier and TabularRegressor: a raw table in, an ensemble of networks out."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, fields, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import asdict, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin, RegressorMixin
 
-from deltarule import clock
-from deltarule.data.columns import grouping
+from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
 from deltarule.data.splits import fold_numbers
-from deltarule.data.targets import (
-    Targets,
-    class_targets,
-    quantile_strata,
-    regression_targets,
-    row_weights,
-    rows_that_count,
-)
+from deltarule.data.targets import class_weights, weighted
 from deltarule.data.thresholds import with_steps
 from deltarule.engines import engine_for
-from deltarule.engines.interface import Data, Inputs
-from deltarule.estimators.base import Classifier, Estimator, target_name
-from deltarule.estimators.lazy import by_partition, surveyed, taking_dask
+from deltarule.engines.parameters import Parameters
+from deltarule.estimators.base import Classifier, Estimator, FitOptions, Regressor
+from deltarule.estimators.docstrings import with_shared_parts
+from deltarule.estimators.inputs import by_partition, in_memory
 from deltarule.estimators.rules import RECIPE_RULES, check
 from deltarule.model.calibration import calibrated
+from deltarule.model.evaluation import Evaluation
 from deltarule.model.outputs import OutputMap
-from deltarule.model.record import Model
 from deltarule.model.scaling import Scaling
-from deltarule.model.scores import permutation_importances
-from deltarule.network.architecture import Layer
+from deltarule.network.architecture import Architecture, Layer
 from deltarule.network.arrays import Array
-from deltarule.tables.frames import as_frame, is_frame
-from deltarule.training.ensemble import Ensemble, Team
+from deltarule.training.ensemble import Ensemble, FoldModels
 from deltarule.training.recipes import Recipe
 from deltarule.training.run import Callbacks
 
-
-class _Table(NamedTuple):
-    """The arguments of `fit`, less the rows of no weight."""
-
-    rows: Array  # Their places among those given.
-    frame: pd.DataFrame
-    targets: Targets
-    weights: Array | None  # Class weights included; 1 on average.
-    codes: list[Array | None]  # Of the groups, and of the times.
-    baseline: Array
-    has_names: bool  # For its columns.
-    target: str | None  # The name of y.
+ROWS_FOR_IMPORTANCES = 5000
 
 
 class BaseTabular(Estimator):
-    def _targets(self, y: Any, n_rows: int) -> Targets:
-        raise NotImplementedError
+    _is_tabular = True
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
     ) -> Self:
-        """Train on a pandas, polars or Dask frame, or an array, as it is.
+        """Train on a table as it is, and return the estimator.
 
-        `groups` keeps each subject's rows within one validation fold, and `time` makes the folds
-        consecutive periods. Each is a value for every row, or the name of a column. A column of
-        groups is not used for predicting; a column of times is.
+        Parameters
+        ----------
+        X : pandas, polars, Arrow or Dask frame, array, or list of dicts
+            Numbers, categories, dates and missing values. Text such as "1,197 cc" or "31/01/2024"
+            is read as a file's would be.
+        y : array of shape (rows,) or (rows, outputs)
+        sample_weight : array of shape (rows,), optional
+        groups : column name or array of shape (rows,), optional
+            The subject of each row. A subject's rows stay within one validation fold. A column of
+            groups is not an input.
+        time : column name or array of shape (rows,), optional
+            Dates or numbers that order the rows. The folds are then consecutive periods. A column
+            of times is still an input.
         """
-        started = clock.now()
-        self._check_parameters()
-        recipes = self._recipes()
-        if survey := surveyed(self, X, y, sample_weight, groups, time):
-            X, y, sample_weight, groups, time = survey.arguments
-        table, random = self._table(X, y, sample_weight, groups, time), self._random()
-        rows, targets, weights = table.rows, table.targets, table.weights
-        folds = fold_numbers(len(rows), self.n_folds, random, _strata(targets), *table.codes)
-        encoding = self._encoding(table, [groups] if isinstance(groups, str) else [], random)
-        assert encoding.embedding is not None
-        output, layer, biases = _ending(targets, weights)
-        data = _engine_data(table, encoding, output, layer)
-
-        engine, callbacks = engine_for(self.device, self.n_threads), self._callbacks(data, folds)
-        whole = survey.blocks_for_ensemble(encoding, output, layer, rows, folds) if survey else None
-        teams = Ensemble(
-            engine, data, folds, encoding.embedding, layer, biases, random, callbacks, whole
-        ).fit(recipes, self.time_limit and started + self.time_limit)
-        self._adopt_teams(teams, table, encoding, output)
-        return self
+        return self._fit_arguments(X, y, sample_weight, groups, time)
 
     @by_partition
     def predict(self, X: Any) -> Array:
+        """The class or number for each row of a frame, an array, a dict or a list of dicts.
+
+        Columns are matched by name, and others are ignored. Unseen categories and missing values
+        are allowed.
+        """
         return self._fitted().output.predictions(self._outputs(X))
 
     def permutation_importances(self, X: Any, y: Any, n_repeats: int = 3) -> "pd.Series[float]":
         """How much the log loss or RMSE rises when each column is shuffled, the largest first.
 
-        Give it rows that the model was not trained on.
+        Give it rows that the model was not trained on. It uses up to 5,000 of them, and shuffles
+        each column `n_repeats` times.
         """
-        return permutation_importances(self._fitted(), X, y, n_repeats)
+        evaluation = Evaluation.of(self._fitted(), *in_memory(X, y, None))
+        return evaluation.sample(ROWS_FOR_IMPORTANCES).permutation_importances(n_repeats)
 
-    def _table(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any) -> _Table:
-        frame = _not_empty(as_frame(X))
-        targets = self._targets(y, len(frame))
-        weights = row_weights(sample_weight, getattr(self, "class_weight", None), targets)
-        rows = rows_that_count(weights, len(frame))
-        if len(rows) < 2:
-            raise ValueError("One sample is too few: with n_samples=1 none is left to validate on.")
-        codes = [None if each is None else each[rows] for each in grouping(frame, groups, time)]
-        baseline = targets.baseline(sample_weight)
-        if weights is not None:
-            frame, targets = frame.iloc[rows], targets._replace(values=targets.values[rows])
-            weights = (weights[rows] / weights[rows].mean()).astype(np.float32)
-        return _Table(rows, frame, targets, weights, codes, baseline, is_frame(X), target_name(y))
-
-    def _encoding(
-        self, table: _Table, unused: list[str], random: np.random.RandomState
-    ) -> Encoding:
-        categorical = [str(name) for name in ([] if self.categorical is None else self.categorical)]
-        encoding = Encoding.fit(table.frame, True, categorical, unused)
-        return with_steps(encoding, table.frame, table.targets, table.weights, random)
-
-    def _adopt_teams(
-        self, teams: list[Team], table: _Table, encoding: Encoding, output: OutputMap
-    ) -> None:
-        outputs = np.sum([team.share * team.out_of_fold for team in teams], axis=0)
-        output = calibrated(output, outputs, table.targets.values, table.weights)
-        if table.codes[1] is not None and len(teams[0].members) > 2:
-            # The members that never saw the latest period would drag a forecast back.
-            teams = [team._replace(members=team.members[:-1]) for team in teams]
-        model = Model(
-            type(self).__name__,
-            self._settings(),
-            [member for team in teams for member in team.members],
-            output,
-            [float(team.share) / len(team.members) for team in teams for _ in team.members],
-            encoding,
-            history=max(teams, key=lambda team: team.share).history,
-            columns=encoding.columns if table.has_names else None,
-            target=table.target,
-            baseline=table.baseline,
-        )
-        self._adopt(model)
-        self.recipes_ = [asdict(team.recipe) for team in teams]
-        read = output.probabilities if model.has_probabilities else output.predictions
-        self.out_of_fold_ = read(outputs)
-
-    def _outputs(self, X: Any) -> Array:
-        model = self._fitted()
-        if not is_frame(X) and (width := as_frame(X).shape[1]) != self.n_features_in_:
-            raise ValueError(
-                f"X has {width} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return model.outputs(X, n_threads=self.n_threads)
-
-    def _recipes(self) -> list[Recipe]:
+    def _check_parameters(self, incremental: bool = False) -> None:
+        super()._check_parameters()
         for changes in self.recipes or ():
             if unknown := changes.keys() - RECIPE_RULES.keys():
-                known = ", ".join(field.name for field in fields(Recipe))
+                known = ", ".join(RECIPE_RULES)
                 raise ValueError(f"A recipe has no {unknown.pop()!r}. It has: {known}.")
             check(changes, RECIPE_RULES)
-        return [Recipe(**changes) for changes in self.recipes or ()]
+
+    def _fit(self, data: Dataset, options: FitOptions) -> None:
+        by_class = class_weights(vars(self).get("class_weight"), data, data.weights)
+        baseline, data, mean_weight = data.prior(data.weights), weighted(data, by_class), 1.0
+        if len(data) < 2:
+            raise ValueError("One sample is too few: with n_samples=1 none is left to validate on.")
+        if data.weights is not None:
+            mean_weight = data.weights.mean()
+            data = replace(data, weights=(data.weights / mean_weight).astype(np.float32))
+        folds = fold_numbers(data, self.n_folds, random := self._random())
+        encoding = with_steps(Encoding.fit(data, True, self._categorical()), data, random)
+
+        # Until there are members, a network with no hidden layer says what they take and give.
+        output, layer, loss, biases = _head(data)
+        head = Architecture(encoding.width, (layer,), loss, embedding=encoding.embedding)
+        parts = {"members": [Parameters(head, np.float32)], "output": output, "baseline": baseline}
+        self.model_ = self._new_model(data, encoding, **parts)
+        ensemble = Ensemble(
+            engine_for(self.device, self.n_threads),
+            self.model_.engine_data(data),
+            folds,
+            head,
+            biases,
+            random,
+            self._callbacks(options, data.fingerprint),
+            self._partitions(data, folds, by_class, mean_weight),
+        )
+        limit = min(filter(None, (self.time_limit, options.seconds)), default=None)
+        recipes = [Recipe(**changes) for changes in self.recipes or ()]
+        self._adopt_members(ensemble.fit(recipes, limit and options.started + limit), data)
+
+    def _adopt_members(self, fitted: list[FoldModels], data: Dataset) -> None:
+        outputs = np.sum([each.share * each.out_of_fold for each in fitted], axis=0)
+        if data.times is not None and len(fitted[0].members) > 2:
+            # The members that never saw the latest period would drag a forecast back.
+            fitted = [each._replace(members=each.members[:-1]) for each in fitted]
+        model = replace(
+            self.model_,
+            members=[member for each in fitted for member in each.members],
+            member_weights=[float(e.share) / len(e.members) for e in fitted for _ in e.members],
+            output=calibrated(self.model_.output, outputs, data),
+            history=max(fitted, key=lambda each: each.share).history,
+        )
+        self._adopt(model)
+        self.recipes_ = [asdict(each.recipe) for each in fitted]
+        read = model.output.probabilities if model.has_probabilities else model.output.predictions
+        self.out_of_fold_ = read(outputs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -166,21 +134,34 @@ class BaseTabular(Estimator):
         return tags
 
 
+@with_shared_parts
 class TabularClassifier(Classifier, BaseTabular):
     """An ensemble of networks that predicts a class from a raw table, with no tuning.
 
-    categorical : names of columns of numbers that are really codes.
-    class_weight : "balanced", or a dict from class to weight.
-    time_limit : seconds. Training is hurried, or parts left out, to end by about then.
-    n_folds : each recipe trains this many members, each validated on a fold of its own.
-    recipes : dicts of changes to a `Recipe`, to replace the default ones. `tune` finds some.
-    random_state, n_threads, device, callbacks, verbose : as for the MLPs.
+    It takes numbers, categories, dates and missing values as they are, and its probabilities are
+    calibrated on out-of-fold predictions. A y of several columns of 0 and 1 is multilabel.
 
-    After `fit`, `recipes_` are the recipes that it kept, and `out_of_fold_` has for each row of
-    some weight the probabilities, or the prediction, of the members that did not train on it.
+    Parameters
+    ----------
+    {categorical}
+    {class_weight}
+    {tabular}
+    {running}
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The class labels, sorted.
+    {tabular_fitted}
+    {fitted}
+
+    Examples
+    --------
+    >>> table = deltarule.read_table("penguins.csv")
+    >>> species = table.pop("species")
+    >>> model = TabularClassifier(random_state=0).fit(table, species)
+    >>> model.predict_proba(table[:2])
     """
-
-    score = taking_dask(ClassifierMixin.score)
 
     def __init__(
         self,
@@ -200,14 +181,12 @@ class TabularClassifier(Classifier, BaseTabular):
 
     @by_partition
     def predict_proba(self, X: Any) -> Array:
-        """Probabilities (rows, classes), calibrated on out-of-fold predictions."""
+        """Calibrated probabilities (rows, classes), in the order of `classes_`."""
         return self._fitted().output.probabilities(self._outputs(X))
 
     def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))
-
-    def _targets(self, y: Any, n_rows: int) -> Targets:
-        return class_targets(y, n_rows)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -215,13 +194,31 @@ class TabularClassifier(Classifier, BaseTabular):
         return tags
 
 
-class TabularRegressor(RegressorMixin, BaseTabular):  # type: ignore[misc]
-    """An ensemble of networks that predicts a number from a raw table, with no tuning.
+@with_shared_parts
+class TabularRegressor(Regressor, BaseTabular):
+    """An ensemble of networks that predicts a number, or several, from a raw table.
 
-    Its parameters are those of `TabularClassifier`, less `class_weight`.
+    It takes numbers, categories, dates and missing values as they are, needs no tuning, and gives
+    prediction intervals. It minimises squared error, and extrapolates little.
+
+    Parameters
+    ----------
+    {categorical}
+    {tabular}
+    {running}
+
+    Attributes
+    ----------
+    {tabular_fitted}
+    {fitted}
+
+    Examples
+    --------
+    >>> table = deltarule.read_table("houses.csv")
+    >>> price = table.pop("price")
+    >>> model = TabularRegressor(random_state=0).fit(table, price)
+    >>> model.predict({"rooms": 3, "town": "Leeds"}), model.predict_interval(table[:2], 0.9)
     """
-
-    score = taking_dask(RegressorMixin.score)
 
     def __init__(
         self,
@@ -240,49 +237,24 @@ class TabularRegressor(RegressorMixin, BaseTabular):  # type: ignore[misc]
 
     @by_partition
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
-        """Lower and upper bounds (rows, 2) that should hold this share of the true values."""
-        return self._fitted().interval(self.predict(X), coverage)
+        """Lower and upper bounds that should hold the share `coverage` of the true values.
 
-    def _targets(self, y: Any, n_rows: int) -> Targets:
-        return regression_targets(y, n_rows)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
+        They come from the out-of-fold errors of predictions of about that size, and assume that
+        new rows are like the old. The shape is (rows, 2), or (rows, outputs, 2).
+        """
+        bounds = self._fitted().output.interval(self._outputs(X), coverage)
+        return bounds[:, 0] if bounds.shape[1] == 1 else bounds
 
 
-def _not_empty(frame: pd.DataFrame) -> pd.DataFrame:
-    if not frame.size:
-        counted = "feature(s)" if len(frame) else "sample(s)"
-        raise ValueError(
-            f"X has 0 {counted} (shape={frame.shape}) while a minimum of 1 is required."
-        )
-    return frame
-
-
-def _strata(targets: Targets) -> Array:
-    return quantile_strata(targets.values[:, 0]) if targets.classes is None else targets.classes
-
-
-def _engine_data(table: _Table, encoding: Encoding, output: OutputMap, layer: Layer) -> Data:
-    values = table.targets.scaled(output.scaling).for_outputs(layer.units, np.dtype(np.float32))
-    return Data(Inputs(encoding.transform(table.frame)), values, table.weights)
-
-
-def _ending(targets: Targets, weights: Array | None) -> tuple[OutputMap, Layer, Array]:
-    """The output map, the output layer, and the biases with which that predicts the prior."""
-    rows = np.arange(len(targets.values))
-    output = OutputMap(targets.task, targets.prior(rows, weights), targets.labels)
-    if targets.task == "regression":
-        scaling = Scaling.fit(targets.values, rows, "y")
-        return (
-            replace(output, scaling=scaling, nonnegative=bool(targets.values.min() >= 0)),
-            Layer(targets.width, "identity"),
-            scaling.apply(output.prior),
-        )
+def _head(data: Dataset) -> tuple[OutputMap, Layer, str, Array]:
+    """The output map, the output layer, the loss, and the biases that predict the prior."""
+    output, units = OutputMap(data.task, data.prior(data.weights), data.labels), data.n_outputs
+    if data.task == "regression":
+        scaling = Scaling.fit(data.y, np.arange(len(data)), "y")
+        output = replace(output, scaling=scaling, nonnegative=bool(data.y.min() >= 0))
+        return output, Layer(units, "identity"), "squared_error", scaling.apply(output.prior)
     shares = output.prior.clip(1e-6, 1 - 1e-6)
-    if targets.task == "classification" and targets.width > 2:
-        return output, Layer(targets.width, "softmax"), np.log(shares)
-    shares = shares if targets.task == "multilabel" else shares[1:]
-    return output, Layer(len(shares), "logistic"), np.log(shares / (1 - shares))
+    if data.task == "classification" and units > 2:
+        return output, Layer(units, "softmax"), "cross_entropy", np.log(shares)
+    shares = shares if data.task == "multilabel" else shares[1:]
+    return output, Layer(len(shares), "logistic"), "cross_entropy", np.log(shares / (1 - shares))

@@ -5,6 +5,7 @@ sources, fitted, network_file, exercise
 step, mistakes      the numbers, of backpropagation and of the perceptron's rule
 step_scenes, output_equations, mistake_scenes
                     those numbers as a series of `scenes`, written with `formulas`
+view                labels, notes, and which units are shown
 diagram, plane      the scenes' drawings
 result              the scenes as text or a page, and the numbers as JSON
 """

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from deltarule.explanation.formulas import Writer
-from deltarule.explanation.scenes import Units
+from deltarule.explanation.view import Units
 from deltarule.network.arrays import Array
 
 RADIUS, COLUMN, MARGIN = 27, 190, 70
@@ -51,10 +51,10 @@ class Diagram:
 
     units: Units
     weights: list[Array]  # These give the lines their colour and thickness.
-    values: list[Array]  # By level, as far as they are known.
+    values: list[Array]  # By stage, as far as they are known.
     labelled: dict[int, Array] = field(default_factory=dict)  # Numbers on the lines, by layer.
     active: int | None = None  # The layer whose lines stand out.
-    notes: dict[int, tuple[str, Array]] = field(default_factory=dict)  # Under the units, by level.
+    notes: dict[int, tuple[str, Array]] = field(default_factory=dict)  # Under the units, by stage.
     line_label: str = "weights"
     backward: bool = False
     flowing: bool = True
@@ -81,30 +81,30 @@ class Diagram:
     def _row(self) -> int:
         return 140 if max(map(len, self.units.shown)) <= 3 else 104
 
-    def _level_height(self, level: int) -> int:
-        return self._row * len(self.units.shown[level]) + 24 * bool(self.units.left_out(level))
+    def _level_height(self, stage: int) -> int:
+        return self._row * len(self.units.shown[stage]) + 24 * bool(self.units.left_out(stage))
 
-    def _places(self, level: int) -> list[tuple[int, float, float]]:
+    def _places(self, stage: int) -> list[tuple[int, float, float]]:
         """Each shown unit's number and centre."""
-        x, top = MARGIN + self._column * level, (self.height - self._level_height(level)) / 2
-        return [(j, x, top + self._row * (n + 0.5)) for n, j in enumerate(self.units.shown[level])]
+        x, top = MARGIN + self._column * stage, (self.height - self._level_height(stage)) / 2
+        return [(j, x, top + self._row * (n + 0.5)) for n, j in enumerate(self.units.shown[stage])]
 
     def nodes(self) -> Iterator[Node]:
-        for level, names in enumerate(self.units.names):
-            for j, x, y in self._places(level):
-                tooltip = self.units.captioned(level, j)
+        for stage, names in enumerate(self.units.names):
+            for j, x, y in self._places(stage):
+                tooltip = self.units.captioned(stage, j)
                 fits = len(tooltip) <= LONGEST_CAPTION
                 caption = tooltip if fits else tooltip[: LONGEST_CAPTION - 1] + "…"
-                value = brief(self.values[level][j]) if level < len(self.values) else ""
-                symbol, numbers = self.notes.get(level, ("", None))
+                value = brief(self.values[stage][j]) if stage < len(self.values) else ""
+                symbol, numbers = self.notes.get(stage, ("", None))
                 note = "" if numbers is None else f"{symbol} = {brief(numbers[j])}"
                 yield Node(x, y, names[j], caption, tooltip, value, note, names[j] in self.lit)
 
     def omissions(self) -> Iterator[tuple[float, float, int]]:
         """Where to say how many units are not drawn."""
-        for level in range(len(self.units.widths)):
-            if count := self.units.left_out(level):
-                _, x, y = self._places(level)[-1]
+        for stage in range(len(self.units.widths)):
+            if count := self.units.left_out(stage):
+                _, x, y = self._places(stage)[-1]
                 yield x, y + RADIUS + 39, count
 
     def edges(self) -> Iterator[Edge]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.explanation.scenes import View
+from deltarule.explanation.view import View
 from deltarule.network.arrays import Array
 from deltarule.network.network import Network, finite_array
 

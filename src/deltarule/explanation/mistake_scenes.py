@@ -14,15 +14,8 @@ from deltarule.explanation.mistakes import (
     unit_weights,
 )
 from deltarule.explanation.plane import Plane, Scatter
-from deltarule.explanation.scenes import (
-    Equation,
-    Scene,
-    Table,
-    Units,
-    View,
-    counted,
-    most_important,
-)
+from deltarule.explanation.scenes import Equation, NumberGrid, Scene, counted
+from deltarule.explanation.view import Units, View, most_important
 from deltarule.network.arrays import Array
 from deltarule.network.network import Network
 
@@ -149,7 +142,7 @@ class MistakeScenes:
                 f"This stops after {spent}, with mistakes left. If a straight boundary can "
                 "separate the classes, the rule will find one. If none can, it never settles."
             )
-        table = Table(
+        table = NumberGrid(
             ["", "before", "after"],
             [["mistakes", str(before), str(after)], ["J", self.write(J), self.write(new_J)]],
         )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from deltarule.explanation.exercise import Exercise, as_rows, check_row
-from deltarule.explanation.scenes import View
+from deltarule.explanation.view import View
 from deltarule.files import PathLike
 from deltarule.network.activations import ACTIVATIONS
 from deltarule.network.architecture import Layer

@@ -4,8 +4,9 @@ import numpy as np
 
 from deltarule.explanation import formulas
 from deltarule.explanation.formulas import Writer, case, in_symbols
-from deltarule.explanation.scenes import Equation, Units
+from deltarule.explanation.scenes import Equation
 from deltarule.explanation.step import LayerStep, Step
+from deltarule.explanation.view import Units
 from deltarule.network.activations import derivative, log_softmax
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import loss_derivative, row_losses

@@ -9,9 +9,10 @@ from typing import Any
 
 from deltarule.explanation.mistake_scenes import MistakeScenes
 from deltarule.explanation.mistakes import Mistakes
-from deltarule.explanation.scenes import Equation, Scene, Table, View
+from deltarule.explanation.scenes import Equation, NumberGrid, Scene
 from deltarule.explanation.step import Step
 from deltarule.explanation.step_scenes import StepScenes
+from deltarule.explanation.view import View
 from deltarule.files import PathLike, write_atomically
 from deltarule.network.network import Network
 from deltarule.pages import render
@@ -54,7 +55,7 @@ class Explanation:
                 record[f"{name}_scaling"] = {
                     "raw": raw,
                     "centre": scaling.shift,
-                    "spread": scaling.spread,
+                    "spread": scaling.scale,
                 }
         if isinstance(self._scenes, StepScenes):
             record["checks"] = [check._asdict() for check in self._scenes.checks]
@@ -115,7 +116,7 @@ def _equation(equation: Equation, width: int) -> str:
     return f"{line}    {equation.remark}"
 
 
-def _table(table: Table) -> Iterator[str]:
+def _table(table: NumberGrid) -> Iterator[str]:
     rows = [table.header, *table.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *cells in rows:

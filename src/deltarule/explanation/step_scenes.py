@@ -14,8 +14,9 @@ from deltarule.explanation.output_equations import (
     activation_slope,
     slope_rule,
 )
-from deltarule.explanation.scenes import Equation, Scaled, Scene, Table, Units, View, counted
+from deltarule.explanation.scenes import Equation, NumberGrid, Scene, counted
 from deltarule.explanation.step import Step
+from deltarule.explanation.view import Scaled, Units, View
 from deltarule.network.arrays import Array
 
 KINKED = ("relu", "leaky_relu", "elu")
@@ -88,17 +89,17 @@ class StepScenes:
         drawing.notes = {k + 1: ("b", layer.biases) for k, layer in enumerate(self.layers)}
         return Scene("Start", f"Row {step.row} and its target", text, drawing, rules, equations)
 
-    def _given(self, level: int, values: Array, scaled: Scaled | None) -> Iterator[Equation]:
+    def _given(self, stage: int, values: Array, scaled: Scaled | None) -> Iterator[Equation]:
         exact = Writer(max(self.view.digits, 10))  # Centring cancels the leading digits.
-        for j in self.units.shown[level]:
-            name, working, remark = self.units.names[level][j], "", self.units.label(level, j)
+        for j in self.units.shown[stage]:
+            name, working, remark = self.units.names[stage][j], "", self.units.label(stage, j)
             if scaled and (scaling := scaled.scaling).factor[j]:
                 shift = 0.0 if scaling.shift is None else scaling.shift[j]
                 centred = f"({exact(scaled.raw[j])} - {exact.operand(shift)})"
-                working = f"{centred} / {self.write(scaling.spread[j])}"
+                working = f"{centred} / {self.write(scaling.scale[j])}"
             elif scaled:
                 remark = f"{remark} (constant in training, so always 0)".strip()
-            symbol = f"t[{name}]" if level else name
+            symbol = f"t[{name}]" if stage else name
             yield Equation(symbol, working, self.write(values[j]), name, remark)
 
     def _forward(self, k: int) -> Scene:
@@ -220,7 +221,7 @@ class StepScenes:
             [name, *(write(values[j]) for values in (last.outputs, last.new_outputs, step.target))]
             for j, name in self._shown(self.depth)
         ]
-        table = Table(["", "before", "after", "target"], [*rows, ["E", before, after, ""]])
+        table = NumberGrid(["", "before", "after", "target"], [*rows, ["E", before, after, ""]])
         values = [self.layers[0].inputs, *(layer.new_outputs for layer in self.layers)]
         drawing = Diagram(self.units, step.new_network.weights, values)
         drawing.notes = {self.depth: ("t", step.target)}
@@ -253,7 +254,7 @@ class StepScenes:
             [c.parameter, write(c.analytic), write(c.numerical), f"{gap:.1g}"]
             for c, gap in zip(self.checks, gaps, strict=True)
         ]
-        table = Table(["∂E/∂", "analytic", "numerical", "gap"], rows)
+        table = NumberGrid(["∂E/∂", "analytic", "numerical", "gap"], rows)
         gradients = {k: layer.weight_gradients for k, layer in enumerate(self.layers)}
         drawing = self._diagram(labelled=gradients)
         drawing.line_label = "gradients ∂E/∂w"
@@ -278,13 +279,15 @@ class StepScenes:
         ]
         drawing = self._diagram(active=k)
         drawing.flowing, drawing.lit = False, [name]
-        return Scene("Unit", f"Every weight of {name}", text, drawing, table=Table(header, rows))
+        return Scene(
+            "Unit", f"Every weight of {name}", text, drawing, table=NumberGrid(header, rows)
+        )
 
-    def _letter(self, level: int) -> str:
-        return self.units.names[level][0][0]
+    def _letter(self, stage: int) -> str:
+        return self.units.names[stage][0][0]
 
-    def _shown(self, level: int) -> list[tuple[int, str]]:
-        return [(j, self.units.names[level][j]) for j in self.units.shown[level]]
+    def _shown(self, stage: int) -> list[tuple[int, str]]:
+        return [(j, self.units.names[stage][j]) for j in self.units.shown[stage]]
 
     def _places(self, k: int) -> list[tuple[int | None, int]]:
         """The source and unit of each shown parameter. A bias has no source."""
@@ -299,9 +302,9 @@ class StepScenes:
         course = layer.weights[i, j], layer.weight_gradients[i, j], layer.new_weights[i, j]
         return Parameter(*names, layer.inputs[i], layer.deltas[j], *course)
 
-    def _summary(self, level: int, arrays: dict[str, Array], other: int = -1) -> Table | None:
-        """The whole of each array in a line, if either level has units that are not shown."""
-        if not self.units.left_out(level) and not (other >= 0 and self.units.left_out(other)):
+    def _summary(self, stage: int, arrays: dict[str, Array], other: int = -1) -> NumberGrid | None:
+        """The whole of each array in a line, if either stage has units that are not shown."""
+        if not self.units.left_out(stage) and not (other >= 0 and self.units.left_out(other)):
             return None
         brief = Writer(min(self.view.digits, 3))
         rows = [
@@ -310,7 +313,7 @@ class StepScenes:
         ]
         size = next(iter(arrays.values())).size
         header = f"All {counted(size, 'unit' if other < 0 else 'weight')}"
-        return Table([header, "least", "mean", "greatest", "zeros"], rows)
+        return NumberGrid([header, "least", "mean", "greatest", "zeros"], rows)
 
     def _diagram(
         self,
@@ -318,7 +321,7 @@ class StepScenes:
         active: int | None = None,
         labelled: dict[int, Array] | None = None,
     ) -> Diagram:
-        """The network before the step, with values as far as the level `reached`."""
+        """The network before the step, with values as far as the stage `reached`."""
         values = [self.layers[0].inputs, *(layer.outputs for layer in self.layers)]
         known = values if reached is None else values[: reached + 1]
         lit = [] if active is None else self.units.names[active + 1]

@@ -1,4 +1,7 @@
-"""Just enough of a graph builder that ONNX operators can be written as arithmetic."""
+"""Just enough of a graph builder that the equations and the encoders can write ONNX.
+
+`Value` stands for an array, and `Onnx` for the array namespace `xp`.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -46,8 +49,13 @@ class Value:
         given = places if isinstance(places, Value) else self.graph.constant(places, np.int64)
         return self.op("Gather", given, axis=axis)
 
-    def where(self, condition: "Value", otherwise: Any) -> "Value":
-        return self.graph.node("Where", [condition, self, self.like(otherwise)], self.dtype)
+    astype = cast
+
+    def max(self, axis: int, keepdims: bool) -> "Value":
+        return self.op("ReduceMax", axes=[axis], keepdims=keepdims)
+
+    def sum(self, axis: int, keepdims: bool = True) -> "Value":
+        return self.along("ReduceSum", axis, keepdims=keepdims)
 
     def __add__(self, other: Any) -> "Value":
         return self.op("Add", other)
@@ -59,13 +67,52 @@ class Value:
         return self.like(other) - self
 
     def __mul__(self, other: Any) -> "Value":
-        return self.op("Mul", other)
+        return self if np.isscalar(other) and other == 1 else self.op("Mul", other)
+
+    __radd__, __rmul__ = __add__, __mul__
 
     def __truediv__(self, other: Any) -> "Value":
         return self.op("Div", other)
 
+    def __mod__(self, period: float) -> "Value":
+        """Mod would give a negative one for dates before 1970."""
+        return self - (self / period).op("Floor") * period
+
+    def __neg__(self) -> "Value":
+        return self.op("Neg")
+
     def __gt__(self, other: Any) -> "Value":
         return self.op("Greater", other, gives=bool)
+
+
+def _operator(kind: str, gives: DTypeLike | None = None) -> Any:
+    return staticmethod(lambda x, *others: x.op(kind, *others, gives=gives))
+
+
+class Onnx:
+    """NumPy's functions for `Value`. ONNX Runtime has Elu and Softplus in float32 only, and its
+    Sigmoid rounds small probabilities away, so activations are spelt out with these."""
+
+    abs, exp, log, tanh, floor = map(_operator, ("Abs", "Exp", "Log", "Tanh", "Floor"))
+    minimum, clip = _operator("Min"), _operator("Clip")
+    equal, logical_not = _operator("Equal", bool), _operator("Not")
+    maximum = staticmethod(lambda x, least: x.op("Max", least) if least else x.op("Relu"))
+    log1p = staticmethod(lambda x: Onnx.log(x + 1))
+    expm1 = staticmethod(lambda x: Onnx.exp(x) - 1)
+    hypot = staticmethod(lambda a, x: (x * x + a * a).op("Sqrt"))
+    isfinite = staticmethod(lambda x: Onnx.logical_not((x - x).op("IsNaN", gives=bool)))
+    take = staticmethod(lambda table, rows: rows.graph.constant(table, table.dtype).pick(rows))
+
+    @staticmethod
+    def where(condition: Value, x: Any, y: Any) -> Value:
+        typed = x if isinstance(x, Value) else y
+        return typed.graph.node("Where", [condition, typed.like(x), typed.like(y)], typed.dtype)
+
+    @staticmethod
+    def interp(x: Value, points: Any, values: Any) -> Value:
+        """For a column x (N, 1), and values that count the points from 0."""
+        shares: Value = Onnx.clip((x - points[:-1]) / np.diff(points), 0, 1)
+        return shares.sum(axis=1)
 
 
 def joined(parts: list[Value], axis: int = 1) -> Value:

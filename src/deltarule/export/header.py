@@ -3,7 +3,7 @@
 import re
 import textwrap
 import zlib
-from collections.abc import Iterator
+from functools import partialmethod
 from importlib.resources import files
 from typing import Any
 
@@ -11,9 +11,9 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 
 from deltarule import __version__
-from deltarule.data.columns import MEAN_YEAR
+from deltarule.data.encoders import Feature
 from deltarule.data.encoding import Encoding
-from deltarule.export.inputs import SECONDS_A_DAY
+from deltarule.export.inputs import descriptions, missing_value_rows
 from deltarule.model.outputs import SMALLEST_PROBABILITY
 from deltarule.model.record import Model
 from deltarule.network.activations import LARGEST_EXPONENT
@@ -32,12 +32,32 @@ ACTIVATIONS = {
     "softmax": "u",  # It needs every sum, so the template adds a pass of its own.
 }
 
-_DATE_PARTS = {
-    "days": "{days}",
-    "weekday": "{name}_cycle(floor({days}) + 3, 7)",
-    "day_of_year": f"{{name}}_cycle(floor({{days}}) + 0.5, {MEAN_YEAR})",
-    "hour": "{name}_cycle({days}, 1) * 24",
-}
+
+class Expression(str):
+    """C text that stands for an array in the encoders, as `C` stands for their namespace."""
+
+    __slots__ = ()
+
+    def _apply(self, operator: str, other: Any) -> "Expression":
+        return Expression(f"({self} {operator} {other})")
+
+    __add__ = partialmethod(_apply, "+")
+    __mul__ = partialmethod(_apply, "*")
+    __sub__ = partialmethod(_apply, "-")
+
+    def __truediv__(self, other: float) -> "Expression":
+        return self._apply("/", float(other))
+
+    def __mod__(self, period: float) -> "Expression":
+        return Expression(f"fmod(fmod({self}, {period}) + {period}, {period})")
+
+
+class C:
+    floor = staticmethod(lambda x: Expression(f"floor({x})"))
+    isfinite = staticmethod(lambda x: Expression(f"isfinite((double){x})"))
+    logical_not = staticmethod(lambda x: Expression(f"!{x}"))
+    equal = staticmethod(lambda x, y: Expression(f"({x} == {y})"))
+    where = staticmethod(lambda condition, x, y: Expression(f"({condition} ? {x} : {y})"))
 
 
 def to_header(model: Model, name: str = "model") -> str:
@@ -45,7 +65,7 @@ def to_header(model: Model, name: str = "model") -> str:
     if model.net.embedding or len(model.members) > 1:
         raise ValueError(
             f"A C header is for an MLP or a perceptron, and this is a {model.estimator}. Export it "
-            "to .onnx, or train an MLP (--hidden 32, for example)."
+            "to .onnx, or train an MLP (`hidden=32`, for example)."
         )
     name = "_".join(re.findall("[A-Za-z0-9]+", name)).lower()
     name = name if name[:1].isalpha() else f"model_{name}".rstrip("_")
@@ -67,27 +87,24 @@ def to_header(model: Model, name: str = "model") -> str:
         real="float" if f else "double",
         f=f,
         formulas=formulas,
-        kinds=encoding.kinds if encoding else dict.fromkeys(model.columns or (), "number"),
-        levels={c.column: c.levels for c in encoding.categories} if encoding else {},
-        encoded=list(_encoded(encoding, name)) if encoding else [],
+        columns=descriptions(encoding) or dict.fromkeys(encoding.columns or ()),
+        encoded=_encoded(encoding),
+        codes=np.empty(0) if encoding.encoders else missing_value_rows(encoding),
         checksum=f"{zlib.crc32(member.flat.tobytes()):08X}",
         smallest=SMALLEST_PROBABILITY,
         version=__version__,
     )
 
 
-def _encoded(encoding: Encoding, name: str) -> Iterator[str]:
+def _encoded(encoding: Encoding) -> list[Feature]:
     """An expression of the inputs x for each column of the encoding's matrix."""
-    cell = {column: f"x[{j}]" for j, column in enumerate(encoding.kinds)}
-    for number in encoding.numbers:
-        x = value = cell[number.column]
-        if number.part != "value":
-            value = _DATE_PARTS[number.part].format(name=name, days=f"{x} / {SECONDS_A_DAY}.0")
-        yield f"isfinite((double){x}) ? {value} : {number.median!r}"
-    yield from (f"!isfinite((double){cell[n.column]})" for n in encoding.numbers if n.has_gaps)
-    for category in encoding.categories:
-        codes = range(1, len(category.levels) + 1)
-        yield from (f"{cell[category.column]} == {code}" for code in codes)
+    cells = {}
+    for j, encoder in enumerate(encoding.encoders):
+        cell = x = Expression(f"x[{j}]")
+        for code in [] if encoder.kind == "category" else encoding.missing_values(encoder.column):
+            cell = C.where(C.equal(x, code), "(double)NAN", cell)
+        cells[encoder.column] = cell
+    return encoding.features(C, cells)
 
 
 def quoted(value: object) -> str:
@@ -105,7 +122,7 @@ def _numbers(array: Any) -> str:
     suffix = "f" if array.dtype == np.float32 else ""
 
     def lines(row: Any, first: str) -> str:
-        text = ", ".join(f"{value!s}{suffix}" for value in row)
+        text = ", ".join("NAN" if np.isnan(v) else f"{v!s}{suffix}" for v in row)
         indents = {"initial_indent": first, "subsequent_indent": " " * len(first)}
         return textwrap.fill(text, 98, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
 

@@ -1,48 +1,82 @@
-"""What an ONNX file takes: a matrix of numbers or, for a table, each column on its own."""
+"""What an exported file takes: a matrix of numbers or, for a table, each column on its own."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
-from deltarule.data.columns import as_days, as_levels, as_numbers
+from deltarule.data.encoders import CategoryEncoder
 from deltarule.data.encoding import Encoding
 from deltarule.model.record import record_of
 from deltarule.network.arrays import Array
-from deltarule.tables.frames import as_frame, is_frame
+from deltarule.tables.cells import distinct_texts
 
 MATRIX = "X"
 OUTPUTS = ("label", "probabilities", "scores", "prediction")
-SECONDS_A_DAY = 86400
 
 
 def input_names(encoding: Encoding) -> dict[str, str]:
     """Each column's input. It has the column's name, with _ added if ONNX could not take that."""
     names: dict[str, str] = {}
-    taken = {"", *OUTPUTS, *encoding.kinds}
-    for column in encoding.kinds:
-        name = column
-        if column in ("", *OUTPUTS):
+    taken = {"", *OUTPUTS, *encoding.used_columns}
+    for encoder in encoding.encoders:
+        name = encoder.column
+        if name in ("", *OUTPUTS):
             while name in taken:
                 name += "_"
             taken.add(name)
-        names[column] = name
+        names[encoder.column] = name
     return names
 
 
+def descriptions(encoding: Encoding) -> dict[str, str]:
+    """What each column's input is, for whoever feeds it."""
+    found = {}
+    for encoder in encoding.encoders:
+        found[encoder.column] = encoder.description
+        if encoder.kind == "date" and encoding.schema:
+            zone = encoding.schema.columns[encoder.column].zone
+            found[encoder.column] += f" by the clock of {zone}" if zone else " by the local clock"
+    return found
+
+
+def missing_value_rows(encoding: Encoding) -> Array:
+    """Rows that hold each column's first code for a missing value, its second, ..., or NaN."""
+    codes = [encoding.missing_values(column) for column in encoding.names if encoding.schema]
+    return np.array(list(zip_longest(*codes, fillvalue=np.nan)))
+
+
 def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
-    """The rows X, as the ONNX file of this fitted estimator takes them."""
-    record = record_of(model)
-    X = X if hasattr(X, "shape") else np.array(X, object if record.encoding else float)
-    if (encoding := record.encoding) is None:
-        matrix = record.encode(X)
-        return {MATRIX: np.asarray(matrix.toarray() if hasattr(X, "tocsr") else matrix, float)}
-    frame = as_frame(X, encoding.used_columns if is_frame(X) else encoding.columns)
-    names = input_names(encoding)
-    return {names[column]: _cells(frame[column], kind) for column, kind in encoding.kinds.items()}
+    """Turn rows into the inputs of a model's ONNX file, reading them just as `predict` does.
 
+    It does what a graph cannot: it parses numbers and dates that are written as text, converts
+    times to the model's zone, and finds a category in any letter case or spelling.
 
-def _cells(column: Any, kind: str) -> Array:
-    if kind == "category":
-        places, texts = as_levels(column)
-        return np.array(texts, object).take(places)
-    return as_days(column) * SECONDS_A_DAY if kind == "date" else as_numbers(column)
+    Parameters
+    ----------
+    model : a fitted estimator
+    X : frame, array, dict or list of dicts
+
+    Returns
+    -------
+    dict of ndarray
+        By the inputs' names.
+
+    Examples
+    --------
+    >>> model.export("model.onnx")
+    >>> onnxruntime.InferenceSession("model.onnx").run(None, onnx_inputs(model, frame))
+    """
+    encoding = record_of(model).encoding
+    rows, inputs = encoding.read(X), {}
+    if not encoding.encoders:
+        matrix = encoding.transform(rows)
+        return {MATRIX: np.asarray(matrix.toarray() if hasattr(matrix, "tocsr") else matrix, float)}
+    for encoder, name in zip(encoding.encoders, input_names(encoding).values(), strict=True):
+        if isinstance(encoder, CategoryEncoder):
+            places, texts = distinct_texts(rows[encoder.column])
+            known = [encoder.levels[c - 1] if (c := encoder.code(t)) else str(t) for t in texts]
+            inputs[name] = np.array(known, object)[places]
+        else:
+            inputs[name] = encoder.cells(rows[encoder.column])
+    return inputs

@@ -4,7 +4,6 @@ As in `predict`, the layers run in the model's own precision and all around them
 """
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,68 +11,31 @@ import onnx
 
 from deltarule import __version__
 from deltarule.engines.parameters import Parameters
-from deltarule.export.graph import Graph, Shape, Value, joined
-from deltarule.export.inputs import MATRIX, input_names
-from deltarule.export.onnx_encoding import Encoded, embed, encode
+from deltarule.export.graph import Graph, Onnx, Shape, Value, joined
+from deltarule.export.inputs import input_names
+from deltarule.export.onnx_encoding import EmbeddedInputs, encode
 from deltarule.model.outputs import SMALLEST_PROBABILITY, OutputMap
 from deltarule.model.record import Model
-from deltarule.network.activations import LARGEST_EXPONENT
-
-
-def _times(u: Value, a: float) -> Value:
-    return u if a == 1 else u * a
-
-
-def _decay(u: Value) -> Value:
-    return u.op("Abs").op("Neg").op("Exp")
-
-
-def _logistic(u: Value, a: float) -> Value:
-    """ONNX Runtime's Sigmoid rounds small probabilities away, and a temperature magnifies them."""
-    e = _decay(_times(u, a))
-    return e.like(1).where(u > 0, e) / (e + 1)
-
-
-def _mish(u: Value, a: Any) -> Value:
-    e = u.op("Min", 20).op("Exp")
-    n = e * (e + 2)
-    return u + (u * (n / (n + 2) - 1)).op("Mul", a)
-
-
-# ONNX Runtime has Elu, LeakyRelu and Softplus in float32 only, so those are spelt out.
-ACTIVATIONS: dict[str, Callable[[Value, Any], Value]] = {
-    "identity": lambda u, a: u,
-    "logistic": _logistic,
-    "tanh": lambda u, a: _times(u, a).op("Tanh"),
-    "relu": lambda u, a: u.op("Relu"),
-    "leaky_relu": lambda u, a: u.op("Relu") + u.op("Min", 0) * a,
-    "elu": lambda u, a: u.op("Relu") + (u.op("Min", 0).op("Exp") - 1) * a,
-    "softplus": lambda u, a: u.op("Relu") + (_decay(u) + 1).op("Log"),
-    "mish": _mish,
-    "exp": lambda u, a: u.op("Min", LARGEST_EXPONENT).op("Exp"),
-    "softmax": lambda u, a: u.op("Softmax", axis=1),
-}
+from deltarule.network.activations import ACTIVATIONS
 
 
 def to_onnx(model: Model) -> onnx.ModelProto:
-    names = input_names(model.encoding) if model.encoding else {}
-    graph, flaw = Graph(list(names.values())), None
-    if model.encoding:
-        encoded = encode(graph, model.encoding)
-    else:
-        X = graph.input(MATRIX, float, ["N", model.n_columns], "A row of numbers for each case.")
-        # NaN for a row that `predict` would refuse, which Relu or Clip might otherwise swallow.
-        encoded, flaw = Encoded([X], None, None), (X * 0).along("ReduceSum", 1)
+    names = input_names(model.encoding)
+    graph = Graph(list(names.values()))
+    X = encode(graph, model)
+    # NaN for a row that `predict` would refuse, which Relu or Clip might otherwise swallow.
+    flaw = None if names or model.fill_values is not None else (X * 0).sum(axis=1)
     if scaling := model.scaling:
-        x = joined(encoded.plain)
-        x = (x if scaling.shift is None else x - scaling.shift) * scaling.factor
-        encoded = encoded._replace(plain=[x])
-    outputs = [_forward(encoded, member).cast(float) for member in model.members]
-    shares = [_times(y, weight) for y, weight in zip(outputs, model.member_weights, strict=True)]
+        X = (X if scaling.shift is None else X - scaling.shift) * scaling.factor
+    embedded = EmbeddedInputs(X, stage) if (stage := model.net.embedding) else None
+    shares = [
+        _forward(embedded.embed(member) if embedded else X.cast(member.dtype), member) * weight
+        for member, weight in zip(model.members, model.member_weights, strict=True)
+    ]
     _add_outputs(graph, model, sum(shares[1:], shares[0]), flaw)
 
     proto = graph.model(model.estimator, producer_name="deltarule", producer_version=__version__)
-    facts = {"columns": list(names) or model.columns, "target": model.target}
+    facts = {"columns": list(names) or model.encoding.columns, "target": model.target}
     if model.output.labels is not None:
         facts["classes"] = _labels(model.output).tolist()
     texts = {key: json.dumps(value, ensure_ascii=False) for key, value in facts.items() if value}
@@ -81,13 +43,11 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     return proto
 
 
-def _forward(encoded: Encoded, member: Parameters) -> Value:
-    stage = member.net.embedding
-    z = embed(encoded, stage, member) if stage else joined(encoded.plain).cast(member.dtype)
+def _forward(z: Value, member: Parameters) -> Value:
     for k, layer in enumerate(member.net.layers):
         u = z.op("Gemm", member[f"weights.{k}"], member[f"biases.{k}"])
-        z = ACTIVATIONS[layer.activation](u, member.get(f"blends.{k}", layer.slope))
-    return z
+        z = ACTIVATIONS[layer.activation].function(Onnx, u, member.get(f"blends.{k}", layer.slope))
+    return z.cast(float)
 
 
 def _add_outputs(graph: Graph, model: Model, y: Value, flaw: Value | None) -> None:
@@ -123,7 +83,7 @@ def _labels(output: OutputMap) -> Any:
 
 def _restored(output: OutputMap, y: Value) -> Value:
     if scaling := output.scaling:
-        y = y * scaling.spread + (0 if scaling.shift is None else scaling.shift)
+        y = y * scaling.scale + (0 if scaling.shift is None else scaling.shift)
     return y.op("Max", 0) if output.nonnegative else y
 
 
@@ -136,4 +96,4 @@ def _probabilities(output: OutputMap, y: Value, units: int) -> Value:
         yes, no = tempered(y), tempered(1 - y)
         return yes / (yes + no)
     p = tempered(joined([1 - y, y]) if units == 1 else y)
-    return p / p.along("ReduceSum", 1)
+    return p / p.sum(axis=1)

@@ -1,1 +1,1 @@
-"""One plain record of a fitted model, and its file."""
+"""A fitted model, from the user's cells to the answer, and its file."""

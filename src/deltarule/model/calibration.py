@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from deltarule.data.dataset import Dataset
+from deltarule.data.metrics import Predictions, log_losses
 from deltarule.model.outputs import Errors, OutputMap
 from deltarule.network.arrays import Array
 
@@ -12,22 +14,18 @@ MOST_ROWS = 50_000  # One temperature needs no more.
 ROWS_FOR_A_SIZE, MOST_SIZES, LEVELS = 400, 8, 401
 
 
-def calibrated(output: OutputMap, y: Array, targets: Array, weights: Array | None) -> OutputMap:
-    """`y` are out-of-fold outputs; `targets` are class numbers, indicators or raw numbers."""
+def calibrated(output: OutputMap, y: Array, data: Dataset) -> OutputMap:
+    """With a temperature, or the errors' quantiles, from the data's out-of-fold outputs y."""
     if output.task == "regression":
-        predictions = output.predictions(y).reshape(y.shape)
-        return replace(output, errors=_errors(predictions, targets, weights))
+        return replace(output, errors=_errors(output.numbers(y), data.y, data.weights))
     some = slice(None, None, -(-len(y) // MOST_ROWS))
-    y, targets, weights = y[some], targets[some], None if weights is None else weights[some]
+    y, true, weights = y[some], data.y[some], None if data.weights is None else data.weights[some]
 
     def log_loss(log_temperature: float) -> float:
-        p = replace(output, temperature=np.exp(log_temperature)).probabilities(y)
-        if output.task == "multilabel":
-            losses = -np.log(np.maximum(np.where(targets, p, 1 - p), 1e-12)).sum(axis=1)
-        else:
-            losses = -np.log(np.maximum(p[np.arange(len(p)), targets], 1e-12))
+        tempered = replace(output, temperature=np.exp(log_temperature))
+        p = Predictions(true, true, weights, tempered.probabilities(y))
         # The last term holds the temperature near 1 where there are too few rows to judge it.
-        return float(np.average(losses, weights=weights) + 10 * log_temperature**2 / len(y))
+        return p.mean(log_losses(p)) + 10 * log_temperature**2 / true.size
 
     best = minimize_scalar(log_loss, bounds=(-1.5, 1.5), method="bounded", options={"xatol": 0.01})
     return replace(output, temperature=float(np.exp(best.x)))

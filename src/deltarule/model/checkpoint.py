@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from deltarule.files import PathLike
 from deltarule.model import container
 from deltarule.training.run import Callback, Progress, Run
@@ -16,35 +18,65 @@ PATIENCE = 20  # Train this many times as long as a write took before writing ag
 class _Contents:
     identity: str  # A hash of the data and the settings.
     runs: list[Run]  # Those finished, then the one in progress.
+    comparable: bool = True  # Whether that hash was made as this release makes it.
 
 
 class Checkpoint(Callback):
-    """Keep the state of training in the file at `path`, and resume from it if it is there."""
+    """A callback that keeps the state of training in a file, and resumes from it if it is there.
+
+    A fit that is killed and run again ends with the same bits as one left alone. The estimator's
+    `random_state` must be a whole number. A checkpoint of other data or settings is refused, and
+    kept. The file stays when the fit ends: delete it to train again.
+
+    Parameters
+    ----------
+    path : path
+        The file. It is written after an epoch, seldom enough to take about 5% of the time at most.
+
+    Examples
+    --------
+    >>> MLPClassifier(random_state=0, callbacks=[Checkpoint("run.checkpoint")]).fit(X, y)
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = path
 
     def on_fit(self, identity: Callable[[], str]) -> None:
         self._contents, self._saved_runs, self._due = _Contents(identity(), []), [], 0.0
+        self._unproven = False
         if Path(self.path).exists():
             saved = container.read(self.path, "checkpoint", _Contents)
-            if saved.identity != self._contents.identity:
-                raise ValueError(
-                    f"The checkpoint {self.path} is from other data or other settings. "
-                    "Delete it to start afresh, or name another file."
-                )
-            self._saved_runs = saved.runs
+            self._saved_runs, self._unproven = saved.runs, saved.identity != self._contents.identity
+            if self._unproven and saved.comparable:
+                raise self._refusal("from other data or other settings")
 
     def on_run(self, run: Run) -> None:
-        if self._saved_runs:
+        if self._saved_runs and not self._unproven:
             run.resume_from(self._saved_runs.pop(0))
         self._contents.runs.append(run)
 
     def __call__(self, progress: Progress) -> None:
+        run = self._contents.runs[-1]
+        if self._unproven:  # An earlier release's is this fit's if the first epoch comes out alike.
+            saved, epoch = self._saved_runs.pop(0), len(run.history.losses) - 1
+            if not np.allclose(
+                saved.history.losses[epoch : epoch + 1] or 0, progress.loss, 1e-6, 0
+            ):
+                raise self._refusal(
+                    "from an earlier release of deltarule, and cannot go on: this fit trains "
+                    "differently. The file is unchanged"
+                )
+            run.resume_from(saved)
+            self._unproven = False
         now = time.monotonic()
-        if now >= self._due or self._contents.runs[-1].stopped or progress.fraction >= 1:
+        if not self._saved_runs and (now >= self._due or run.stopped or progress.fraction >= 1):
             container.write(self.path, "checkpoint", self._contents)
             self._due = time.monotonic() + PATIENCE * (time.monotonic() - now)
+
+    def _refusal(self, cause: str) -> ValueError:
+        return ValueError(
+            f"The checkpoint {self.path} is {cause}. Delete it to start afresh, or name another."
+        )
 
     def __repr__(self) -> str:
         return f"Checkpoint({self.path!r})"

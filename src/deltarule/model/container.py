@@ -1,12 +1,14 @@
 """Dataclasses in a safetensors file: arrays as its tensors, the rest as JSON in its metadata.
 
 Reading follows the type annotations, so it builds nothing but what they name, and each class
-checks itself as it is built. The names of the fields are therefore part of the file format.
+checks itself as it is built. The names of the fields are therefore part of the file format. A
+field that a file lacks takes its default, so one can be added without a migration.
 """
 
 import dataclasses
 import hashlib
 import json
+from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -15,14 +17,19 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from deltarule.data.encoders import ENCODERS, Encoder
 from deltarule.engines.parameters import Parameters
 from deltarule.files import PathLike, write_atomically
+from deltarule.model.migration import MIGRATIONS
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
+from deltarule.tables.schema import Schema
 
 T = TypeVar("T")
 KEY = "deltarule"  # The only metadata key, since safetensors writes several in a random order.
-VERSION = 1
+VERSION = 2
+
+_hints = cache(get_type_hints)
 
 
 def write(path: PathLike, kind: str, content: object) -> None:
@@ -49,11 +56,20 @@ def read(path: PathLike, kind: str, content_type: type[T]) -> T:
         header = json.loads(metadata[KEY])
         found, version = header["kind"], header["version"]
         if found == kind and not version > VERSION:
-            content: T = _unpack(content_type, header["content"], tensors)
             if header["checksum"] != _checksum(header["content"], tensors):
                 raise ValueError("its checksum does not match")
+            for older in range(version, VERSION):
+                MIGRATIONS[older](kind, header["content"], tensors)
+            content: T = _unpack(content_type, header["content"], tensors)
             return content
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise ValueError(f"{path} is damaged or inconsistent: {cause}.") from None
     if found != kind:
@@ -75,6 +91,10 @@ def _checksum(packed: object, tensors: dict[str, Array]) -> str:
     return digest.hexdigest()
 
 
+def _key(field: "dataclasses.Field[Any]") -> str:
+    return str(field.metadata.get("key", field.name))
+
+
 def _pack(value: Any, name: str, tensors: dict[str, Array]) -> Any:
     def child(item: Any, key: object) -> Any:
         return _pack(item, f"{name}.{key}".lstrip("."), tensors)
@@ -85,8 +105,13 @@ def _pack(value: Any, name: str, tensors: dict[str, Array]) -> Any:
     if isinstance(value, np.random.RandomState):
         _, key, *rest = value.get_state()
         return [child(key, "key"), *rest]
+    if isinstance(value, Schema):
+        return value.to_json()
     if dataclasses.is_dataclass(value):
-        return {f.name: child(getattr(value, f.name), f.name) for f in dataclasses.fields(value)}
+        fields = {
+            _key(f): child(getattr(value, f.name), _key(f)) for f in dataclasses.fields(value)
+        }
+        return fields | {"kind": value.kind} if isinstance(value, Encoder) else fields
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         if not np.isfinite(value).all():
             raise ValueError(f"Cannot save {name}, which holds NaN or infinity.")
@@ -114,9 +139,13 @@ def _unpack(hint: Any, value: Any, tensors: dict[str, Array]) -> Any:
             raise ValueError("its random generator is out of range")
         random.set_state(("MT19937", tensors[value[0]], value[1], value[2], value[3]))
         return random
+    if hint is Schema:
+        return Schema.from_json(value)
+    if hint is Encoder:
+        hint = {encoder.kind: encoder for encoder in ENCODERS}[value["kind"]]
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        hints = get_type_hints(hint)
-        return hint(**{key: _unpack(hints[key], value[key], tensors) for key in hints})
+        hints, given = _hints(hint), [f for f in dataclasses.fields(hint) if _key(f) in value]
+        return hint(**{f.name: _unpack(hints[f.name], value[_key(f)], tensors) for f in given})
     if hint == Array:
         if not isinstance(value, str):
             return np.array(value["items"], value["dtype"])

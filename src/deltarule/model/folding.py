@@ -28,7 +28,7 @@ def raw_layers(model: Model) -> Layers:
         if inputs.shift is not None:
             biases[0] -= inputs.shift @ weights[0]
     if targets:
-        weights[-1], biases[-1] = weights[-1] * targets.spread, targets.restore(biases[-1])
+        weights[-1], biases[-1] = weights[-1] * targets.scale, targets.restore(biases[-1])
     for array in weights + biases:
         array.flags.writeable = False
     return weights, biases
@@ -43,13 +43,13 @@ def set_raw_layers(model: Model, weights: list[Array], biases: list[Array]) -> N
             raise ValueError(f"Expected finite arrays with the shapes {shapes}.")
     if targets := model.output.scaling:
         moved = weights[-1].any(axis=0) | (biases[-1] != targets.shift)
-        targets = targets.given_spread(moved)
+        targets = targets.given_scale(moved)
         model.output = replace(model.output, scaling=targets)
     if model.scaling:
-        inputs = model.scaling = model.scaling.given_spread(np.abs(weights[0]).sum(axis=1) > 0)
+        inputs = model.scaling = model.scaling.given_scale(np.abs(weights[0]).sum(axis=1) > 0)
         if inputs.shift is not None:
             biases[0] += inputs.shift @ weights[0]
-        weights[0] *= inputs.spread[:, None]
+        weights[0] *= inputs.scale[:, None]
     if targets:
         weights[-1], biases[-1] = weights[-1] * targets.factor, targets.apply(biases[-1])
     live_weights, live_biases = live_layers(model)

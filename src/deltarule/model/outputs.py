@@ -52,27 +52,50 @@ class OutputMap:
         if self.task != "regression":
             sizes.add(() if self.labels is None else self.labels.shape)
         if self.scaling:
-            sizes.add(self.scaling.spread.shape)
+            sizes.add(self.scaling.scale.shape)
         if self.errors:
             sizes.add(self.errors.centres.shape[:1])
         if sizes != {(self.prior.size,)} or not self.temperature > 0:
             raise ValueError("The labels, scaling and calibration disagree about the outputs.")
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of classes, labels or targets."""
+        return len(self.prior)
 
     def fits(self, n_outputs: int) -> bool:
         """Two classes may share one output."""
         binary = self.task == "classification" and len(self.prior) == 2
         return n_outputs == len(self.prior) or (binary and n_outputs == 1)
 
+    def numbers(self, y: Array) -> Array:
+        """A regression's outputs in the targets' own units (N, outputs)."""
+        values = self.scaling.restore(y) if self.scaling else y.astype(np.float64)
+        return np.maximum(values, 0) if self.nonnegative else values
+
+    def decisions(self, y: Array) -> Array:
+        """In the form of `Dataset.y`: class numbers, indicators or numbers."""
+        if self.task == "classification":
+            return self.class_numbers(y)
+        return self.numbers(y) if self.task == "regression" else (y > self.threshold).astype(int)
+
     def predictions(self, y: Array) -> Array:
         """Labels (N,), an indicator matrix, or numbers (N,) or (N, outputs)."""
-        if self.task == "regression":
-            values = self.scaling.restore(y) if self.scaling else y.astype(np.float64)
-            values = np.maximum(values, 0) if self.nonnegative else values
-            return values[:, 0] if y.shape[1] == 1 else values
-        if self.task == "multilabel":
-            return (y > self.threshold).astype(int)
-        assert self.labels is not None
-        return self.labels[self.class_numbers(y)]
+        values = self.decisions(y)
+        if self.labels is not None and values.ndim == 1:
+            return self.labels[values]
+        return values[:, 0] if y.shape[1] == 1 else values
+
+    def interval(self, y: Array, coverage: float) -> Array:
+        """Lower and upper bounds (N, outputs, 2)."""
+        if self.errors is None:
+            raise ValueError("`interval` needs the default model of a regression, a Tabular one.")
+        if not 0 < coverage < 1:
+            raise ValueError(f"The coverage must lie between 0 and 1, such as 0.9; got {coverage}.")
+        centre, tail = self.numbers(y), (1 - coverage) / 2
+        low = centre + np.minimum(self.errors.at(centre, tail), 0)
+        high = centre + np.maximum(self.errors.at(centre, 1 - tail), 0)
+        return np.stack([np.maximum(low, 0) if self.nonnegative else low, high], axis=-1)
 
     def class_numbers(self, y: Array) -> Array:
         numbers: Array = y.argmax(1) if y.shape[1] > 1 else (y[:, 0] > self.threshold).view(np.int8)

@@ -1,4 +1,4 @@
-"""A fitted model as plain data. Estimators, the command, views and exports all work from this."""
+"""A fitted model as plain data. Estimators, the command, reports and exports all work from this."""
 
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
+from deltarule.data.metrics import METRICS, Predictions
 from deltarule.engines import engine_for
+from deltarule.engines.interface import Data
 from deltarule.engines.parameters import Parameters
 from deltarule.model.outputs import OutputMap
-from deltarule.model.scaling import Scaling, as_inputs, not_finite
+from deltarule.model.scaling import Scaling, as_inputs, check_finite, not_finite
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
-from deltarule.tables.frames import numeric_matrix
+from deltarule.network.losses import target_matrix
 from deltarule.training.run import History
 
 ROWS_AT_A_TIME = 1 << 14  # So that a converted copy of the input stays small.
@@ -27,37 +30,41 @@ class Model:
 
     estimator: str  # The class that made it.
     settings: dict[str, Any]  # That estimator's parameters.
+    encoding: Encoding
     members: list[Parameters]
     output: OutputMap
     member_weights: list[float] = field(default_factory=lambda: [1.0])  # They add up to 1.
-    encoding: Encoding | None = None  # From a raw table to numbers.
     scaling: Scaling | None = None
+    means: Array | None = None  # Of the columns, where `fill_values` has no other source.
     history: History = field(default_factory=History)
-    columns: list[str] | None = None  # The names of the input columns, if they had any.
     target: str | None = None  # The name of the target column, if it had one.
+    class_names: list[str] | None = None  # As the training file spelt them.
+    weight_column: str | None = None
     # The guess to beat: each class's or label's share of the rows, or each target's mean. Unlike
     # the output's prior, it leaves class weights out. A converted model has none.
     baseline: Array | None = None
-    source: dict[str, Any] | None = None  # What `read_table` learnt of the training file.
+    n_rows: int | None = None  # That `train` or `tune` fitted it to,
+    held_out: dict[str, Any] | None = None  # and their score.
 
     def __post_init__(self) -> None:
         if not self.members or len(self.members) != len(self.member_weights):
             raise ValueError("A model needs at least one member, and a weight for each.")
-        widths = {member.net.n_inputs for member in self.members}
-        if self.scaling:
-            widths.add(len(self.scaling.spread))
-        if self.encoding:
-            widths.add(self.encoding.width)
-        elif self.columns:
-            widths.add(len(self.columns))
+        widths = {self.encoding.width, *(member.net.n_inputs for member in self.members)}
+        widths |= {
+            len(a)
+            for a in (self.scaling.scale if self.scaling else None, self.means)
+            if a is not None
+        }
         stages = {member.net.embedding for member in self.members}
-        if len(widths) > 1 or stages != {self.encoding.embedding if self.encoding else None}:
+        if len(widths) > 1 or stages != {self.encoding.embedding}:
             raise ValueError("The columns, scaling and members disagree about the inputs.")
         kinds = {(member.net.output.units, member.dtype) for member in self.members}
         if len(kinds) > 1 or not self.output.fits(self.net.output.units):
             raise ValueError("The members and the labels disagree about the outputs.")
-        if self.baseline is not None and self.baseline.shape != self.output.prior.shape:
-            raise ValueError("The baseline and the labels disagree about the outputs.")
+        if {len(a) for a in (self.baseline, self.class_names) if a is not None} - {
+            self.output.n_outputs
+        }:
+            raise ValueError("The baseline, names and labels disagree about the outputs.")
 
     @property
     def net(self) -> Architecture:
@@ -65,29 +72,40 @@ class Model:
         return self.members[0].net
 
     @property
-    def n_columns(self) -> int:
-        return len(self.encoding.columns) if self.encoding else self.net.n_inputs
-
-    @property
     def has_probabilities(self) -> bool:
         return self.output.task != "regression" and self.estimator != "Perceptron"
 
-    def encode(self, X: Any) -> Any:
-        """A frame, array or sparse matrix as numbers, before scaling. Frames go by column name."""
-        if self.encoding:
-            return self.encoding.transform(X)
-        return numeric_matrix(X, self.columns, self.net.n_inputs)
+    @property
+    def output_names(self) -> list[str]:
+        """A name for each class, label or target."""
+        output, count = self.output, self.output.n_outputs
+        if output.task == "classification" and output.labels is not None:
+            return self.class_names or [str(label) for label in output.labels.tolist()]
+        if count == 1:
+            return [self.target or "target"]
+        return [f"{'label' if output.task == 'multilabel' else 'output'} {c}" for c in range(count)]
 
-    def outputs(self, X: Any, layer: int = -1, n_threads: int | None = None) -> Array:
-        """The weighted mean over the members of a layer's outputs (N, units)."""
-        if not hasattr(X, "shape"):
-            X = np.asarray(X, object if self.encoding else None)  # Or one text makes all text.
-        if X.shape[0] > ROWS_AT_A_TIME:
-            X = X.tocsr() if hasattr(X, "tocsr") else X
-            rows = getattr(X, "iloc", X)
-            parts = (rows[i : i + ROWS_AT_A_TIME] for i in range(0, X.shape[0], ROWS_AT_A_TIME))
-            return np.concatenate([self.outputs(part, layer, n_threads) for part in parts])
-        encoded, engine = self.encode(X), _predicting_engine(n_threads)
+    @property
+    def fill_values(self) -> Array | None:
+        """A table of plain numbers has no encoders to impute with, so its means stand in."""
+        if self.encoding.encoders or self.encoding.schema is None:
+            return None
+        return self.scaling.shift if self.means is None and self.scaling else self.means
+
+    def encode(self, rows: Any) -> Any:
+        """Rows that `encoding.read` has given, as a matrix before scaling."""
+        X, fill = self.encoding.transform(rows), self.fill_values
+        if fill is None or not isinstance(X, np.ndarray) or (present := np.isfinite(X)).all():
+            return X
+        return np.where(present, X, fill)
+
+    def forward(self, rows: Any, layer: int = -1, n_threads: int | None = None) -> Array:
+        """The weighted mean over the members of a layer's outputs (N, units), for rows as read."""
+        if (n_rows := rows.shape[0]) > ROWS_AT_A_TIME:
+            rows = getattr(rows, "iloc", rows)
+            parts = (rows[i : i + ROWS_AT_A_TIME] for i in range(0, n_rows, ROWS_AT_A_TIME))
+            return np.concatenate([self.forward(part, layer, n_threads) for part in parts])
+        encoded, engine = self.encode(rows), _predicting_engine(n_threads)
         inputs = as_inputs(encoded, self.scaling, self.members[0].dtype)
         if len(self.members) == 1:
             y = engine.forward(self.members[0], inputs, None, layer)
@@ -100,28 +118,41 @@ class Model:
             raise not_finite(encoded)
         return y
 
-    def predict(self, X: Any, n_threads: int | None = None) -> Array:
-        return self.output.predictions(self.outputs(X, -1, n_threads))
+    def estimates(self, outputs: Array) -> Array:
+        """Numbers or probabilities (N, C). A perceptron gives 1 to the class that it picks."""
+        output = self.output
+        if output.task == "regression":
+            return output.numbers(outputs)
+        if self.has_probabilities:
+            return output.probabilities(outputs)
+        return np.eye(output.n_outputs)[output.class_numbers(outputs)]
 
-    def predict_proba(self, X: Any, n_threads: int | None = None) -> Array:
-        if not self.has_probabilities:
-            raise ValueError(f"A {self.estimator} gives no probabilities.")
-        return self.output.probabilities(self.outputs(X, -1, n_threads))
+    def network_targets(self, data: Dataset) -> Array:
+        """What the outputs should be (N, units). Two classes may share one output."""
+        t: Array = target_matrix(np, data.y, self.output.n_outputs).astype(float)
+        t = self.output.scaling.apply(t) if self.output.scaling else t
+        return t[:, -self.net.output.units :]
 
-    def interval(self, predictions: Array, coverage: float) -> Array:
-        """Lower and upper bounds, along a new last axis, around what `predict` gave."""
-        if self.output.errors is None:
-            raise ValueError(
-                f"Only a TabularRegressor gives intervals; this is a {self.estimator}."
+    def engine_data(self, data: Dataset, matrix: Any = None) -> Data:
+        """In the network's precision, with scaled targets. `matrix` saves encoding X again."""
+        dtype, X = self.members[0].dtype, self.encode(data.X) if matrix is None else matrix
+        inputs = as_inputs(X, self.scaling, dtype)
+        if matrix is None or X.dtype.itemsize > dtype.itemsize:
+            check_finite(inputs.X)
+        by_number = data.task == "classification" and self.net.output.units > 1
+        with np.errstate(over="ignore"):
+            targets = np.ascontiguousarray(
+                data.y if by_number else self.network_targets(data), dtype
             )
-        if not 0 < coverage < 1:
-            raise ValueError(f"The coverage must lie between 0 and 1, such as 0.9; got {coverage}.")
-        centre = predictions.reshape(len(predictions), len(self.output.prior))
-        tail = (1 - coverage) / 2
-        low = centre + np.minimum(self.output.errors.at(centre, tail), 0)
-        low = np.maximum(low, 0) if self.output.nonnegative else low
-        high = centre + np.maximum(self.output.errors.at(centre, 1 - tail), 0)
-        return np.stack([low, high], axis=-1).reshape(*predictions.shape, 2)
+        check_finite(targets, "y")
+        return Data(inputs, targets, None if data.weights is None else data.weights.astype(dtype))
+
+    def validation_predictions(self, metric: str, outputs: Array, data: Dataset) -> Predictions:
+        """Outputs beside the targets, in the form that this validation metric takes."""
+        if METRICS[metric].of_outputs:
+            loss = self.net.loss, self.net.loss_parameter
+            return Predictions(self.network_targets(data), outputs, data.weights, loss=loss)
+        return Predictions(data.y, self.output.decisions(outputs), data.weights)
 
 
 def record_of(model: Any) -> Model:

@@ -1,6 +1,6 @@
 """Standardising columns, kept apart from the weights."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,16 +15,16 @@ FEW_ROWS = 10  # Two rows of a first batch may agree closely by chance.
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """Scaled values are (x − shift) / spread, or 0 in a column that has no spread."""
+    """Scaled values are (x − shift) / scale, or 0 in a column that has no scale."""
 
     shift: Array | None  # None for sparse input, which centring would make dense.
-    spread: Array
+    scale: Array = field(metadata={"key": "spread"})  # Programs that read the file use that name.
     provisional: Array  # Columns whose first rows showed too little, so that later ones may widen.
 
     def __post_init__(self) -> None:
-        parts = [self.spread, self.provisional, *([] if self.shift is None else [self.shift])]
-        if any(part.shape != (self.spread.size,) for part in parts) or (self.spread < 0).any():
-            raise ValueError("The scaling needs a shift and a spread of 0 or more for each column.")
+        parts = [self.scale, self.provisional, *([] if self.shift is None else [self.shift])]
+        if any(part.shape != (self.scale.size,) for part in parts) or (self.scale < 0).any():
+            raise ValueError("The scaling needs a shift and a scale of 0 or more for each column.")
 
     @classmethod
     def fit(cls, X: Any, rows: Array, name: str = "X") -> "Scaling":
@@ -39,16 +39,16 @@ class Scaling:
         # A corner pixel is almost always 0, and dividing by its deviation would blow up the rest.
         # A target that is mostly 0 is another matter: shrinking it would shrink the loss under tol.
         nearly_constant = (sameness > NEARLY_CONSTANT) & (name == "X")
-        spread = np.where(nearly_constant, np.maximum(deviation, reach / 2), deviation)
-        spread[_is_rounding_error(reach, mean)] = 0
+        scale = np.where(nearly_constant, np.maximum(deviation, reach / 2), deviation)
+        scale[_is_rounding_error(reach, mean)] = 0
         # A shift that float32 can hold lets the engine centre float32 rows without a copy.
         with np.errstate(over="ignore"):
             short = mean.astype(np.float32)
-        shift = np.where(np.abs(short - mean) <= spread * 1e-4, short, mean)
+        shift = np.where(np.abs(short - mean) <= scale * 1e-4, short, mean)
         shift = short.astype(float) if X.dtype == np.float32 else shift
         if len(rows) < FEW_ROWS:
             return cls(shift, np.zeros(len(shift)), np.ones(len(shift), bool)).widened(X, rows)
-        return cls(shift, spread, spread == 0)
+        return cls(shift, scale, scale == 0)
 
     def widened(self, X: Any, rows: Array, settle: bool = False) -> "Scaling":
         """Let provisional columns cover these rows too. Their shift stays as it is."""
@@ -58,15 +58,15 @@ class Scaling:
         part = X if len(rows) == X.shape[0] else X[rows]
         ends = [_dense(end)[columns].astype(float) for end in (part.min(axis=0), part.max(axis=0))]
         centre = np.zeros(len(columns)) if self.shift is None else self.shift[columns]
-        reach, spread = np.abs(ends - centre).max(axis=0), self.spread.copy()
+        reach, scale = np.abs(ends - centre).max(axis=0), self.scale.copy()
         reach[_is_rounding_error(reach, centre)] = 0
-        spread[columns] = np.maximum(spread[columns], reach)
-        return Scaling(self.shift, spread, spread == 0 if settle else self.provisional)
+        scale[columns] = np.maximum(scale[columns], reach)
+        return Scaling(self.shift, scale, scale == 0 if settle else self.provisional)
 
     @cached_property
     def factor(self) -> Array:
-        usable = self.spread > 1e-30  # The factor must fit a float32.
-        factor: Array = np.divide(1, self.spread, out=np.zeros(len(self.spread)), where=usable)
+        usable = self.scale > 1e-30  # The factor must fit a float32.
+        factor: Array = np.divide(1, self.scale, out=np.zeros(len(self.scale)), where=usable)
         return factor
 
     def apply(self, X: Array) -> Array:
@@ -74,12 +74,12 @@ class Scaling:
         return scaled
 
     def restore(self, scaled: Array) -> Array:
-        raw: Array = scaled * self.spread + (0 if self.shift is None else self.shift)
+        raw: Array = scaled * self.scale + (0 if self.shift is None else self.shift)
         return raw
 
-    def given_spread(self, columns: Array) -> "Scaling":
-        """The same, but with a spread of 1 in those of `columns` that have none."""
-        return replace(self, spread=np.where(columns & (self.spread == 0), 1.0, self.spread))
+    def given_scale(self, columns: Array) -> "Scaling":
+        """The same, but with a scale of 1 in those of `columns` that have none."""
+        return replace(self, scale=np.where(columns & (self.scale == 0), 1.0, self.scale))
 
     @cached_property
     def _in_precision(self) -> dict[np.dtype[Any], tuple[Array | None, Array, bool]]:
@@ -139,6 +139,6 @@ def not_finite(X: Any, name: str = "X") -> ValueError:
     """The error for input that gave a result that is not finite."""
     values = X if isinstance(X, np.ndarray) else X.data
     if np.isnan(values).any():
-        remedy = " The Tabular models take missing values as they are." if name == "X" else ""
-        return ValueError(f"Input {name} contains NaN.{remedy}")
+        remedy = " The Tabular models take missing values; so do others, with categorical=[]."
+        return ValueError(f"Input {name} contains NaN.{remedy if name == 'X' else ''}")
     return ValueError(f"Input {name} contains infinity, or a value too large to compute with.")

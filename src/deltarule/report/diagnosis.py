@@ -8,7 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
+from deltarule.report.common import is_tabular
 from deltarule.report.evidence import (
     Comparison,
     keeps_best,
@@ -17,7 +19,6 @@ from deltarule.report.evidence import (
     with_validation,
 )
 from deltarule.report.layers import LayerHealth
-from deltarule.report.sample import Sample, is_tabular
 
 MOST_ROWS = 5000
 GAP, TIMES = 0.15, 1.5  # One error is far above another by this share, and by this factor.
@@ -34,9 +35,9 @@ class Finding:
     harmful: bool = True
 
 
-def diagnose(sample: Sample, layers: list[LayerHealth]) -> list[Finding]:
+def diagnose(sample: Evaluation, layers: list[LayerHealth]) -> list[Finding]:
     """The likeliest cause comes first."""
-    sample = sample.smaller(MOST_ROWS)
+    sample = sample.sample(MOST_ROWS)
     training, validation = with_training(sample), with_validation(sample)
     struggles = any(c.here > GAP * c.naive for c in (training, validation) if c)
     causes = [*_vanishing(layers), *_idle(layers, struggles)]
@@ -58,7 +59,7 @@ def _beside_guess(errors: Comparison) -> str:
     return f"where a constant guess has {errors.naive:.3g}"
 
 
-def _harder_rows(sample: Sample, validation: Comparison | None) -> Finding | None:
+def _harder_rows(sample: Evaluation, validation: Comparison | None) -> Finding | None:
     """A model that was kept at its best should do as well on new rows as it did in validation."""
     if not (validation and keeps_best(sample)):
         return None
@@ -74,7 +75,7 @@ def _harder_rows(sample: Sample, validation: Comparison | None) -> Finding | Non
 
 
 def _overfitting(
-    sample: Sample, training: Comparison | None, validation: Comparison | None
+    sample: Evaluation, training: Comparison | None, validation: Comparison | None
 ) -> Finding | None:
     model, evidence = sample.model, None
     if training and _far_above(training.here, training.recorded, training, training.margin):
@@ -88,7 +89,7 @@ def _overfitting(
     return Finding("Overfitting", evidence, _against_overfitting(model)) if evidence else None
 
 
-def _caught_in_time(sample: Sample, validation: Comparison | None) -> Iterator[Finding]:
+def _caught_in_time(sample: Evaluation, validation: Comparison | None) -> Iterator[Finding]:
     """Without this, a curve that turns for the worse would stand beside an all-clear."""
     if validation and keeps_best(sample) and (evidence := _turned(sample.model, validation)):
         yield Finding(
@@ -132,7 +133,7 @@ def _against_overfitting(model: Model) -> str:
 
 
 def _underfitting(
-    sample: Sample, training: Comparison | None, validation: Comparison | None, remedy: str
+    sample: Evaluation, training: Comparison | None, validation: Comparison | None, remedy: str
 ) -> Finding | None:
     model, errors = sample.model, training or validation
     if training and _far_above(training.here, training.recorded, training):
@@ -212,9 +213,9 @@ def _counts(counts: list[tuple[int, LayerHealth]]) -> str:
     return " and ".join(f"{n} of the {h.layer.units} units in {h.name}" for n, h in counts)
 
 
-def _unknown_classes(sample: Sample) -> Iterator[Finding]:
-    if sample.task == "classification" and (new := sample.classes[1][len(sample.names) :]):
-        share = (sample.classes[0] >= len(sample.names)).mean()
+def _unknown_classes(sample: Evaluation) -> Iterator[Finding]:
+    if sample.task == "classification" and (new := sample.class_names[len(sample.names) :]):
+        share = (sample.data.y >= len(sample.names)).mean()
         yield Finding(
             "Classes that the model never saw",
             f"{share:.1%} of the rows have one, such as “{new[0]}”, and count as mistakes.",

@@ -4,16 +4,18 @@ A model does not say whether it has seen these rows. So they are set beside both
 training curve and the validation curve, each in that curve's own measure.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from deltarule.data.metrics import METRICS, best_constant
+from deltarule.model.evaluation import Evaluation
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import forward, row_losses
 from deltarule.network.losses import LOSSES
-from deltarule.report.layers import network_inputs, network_targets
-from deltarule.report.sample import Sample, is_tabular
+from deltarule.report.common import is_tabular
+from deltarule.report.layers import network_inputs
 
 PROBE_ROWS, FEWEST_PROBE_ROWS = 800, 60
 
@@ -34,18 +36,18 @@ class Comparison:
         return float(self.curve[self.kept])
 
 
-def keeps_best(sample: Sample) -> bool:
+def keeps_best(sample: Evaluation) -> bool:
     model = sample.model
     stops = is_tabular(model) or model.settings.get("early_stopping")
     return bool(stops and model.history.scores)
 
 
-def with_training(sample: Sample) -> Comparison | None:
+def with_training(sample: Evaluation) -> Comparison | None:
     """Not for an ensemble, whose curve is one recipe's, under heavy dropout."""
     model, history = sample.model, sample.model.history
     if not history.losses or is_tabular(model):
         return None
-    t, weights = network_targets(sample), _weights(sample)
+    t, weights = sample.model.network_targets(sample.data), _weights(sample)
     if model.estimator == "Perceptron":
         if not history.mistakes:
             return None
@@ -60,27 +62,20 @@ def with_training(sample: Sample) -> Comparison | None:
     return _compared("loss", np.array(history.losses), -after_best, ours, naive, weights)
 
 
-def with_validation(sample: Sample) -> Comparison | None:
+def with_validation(sample: Evaluation) -> Comparison | None:
     model, scores = sample.model, np.array(sample.model.history.scores)
     if not len(scores):
         return None
-    t, weights, output = network_targets(sample), _weights(sample), model.output
-    mean = np.average(t, axis=0, weights=weights)
-    if is_tabular(model):
-        measure, curve = "squared error", -scores
-        ours, naive = (((y - t) ** 2).sum(axis=1) for y in (sample.outputs, mean))
-    elif sample.task == "regression":
-        measure, curve = "unexplained share of variance", 1 - scores
-        variance = np.where(np.ptp(sample.y, axis=0) > 0, sample.y.var(axis=0), np.inf)
-        guesses = sample.estimates, sample.y.mean(axis=0)
-        ours, naive = (((y - sample.y) ** 2 / variance).mean(axis=1) for y in guesses)
-    else:
-        measure, curve = "share of mistakes", 1 - scores
-        true = sample.y.reshape(len(t), -1)
-        answers = (output.predictions(y) for y in (sample.outputs, np.tile(mean, (len(t), 1))))
-        ours, naive = ((said.reshape(true.shape) != true).any(axis=1) for said in answers)
+    name, data = str(model.history.metric), replace(sample.data, weights=_weights(sample))
+    guess = _constant_guess(model.net, model.network_targets(data), data.weights)[1]
+    metric = METRICS[name]
+    ours, naive = (
+        metric.row_errors(model.validation_predictions(name, outputs, data))
+        for outputs in (sample.outputs, guess)
+    )
+    curve = metric.perfect - scores
     kept = int(curve.argmin()) if keeps_best(sample) else -1
-    return _compared(measure, curve, kept, ours, naive, weights)
+    return _compared(metric.error_title, curve, kept, ours, naive, data.weights)
 
 
 def _compared(
@@ -93,12 +88,12 @@ def _compared(
     return None if alike else Comparison(measure, curve, kept % len(curve), here, margin, guess)
 
 
-def _weights(sample: Sample) -> Array | None:
+def _weights(sample: Evaluation) -> Array | None:
     """Where classes were weighted in training, they get the same shares here."""
-    weights = sample.weights
+    weights = sample.data.weights
     if sample.task != "classification" or not sample.model.settings.get("class_weight"):
         return weights
-    weights = np.ones(len(sample.y)) if weights is None else weights
+    weights = np.ones(len(sample.data.y)) if weights is None else weights
     by_class = sample.model.output.prior / np.maximum(weights @ sample.truth, 1e-300)
     balanced: Array = weights * (sample.truth @ by_class)
     return balanced
@@ -106,16 +101,14 @@ def _weights(sample: Sample) -> Array | None:
 
 def _constant_guess(net: Architecture, t: Array, weights: Array | None) -> tuple[Array, Array]:
     """The last layer's sums and outputs that do best without looking at the inputs."""
-    y = np.average(t, axis=0, weights=weights)
-    if net.loss in ("absolute_error", "quantile"):
-        y = np.quantile(t, net.loss_parameter if net.loss == "quantile" else 0.5, axis=0)
+    y = best_constant(t, weights, net.loss, net.loss_parameter)
     u = np.log(np.maximum(y, 1e-12))  # Only a likelihood reads the sums.
     if net.output.activation == "logistic":
         u = (u - np.log(np.maximum(1 - y, 1e-12))) / net.output.slope
     return np.tile(u, (len(t), 1)), np.tile(y, (len(t), 1))
 
 
-def pattern_left(sample: Sample) -> float:
+def pattern_left(sample: Evaluation) -> float:
     """The share of the model's error that a quick second model removes, on rows it has not seen.
 
     Noise cannot be predicted, so this tells a weak model from a hard problem. It is 0 unless it is
@@ -123,9 +116,9 @@ def pattern_left(sample: Sample) -> float:
     """
     model = sample.model
     leans = not LOSSES[model.net.loss].estimates_mean
-    if leans or model.settings.get("class_weight") or sample.weights is not None:
+    if leans or model.settings.get("class_weight") or sample.data.weights is not None:
         return 0.0
-    sample = sample.smaller(PROBE_ROWS)
+    sample = sample.sample(PROBE_ROWS)
     stage = model.net.embedding
     X = network_inputs(sample)[:, : stage.n_plain if stage else None]
     rows = np.unique(X, axis=0, return_index=True)[1]  # A row's twin would give it away.

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from deltarule.engines.parameters import Parameters
+from deltarule.model.evaluation import Evaluation
 from deltarule.network.activations import derivative
 from deltarule.network.architecture import Layer
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import Batch, Trace, backpropagate, forward
-from deltarule.report.sample import Sample
 
 MOST_ROWS = 1000
 FLAT = 0.05  # A slope below this share of the activation's steepest passes almost nothing back.
@@ -27,35 +27,33 @@ class LayerHealth:
     saturated: int = 0  # Logistic or tanh units that are at a limit on nearly every row.
 
 
-def main_member(sample: Sample) -> Parameters:
+def main_member(sample: Evaluation) -> Parameters:
     """The member of an ensemble that counts the most."""
     return sample.model.members[int(np.argmax(sample.model.member_weights))]
 
 
-def network_inputs(sample: Sample) -> Array:
+def network_inputs(sample: Evaluation) -> Array:
     model = sample.model
-    encoded = np.asarray(model.encode(sample.frame), float)
+    encoded = np.asarray(model.encode(sample.data.X), float)
     return model.scaling.apply(encoded) if model.scaling else encoded
 
 
-def network_targets(sample: Sample) -> Array:
-    scaling = sample.model.output.scaling
-    t = scaling.apply(sample.truth) if scaling else sample.truth
-    return t[:, -sample.model.net.output.units :]  # Two classes may share one output.
-
-
-def passes(sample: Sample) -> tuple[list[Trace], list[Array]]:
+def passes(sample: Evaluation) -> tuple[list[Trace], list[Array]]:
     """The main member's forward pass, and the deltas (N, P) of each row's own loss, by layer."""
-    member, X, t = main_member(sample), network_inputs(sample), network_targets(sample)
+    member, X, t = (
+        main_member(sample),
+        network_inputs(sample),
+        sample.model.network_targets(sample.data),
+    )
     deltas = backpropagate(np, member.net, member, Batch(X, t)).deltas
     return forward(np, member.net, member, X), [delta * len(X) for delta in deltas]
 
 
-def layer_health(sample: Sample) -> list[LayerHealth]:
+def layer_health(sample: Evaluation) -> list[LayerHealth]:
     if sample.model.estimator == "Perceptron":
         raise ValueError("A perceptron has no gradients or hidden units: its step is flat.")
     layers, found = main_member(sample).net.layers, []
-    traces, deltas = passes(sample.smaller(MOST_ROWS))
+    traces, deltas = passes(sample.sample(MOST_ROWS))
     for k, (layer, trace, delta) in enumerate(zip(layers, traces, deltas, strict=True)):
         squares = (delta**2).sum(axis=1)
         sizes = squares.mean() ** 0.5, (squares * (trace.x**2).sum(axis=1)).mean() ** 0.5

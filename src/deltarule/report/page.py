@@ -11,15 +11,16 @@ import pandas as pd
 from markupsafe import Markup
 
 from deltarule import __version__, pages
+from deltarule.data.dataset import Dataset
+from deltarule.data.metrics import Scores
 from deltarule.files import PathLike, write_atomically
+from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
-from deltarule.model.scores import Scores, evaluate
-from deltarule.network.arrays import Array
 from deltarule.report import diagnosis, influence, planes, plots
 from deltarule.report.axes import ORANGE, Axes, label, legend_above
+from deltarule.report.common import shown_name
 from deltarule.report.evidence import with_training
 from deltarule.report.layers import layer_health, main_member
-from deltarule.report.sample import Sample, row_count, shown_name, used_columns
 from deltarule.report.worst import worst_rows
 
 MOST_ROWS = 100_000
@@ -51,12 +52,12 @@ def write_report(
     place: Callable[[int], str] = "row {}".format,
 ) -> None:
     """`place` says where a row of X, counted from 0, is to be found."""
-    sample = Sample.of(model, X, y, MOST_ROWS, sample_weight)
-    record = sample.model
-    scores = evaluate(record, sample.frame, sample.y, sample.weights)
+    whole = Evaluation.of(model, X, y, sample_weight)
+    sample = whole.sample(MOST_ROWS)
+    record, scores = sample.model, sample.scores
     rises = influence.importances(sample)
     layers = [] if record.estimator == "Perceptron" else layer_health(sample)
-    data = _plot_data(sample)
+    data = record, sample.data, None
     page = pages.render(
         "report.html",
         title=title,
@@ -64,10 +65,10 @@ def write_report(
         ink=INK,
         model=record,
         shapes=list(dict.fromkeys("-".join(map(str, m.net.widths)) for m in record.members)),
-        n_rows=row_count(X),
-        n_columns=len(used_columns(record)),
+        n_rows=len(whole.data),
+        n_columns=len(record.encoding.used_columns),
         scores=scores,
-        weighted=sample.weights is not None,
+        weighted=sample.data.weights is not None,
         findings=diagnosis.diagnose(sample, layers),
         learning=[*_planes(sample, data), *_learning(sample)],
         errors=list(_errors(sample, scores, data)),
@@ -79,12 +80,7 @@ def write_report(
     write_atomically(path, page.encode(errors="replace"))
 
 
-Data = tuple[Model, pd.DataFrame, Array | pd.DataFrame]  # The first arguments of a plot.
-
-
-def _plot_data(sample: Sample) -> Data:
-    y = sample.y if sample.task == "classification" else pd.DataFrame(sample.y, None, sample.names)
-    return sample.model, sample.frame, y
+Data = tuple[Model, Dataset, None]  # The first arguments of a plot.
 
 
 def _picture(
@@ -105,8 +101,8 @@ def _picture(
     return Picture(title, caption, Markup(svg))
 
 
-def _planes(sample: Sample, data: Data) -> Iterator[Picture]:
-    if planes.has_two_inputs(sample.model) and len(sample.frame.dropna()):
+def _planes(sample: Evaluation, data: Data) -> Iterator[Picture]:
+    if planes.has_two_inputs(sample.model) and len(sample.data.X.dropna()):
         yield _picture(
             "Predicted surface" if sample.task == "regression" else "Decision boundary",
             "The marks are rows. The shading is what the model predicts at each point.",
@@ -122,9 +118,9 @@ def _planes(sample: Sample, data: Data) -> Iterator[Picture]:
         )
 
 
-def _loss_beside_these_rows(sample: Sample, ax: Axes) -> Axes:
+def _loss_beside_these_rows(sample: Evaluation, ax: Axes) -> Axes:
     plots.learning_curve(sample.model, ax)
-    errors = with_training(sample.smaller(diagnosis.MOST_ROWS))
+    errors = with_training(sample.sample(diagnosis.MOST_ROWS))
     if errors and not sample.model.history.mistakes:
         ax.plot([1, max(2, len(errors.curve))], [errors.here] * 2, "--", color=ORANGE)
         legend_above(ax, ax.lines, ["training rows", "these rows, at the end"])
@@ -133,7 +129,7 @@ def _loss_beside_these_rows(sample: Sample, ax: Axes) -> Axes:
     return ax
 
 
-def _learning(sample: Sample) -> Iterator[Picture]:
+def _learning(sample: Evaluation) -> Iterator[Picture]:
     model = sample.model
     if model.history.losses:
         caption = (
@@ -148,7 +144,7 @@ def _learning(sample: Sample) -> Iterator[Picture]:
         yield _picture("Validation", caption, plots.validation_curve, model)
 
 
-def _errors(sample: Sample, scores: Scores, data: Data) -> Iterator[Picture]:
+def _errors(sample: Evaluation, scores: Scores, data: Data) -> Iterator[Picture]:
     if sample.task == "regression":
         for c, name in enumerate(sample.names[:MOST_OUTPUTS]):
             of = f": {label(name)}" if len(sample.names) > 1 else ""
@@ -161,22 +157,22 @@ def _errors(sample: Sample, scores: Scores, data: Data) -> Iterator[Picture]:
     if scores.confusion is None:
         yield _picture("Confusion, by label", caption, plots.confusion_matrix, *data)
     else:
-        counts = scores.confusion, scores.labels
+        counts = scores.confusion, scores.classes
         yield _picture("Confusion matrix", caption, plots.confusion_cells, *counts)
     if sample.model.has_probabilities:
         caption = "On the dashed line, a probability means what it says. Bars are 95% intervals."
         yield _picture("Calibration", caption, plots.calibration, *data)
 
 
-def _columns(sample: Sample, rises: "pd.Series[float]") -> Iterator[Picture]:
+def _columns(sample: Evaluation, rises: "pd.Series[float]") -> Iterator[Picture]:
     model = sample.model
     caption = "How much worse the model gets when one column is shuffled."
-    if len(rises) < len(sample.frame.columns):
+    if len(rises) < len(sample.data.X.columns):
         caption += f" The {len(rises)} that its gradients point to were tried."
     yield _picture("Importance", caption, plots.importance_bars, model, rises)
     for column in rises[rises > max(0, rises.max() / 100)].index[:MOST_EFFECTS]:
         title = f"Effect of {label(shown_name(model, column), 60)}"
-        yield _picture(title, "", plots.effect, model, sample.frame, column, names=sample.names)
+        yield _picture(title, "", plots.effect, model, sample.data, column, names=sample.names)
 
 
 def _inside(data: Data) -> Iterator[Picture]:

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltarule.data.columns import as_numbers
+from deltarule.data.dataset import as_numbers
+from deltarule.data.encoding import Encoding
 from deltarule.engines.parameters import Parameters
+from deltarule.model.evaluation import Evaluation
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
 from deltarule.network.activations import ACTIVATIONS
@@ -16,17 +18,16 @@ from deltarule.network.arrays import Array
 from deltarule.network.backprop import forward
 from deltarule.network.network import Network
 from deltarule.report.axes import MARKERS, Axes, axis, colour, finish, label, legend_above, plain
-from deltarule.report.influence import kind_of
+from deltarule.report.common import checked_output, sampled, shown_name
 from deltarule.report.layers import main_member, network_inputs
-from deltarule.report.sample import Sample, shown_name, used_columns
 
 MOST_POINTS, GRID, MOST_NAMED_CLASSES = 600, 160, 10
 _THRESHOLDS = {"logistic": 0.5, "softmax": 0.5, "step": 0.0, "tanh": 0.0}
 
 
 def has_two_inputs(model: Model) -> bool:
-    columns = used_columns(model)
-    return len(columns) == 2 and all(kind_of(model, name) == "number" for name in columns)
+    columns = model.encoding.used_columns
+    return len(columns) == 2 and all(model.encoding.kind(name) == "number" for name in columns)
 
 
 def two_unit_layer(member: Parameters) -> int | None:
@@ -40,17 +41,17 @@ def decision_boundary(
 ) -> Axes:
     """The rows, over what the model predicts at every point. For two numeric inputs."""
     sample = _sample(model, X, y)
-    record, columns = sample.model, list(sample.frame.columns)
+    record, columns = sample.model, list(sample.data.X.columns)
     if not has_two_inputs(record):
         raise ValueError("A decision boundary needs a model with two inputs, both numbers.")
 
     def outputs_at(grid: Array) -> Array:
         if isinstance(model, Network):
             return _onward(record.members[0], 0, grid)
-        return record.outputs(pd.DataFrame(grid, columns=columns))
+        return record.forward(pd.DataFrame(grid, columns=columns))
 
-    points = np.column_stack([as_numbers(sample.frame[name]) for name in columns])
-    ax = _plane(ax, sample, points, outputs_at, sample.place_of(output))
+    points = np.column_stack([as_numbers(sample.data.X[name]) for name in columns])
+    ax = _plane(ax, sample, points, outputs_at, checked_output(sample, output))
     return finish(ax, *(label(shown_name(record, name), 40) for name in columns))
 
 
@@ -62,13 +63,17 @@ def hidden_space(model: Any, X: Any, y: Any, ax: Axes | None = None, *, output: 
         raise ValueError("The hidden space can be drawn only for a hidden layer of two units.")
     points = forward(np, member.net, member, network_inputs(sample))[k].z
     ax = _plane(
-        ax, sample, points, lambda grid: _onward(member, k + 1, grid), sample.place_of(output)
+        ax,
+        sample,
+        points,
+        lambda grid: _onward(member, k + 1, grid),
+        checked_output(sample, output),
     )
     return finish(ax, "hidden unit 1", "hidden unit 2")
 
 
-def _sample(model: Any, X: Any, y: Any) -> Sample:
-    return Sample.of(_record(model, y) if isinstance(model, Network) else model, X, y, MOST_POINTS)
+def _sample(model: Any, X: Any, y: Any) -> Evaluation:
+    return sampled(_record(model, y) if isinstance(model, Network) else model, X, y, MOST_POINTS)
 
 
 def _record(network: Network, y: Any) -> Model:
@@ -84,7 +89,9 @@ def _record(network: Network, y: Any) -> Model:
     # A step's sign is its sum's, and the sum gives a smooth boundary.
     if net.output.activation == "step" and output.task == "classification":
         net = replace(net, layers=(*net.layers[:-1], replace(net.output, activation="identity")))
-    return Model("Network", {}, [Parameters(net, float, network.parameters)], output)
+    return Model(
+        "Network", {}, Encoding(net.n_inputs), [Parameters(net, float, network.parameters)], output
+    )
 
 
 def _onward(member: Parameters, first: int, z: Array) -> Array:
@@ -96,9 +103,9 @@ def _onward(member: Parameters, first: int, z: Array) -> Array:
 
 
 def _plane(
-    ax: Axes | None, sample: Sample, points: Array, outputs_at: Callable[[Array], Array], c: int
+    ax: Axes | None, sample: Evaluation, points: Array, outputs_at: Callable[[Array], Array], c: int
 ) -> Axes:
-    whole = ~np.isnan(points).any(axis=1)
+    whole = np.isfinite(points).all(axis=1)
     if not whole.any():
         raise ValueError("No row has a value in both columns.")
     low, high = points[whole].min(axis=0), points[whole].max(axis=0)
@@ -111,19 +118,19 @@ def _plane(
 
     if sample.task == "regression":
         surface = output.predictions(y).reshape(GRID, GRID, -1)[..., c]
-        ends = {"vmin": sample.y[:, c].min(), "vmax": sample.y[:, c].max()}
+        ends = {"vmin": sample.data.y[:, c].min(), "vmax": sample.data.y[:, c].max()}
         ax.contourf(*mesh, surface, 12, alpha=0.45, **ends)
-        dots = ax.scatter(across, up, c=sample.y[:, c], **style, **ends)
+        dots = ax.scatter(across, up, c=sample.data.y[:, c], **style, **ends)
         dots.set(edgecolor="w", linewidth=0.4)  # Or a well-predicted row would not show.
         bar = ax.figure.colorbar(dots, ax=ax, label=label(sample.names[c], 40))
         plain([bar.ax.yaxis.label])
         return ax
 
     if sample.task == "multilabel":
-        y, classes = y[:, [c]], sample.y[:, c]
+        y, classes = y[:, [c]], sample.data.y[:, c]
         names = [f"not {sample.names[c]}", sample.names[c]]
     else:
-        classes, names = sample.classes
+        classes, names = sample.data.y, sample.class_names
     scores = np.hstack([np.full_like(y, output.threshold), y]) if y.shape[1] == 1 else y
     _regions(ax, mesh, scores)
     present = np.unique(classes).astype(int).tolist()

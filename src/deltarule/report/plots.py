@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deltarule.data.dataset import Dataset
+from deltarule.data.metrics import METRICS
+from deltarule.model.evaluation import Evaluation, named_frame, sample_rows
 from deltarule.model.folding import live_layers
 from deltarule.model.record import Model, record_of
-from deltarule.model.scores import evaluate
 from deltarule.network.arrays import Array
 from deltarule.report import influence
 from deltarule.report.axes import (
@@ -25,16 +27,8 @@ from deltarule.report.axes import (
     logarithmic,
     plain,
 )
+from deltarule.report.common import MOST_ROWS, checked_output, sampled, shown_name
 from deltarule.report.layers import layer_health
-from deltarule.report.sample import (
-    Sample,
-    checked_targets,
-    is_tabular,
-    output_names,
-    row_count,
-    shown_name,
-    some_rows,
-)
 
 MOST_POINTS, MOST_BARS, MOST_LINES = 1000, 15, 4
 MOST_CLASSES, MOST_NUMBERED_CLASSES = 26, 10
@@ -62,12 +56,12 @@ def learning_curve(model: Any, ax: Axes | None = None) -> Axes:
 def validation_curve(model: Any, ax: Axes | None = None) -> Axes:
     """The score on the validation rows by epoch, with its best marked."""
     record = record_of(model)
-    scores, best = np.array(record.history.scores), np.argmax
+    scores = np.array(record.history.scores)
     if not len(scores):
         raise ValueError("This model had no validation rows. Fit with early_stopping or X_val.")
-    name = "R²" if record.output.task == "regression" else "accuracy"
-    if is_tabular(record):
-        scores, best, name = -scores, np.argmin, "squared error"
+    metric = METRICS[str(record.history.metric)]
+    name = metric.title if metric.perfect else metric.error_title
+    scores, best = (scores, np.argmax) if metric.perfect else (-scores, np.argmin)
     ax = _by_epoch(axis(ax), scores, ORANGE)
     mark = ax.plot(best(scores) + 1, scores[best(scores)], "o", color=ORANGE)
     legend_above(ax, mark, [f"best, at epoch {best(scores) + 1}"])
@@ -82,16 +76,14 @@ def _by_epoch(ax: Axes, values: Any, shade: str) -> Axes:
 
 def confusion_matrix(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """Rows by true and predicted class. For multilabel targets, each label's hits and misses."""
-    record = record_of(model)
-    if record.output.task == "regression":
+    evaluation = Evaluation.of(model, X, y)
+    if evaluation.task == "regression":
         raise ValueError("A confusion matrix is for classes. Plot `residuals` for a regressor.")
-    true = checked_targets(record, y, row_count(X))
-    if record.output.task == "classification":
-        scores = evaluate(record, X, true)
-        return confusion_cells(scores.confusion, scores.labels, ax)
-    said, true = record.predict(X) == 1, true == 1
+    if evaluation.task == "classification":
+        return confusion_cells(evaluation.scores.confusion, evaluation.scores.classes, ax)
+    said, true = evaluation.predictions.predicted == 1, evaluation.data.y == 1
     cases = said & true, ~said & true, said & ~true, ~said & ~true
-    counts, names = np.column_stack([case.sum(axis=0) for case in cases]), output_names(record, y)
+    counts, names = np.column_stack([case.sum(axis=0) for case in cases]), evaluation.names
     kept = _largest(counts[:, 1] + counts[:, 2], MOST_NUMBERED_CLASSES)
     outcomes, right = ["found", "missed", "false\nalarm", "rightly\nabsent"], [1, 0, 0, 1]
     return _cells(axis(ax), counts[kept], [label(names[c]) for c in kept], outcomes, right)
@@ -139,7 +131,7 @@ def _cells(ax: Axes, counts: Array, rows: list[str], columns: list[str], right: 
 
 def calibration(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """How often what the model gives some probability comes true, with 95% intervals."""
-    sample = Sample.of(model, X, y)
+    sample = sampled(model, X, y)
     if not sample.model.has_probabilities:
         raise ValueError(f"A {sample.model.estimator} gives no probabilities to calibrate.")
     p, true, subject = sample.estimates, sample.truth, "a label"
@@ -179,11 +171,11 @@ def residuals(model: Any, X: Any, y: Any, ax: Axes | None = None, *, output: int
 
 
 def _numbers(model: Any, X: Any, y: Any, output: int) -> tuple[Array, Array, str]:
-    sample = Sample.of(model, X, y, MOST_POINTS)
+    sample = sampled(model, X, y, MOST_POINTS)
     if sample.task != "regression":
         raise ValueError("This plot is for regressors. Plot `confusion_matrix` for a classifier.")
-    c = sample.place_of(output)
-    return sample.estimates[:, c], sample.y[:, c], label(sample.names[c])
+    c = checked_output(sample, output)
+    return sample.estimates[:, c], sample.data.y[:, c], label(sample.names[c])
 
 
 def _scatter(ax: Axes, x: Array, y: Array) -> Axes:
@@ -195,7 +187,7 @@ def _scatter(ax: Axes, x: Array, y: Array) -> Axes:
 
 def importances(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """The columns whose shuffling raises the error the most."""
-    sample = Sample.of(model, X, y)
+    sample = sampled(model, X, y)
     return importance_bars(sample.model, influence.importances(sample), ax)
 
 
@@ -222,8 +214,12 @@ def effect(
     Of many classes or outputs, those that change the most are drawn. `names` renames them.
     """
     record, column = record_of(model), str(column)
-    kind, values, means = influence.effect(record, some_rows(record, X, 20_000)[0], column)
-    task, names = record.output.task, names or output_names(record)
+    rows = X.X if isinstance(X, Dataset) else record.encoding.read(X)
+    if not rows.shape[0]:
+        raise ValueError("There are no rows to show.")
+    frame = named_frame(record, getattr(rows, "iloc", rows)[sample_rows(rows, MOST_ROWS)])
+    kind, values, means = influence.effect(record, frame, column)
+    task, names = record.output.task, names or record.output_names
     binary = task == "classification" and len(names) == 2
     drawn = [1] if binary else _largest(np.ptp(means, axis=0), MOST_LINES).tolist()
     measure = "probability" if record.has_probabilities else "predicted share"
@@ -257,7 +253,7 @@ def effect(
 
 def gradient_sizes(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """How large a row's deltas and weight gradients are in each layer, on a log scale."""
-    layers, ax = layer_health(Sample.of(model, X, y)), axis(ax)
+    layers, ax = layer_health(sampled(model, X, y)), axis(ax)
     sizes = np.array([(layer.delta, layer.gradient) for layer in layers])
     sizes = np.where(sizes > 0, sizes, np.nan)
     handles = ax.plot(sizes[:, 0], "o-", color=BLUE) + ax.plot(sizes[:, 1], "s-", color=ORANGE)
@@ -271,7 +267,7 @@ def gradient_sizes(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
 
 def unit_health(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """The share of each hidden layer's units that are working, dead or saturated."""
-    layers = layer_health(Sample.of(model, X, y))[:-1]
+    layers = layer_health(sampled(model, X, y))[:-1]
     if not layers:
         raise ValueError("This network has no hidden layer.")
     idle = np.array([(h.dead / h.layer.units, h.saturated / h.layer.units) for h in layers]).T
@@ -296,7 +292,7 @@ def weight_images(
     record = record_of(model)
     W = live_layers(record)[0][0]
     height, width = shape or (math.isqrt(len(W)),) * 2
-    if record.encoding or height * width != len(W):
+    if record.encoding.encoders or height * width != len(W):
         raise ValueError(f"The model's inputs are not the pixels of a {height} × {width} image.")
     tiles = W.T[:most] / np.maximum(np.abs(W.T[:most]).max(axis=1, keepdims=True), 1e-30)
     across = math.ceil(len(tiles) / max(1, math.isqrt(len(tiles) * 2 // 3)))

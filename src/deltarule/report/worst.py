@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from deltarule.model.evaluation import Evaluation
 from deltarule.network.arrays import Array
 from deltarule.report.axes import label
-from deltarule.report.sample import Sample, shown_name
+from deltarule.report.common import shown_name
 
 MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 10, 6, 40
 
@@ -19,13 +20,13 @@ class Worst(NamedTuple):
     n_answers: int  # How many headings come before the input columns.
 
 
-def worst_rows(sample: Sample, columns: list[str], place: Callable[[int], str]) -> Worst:
+def worst_rows(sample: Evaluation, columns: list[str], place: Callable[[int], str]) -> Worst:
     """With the first few of `columns`. Of a classifier, only mistakes are listed."""
     find = {"regression": _numbers, "multilabel": _labels, "classification": _classes}[sample.task]
     rows, answers = find(sample)
     columns = columns[:MOST_COLUMNS]
-    inputs = [sample.frame[name].iloc[rows] for name in columns]
-    cells = [[place(int(row)) for row in sample.rows[rows]], *answers.values(), *inputs]
+    inputs = [sample.data.X[name].iloc[rows] for name in columns]
+    cells = [[place(int(row)) for row in sample.data.ids[rows]], *answers.values(), *inputs]
     headings = ["where", *answers, *(label(shown_name(sample.model, name)) for name in columns)]
     table = [[_text(cell) for cell in row] for row in zip(*cells, strict=True)]
     return Worst(headings, table, 1 + len(answers))
@@ -36,13 +37,13 @@ def _largest(badness: Array, wrong: Array) -> Array:
     return rows[np.argsort(-badness[rows], kind="stable")[:MOST_ROWS]]
 
 
-def _numbers(sample: Sample) -> tuple[Array, dict[str, Any]]:
+def _numbers(sample: Evaluation) -> tuple[Array, dict[str, Any]]:
     """Of several outputs, each row shows its worst, measured in that output's own deviations."""
-    deviations = sample.y.std(axis=0)
-    errors = np.abs(sample.y - sample.estimates) / np.where(deviations > 0, deviations, 1)
+    deviations = sample.data.y.std(axis=0)
+    errors = np.abs(sample.data.y - sample.estimates) / np.where(deviations > 0, deviations, 1)
     rows = _largest(errors.max(axis=1), errors.any(axis=1))
     outputs = errors[rows].argmax(axis=1)
-    true, predicted = sample.y[rows, outputs], sample.estimates[rows, outputs]
+    true, predicted = sample.data.y[rows, outputs], sample.estimates[rows, outputs]
     which = {"output": [sample.names[c] for c in outputs]} if len(sample.names) > 1 else {}
     # Enough decimals for three digits of the error, however large the values are beside it.
     decimals = np.maximum(0, 2 - np.floor(np.log10(np.abs(true - predicted)))).astype(int)
@@ -53,16 +54,16 @@ def _numbers(sample: Sample) -> tuple[Array, dict[str, Any]]:
     }
 
 
-def _labels(sample: Sample) -> tuple[Array, dict[str, Any]]:
-    said, true = sample.model.output.predictions(sample.outputs) == 1, sample.y == 1
+def _labels(sample: Evaluation) -> tuple[Array, dict[str, Any]]:
+    said, true = sample.predictions.predicted == 1, sample.data.y == 1
     rows = _largest(((sample.estimates - true) ** 2).sum(axis=1), (said != true).any(axis=1))
     names = np.array(sample.names, object)
     sides = {"missed": true & ~said, "false alarm": said & ~true}
     return rows, {k: [", ".join(names[row]) or "–" for row in v[rows]] for k, v in sides.items()}
 
 
-def _classes(sample: Sample) -> tuple[Array, dict[str, Any]]:
-    (true, names), said = sample.classes, sample.model.output.class_numbers(sample.outputs)
+def _classes(sample: Evaluation) -> tuple[Array, dict[str, Any]]:
+    true, names, said = sample.data.y, sample.class_names, sample.predictions.predicted
     scores = sample.estimates if sample.model.has_probabilities else sample.outputs
     scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
     rows = _largest(scores.max(axis=1) - (scores * sample.truth).sum(axis=1), said != true)

@@ -1,9 +1,9 @@
-"""Searching for better settings, on Optuna.
+"""Searching for better hyperparameters, on Optuna.
 
 tuning   the whole job: search, score on unseen rows, fit on all
 study    the loop of trials, and its storage
 spaces   what is searched
 trials   one trial
 runners  where trials run
-choice   which settings the trials speak for
+choice   picking the best trial's hyperparameters
 """

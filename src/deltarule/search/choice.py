@@ -1,4 +1,4 @@
-"""Which settings the trials speak for."""
+"""Pick the best trial's hyperparameters, if they clearly beat the default."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ CONFIDENCE = 0.975  # The share of resamples of the rows on which the default mu
 MOST_ADDED_RECIPES = 3
 
 
-class Tried(NamedTuple):
+class TrialRecord(NamedTuple):
     number: int
     values: Settings  # Empty for the default.
     outcome: Outcome
@@ -35,10 +35,16 @@ def objective(problem: Problem, default: Array, residuals: Array) -> float:
     return error_of((default + residuals) / 2 if problem.is_tabular else residuals)
 
 
-def choose(problem: Problem, tried: Sequence[Tried]) -> Choice:
-    """The best of the complete trials, whose first is the default, if it is clearly better."""
+def choose(problem: Problem, tried: Sequence[TrialRecord], unseen: Array | None = None) -> Choice:
+    """The best of the complete trials, whose first is the default, if it is clearly better.
+
+    The errors of the `unseen` rows, on which the choice will be scored, have no say.
+    """
+    if unseen is not None:
+        seen = ~np.isin(problem.validated[problem.kept], unseen)
+        tried = [t._replace(outcome=t.outcome._replace(residuals=_mixed([t])[seen])) for t in tried]
     default, *others = tried
-    chosen = _best_team(default, others) if problem.is_tabular else [min(tried, key=_error)]
+    chosen = _best_ensemble(default, others) if problem.is_tabular else [min(tried, key=_error)]
     mixed = _mixed(chosen)
     if not _beyond_noise(_by_row(_mixed([default])) - _by_row(mixed)):
         return Choice({}, _error(default), default.outcome.fit_seconds)
@@ -55,24 +61,24 @@ def _beyond_noise(gains: Array) -> bool:
     return bool((totals > 0).mean() >= CONFIDENCE)
 
 
-def _best_team(default: Tried, others: list[Tried]) -> list[Tried]:
+def _best_ensemble(default: TrialRecord, others: list[TrialRecord]) -> list[TrialRecord]:
     """Add to the default, one at a time, the recipe that lowers the mix's error most."""
-    team = [default]
-    while others and len(team) <= MOST_ADDED_RECIPES:
-        errors = [error_of(_mixed([*team, other])) for other in others]
-        if min(errors) > 0.999 * error_of(_mixed(team)):
+    chosen = [default]
+    while others and len(chosen) <= MOST_ADDED_RECIPES:
+        errors = [error_of(_mixed([*chosen, other])) for other in others]
+        if min(errors) > 0.999 * error_of(_mixed(chosen)):
             break
-        team.append(others.pop(int(np.argmin(errors))))
-    return team
+        chosen.append(others.pop(int(np.argmin(errors))))
+    return chosen
 
 
-def _mixed(trials: Sequence[Tried]) -> Array:
+def _mixed(trials: Sequence[TrialRecord]) -> Array:
     residuals = np.array([trial.outcome.residuals for trial in trials])
     mixed: Array = np.average(residuals, axis=0, weights=best_mix(residuals))
     return mixed
 
 
-def _error(trial: Tried) -> float:
+def _error(trial: TrialRecord) -> float:
     return error_of(_mixed([trial]))
 
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import optuna
 import pandas as pd
@@ -15,13 +14,14 @@ from optuna.trial import TrialState
 
 from deltarule import clock
 from deltarule.files import PathLike
-from deltarule.search.choice import Choice, Tried, choose, error_of, objective
+from deltarule.search.choice import Choice, TrialRecord, choose, error_of, objective
 from deltarule.search.runners import runner_for
 from deltarule.search.spaces import MLP_SPACE, TABULAR_SPACE
 from deltarule.search.trials import PRUNING_POINTS, Outcome, Problem, run_trial
+from deltarule.workflow.holdout import seed_of
 
 DEFAULTS_SHARE = 0.3  # Of the time, beyond which the default's trial is hurried.
-FINISHING = 2.3  # Fits to the search's rows that scoring and the last fit will cost.
+VERSION = 2  # Of the storage.
 TRIALS_BEFORE_PRUNING, PRUNED_SHARE = 4, 0.3
 
 
@@ -32,7 +32,7 @@ class Search:
         for trial in study.get_trials(states=[TrialState.RUNNING]):  # It was killed.
             study.tell(trial.number, state=TrialState.FAIL)
         self.tried = [
-            Tried(trial.number, trial.params, _unpacked(trial.user_attrs["outcome"]))
+            TrialRecord(trial.number, trial.params, _unpacked(trial.user_attrs["outcome"]))
             for trial in study.trials
             if "outcome" in trial.user_attrs
         ]
@@ -44,20 +44,24 @@ class Search:
         return float(clock.now() - self._started)
 
     @property
-    def complete(self) -> list[Tried]:
+    def complete(self) -> list[TrialRecord]:
         return [trial for trial in self.tried if trial.outcome.state == "complete"]
 
-    def run(self, limit: float, most_trials: float, report: Callable[[Choice], None]) -> Choice:
-        """Try settings while there is time to, and to fit the chosen ones afterwards."""
+    def run(
+        self, limit: float, most_trials: float, finishing: float, report: Callable[[Choice], None]
+    ) -> Choice:
+        """Try settings while there is time to, and for `finishing` more fits of the chosen ones."""
         if not self.complete:
-            outcome = run_trial(self.problem, {}, limit * DEFAULTS_SHARE, ())
+            outcome = run_trial(
+                self.problem, {}, limit * min(DEFAULTS_SHARE, 1 / (1 + finishing)), ()
+            )
             if outcome.state == "diverged":
                 raise ValueError("The starting settings diverge. Try a smaller learning rate.")
             self._tell(self.study.ask(), outcome)
         choice, runner = choose(self.problem, self.complete), runner_for(self.problem)
         report(choice)
         while True:
-            left = limit - self.seconds - FINISHING * choice.fit_seconds
+            left = limit - self.seconds - finishing * choice.fit_seconds
             quickest = min(trial.outcome.seconds for trial in self.complete)
             wanted = len(self.tried) + len(runner.busy) < most_trials and left > quickest
             if wanted and len(runner.busy) < runner.capacity:
@@ -92,7 +96,7 @@ class Search:
         return np.quantile(curves, PRUNED_SHARE, axis=0).tolist() if enough else []
 
     def _tell(self, trial: optuna.Trial, outcome: Outcome) -> None:
-        self.tried.append(Tried(trial.number, trial.params, outcome))
+        self.tried.append(TrialRecord(trial.number, trial.params, outcome))
         trial.set_user_attr("outcome", _packed(outcome))
         self.study.set_user_attr("seconds", self.seconds)
         value, default = None, self.complete[0].outcome.residuals
@@ -111,21 +115,21 @@ def opened(problem: Problem, path: PathLike | None) -> Iterator[Search]:
     try:
         storage = _storage(Path(path)) if path else None
         study = optuna.create_study(storage=storage, study_name="deltarule", load_if_exists=True)
-        cells = pd.util.hash_pandas_object(
-            problem.frame.assign(_target=problem.y.array), index=False
-        )
-        parts = problem.weights, problem.groups, problem.times, [*problem.categorical], problem.seed
-        settings = type(problem.estimator).__name__, problem.estimator._settings()
-        identity = joblib.hash([cells.to_numpy(), parts, settings])
+        identity = problem.estimator._identity(problem.data.fingerprint())
+        if "identity" in study.user_attrs and study.user_attrs.get("version") != VERSION:
+            raise ValueError(
+                f"The search in {path} is from another release of deltarule, whose trials were "
+                "validated on other rows, so it cannot go on. The file is unchanged: name another."
+            )
         if study.user_attrs.get("identity", identity) != identity:
             raise ValueError(
                 f"The search in {path} is of other data or other settings. "
                 "Delete it to start afresh, or name another file."
             )
+        study.set_user_attr("version", VERSION)
         study.set_user_attr("identity", identity)
-        seed = (
-            problem.seed + len(study.trials)
-        ) % 2**32  # Or a resumed search would repeat itself.
+        # A resumed search has another seed, or it would repeat itself.
+        seed = (seed_of(problem.estimator) + len(study.trials)) % 2**32
         study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
         yield Search(problem, study)
     finally:

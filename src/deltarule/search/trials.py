@@ -1,50 +1,42 @@
 """One trial."""
 
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from sklearn.base import clone, is_classifier
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import clone
 
 from deltarule import clock
+from deltarule.data.dataset import Dataset
+from deltarule.data.metrics import residuals
 from deltarule.data.splits import fold_numbers
-from deltarule.data.targets import strata_of
+from deltarule.data.targets import class_weights, row_weights
 from deltarule.estimators.base import Estimator
-from deltarule.estimators.mlp_fitting import unattended
-from deltarule.estimators.tabular import BaseTabular
-from deltarule.estimators.untidy import fit_on_table
+from deltarule.model.evaluation import Evaluation
 from deltarule.network.arrays import Array
 from deltarule.training.run import Callback, DivergenceError, Progress
+from deltarule.workflow.holdout import fit_clone, seed_of
 
 Settings = dict[str, Any]
 
 FOLDS = 5
-ROWS_FOR_ONE_FOLD = 5000  # With fewer, an MLP's trial is validated on every fold in turn.
+ROWS_FOR_ONE_FOLD = 5000  # With fewer, an MLP's trial is validated on every fold.
 MOST_RESIDUALS = 100_000  # Kept of each trial.
 PRUNING_POINTS = (0.5, 0.7, 0.85)  # Shares of the first fit at which a trial may be given up.
 
 
 @dataclass(frozen=True)
 class Problem:
-    """An estimator and rows to fit it to. `groups` and `times` are whole-number codes."""
+    """A seeded estimator, and the rows that its trials see."""
 
     estimator: Estimator
-    frame: pd.DataFrame
-    y: "pd.Series[Any]"
-    weights: Array | None
-    groups: Array | None
-    times: Array | None
-    categorical: Sequence[str]
-    tidy: bool  # Whether an MLP can take all the rows as they are.
-    seed: int
+    data: Dataset
 
     @property
     def is_tabular(self) -> bool:
-        return isinstance(self.estimator, BaseTabular)
+        return self.estimator._is_tabular
 
     def settings(self, values: Settings) -> Settings:
         """A point in the space as the estimator's parameters. No values are the default."""
@@ -53,48 +45,47 @@ class Problem:
         others = {name: value for name, value in values.items() if name not in ("width", "depth")}
         return {"hidden_layer_sizes": (values["width"],) * values["depth"], **others}
 
-    def take(self, rows: Array) -> Self:
-        arrays = {name: getattr(self, name) for name in ("weights", "groups", "times")}
-        taken: Any = {name: array[rows] for name, array in arrays.items() if array is not None}
-        return replace(self, frame=self.frame.iloc[rows], y=self.y.iloc[rows], **taken)
+    @cached_property
+    def weights(self) -> Array | None:
+        """As training weighs the rows, 1 on average."""
+        by_class = class_weights(
+            vars(self.estimator).get("class_weight"), self.data, self.data.weights
+        )
+        weights = row_weights(self.data, by_class)
+        return None if weights is None else weights / weights[weights > 0].mean()
 
-    def splits(self) -> list[tuple[Self, Self]]:
-        """Training and held-out parts, for each fold. With times, the latest fold comes first."""
-        y = self.y.to_numpy()
-        strata = strata_of(y, numeric=not is_classifier(self.estimator))
-        random = np.random.RandomState([self.seed, len(y)])
-        folds = fold_numbers(len(y), FOLDS, random, strata, self.groups, self.times)
-        return [
-            (self.take(np.flatnonzero(folds != fold)), self.take(np.flatnonzero(folds == fold)))
-            for fold in range(folds.max(), -1, -1)
-        ]
+    @cached_property
+    def folds(self) -> list[Array]:
+        """An MLP's validation rows. With times, only the latest."""
+        data = self.data
+        folds = fold_numbers(
+            data, FOLDS, np.random.RandomState([seed_of(self.estimator), len(data)])
+        )
+        several = len(data) < ROWS_FOR_ONE_FOLD and data.times is None
+        return [np.flatnonzero(folds == f) for f in np.unique(folds)[0 if several else -1 :]]
 
-    def fit(
-        self, settings: Settings, seconds: float | None, *callbacks: Callback, **validation: Any
-    ) -> Estimator:
-        """`seconds` hurries a Tabular model. `validation` is an MLP's `X_val` and `y_val`."""
-        estimator: Estimator = clone(self.estimator).set_params(**settings, callbacks=callbacks)
-        with unattended():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            if self.is_tabular:
-                estimator.set_params(time_limit=seconds, categorical=self.categorical or None)
-                estimator.fit(self.frame, self.y, self.weights, self.groups, self.times)
-            else:
-                table = self.frame, self.y, self.categorical, self.tidy
-                fit_on_table(estimator, *table, sample_weight=self.weights, **validation)
-        estimator.set_params(callbacks=self.estimator.callbacks)
-        return estimator
+    @cached_property
+    def validated(self) -> Array:
+        """The rows that each trial has a prediction for, in its order."""
+        if not self.is_tabular:
+            return np.concatenate(self.folds)
+        return np.arange(len(self.data)) if self.weights is None else np.flatnonzero(self.weights)
 
-    def residuals(self, classes: Array | None, predicted: Array) -> Array:
-        """(N, C), from numbers or probabilities, scaled so that their mean square is weighted."""
-        true = self.y.to_numpy()[:, None]
-        if classes is not None:
-            true = true == classes
-        residuals: Array = predicted.reshape(len(true), -1) - true
-        if self.weights is None:
-            return residuals
-        weighted: Array = residuals * np.sqrt(self.weights[:, None] / self.weights.mean())
-        return weighted
+    @property
+    def kept(self) -> slice:
+        """Those of them whose residuals are kept."""
+        return slice(None, None, -(-len(self.validated) * self.data.n_outputs // MOST_RESIDUALS))
+
+    def residuals(self, estimates: Array) -> Array:
+        rows, weights = self.validated[self.kept], self.weights
+        estimates = estimates.reshape(len(estimates), -1)[self.kept]
+        found = residuals(estimates, self.data.y[rows], None if weights is None else weights[rows])
+        return found.astype(np.float32)
+
+
+def with_settings(estimator: Estimator, settings: Settings) -> Estimator:
+    changed: Estimator = clone(estimator).set_params(**settings)
+    return changed
 
 
 class Outcome(NamedTuple):
@@ -111,7 +102,7 @@ class _GiveUp(Exception):
 
 
 @dataclass
-class _Judge(Callback):
+class _Pruner(Callback):
     """Ends a trial that is out of time, or whose score is under the bar at a pruning point."""
 
     deadline: float
@@ -137,40 +128,22 @@ class _Judge(Callback):
 
 def run_trial(problem: Problem, values: Settings, seconds: float, bars: Sequence[float]) -> Outcome:
     """Try one point. The default must finish, so it is hurried and never given up."""
-    started, settings = clock.now(), problem.settings(values)
-    judge = _Judge(started + seconds if values else np.inf, bars, [])
+    started, data = clock.now(), problem.data
+    template = with_settings(problem.estimator, problem.settings(values))
+    pruner = _Pruner(started + seconds if values else np.inf, bars, [])
+    fit = partial(fit_clone, template, quiet=True, callbacks=[pruner])
     try:
         if problem.is_tabular:
-            estimator = problem.fit(settings, None if values else seconds, judge)
-            parts = [problem.residuals(estimator.model_.output.labels, estimator.out_of_fold_)]
-            recipes, work = estimator.recipes_, 1.0
+            estimator = fit(data, seconds=None if values else seconds)
+            estimates, recipes, work = [estimator.out_of_fold_], estimator.recipes_, 1.0
         else:
-            several = len(problem.y) < ROWS_FOR_ONE_FOLD and problem.times is None
-            splits = problem.splits()[: None if several else 1]
-            parts = [_validated(*split, settings, judge, problem) for split in splits]
-            recipes, work = [], len(splits) * (1 - 1 / FOLDS)
+            estimates, recipes, work = [], [], len(problem.folds) * (1 - 1 / FOLDS)
+            for rows in problem.folds:  # It is watched on them only if it will not stop by that.
+                held, watched = data.take(rows), len(rows) > 1 and not template.early_stopping
+                model = fit(data.without(rows), validation=held if watched else None).model_
+                estimates.append(Evaluation(model, held).estimates)
     except (_GiveUp, DivergenceError) as reason:
         state = "diverged" if isinstance(reason, DivergenceError) else str(reason)
-        return Outcome(state, clock.now() - started, judge.curve)
-    residuals, taken = np.concatenate(parts), clock.now() - started
-    residuals = residuals[:: -(-residuals.size // MOST_RESIDUALS)].astype(np.float32)
-    return Outcome("complete", taken, judge.curve, residuals, taken / work, recipes)
-
-
-def _validated(
-    train: Problem, held: Problem, settings: Settings, judge: _Judge, whole: Problem
-) -> Array:
-    """An MLP's residuals on one fold."""
-    # Its model may not have seen every class. It is watched only if it will not stop by that.
-    classify, stops = is_classifier(train.estimator), train.estimator.early_stopping
-    watched = not stops and (not classify or held.y.isin(train.y).all())
-    validation = {"X_val": held.frame, "y_val": held.y} if watched and len(held.y) > 1 else {}
-    model = train.fit(settings, None, judge, **validation).model_
-    if model.output.labels is None:
-        return held.residuals(None, model.predict(held.frame))
-    classes = np.unique(whole.y.to_numpy())
-    probabilities = np.zeros((len(held.y), len(classes)))
-    probabilities[:, np.searchsorted(classes, model.output.labels)] = model.predict_proba(
-        held.frame
-    )
-    return held.residuals(classes, probabilities)
+        return Outcome(state, clock.now() - started, pruner.curve)
+    errors, taken = problem.residuals(np.concatenate(estimates)), clock.now() - started
+    return Outcome("complete", taken, pruner.curve, errors, taken / work, recipes)

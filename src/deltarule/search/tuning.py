@@ -9,32 +9,41 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from deltarule.data.columns import grouping
-from deltarule.data.targets import rows_that_count, sample_weights
-from deltarule.estimators.base import Estimator, target_name
+from deltarule.data.dataset import Dataset
+from deltarule.data.metrics import Scores
+from deltarule.data.targets import weighted
+from deltarule.estimators.base import Estimator
 from deltarule.estimators.mlp_fitting import BaseMLP
 from deltarule.estimators.rules import NONE, POSITIVE, check, either, whole
 from deltarule.estimators.tabular import BaseTabular
-from deltarule.estimators.untidy import is_tidy
 from deltarule.extras import require
 from deltarule.files import PathLike
-from deltarule.model.scores import Scores, evaluate
-from deltarule.search.choice import Choice
-from deltarule.search.trials import Problem, Settings
-from deltarule.tables.frames import as_frame
+from deltarule.search.choice import Choice, choose
+from deltarule.search.trials import Problem, Settings, with_settings
+from deltarule.tables.options import listed
+from deltarule.workflow.holdout import fit_and_score, held_out_rows, seed_of
 
 FEWEST_ROWS = 25
+
+OnTrial = Callable[[pd.DataFrame, float], None]
 
 
 @dataclass(frozen=True)
 class Tuning:
     """What `tune` found.
 
-    estimator: fitted to all the rows with the chosen settings.
-    settings: those settings, for `set_params`. Empty if nothing clearly beat the default.
-    scores: of a model with those settings, on a fifth of the rows that the search never saw.
-    trials: each one's state, seconds, validation error and values. The first is the default.
-    importances: each searched setting's share in the differences between trials.
+    Attributes
+    ----------
+    estimator : estimator
+        The one given, with the chosen hyperparameters, fitted to all the rows.
+    settings : dict
+        Those hyperparameters, for `set_params`. Empty if nothing clearly beat the default.
+    scores : Scores
+        `rows`, `model` and `baseline`, on the rows that `train` would hold out.
+    trials : DataFrame
+        Each trial's state, seconds, validation error and values. The first is the default.
+    importances : dict
+        Each hyperparameter's share in the differences between trials.
     """
 
     estimator: Any
@@ -56,69 +65,102 @@ def tune(
     categorical: Sequence[str] = (),
     storage: PathLike | None = None,
     max_trials: int | None = None,
-    on_trial: Callable[[pd.DataFrame, float], None] | None = None,
+    on_trial: OnTrial | None = None,
 ) -> Tuning:
-    """Search a Tabular model's or an MLP's settings and fit the best, in about `time_limit` s.
+    """Search for better hyperparameters within a time limit, and fit the best to all the rows.
 
-    `estimator` gives the default to beat, and is left as it is. X is a frame or a dense array, and
-    y one column. `groups` and `time` are as for a Tabular model's `fit`. With a `storage` file, a
-    killed search carries on where it was. With an active Dask client, trials run on its workers.
-    `on_trial` is given the trials so far, and the best validation error.
+    With an active Dask client, trials run on its workers.
+
+    Parameters
+    ----------
+    estimator : a Tabular model, or an MLP with the solver "adam" or "sgd"
+        The default to beat. It is left as it is.
+    X, y, sample_weight, groups, time
+        As for a Tabular model's `fit`. Of Dask input, the trials see a sample.
+    time_limit : float
+        Seconds, for the search and the last fits together.
+    categorical : list of column names, optional
+        Added to the estimator's own.
+    storage : path, optional
+        A SQLite file of the trials, from which a killed search resumes.
+    max_trials : int, optional
+    on_trial : callable, optional
+        Given the trials so far, and the best validation error.
+
+    Returns
+    -------
+    Tuning
+        With the fitted `estimator`, its `settings` and held-out `scores`, the `trials`, and the
+        hyperparameters' `importances`.
+
+    Examples
+    --------
+    >>> found = tune(TabularRegressor(), X, y, time_limit=300)
+    >>> found.settings, found.scores.model, found.estimator.predict(X_new)
     """
-    require("optuna", "tune", "Tuning")
+    _check(estimator, time_limit, max_trials)
+    rest = y, sample_weight, groups, time
+    if added := listed(categorical):
+        added = [*dict.fromkeys(listed(estimator.categorical) + added)]
+        estimator = with_settings(estimator, {"categorical": added})
+    data = clone(estimator)._dataset(X, *rest)
+    if (
+        data.schema is None
+        and not np.isfinite(data.X if isinstance(data.X, np.ndarray) else 0).all()
+    ):
+        estimator = with_settings(estimator, {"categorical": []})  # So that an MLP imputes.
+        data = clone(estimator)._dataset(X, *rest)
+    return tune_dataset(estimator, weighted(data, None), time_limit, storage, max_trials, on_trial)
+
+
+def tune_dataset(
+    estimator: Estimator,
+    data: Dataset,
+    time_limit: float,
+    storage: PathLike | None,
+    max_trials: int | None,
+    on_trial: OnTrial | None,
+) -> Tuning:
+    _check(estimator, time_limit, max_trials)
     from deltarule.search.study import opened
 
-    rules = {"time_limit": POSITIVE, "max_trials": either(whole(1), NONE)}
-    check({"time_limit": time_limit, "max_trials": max_trials}, rules)
-    problem = _problem(estimator, X, y, sample_weight, groups, time, categorical)
-    searched, unseen = problem.splits()[0]
-    with opened(searched, storage) as search:
+    if len(data) < FEWEST_ROWS:
+        raise ValueError(f"Tuning needs at least {FEWEST_ROWS} rows; there are {len(data)}.")
+    # A lone held-out fold is kept from every trial. Where each fold is scored, none can be, so
+    # each is scored with the settings that the other folds' errors choose.
+    folds, rows = held_out_rows(estimator, data), data.in_memory()
+    seeded = with_settings(estimator, {"random_state": seed_of(estimator), "callbacks": None})
+    problem = Problem(seeded, rows.without(folds[0]) if len(folds) == 1 else rows)
+    finishing = (
+        (len(folds) + 1 - sum(map(len, folds)) / len(data)) * data.n_rows / len(problem.data)
+    )
+    with opened(problem, storage) as search:
 
         def report(choice: Choice) -> None:
             if on_trial:
                 on_trial(search.table(), choice.error)
 
-        settings = search.run(time_limit, max_trials or inf, report).settings
+        settings = search.run(time_limit, max_trials or inf, finishing, report).settings
         importances = search.importances()
 
+    by_fold = (
+        [settings]
+        if len(folds) == 1
+        else [choose(problem, search.complete, held).settings for held in folds]
+    )
     # The time that remains is a guard, generous enough not to hurry fits that the search planned.
-    left = max(time_limit - search.seconds, time_limit / 4)
-    scored = searched.fit(settings, left)
-    scores = evaluate(scored.model_, unseen.frame, unseen.y, unseen.weights)
-    return Tuning(problem.fit(settings, left), settings, scores, search.table(), importances)
+    left = 2 * max(time_limit - search.seconds, time_limit / 4) if problem.is_tabular else None
+    estimators = [with_settings(seeded, each) for each in (*by_fold, settings)]
+    fitted, scores = fit_and_score(estimators, data, folds, seconds=left, quiet=True)
+    fitted.set_params(random_state=estimator.random_state, callbacks=estimator.callbacks)
+    assert scores is not None
+    return Tuning(fitted, settings, scores, search.table(), importances)
 
 
-def _problem(
-    estimator: Estimator,
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    groups: Any,
-    time: Any,
-    categorical: Sequence[str],
-) -> Problem:
+def _check(estimator: Estimator, time_limit: float, max_trials: int | None) -> None:
+    require("optuna", "tune", "Tuning")
+    rules = {"time_limit": POSITIVE, "max_trials": either(whole(1), NONE)}
+    check({"time_limit": time_limit, "max_trials": max_trials}, rules)
     if not isinstance(estimator, BaseTabular | BaseMLP) or vars(estimator).get("solver") == "lbfgs":
         raise ValueError("Tuning is for a Tabular model, or an MLP with the solver adam or sgd.")
     estimator._check_parameters()
-    frame = as_frame(X)
-    if np.shape(y) != (len(frame),):
-        raise ValueError(
-            f"Tuning needs one target for each of {len(frame)} rows; y is {np.shape(y)}."
-        )
-    if isinstance(estimator, BaseTabular):  # Refuse a bad target now, not within a trial.
-        estimator._targets(y, len(frame))
-    else:
-        estimator._targets(y, len(frame), None, None)
-    weights = sample_weights(sample_weight, len(frame))
-    rows = rows_that_count(weights, len(frame))
-    if len(rows) < FEWEST_ROWS:
-        raise ValueError(f"Tuning needs at least {FEWEST_ROWS} rows; there are {len(rows)}.")
-    codes = grouping(frame, groups, time)
-    frame = frame.drop(columns=groups) if isinstance(groups, str) else frame
-    # Every trial must have the same folds, and a resumed search the same rows held out.
-    seed = estimator.random_state if isinstance(estimator.random_state, int) else 0
-    categorical = [*categorical, *(vars(estimator).get("categorical") or ())]
-    seeded = clone(estimator).set_params(random_state=seed)
-    target = pd.Series(np.asarray(y), name=target_name(y))
-    tidy = is_tidy(frame, categorical)
-    return Problem(seeded, frame, target, weights, *codes, categorical, tidy, seed).take(rows)

@@ -1,12 +1,19 @@
-"""Files to frames, and frames to numbers."""
+"""A user's file or frame as a data frame of numbers, booleans, dates and text.
 
-from deltarule.tables.table import (
-    ReadOptions,
-    Table,
-    TableError,
-    find_column,
-    load_table,
-    read_table,
-)
+table       the whole job
+source      from a path to bytes, and to text
+delimited, bulk, workbooks, records, arrays, frames
+            from each family of formats to `Cells`
+layout, rows
+            where the table lies, and which of its rows are data
+names       what its columns are called
+columns, distinct, numbers, dates, missing
+            how their values are written
+schema      what is remembered for the next table
+"""
+
+from deltarule.tables.names import find_column
+from deltarule.tables.options import ReadOptions, TableError
+from deltarule.tables.table import Table, load_table, read_table
 
 __all__ = ["ReadOptions", "Table", "TableError", "find_column", "load_table", "read_table"]

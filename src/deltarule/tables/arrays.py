@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from deltarule.extras import require
 from deltarule.files import PathLike
-from deltarule.tables.cells import Cells, Request, spell_column
+from deltarule.tables.cells import Cells, Request, spell
+from deltarule.tables.frames import usual_types
 from deltarule.tables.options import NoRowsError, TableError, check_shape, check_size, quote
 from deltarule.tables.source import UNPACKING_ERRORS, read_bytes, unpack
 
@@ -30,7 +31,7 @@ def read_array(data: bytes, path: PathLike, request: Request) -> Cells:
     if labels is None and IDX_MAGIC.match(data):
         labels = standard_labels(Path(path))
         if labels is None and request.schema is None:
-            raise TableError("Its labels are not beside it under the standard name. Give --labels.")
+            raise TableError("Its labels are not beside it under the standard name. Give `labels`.")
     if labels is None:
         return _to_cells(items, None)
     try:
@@ -101,11 +102,11 @@ def _to_cells(items: NDArray[Any], labels: NDArray[Any] | None) -> Cells:
         names = [f"pixel{at + 1}" if items.ndim > 2 else "" for at in range(frame.shape[1])]
     header_rows = 1 if items.dtype.names else 0
     if labels is None:
-        return Cells(_usual_types(frame), names, header_rows)
+        return Cells(usual_types(frame), names, header_rows)
     if labels.size != len(frame):
-        raise TableError(f"It has {len(frame):,} rows but {labels.size:,} labels. Check --labels.")
+        raise TableError(f"It has {len(frame):,} rows but {labels.size:,} labels. Check `labels`.")
     frame[len(names)] = labels.ravel().astype(labels.dtype.newbyteorder("="))
-    return Cells(_usual_types(frame), [*names, "label"], header_rows, label=len(names))
+    return Cells(usual_types(frame), [*names, "label"], header_rows, label=len(names))
 
 
 def read_parquet(data: bytes) -> Cells:
@@ -125,16 +126,6 @@ def read_parquet(data: bytes) -> Cells:
     except (pa.ArrowException, OSError) as error:
         raise TableError(f"It is not a whole Parquet file ({error}). Save it again.") from None
     frame = frame.loc[:, [not name.startswith("__index_level_") for name in frame]]
-    return Cells(_usual_types(frame.set_axis(range(frame.shape[1]), axis=1)), list(frame))
-
-
-def _usual_types(frame: pd.DataFrame) -> pd.DataFrame:
-    """Numbers, truth values and dates as they are; anything else is read like a CSV's text."""
-    for at, dtype in frame.dtypes.items():
-        if dtype.kind == "M":
-            frame[at] = pd.to_datetime(frame[at], utc=True).dt.tz_localize(None).dt.as_unit("us")
-        elif dtype.kind == "m":
-            frame[at] = frame[at].dt.total_seconds()
-        elif dtype.kind not in "iufb":
-            frame[at] = spell_column(frame[at])
-    return frame
+    nested = [field.name for field in table.schema if pa.types.is_nested(field.type)]
+    frame[nested] = frame[nested].map(spell)
+    return Cells(usual_types(frame.set_axis(range(frame.shape[1]), axis=1)), list(frame))

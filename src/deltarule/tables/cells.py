@@ -1,21 +1,26 @@
 """What every format is turned into: a rectangle of cells whose meaning is still open."""
 
+import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from deltarule.tables.options import ReadOptions
+from deltarule.tables.options import ReadOptions, quote
 from deltarule.tables.schema import Schema
 
 # In any letter case these are gaps in every column. The words further down may be real
-# categories, so they are gaps only among numbers, dates and truth values.
+# categories, so they are gaps only among numbers, dates and booleans.
 GAPS = frozenset(
     {"", "?", "na", "n/a", "nan", "null", "<na>", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
 GAPS_AMONG_VALUES = GAPS | {"none", "nat", "n.a.", "nil", "missing", "-", "--", "–", "—", ".", ".."}
+_NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.ASCII)
 
 
 class Exact(str):
@@ -46,6 +51,12 @@ class Cells:
     separator: str | None = None
     decimal: str | None = None  # The mark of those columns that were parsed in bulk.
     reread: Callable[[list[int]], pd.DataFrame] | None = None
+    original: pd.DataFrame | None = None  # The user's frame, if they come from one.
+    categorical: Collection[int] = ()  # Columns whose type says that they are text.
+
+    @property
+    def in_memory(self) -> bool:
+        return self.original is not None
 
     def place(self, row: int) -> str:
         return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
@@ -64,6 +75,12 @@ def spell(value: object) -> str:
     """A typed value as the text that a spreadsheet would show."""
     if isinstance(value, str):
         return value
+    if isinstance(value, np.number | np.bool_) and value.dtype.kind != "m":
+        value = value.item()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, Decimal):
+        return Exact(value)
     if value is None or value is pd.NA or value is pd.NaT:
         return ""
     if isinstance(value, bool):
@@ -73,9 +90,27 @@ def spell(value: object) -> str:
     return str(value).removesuffix(" 00:00:00")
 
 
+def distinct_texts(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
+    """Each row's place in a list of the column's values as text. The last is "", for missing."""
+    try:
+        places, values = pd.factorize(column.array)
+    except TypeError:
+        raise TypeError(
+            f"The column {quote(column.name)} holds lists or dicts: each argument must be a string "
+            "or a number."
+        ) from None
+    return np.where(places < 0, len(values), places), [*map(spell, values.tolist()), ""]
+
+
 def spell_column(column: pd.Series) -> pd.Series:
-    values = column.astype(object).where(column.notna(), None)
-    return pd.Series([spell(value) for value in values], dtype=object)
+    places, texts = distinct_texts(column)
+    return pd.Series(np.array(texts, object)[places], dtype=object)
+
+
+def loose_key(text: str) -> str | Decimal:
+    """The same for texts that differ only in letter case, or are one number, as 007 and 7.0 are."""
+    text = clean(text).casefold().removesuffix(" 00:00:00")
+    return Decimal(text) if _NUMERAL.fullmatch(text) else text
 
 
 def clean(cell: str) -> str:

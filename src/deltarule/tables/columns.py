@@ -1,4 +1,4 @@
-"""What each column holds: numbers, truth values, dates, times or text.
+"""What each column holds: numbers, booleans, dates, times or text.
 
 A column that can be read in two ways waits for the others, which may show the file's habit.
 """
@@ -6,7 +6,7 @@ A column that can be read in two ways waits for the others, which may show the f
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -16,41 +16,47 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltarule.tables.cells import GAPS, GAPS_AMONG_VALUES, Cells, Request, spell
-from deltarule.tables.dates import read_dates, read_day_numbers, read_times
+from deltarule.tables.dates import epoch_seconds, read_dates, read_day_numbers, read_times
 from deltarule.tables.distinct import Column, Mask
-from deltarule.tables.numbers import Reading, is_code, parse_number, read_numbers
-from deltarule.tables.options import TableError, quote
+from deltarule.tables.frames import zone_name
+from deltarule.tables.missing import code_values
+from deltarule.tables.numbers import Reading, is_code, read_numbers
+from deltarule.tables.options import AmbiguousColumnError, TableError, quote
 from deltarule.tables.schema import Style
 
-_TRUTH = {"true": 1.0, "false": 0.0}
-_TRUTH_IF_EXPECTED = _TRUTH | dict.fromkeys(("1", "1.0", "t", "y", "yes"), 1.0)
-_TRUTH_IF_EXPECTED |= dict.fromkeys(("0", "0.0", "f", "n", "no"), 0.0)
+_BOOLEANS = {"true": 1.0, "false": 0.0}
+_BOOLEANS_IF_EXPECTED = _BOOLEANS | dict.fromkeys(("1", "1.0", "t", "y", "yes"), 1.0)
+_BOOLEANS_IF_EXPECTED |= dict.fromkeys(("0", "0.0", "f", "n", "no"), 0.0)
 _INITIALS = set("ynmft")  # Of yes, no, male, female or false, and true.
 _EMPTY = Reading(np.empty(0), Style("empty"))
 _TRIAL = 100  # Distinct cells that rule a kind out before the whole column is parsed.
 
 
-def _read_truth(texts: Sequence[str], words: dict[str, float] = _TRUTH) -> list[Reading]:
+def _read_booleans(texts: Sequence[str], words: dict[str, float] = _BOOLEANS) -> list[Reading]:
     return [Reading(np.array([words.get(t.lower(), np.nan) for t in texts]), Style("boolean"))]
 
 
 _READERS: dict[str, Callable[[Sequence[str]], list[Reading]]] = {
     "number": read_numbers,
-    "boolean": _read_truth,
+    "boolean": _read_booleans,
     "date": read_dates,
     "time": read_times,
 }
+READY_TYPES = {"number": "iuf", "time": "iuf", "boolean": "b", "date": "M"}  # Of NumPy, by kind.
+# A model takes all three as numbers, so a later table may write one as another.
+_ALSO_READ_AS = {"number": ["boolean", "time"], "time": ["number"]}
 
 
 class ColumnReader:
     """Reads the columns of one file, and keeps the style of each in `styles`."""
 
-    def __init__(self, cells: Cells, request: Request, missing: Collection[str]) -> None:
+    def __init__(
+        self, cells: Cells, request: Request, missing: list[str], codes: Mapping[str, list[str]]
+    ) -> None:
+        """The user's codes for a missing value are `missing` everywhere, and `codes` by column."""
         self.cells, self.request, self.notes = cells, request, request.notes
         self.stored = request.schema.columns if request.schema else {}
-        self.missing = set(missing)
-        numbers = filter(None, map(parse_number, missing))
-        self.missing_numbers = [n.comma if np.isnan(n.point) else n.point for n in numbers]
+        self.missing, self.codes = missing, codes
         self.styles: dict[str, Style] = {}
 
     def read(self, positions: dict[str, int], text: Collection[str]) -> pd.DataFrame:
@@ -65,7 +71,10 @@ class ColumnReader:
         written = self.cells.written(list(unread.values()))
         for name, at in unread.items():
             column = Column.of(name, written[at], self.cells.place)
-            filled, readings = (column, []) if name in text else self._readings(column)
+            if not self.cells.in_memory:
+                column.check_length()
+            is_text = name in text or (at in self.cells.categorical and name not in self.stored)
+            filled, readings = (column, []) if is_text else self._readings(column)
             if len(readings) > 1:
                 waiting.append((filled, readings))
             elif readings:
@@ -75,6 +84,8 @@ class ColumnReader:
         chosen = [(column, self._choose(column, readings)) for column, readings in waiting]
         values |= {column.name: self._finish(column, reading) for column, reading in chosen}
         self.styles = {name: self.styles[name] for name in positions}
+        for name in self.codes.keys() & positions.keys():
+            self.styles[name] = replace(self.styles[name], codes=self.codes[name])
         if all(column is None for column in values.values()):  # Images stay one block.
             return frame.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
         ordered = {n: frame[at] if values[n] is None else values[n] for n, at in positions.items()}
@@ -83,20 +94,33 @@ class ColumnReader:
     def _is_ready(self, name: str, column: pd.Series) -> bool:
         """Whether the column already holds values, and of the kind that is expected."""
         kind = _kind_of(column)
-        if kind == "number" and self.cells.reread and name not in self.stored:
+        if stored := self.stored.get(name):
+            return column.dtype.kind in READY_TYPES.get(stored.kind, "")
+        if kind == "number" and self.cells.reread and not self.cells.in_memory:
             values = column.to_numpy()  # Huge ones may be identifiers that lost their last digits.
             return not (np.fmax.reduce(values) >= 2**53 or np.fmin.reduce(values) <= -(2**53))
-        return kind is not None and kind == self.stored.get(name, Style(kind)).kind
+        return kind is not None
+
+    def _codes(self, name: str) -> list[str]:
+        return [*self.missing, *self.codes.get(name, ())]
+
+    def _code_values(self, name: str) -> list[float]:
+        return code_values(self._codes(name), self.stored.get(name, self.styles[name]))
 
     def _finish_typed(self, name: str, column: pd.Series) -> Any:
         """The column's final values, or None where it has them already."""
         kind = _kind_of(column) or "text"
         decimal = self.cells.decimal if column.dtype.kind == "f" else None
-        self.styles[name] = Style(kind, decimal)
+        zone = self.stored[name].zone if name in self.stored else zone_name(column.dtype)
+        self.styles[name] = Style(kind, decimal, zone=zone)
+        if kind == "date":
+            times = column.dt.tz_convert(zone) if zone and column.dt.tz else column
+            return self._finish_dates(name, times.dt.tz_localize(None).to_numpy(), column)
         if kind != "number":
             return None
-        self._compare_units(name)
-        if column.dtype.kind != "f" and not self.missing_numbers:
+        if not self.cells.in_memory:  # A frame's numbers may well be those that we read.
+            self._compare_units(name)
+        if column.dtype.kind != "f" and not self._codes(name):
             return None
         numbers = column.to_numpy()
         return None if (final := self._finish_numbers(name, numbers)) is numbers else final
@@ -106,12 +130,12 @@ class ColumnReader:
         stored = self.stored.get(column.name)
         if stored and stored.kind == "text":
             return column, []
-        known = [*self.missing, *(stored.missing if stored else ())]
+        known = [*self._codes(column.name), *(stored.missing if stored else ())]
         filled = column.without(column.words_among(GAPS_AMONG_VALUES) + known)
         if stored and stored.kind == "empty":  # It taught the model nothing.
             return filled.without(filled.texts), [_EMPTY]
         if stored:
-            return filled, self._expected_readings(filled, stored.kind)
+            return filled, self._expected_readings(filled, stored)
         if not filled.texts:
             only_gaps = len(column.words_among(GAPS)) == len(column.texts)
             return filled, [_EMPTY] if only_gaps else []
@@ -127,21 +151,25 @@ class ColumnReader:
                     return filled, [] if is_codes and _all_digits(filled.texts) else readings
         return filled, []
 
-    def _expected_readings(self, column: Column, kind: str) -> list[Reading]:
-        if kind == "boolean":
-            readings = _read_truth(column.texts, _TRUTH_IF_EXPECTED)
-        else:
-            readings = _READERS[kind](column.texts)
-        if kind == "date" and not readings:
-            readings = read_day_numbers(column.texts)
-        readings = self._best(column, readings)
-        strays = pd.isna(readings[0].values) if readings else np.ones(len(column.texts), bool)
-        if column.share(strays) > 0.5:
-            raise TableError(
-                f"Column {quote(column.name)} held {kind}s in training, but here it has "
-                f"{column.example(strays)}. Correct it, or name it with --missing."
-            )
-        return readings
+    def _expected_readings(self, column: Column, stored: Style) -> list[Reading]:
+        first_strays = None
+        for kind in stored.kind, *_ALSO_READ_AS.get(stored.kind, ()):
+            if kind == "date":
+                readings = read_dates(column.texts, stored.zone) or read_day_numbers(column.texts)
+            elif kind == stored.kind == "boolean":
+                readings = _read_booleans(column.texts, _BOOLEANS_IF_EXPECTED)
+            else:
+                readings = _READERS[kind](column.texts)
+            readings = self._best(column, readings)
+            strays = pd.isna(readings[0].values) if readings else np.ones(len(column.texts), bool)
+            if column.share(strays) <= 0.5:
+                return readings
+            first_strays = strays if first_strays is None else first_strays
+        assert first_strays is not None
+        raise TableError(
+            f"Column {quote(column.name)} held {stored.kind}s in training, but here it has "
+            f"{column.example(first_strays)}. Correct it, or name it with `missing`."
+        )
 
     def _best(self, column: Column, readings: list[Reading]) -> list[Reading]:
         """Those that fit the most cells."""
@@ -152,10 +180,11 @@ class ColumnReader:
                 if self.request.options.date_order:
                     return readings
                 gained = pd.isna(other.values) & ~pd.isna(readings[0].values)
-                raise TableError(
+                raise AmbiguousColumnError(
+                    column.name,
                     f"Column {quote(column.name)} mixes two orders of day and month: "
                     f"{column.example(gained)} and {column.example(lost)}. Correct it, or give "
-                    "--date-order dmy or mdy to read the dates in the other order as missing."
+                    '`date_order="dmy"` or "mdy" to read the dates in the other order as missing.',
                 )
         return [reading for reading in readings if _count(reading) == _count(readings[0])]
 
@@ -185,11 +214,12 @@ class ColumnReader:
                 f"{_show(fitting, differ)}, in the style of the other columns."
             )
             return fitting
-        flag = "--decimal" if kind == "number" else "--date-order"
-        choices = [f"{flag} {r.style.convention!r} for {_show(r, differ)}" for r in readings]
-        raise TableError(
+        option = "decimal" if kind == "number" else "date_order"
+        choices = [f"`{option}={r.style.convention!r}` for {_show(r, differ)}" for r in readings]
+        raise AmbiguousColumnError(
+            column.name,
             f"Column {quote(column.name)} is ambiguous: it has {column.example(differ)}. "
-            f"Give {', or '.join(choices)}."
+            f"Give {', or '.join(choices)}.",
         )
 
     def _is_as_stored(self, name: str, style: Style, habits: set[str | None]) -> bool:
@@ -199,7 +229,7 @@ class ColumnReader:
         if style.kind == "date":  # The same order, with the same mark between day and month.
             return str(style.date_format)[:5] == str(stored.date_format)[:5]
         return (
-            self.cells.separator == schema.separator
+            (self.cells.in_memory or self.cells.separator == schema.separator)
             and style.thousands in (None, stored.thousands)
             and habits <= {other.decimal for other in self.stored.values()}
         )
@@ -213,13 +243,23 @@ class ColumnReader:
             )
         missing = list(compress(column.texts, strays))[:20]
         self.styles[column.name] = replace(reading.style, missing=missing)
-        values = column.spread(reading.values)
+        values = column.by_row(reading.values)
         if kind == "boolean":
             return pd.array(values, dtype="boolean") if pd.isna(values).any() else values == 1
+        if kind == "date":
+            return self._finish_dates(column.name, values)
         if kind == "number" and column.texts:
             self._compare_units(column.name)
             return self._finish_numbers(column.name, values)
-        return values
+        return np.where(np.isin(values, self._code_values(column.name)), np.nan, values)
+
+    def _finish_dates(self, name: str, clock: NDArray[Any], typed: pd.Series | None = None) -> Any:
+        """A column of one zone keeps it. With a schema, times are by the stored zone's clock."""
+        times, zone = pd.Series(clock), self.styles[name].zone
+        if zone and name not in self.stored:
+            times = times.dt.tz_localize(zone) if typed is None else typed
+        codes = self._code_values(name)
+        return times.mask(np.isin(epoch_seconds(clock), codes)) if codes else times
 
     def _compare_units(self, name: str) -> None:
         now, before = self.styles[name].unit, self.stored.get(name, self.styles[name]).unit
@@ -242,7 +282,7 @@ class ColumnReader:
                 f"Column {quote(name)}: {infinite.sum():,} of its cells were infinite and became "
                 f"missing, first on {self.cells.place(int(infinite.argmax()))}."
             )
-        if (gaps := infinite | np.isin(numbers, self.missing_numbers)).any():
+        if (gaps := infinite | np.isin(numbers, self._code_values(name))).any():
             return np.where(gaps, np.nan, numbers)
         if numbers.dtype == np.float64 and (numbers[:_TRIAL] % 1 == 0).all():
             whole = (numbers % 1 == 0).all() and np.abs(numbers).max() <= 2**53
@@ -259,7 +299,7 @@ class ColumnReader:
         else:
             literal = words & {"NA"} if words and _are_initials(column.texts) else set()
         gaps = sorted(words - literal)
-        column = column.without({"", *gaps, *self.missing})
+        column = column.without({"", *gaps, *self._codes(column.name)})
         texts = column.texts
         if stored and stored.digits:  # A spreadsheet drops the zeros in front.
             texts = [text.zfill(stored.digits) if text.isdecimal() else text for text in texts]
@@ -273,7 +313,7 @@ class ColumnReader:
         )
         if not (literally or stored):
             self._note_on_text(column, texts, gaps)
-        return column.spread_text(texts)
+        return column.text_by_row(texts)
 
     def _note_on_text(self, column: Column, texts: list[str], gaps: list[str]) -> None:
         name = quote(column.name)
@@ -281,11 +321,11 @@ class ColumnReader:
             before, after = next(p for p in zip(column.texts, texts, strict=True) if p[0] != p[1])
             self.notes.append(
                 f"Column {name}: ignored letter case, reading {quote(before)} as {quote(after)}. "
-                f"If it matters, give --text {name}."
+                f"If it matters, give `text={name}`."
             )
         if "NA" in gaps:
             self.notes.append(
-                f"Column {name}: read 'NA' as missing. To keep it, give --text {name}."
+                f"Column {name}: read 'NA' as missing. To keep it, give `text={name}`."
             )
         spellings: dict[str, str] = {}
         for text in texts if len(texts) <= _TRIAL else ():

@@ -3,9 +3,13 @@
 import re
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta, timezone
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
 from deltarule.tables.numbers import Reading
@@ -15,6 +19,9 @@ from deltarule.tables.schema import Style
 _EAST_ASIAN = re.compile(
     r"(\d{4})(?:[년年] ?|\. )(\d\d?)[월月.] ?(\d\d?)[일日.]?(?: (?:(오전|오후) )?(\d[\d:]+))?"
 )
+# A quarter or a week, as pandas writes them. Each stands for its first day.
+_PERIOD = re.compile(r"(\d{4})-?Q([1-4])|(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")
+_OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)?$")
 LOOKS_LIKE_DATE = re.compile(
     r"(?:[A-Za-z]{3,9},? )?"  # A weekday.
     r"(?:\d{1,4}([-/.])\d\d?\1\d{1,4}|\d{4}[-/]\d\d|\d\d?/\d{4}"
@@ -28,23 +35,35 @@ _DAY_AND_MONTH = re.compile(r"^%[dm](\W)%[dm]")
 _ATTEMPTS = 8  # A column may mix a few formats, such as days with and without a time.
 
 
-def read_dates(texts: Sequence[str]) -> list[Reading]:
-    """One reading for each order of day, month and year that gives other dates."""
-    if any(map(_EAST_ASIAN.fullmatch, texts[:_ATTEMPTS])):
+def epoch_seconds(times: NDArray[Any]) -> NDArray[np.float64]:
+    """Seconds since 1970, with NaN for a missing time."""
+    seconds: NDArray[np.float64] = (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return seconds
+
+
+def read_dates(texts: Sequence[str], zone: str | None = None) -> list[Reading]:
+    """One reading for each order of day, month and year that gives other dates.
+
+    A time that has an offset from UTC is read by the clock of `zone`, or else by its own.
+    """
+    if any(_EAST_ASIAN.fullmatch(text) or _PERIOD.fullmatch(text) for text in texts[:_ATTEMPTS]):
         texts = list(map(_with_hyphens, texts))
     cells = pd.Series(texts, dtype=object)
-    readings = [_read_in_order(cells, "dmy")]
+    readings = [_read_in_order(cells, "dmy", zone)]
     if readings[0].style.date_format is None or not _is_plain(cells, readings[0]):
-        readings.append(_read_in_order(cells, "mdy"))
+        readings.append(_read_in_order(cells, "mdy", zone))
         if any(re.match(r"\d\d-\d\d-\d\d\b", text) for text in texts[:_ATTEMPTS]):
-            readings.append(_read_in_order(cells, "ymd"))
+            readings.append(_read_in_order(cells, "ymd", zone))
     distinct = {reading.values.tobytes(): reading for reading in reversed(readings)}
     if len(distinct) == 1 and readings[0].style.convention and len(readings) > 1:
-        return [Reading(readings[0].values, Style("date"))]  # 01/01/2020 proves no order.
+        style = replace(readings[0].style, date_format=None)  # 01/01/2020 proves no order.
+        return [Reading(readings[0].values, style)]
     return [reading for reading in reversed(distinct.values()) if reading.style.date_format]
 
 
 def _with_hyphens(text: str) -> str:
+    if period := _PERIOD.fullmatch(text):
+        return period[3] or f"{period[1]}-{3 * int(period[2]) - 2:02}-01"
     if not (found := _EAST_ASIAN.fullmatch(text)):
         return text
     year, month, day, half, time = found.groups("")
@@ -57,22 +76,42 @@ def _is_plain(cells: pd.Series, reading: Reading) -> bool:
     return str(reading.style.date_format).startswith("%Y") and not pd.isna(reading.values).any()
 
 
-def _read_in_order(cells: pd.Series, order: str) -> Reading:
+def _read_in_order(cells: pd.Series, order: str, zone: str | None) -> Reading:
     values = np.full(len(cells), np.datetime64("NaT", "us"))
-    formats, left = [], cells
+    formats, offsets, left = [], set[int](), cells
     for _ in range(_ATTEMPTS):
         if left.empty:
             break
         if form := _guess_format(left.iloc[0], order):
             parsed = pd.to_datetime(left, format=form, errors="coerce", utc=True, cache=False)
             fits = parsed.notna().to_numpy()
-            values[left.index[fits]] = parsed[fits].dt.tz_localize(None).to_numpy("datetime64[us]")
+            times = parsed[fits]
+            if "%z" in form.lower():
+                minutes = _offsets(left[fits])
+                offsets.update(minutes.unique().tolist())
+                own_clock = times + pd.to_timedelta(minutes, "min")
+                times = times.dt.tz_convert(zone) if zone else own_clock
+            values[left.index[fits]] = times.dt.tz_localize(None).to_numpy("datetime64[us]")
             formats += [form] if fits.any() else []
             left = left[~fits] if fits[0] else left[~fits].iloc[1:]
         else:
             left = left.iloc[1:]
     ordered = [form for form in formats if _DAY_AND_MONTH.match(form) or form[:2] == "%y"]
-    return Reading(values, Style("date", date_format=next(iter(ordered + formats), None)))
+    if zone is None and len(offsets) == 1:
+        zone = str(timezone(timedelta(minutes=offsets.pop())))
+    form = next(iter(ordered + formats), None)
+    return Reading(values, Style("date", date_format=form, zone=zone))
+
+
+def _offsets(times: pd.Series) -> pd.Series:
+    """Each time's offset from UTC, in minutes."""
+
+    def minutes(ending: str) -> int:
+        sign, hours, rest = found.groups("0") if (found := _OFFSET.search(ending)) else "+00"
+        return int(f"{sign}1") * (60 * int(hours) + int(rest))
+
+    endings = times.str[-6:]
+    return endings.map({ending: minutes(ending) for ending in endings.unique()}).astype(int)
 
 
 def _guess_format(text: str, order: str) -> str | None:
@@ -92,11 +131,12 @@ def _guess_format(text: str, order: str) -> str | None:
 
 
 def read_day_numbers(texts: Sequence[str]) -> list[Reading]:
-    """For a column known to hold dates: 20240131, or a spreadsheet's count of days."""
+    """For a column known to hold dates: 20240131, a year, or a spreadsheet's count of days."""
     numbers = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce")
     seconds = (numbers.where(numbers.between(10_000, 80_000)) * 86_400).round()
     counted = pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds, unit="s")
-    compact = pd.Series(texts, dtype=object).where(numbers >= 10**7)
+    compact = pd.Series(texts, dtype=object)
+    compact = compact.where(numbers >= 10**7, (compact + "0101").where(numbers.between(1500, 2200)))
     dates = counted.fillna(pd.to_datetime(compact, format="%Y%m%d", errors="coerce"))
     return [Reading(dates.to_numpy("datetime64[us]"), Style("date"))]
 

@@ -29,14 +29,16 @@ class Column:
     def of(cls, name: str, written: pd.Series, place: Callable[[int], str]) -> Self:
         spellings = np.asarray(written.unique()).tolist()
         texts = [clean(cell) for cell in spellings]
-        column = cls(name, written, place, spellings, texts, np.ones(len(texts), dtype=bool))
-        if max(map(len, texts)) > MAX_CELL_LENGTH:
-            long = np.array([len(text) > MAX_CELL_LENGTH for text in texts])
+        return cls(name, written, place, spellings, texts, np.ones(len(texts), dtype=bool))
+
+    def check_length(self) -> None:
+        if max(map(len, self.texts)) > MAX_CELL_LENGTH:
+            long = np.array([len(text) > MAX_CELL_LENGTH for text in self.texts])
             raise TableError(
-                f"Column {quote(name)} has a cell longer than the limit of {MAX_CELL_LENGTH:,} "
-                f"characters: {column.example(long)}. Shorten it, or remove the column."
+                f"Column {quote(self.name)} has a cell longer than the limit of "
+                f"{MAX_CELL_LENGTH:,} characters: {self.example(long)}. Shorten it, or remove "
+                "the column."
             )
-        return column
 
     @cached_property
     def codes(self) -> NDArray[np.intp]:
@@ -54,11 +56,11 @@ class Column:
         kept[self.kept] = stays
         return replace(self, texts=list(compress(self.texts, stays)), kept=kept)
 
-    def spread(self, values: NDArray[Any]) -> Any:
+    def by_row(self, values: NDArray[Any]) -> Any:
         """From a value for each text to one for each row."""
         return pd.api.extensions.take(values, self.codes, allow_fill=True)
 
-    def spread_text(self, texts: list[str]) -> Any:
+    def text_by_row(self, texts: list[str]) -> Any:
         if texts == self.spellings and self.written.dtype == "str":
             return self.written
         return pd.array(list(map(str, texts)), dtype="str").take(self.codes, allow_fill=True)

@@ -1,68 +1,180 @@
-"""Whatever holds a user's rows, as a pandas frame or a numeric array."""
+"""Tables in memory (pandas, polars and Arrow frames, arrays and dicts) as pandas frames."""
 
+import datetime
 from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
+from deltarule.tables.cells import Cells, spell_column
+from deltarule.tables.names import stored_spelling
+from deltarule.tables.options import quote
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+
 
 def is_frame(X: Any) -> bool:
     return hasattr(X, "columns")
 
 
-def as_frame(X: Any, columns: list[str] | None = None, by_position: bool = False) -> pd.DataFrame:
-    """A pandas or polars frame, or an array, with text for its column names.
+def from_dicts(X: Any) -> Any:
+    """A frame for one row as a dict, a list of those, or a dict of columns. Others are unchanged.
 
-    Given `columns`, it has just those, found by name in a frame and by position in an array.
+    Nested keys are joined with dots, as in a JSON file.
     """
+    if isinstance(X, Mapping) and not hasattr(X, "shape"):  # One kind of sparse matrix is a dict.
+        by_column = X and all(np.ndim(value) == 1 for value in X.values())
+        return pd.DataFrame(dict(X)) if by_column else from_dicts([X])
+    if not (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
+        return X
+    if any(isinstance(value, dict) for row in X for value in row.values()):
+        return pd.json_normalize(list(X))
+    return pd.DataFrame(list(X), dtype=object)  # Or a missing value would make floats of codes.
+
+
+def as_rows(X: Any) -> Any:
+    """Anything with a `shape`. Lists become arrays of objects, or one text would make all text."""
+    return X if hasattr(X := from_dicts(X), "shape") else np.asarray(X, object)
+
+
+def column_names(X: Any) -> list[str] | None:
+    if not is_frame(X):
+        return None
+    names = X.column_names if hasattr(X, "column_names") else X.columns  # Arrow's are its values.
+    return [str(name) for name in names]
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """Any table as a pandas frame whose names are text. An array's are "0", "1", ..."""
     if hasattr(X, "tocsr"):
         raise TypeError("Sparse input is for the MLPs and the perceptron. Pass X.toarray() here.")
-    if isinstance(X, pd.DataFrame):
-        frame = X.set_axis([str(name) for name in X.columns], axis=1)
-    elif is_frame(X):
-        table = nw.from_native(X, eager_only=True)
-        frame = pd.DataFrame({name: table[name].to_numpy() for name in table.columns})
-    else:
-        array = np.asarray(X, object if isinstance(X, list | tuple) else None)
-        _check_two_dimensions(array)
-        frame, by_position = pd.DataFrame(array).rename(columns=str), True
-    if twice := [name for name, count in Counter(frame.columns).items() if count > 1]:
+    if (names := column_names(X := as_rows(X))) is None:
+        array = np.asarray(X)
+        check_two_dimensions(array)
+        return pd.DataFrame(array).rename(columns=str)
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"Two columns are named {twice[0]!r}. Rename one of them.")
-    if columns is None:
-        return frame
-    if by_position:
-        _check_width(frame.shape[1], len(columns))
-        return frame.set_axis(columns, axis=1)
-    if absent := [name for name in columns if name not in frame]:
-        listed = ", ".join(map(repr, absent[:10])) + (", …" if len(absent) > 10 else "")
-        raise ValueError(f"The data lacks a column that the model needs: {listed}.")
-    return frame[columns]
+    if hasattr(X, "column_names"):
+        X = X.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    if isinstance(X, pd.DataFrame):
+        return X if list(X.columns) == names else X.set_axis(names, axis=1)
+    table = nw.from_native(X, eager_only=True)
+    return pd.DataFrame({name: _pandas_column(table[name]) for name in names})
 
 
-def numeric_matrix(X: Any, columns: list[str] | None, width: int) -> Any:
-    """An array or sparse matrix of the given width, from either of those or from a frame."""
-    if is_frame(X):
-        frame = as_frame(X, columns)
-        for name, dtype in frame.dtypes.items():
-            if dtype.kind not in "biuf":
-                raise ValueError(f"The column {name!r} must hold numbers for this model.")
-        X = frame.to_numpy()
-        X = X if X.dtype.kind in "biuf" else frame.to_numpy(float, na_value=np.nan)
-    _check_two_dimensions(X)
-    _check_width(X.shape[1], width)
-    return X
+def _pandas_column(column: "nw.Series[Any]") -> Any:
+    """NumPy alone would lose categories, zones, and the last digits of long codes."""
+    dtype = column.dtype
+    if dtype in (nw.Categorical, nw.Enum):
+        return pd.Categorical(column.cast(nw.String).to_numpy())
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        utc = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+        return pd.DatetimeIndex(utc, tz="UTC").tz_convert(dtype.time_zone)
+    if dtype.is_integer() and column.null_count():
+        return pd.array(column.to_list())
+    return column.to_numpy()
 
 
-def _check_two_dimensions(X: Any) -> None:
-    if X.ndim != 2:
+def select_columns(
+    X: Any, columns: list[str], needed: list[str], by_position: bool
+) -> pd.DataFrame:
+    """Those of `columns` that are `needed`: by name in a frame, in any letter case, and by
+    position in an array."""
+    frame = as_frame(X)
+    if by_position or not is_frame(X):
+        check_width(frame.shape[1], len(columns))
+        frame = frame.set_axis(columns, axis=1)
+    elif not set(frame.columns).issuperset(needed):
+        frame = frame.set_axis(stored_spelling(list(frame.columns), columns), axis=1)
+        check_columns(frame, needed)
+    return frame if list(frame.columns) == needed else frame[needed]
+
+
+def check_columns(frame: pd.DataFrame, needed: Collection[str]) -> None:
+    if lacking := [name for name in needed if name not in frame]:
+        listed = ", ".join(map(quote, lacking[:10])) + (", ..." if len(lacking) > 10 else "")
+        which, them = ("a column", "it") if len(lacking) == 1 else ("columns", "them")
         raise ValueError(
-            f"Expected rows of columns, a 2D array; got shape {X.shape}. "
+            f"The data lacks {which} that the model needs: {listed}. Add or rename {them}."
+        )
+
+
+def check_two_dimensions(X: Any) -> None:
+    if len(X.shape) != 2:
+        raise ValueError(
+            f"Expected rows of columns, a 2D array; got dim {len(X.shape)}, shape {X.shape}. "
             "Reshape your data: X.reshape(1, -1) is one row, and X.reshape(-1, 1) one column."
         )
 
 
-def _check_width(found: int, expected: int) -> None:
+def check_width(found: int, expected: int, model: str = "the model") -> None:
     if found != expected:
-        raise ValueError(f"X has {found} features, but the model is expecting {expected}.")
+        raise ValueError(
+            f"X has {found} features, but {model} is expecting {expected} features as input."
+        )
+
+
+def frame_cells(frame: pd.DataFrame) -> Cells:
+    """A frame as the cells of a file, so that it is read with the same care."""
+    given = frame.reset_index(drop=True).set_axis(range(frame.shape[1]), axis=1)
+    categorical = [at for at, dtype in enumerate(given.dtypes) if _is_categorical(dtype)]
+    return Cells(
+        usual_types(given.copy(deep=False), list(frame.columns)),
+        list(frame.columns),
+        reread=lambda positions: given[positions].apply(spell_column),
+        original=given,
+        categorical=categorical,
+    )
+
+
+def _is_categorical(dtype: Any) -> bool:
+    return str(dtype.name).startswith(("category", "dictionary"))
+
+
+def usual_types(frame: pd.DataFrame, names: list[str] | None = None) -> pd.DataFrame:
+    """Numbers, booleans and dates in NumPy's types, and anything else as text, in place."""
+    for at, dtype in enumerate(frame.dtypes):
+        if not (isinstance(dtype, np.dtype) and dtype.kind in "iufb"):
+            frame[at] = _usual_type(frame[at].rename(names[at] if names else at + 1))
+    return frame
+
+
+def _usual_type(column: pd.Series) -> pd.Series:
+    if _is_categorical(column.dtype):
+        return spell_column(column)
+    found, has_missing = pd.api.types.infer_dtype(column, skipna=True), column.hasnans
+    if found == "complex":
+        raise ValueError(f"Complex data not supported, in the column {quote(column.name)}.")
+    if found == "string":
+        return column.fillna("")
+    if found in _NUMBERS:
+        whole = found == "integer" and not has_missing and abs(column).max() < 2**63
+        values = column.to_numpy(int) if whole else column.to_numpy(float, na_value=np.nan)
+        return pd.Series(values)
+    if found == "boolean" and not has_missing:
+        return column.astype(bool)
+    if found in ("timedelta", "timedelta64"):
+        return column.astype("timedelta64[us]").dt.total_seconds()
+    if found == "period":
+        return pd.Series(pd.PeriodIndex(column).to_timestamp())
+    if column.dtype.kind == "M":
+        return pd.Series(pd.DatetimeIndex(column).as_unit("us"))
+    if found == "datetime":  # Objects become a column of one zone, if they have only one.
+        return (
+            _usual_type(dates)
+            if (dates := column.infer_objects()).dtype.kind == "M"
+            else spell_column(column)
+        )
+    return spell_column(column)
+
+
+def zone_name(dtype: Any) -> str | None:
+    """Such as "Asia/Tokyo" or "UTC+09:00"; None for times that have no zone."""
+    if (zone := getattr(dtype, "tz", None)) is None:
+        return None
+    if (offset := zone.utcoffset(None)) is not None:
+        return str(datetime.timezone(offset))
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)

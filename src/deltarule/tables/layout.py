@@ -48,7 +48,7 @@ def sample_size(width: int) -> int:
 
 
 def shape_of(cell: str) -> str:
-    """Roughly what a cell holds: a "gap", a "number", a "date", a "truth" or a "word"."""
+    """Roughly what a cell holds: a "gap", a "number", a "date", a "boolean" or a "word"."""
     cell = clean(cell)
     if cell.lower() in GAPS_AMONG_VALUES or _RULE.fullmatch(cell):
         return "gap"
@@ -56,7 +56,7 @@ def shape_of(cell: str) -> str:
         return "number"
     if LOOKS_LIKE_DATE.fullmatch(cell) or CLOCK.fullmatch(cell):
         return "date"
-    return "truth" if cell.lower() in ("true", "false") else "word"
+    return "boolean" if cell.lower() in ("true", "false") else "word"
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -77,7 +77,7 @@ def find_layout(head: list[Row], request: Request) -> Layout:
     if header and body and _RULE.fullmatch("".join(body[0].filled)):
         request.notes.append(f"Skipped {body.pop(0)} below the header.")
     if not body:
-        raise NoRowsError("It has a header and no rows. If that line is data, give --no-header.")
+        raise NoRowsError("It has a header and no rows. If that line is data, give `header=False`.")
     width = usual_width(body)
     if not header:
         return Layout([""] * width, [], body[0].line)
@@ -157,7 +157,7 @@ def _guess_header(rows: list[Row], request: Request) -> tuple[int, int]:
     start = next(at for at, row in enumerate(rows) if at == start or not _is_title(row, width))
     if options.header is None and not (request.schema and not request.schema.header_rows):
         request.notes.append(
-            f"No header: {rows[start]} is data. If it holds the names, give --header."
+            f"No header: {rows[start]} is data. If it holds the names, give `header=True`."
         )
     return start, 0
 
@@ -203,7 +203,8 @@ def _is_header(rows: list[Row], request: Request) -> bool:
         return True
     if unlike or series:
         raise TableError(
-            f"Cannot tell whether {first} holds names or data. Give --header or --no-header."
+            f"Cannot tell whether {first} holds names or data. "
+            "Give `header=True` or `header=False`."
         )
     if like or (request.schema and not request.schema.header_rows):
         return False
@@ -232,7 +233,7 @@ def _refuse_second_header(rows: list[Row], least: int) -> None:
     unlike, like = _compare(rows[1:])
     if unlike >= least and not like and (unlike > 1 or len(rows[1].filled) == 1):
         raise TableError(
-            f"Both {rows[0]} and {rows[1]} look like a header. Give --header-rows 2 to join "
-            f"them, --skip-lines {rows[0].line} to use the second, or --header-rows 1 if the "
+            f"Both {rows[0]} and {rows[1]} look like a header. Give `header_rows=2` to join "
+            f"them, `skip_lines={rows[0].line}` to use the second, or `header_rows=1` if the "
             "second is data."
         )

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from deltarule.tables.cells import Cells, Request, clean
 from deltarule.tables.options import TableError, quote
@@ -34,9 +34,20 @@ def find_column(names: Iterable[str], reference: str | int, what: str = "column"
     raise TableError(f"There is no {what} {quote(reference)}. {advice}")
 
 
+def listed_columns(names: Iterable[str], references: Iterable[str | int]) -> Iterator[str | int]:
+    """`a,b` means two columns, unless one is so named."""
+    folded = {name.casefold() for name in names}
+    for reference in references:
+        single = not isinstance(reference, str) or reference.casefold() in folded
+        yield from [reference] if single else str(reference).split(",")
+
+
 def name_columns(cells: Cells, request: Request, target: str | None) -> dict[str, int]:
     """The name and position of each column that belongs to the table."""
     schema, width = request.schema, len(cells.names)
+    if cells.in_memory:
+        names = stored_spelling(cells.names, schema.columns if schema else ())
+        return dict(zip(names, range(width), strict=True))
     blank = {at for at in range(width) if not cells.names[at] and _is_empty(cells, at)}
     if cells.header_rows:
         positions = [at for at in range(width) if at not in blank]
@@ -47,9 +58,11 @@ def name_columns(cells: Cells, request: Request, target: str | None) -> dict[str
         request.notes.append(f"Several columns are named {quote(repeated[0])}; numbered them.")
     if schema is None:
         return dict(zip(names, positions, strict=True))
-    matched = _stored_spelling(names, schema.columns)
+    matched = stored_spelling(names, schema.columns)
     known = sum(name in schema.columns for name in matched)
-    if cells.header_rows and (schema.header_rows or 2 * known > len(names)):
+    # A frame that was read from a file without names has that file's numbers for names.
+    numbered = schema.header_rows and not schema.separator and known == len(schema.columns)
+    if numbered or (cells.header_rows and (schema.header_rows or 2 * known > len(names))):
         return dict(zip(matched, positions, strict=True))
     if not cells.header_rows:
         widths = [max(width - schema.spare_columns, len(positions)), width, len(positions)]
@@ -76,7 +89,8 @@ def _unique(names: list[str]) -> list[str]:
     return unique
 
 
-def _stored_spelling(names: list[str], stored: Collection[str]) -> list[str]:
+def stored_spelling(names: list[str], stored: Collection[str]) -> list[str]:
+    """The names, with any that is a stored one in another letter case spelt as that."""
     present = set(names)
     absent = {fold(name): name for name in stored if name not in present}
     return [name if name in stored else absent.pop(fold(name), name) for name in names]

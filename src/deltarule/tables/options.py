@@ -1,7 +1,8 @@
 """What a user may say about a file, and the limits that every file must keep."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from deltarule.files import PathLike
 
@@ -22,27 +23,53 @@ class TableError(ValueError):
     """A file that cannot be read, or not without a guess that might be wrong."""
 
 
+class AmbiguousColumnError(TableError):
+    """A column whose numbers or dates could be read in two ways."""
+
+    def __init__(self, column: str, message: str) -> None:
+        super().__init__(column, message)
+        self.column = column
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
 class NoRowsError(TableError):
     """A file that holds no data."""
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field is the command's flag of the same name; None leaves it to the reader.
+    """How to read a table. Each is also the command's flag; None leaves it to the reader.
 
-    encoding: the text's encoding, such as "cp1252".
-    separator: one character, or "tab" or "space".
-    sheet: a workbook's sheet, by name or by position from 1.
-    skip_lines: how many lines at the top to ignore.
-    header: whether the table starts with names.
-    header_rows: how many rows the names take; their parts are joined.
-    broken_lines: what becomes of a row with too few or too many cells: "blank" keeps it with
-        every value missing, "skip" leaves it out, "pad" takes a short row to lack its last cells.
-    decimal: "." or ",", for numbers such as 1,234 that could have either.
-    date_order: "dmy", "mdy" or "ymd", for dates such as 02/07/2016 that could have several.
-    missing: further values that stand for a missing one, such as -200.
-    text: columns to take as text whatever they look like, by name or by position from 1.
-    labels: an IDX or NumPy file with one label for each row.
+    Parameters
+    ----------
+    encoding : str
+        The text's encoding, such as "cp1252".
+    separator : str
+        One character, or "tab" or "space".
+    sheet : str or int
+        A workbook's sheet, by name or by position from 1.
+    skip_lines : int
+        How many lines at the top to ignore.
+    header : bool
+        Whether the table starts with names.
+    header_rows : int
+        How many rows the names take. Their parts are joined.
+    broken_lines : {"blank", "skip", "pad"}
+        What becomes of a row with too few or too many cells: it is kept with every value
+        missing, left out, or taken to lack its last cells.
+    decimal : {".", ","}
+        For numbers such as 1,234 that could have either.
+    date_order : {"dmy", "mdy", "ymd"}
+        For dates such as 02/07/2016 that could have several.
+    missing : value, list or dict
+        Codes for a missing value. -200 holds in every column; "pdays=-1" and {"pdays": -1} hold
+        in one.
+    text : column or list
+        Columns to take as text whatever they look like, by name or by position from 1.
+    labels : path
+        An IDX or NumPy file with one label for each row.
     """
 
     encoding: str | None = None
@@ -54,27 +81,34 @@ class ReadOptions:
     broken_lines: str | None = None
     decimal: str | None = None
     date_order: str | None = None
-    missing: Sequence[str | float] = ()
+    missing: Any = ()
     text: Sequence[str | int] = ()
     labels: PathLike | None = None
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
-                flag = name.replace("_", "-")
-                raise TableError(f"--{flag} must be one of {choices}, not {value!r}.")
-        for name in ("missing", "text"):
-            if isinstance(value := getattr(self, name), str | int | float):
-                object.__setattr__(self, name, (value,))
+                raise TableError(f"`{name}` must be one of {choices}, not {value!r}.")
+        missing = self.missing
+        if isinstance(missing, Mapping):
+            missing = [([name], code) for name, codes in missing.items() for code in listed(codes)]
+        object.__setattr__(self, "missing", listed(missing))
+        object.__setattr__(self, "text", listed(self.text))
         if self.separator is not None:
             mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(self.separator, self.separator)
             if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
-                raise TableError(f"--separator must be one character, tab or space, not {mark!r}.")
+                raise TableError(f"`separator` must be one character, tab or space, not {mark!r}.")
             object.__setattr__(self, "separator", mark)
         if not isinstance(self.header, bool | None):
-            raise TableError(f"header must be True, False or None, not {self.header!r}.")
+            raise TableError(f"`header` must be True, False or None, not {self.header!r}.")
         if self.skip_lines < 0 or (self.header_rows is not None and self.header_rows < 1):
-            raise TableError("--skip-lines must be 0 or more, and --header-rows 1 or more.")
+            raise TableError("`skip_lines` must be 0 or more, and `header_rows` 1 or more.")
+
+
+def listed(value: Any) -> list[Any]:
+    """An option that takes one value or several, as a list."""
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return list(value) if several else [] if value is None else [value]
 
 
 def check_size(size: int) -> None:

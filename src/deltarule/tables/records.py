@@ -31,7 +31,7 @@ def _broken(line: int, text: str, expected: str, request: Request) -> bool:
     """Refuse a line that cannot be read, or say whether it is to be kept as a blank row."""
     if request.options.broken_lines not in ("blank", "skip"):
         raise TableError(
-            f"Line {line} ({quote(text)}) is not {expected}. Correct it, or give --broken-lines: "
+            f"Line {line} ({quote(text)}) is not {expected}. Correct it, or give `broken_lines`: "
             "blank to keep the row with its values missing, or skip to leave it out."
         )
     blank = request.options.broken_lines == "blank"

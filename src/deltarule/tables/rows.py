@@ -44,7 +44,7 @@ def _mend(row: Row, width: int, remedy: str | None) -> Iterator[Row]:
         pad = ", pad if its last cells are the absent ones" if len(row.cells) < width else ""
         raise TableError(
             f"Expected {width} cells but found {len(row.cells)} on {row}. Correct it, or give "
-            f"--broken-lines: blank to keep the row with its values missing{pad}, or skip to "
+            f"`broken_lines`: blank to keep the row with its values missing{pad}, or skip to "
             "leave it out."
         )
 

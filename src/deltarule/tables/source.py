@@ -93,14 +93,14 @@ def to_utf8(data: bytes, request: Request) -> bytes:
         else:
             data = data.decode(encoding).encode(errors="replace")
     except LookupError:
-        raise TableError(f"There is no encoding {quote(encoding)}; check --encoding.") from None
+        raise TableError(f"There is no encoding {quote(encoding)}; check `encoding`.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, data.find(error.object) + error.start) + 1
-        raise TableError(f"Line {line} is not {encoding} text. Give its --encoding.") from None
+        raise TableError(f"Line {line} is not {encoding} text. Give its `encoding`.") from None
     guessed = foreign and not (request.options.encoding or encoding.lower().startswith("utf"))
     if guessed and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", str(foreign[0], encoding))):
         request.notes.append(
-            f"Guessed the encoding {encoding}. If {quote(word[0])} looks wrong, give --encoding."
+            f"Guessed the encoding {encoding}. If {quote(word[0])} looks wrong, give `encoding`."
         )
     data = data.removeprefix(codecs.BOM_UTF8)
     data = data.replace(b"\0", b"") if b"\0" in data else data
@@ -111,5 +111,5 @@ def _detect(sample: bytes) -> str:
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(sample, encoding_era=era, max_bytes=len(sample), prefer_superset=True)
     if found["encoding"] is None:
-        raise TableError("It is not a table in a known format. If it is text, give --encoding.")
+        raise TableError("It is not a table in a known format. If it is text, give `encoding`.")
     return found["encoding"]

@@ -1,15 +1,4 @@
-"""A user's file as a data frame.
-
-source      from a path to bytes, and to text
-delimited, bulk, workbooks, records, arrays
-            from each family of formats to `Cells`
-layout, rows
-            where the table lies, and which of its rows are data
-names       what its columns are called
-columns, distinct, numbers, dates
-            what they hold
-schema      what is remembered for the next file
-"""
+"""Reading a file or a frame as a table."""
 
 import logging
 import os
@@ -19,39 +8,49 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from deltarule.files import PathLike
+from deltarule.files import PathLike, is_path
 from deltarule.tables import arrays, records
-from deltarule.tables.cells import Cells, Request, spell
-from deltarule.tables.columns import ColumnReader
+from deltarule.tables.cells import Cells, Request
+from deltarule.tables.columns import READY_TYPES, ColumnReader
 from deltarule.tables.delimited import read_delimited
+from deltarule.tables.frames import as_frame, frame_cells
+from deltarule.tables.missing import missing_codes
 from deltarule.tables.names import find_column, name_columns
 from deltarule.tables.options import NoRowsError, ReadOptions, TableError
 from deltarule.tables.schema import Schema
 from deltarule.tables.source import read_bytes, to_utf8, unpack
 from deltarule.tables.workbooks import read_workbook
 
-__all__ = ["ReadOptions", "Table", "TableError", "find_column", "load_table", "read_table"]
-
 
 @dataclass(frozen=True)
 class Table:
-    """A file that has been read.
+    """A file or frame that has been read.
 
-    frame: unique names; columns of numbers, truth values, dates or text; the rows in order.
-    notes: sentences for the user about everything that was guessed, skipped or made missing.
-    schema: plain JSON to give to `load_table` with the next file of this kind.
-    default_target: the label of an IDX or LIBSVM file, otherwise the last column.
+    Attributes
+    ----------
+    frame : DataFrame
+        Unique names; columns of numbers, booleans, dates or text; the rows in order.
+    notes : list of str
+        Sentences for the user about everything that was guessed, skipped or made missing.
+    default_target : str
+        The label of an IDX or LIBSVM file, otherwise the last column.
     """
 
     frame: pd.DataFrame
     notes: list[str]
-    schema: dict[str, Any]
+    styles: Schema
     default_target: str
     _cells: Cells = field(repr=False)
     _positions: dict[str, int] = field(repr=False)
     _empty_lines: list[int] = field(repr=False)
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """Plain JSON, to give to `load_table` with the next file of this kind."""
+        return self.styles.to_json()
 
     @property
     def n_rows(self) -> int:
@@ -68,17 +67,47 @@ class Table:
         (cells,) = self._cells.written([self._positions[name]]).values()
         return pd.Series([cell.strip() for cell in cells.to_numpy()], dtype="str", name=name)
 
+    @property
+    def in_memory(self) -> bool:
+        return self._cells.in_memory
+
+    def given(self, name: str) -> pd.Series:
+        """A column as the user gave it: a frame's own values, or a file's text."""
+        original = self._cells.original
+        return self.written(name) if original is None else original[self._positions[name]]
+
     def place(self, row: int) -> str:
         """Where the frame's row is in the file, such as "line 12"."""
         return self._cells.place(row)
 
 
 def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
-    """Read a table as people save it: CSV and its relatives, a workbook, Parquet, JSON Lines,
-    LIBSVM, NumPy or IDX, packed or not. The path "-" is standard input.
+    """Read a table as people save it, into a pandas frame.
 
-    The options are the fields of `ReadOptions`. What was guessed or skipped is logged as a
-    warning; where a guess could be wrong, a `TableError` names the option that settles it.
+    Parameters
+    ----------
+    path : path
+        CSV and its relatives, an Excel workbook, Parquet, JSON Lines, LIBSVM, NumPy or IDX,
+        compressed or not. The format is known by the content. "-" is standard input.
+    **options
+        `encoding`, `separator`, `sheet`, `skip_lines`, `header`, `header_rows`, `broken_lines`,
+        `decimal`, `date_order`, `missing`, `text` and `labels`, which
+        `deltarule.tables.ReadOptions` describes. Most files need none.
+
+    Returns
+    -------
+    DataFrame
+        Columns of numbers, booleans, dates or text. What was guessed or skipped is logged as a
+        warning.
+
+    Raises
+    ------
+    TableError
+        A `ValueError`. Where a guess could be wrong, it names the option that settles it.
+
+    Examples
+    --------
+    >>> sales = read_table("sales.csv", missing={"stock": -1}, date_order="dmy")
     """
     table = load_table(path, ReadOptions(**options))
     for note in table.notes:
@@ -87,23 +116,59 @@ def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
 
 
 def load_table(
-    path: PathLike,
+    path: Any,
     options: ReadOptions | None = None,
     *,
-    schema: Mapping[str, Any] | None = None,
+    schema: Mapping[str, Any] | Schema | None = None,
     target: str | None = None,
 ) -> Table:
     """Read a table, and report what was learnt about it.
 
-    With the `schema` of a training file, columns get that file's names and kinds, whatever the
-    dialect; any others are text. `target` names the column that a file without names may lack.
+    Parameters
+    ----------
+    path : path, or a pandas, polars or Arrow frame, or dicts
+        A frame's text is read like a file's, and its categorical columns stay text.
+    options : ReadOptions, optional
+    schema : the `schema` of a training table, optional
+        Columns get that table's names, kinds and formats, whatever the dialect. Others are text.
+    target : str, optional
+        The column of the schema that a file without names may lack.
     """
-    request = Request(options or ReadOptions(), Schema.from_json(schema) if schema else None)
+    schema = Schema.from_json(schema) if isinstance(schema, Mapping) else schema
+    request = Request(options or ReadOptions(), schema)
+    if not is_path(path):
+        return _interpret(frame_cells(as_frame(path)), request, target)
     try:
         return _interpret(_read_cells(path, request), request, target)
     except TableError as error:
         source = "standard input" if os.fspath(path) == "-" else os.fspath(path)
-        raise type(error)(f"Cannot read {source}. {error}") from None
+        error.args = *error.args[:-1], f"Cannot read {source}. {error}"
+        raise
+
+
+def parse_columns(frame: pd.DataFrame, schema: Schema, notes: list[str]) -> pd.DataFrame:
+    """A frame whose numbers, booleans and dates are read as the schema says. Text is left alone.
+
+    It is `load_table` for just the columns that need it, so that a clean row stays quick.
+    """
+    unread = [
+        n
+        for n, dtype in zip(frame.columns, frame.dtypes, strict=True)
+        if _needs_parsing(schema, n, dtype)
+    ]
+    if not (unread and len(frame)):
+        return frame
+    table, frame = load_table(frame[unread], schema=schema), frame.copy(deep=False)
+    notes += table.notes
+    frame[unread] = table.frame.set_axis(frame.index)
+    return frame
+
+
+def _needs_parsing(schema: Schema, name: str, dtype: Any) -> bool:
+    if (kind := schema.columns[name].kind) == "text":
+        return False
+    ready = isinstance(dtype, np.dtype) and dtype.kind in READY_TYPES.get(kind, "")
+    return bool(schema.codes(name)) or not ready
 
 
 def _read_cells(path: PathLike, request: Request) -> Cells:
@@ -113,7 +178,7 @@ def _read_cells(path: PathLike, request: Request) -> Cells:
     if arrays.IDX_MAGIC.match(data) or data.startswith(arrays.NUMPY_MAGIC):
         return arrays.read_array(data, path, request)
     if request.options.labels is not None:
-        raise TableError("--labels goes with an IDX or NumPy file. Name a column with --target.")
+        raise TableError("`labels` goes with an IDX or NumPy file. Name a column with `target`.")
     if data.startswith(b"PAR1\x15"):
         return arrays.read_parquet(data)
     if data.startswith(b"PK\x03\x04") and arrays.is_npz(data):
@@ -137,10 +202,8 @@ def _interpret(cells: Cells, request: Request, target: str | None) -> Table:
     positions = name_columns(cells, request, target)
     known = stored.columns if stored else {}
     text = {ref if ref in known else find_column(positions, ref) for ref in options.text}
-    missing = sorted(
-        {*(str(spell(code)) for code in options.missing), *(stored.missing if stored else ())}
-    )
-    reader = ColumnReader(cells, request, missing)
+    missing, codes = missing_codes(cells, request, positions)
+    reader = ColumnReader(cells, request, missing, codes)
     frame = reader.read(positions, set(map(str, text)))
     spare = len(cells.names) - 1 - max(positions.values())
     schema = Schema(reader.styles, cells.header_rows, cells.separator, spare, missing)
@@ -149,7 +212,7 @@ def _interpret(cells: Cells, request: Request, target: str | None) -> Table:
     return Table(
         frame,
         request.notes,
-        schema.to_json(),
+        schema,
         default_target,
         cells,
         positions,

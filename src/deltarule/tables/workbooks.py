@@ -77,7 +77,7 @@ def _choose_sheet(workbook: "CalamineWorkbook", request: Request) -> "CalamineSh
         raise NoRowsError("It is empty.")
     if len(tables) > 1:
         listed = ", ".join(quote(sheet.name) for sheet in tables)
-        raise TableError(f"Several sheets are filled: {listed}. Choose one with --sheet.")
+        raise TableError(f"Several sheets are filled: {listed}. Choose one with `sheet`.")
     if len(filled) > 1:
         request.notes.append(f"Read the sheet {quote(tables[0].name)}; the others hold no table.")
     return tables[0]

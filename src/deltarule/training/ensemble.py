@@ -9,19 +9,21 @@ import numpy as np
 from scipy.optimize import nnls
 
 from deltarule import clock
+from deltarule.data.metrics import METRICS, Predictions, residuals
 from deltarule.engines.interface import Data, Engine, State
 from deltarule.engines.parameters import Parameters
-from deltarule.network.architecture import Embedding, Layer
+from deltarule.network.architecture import Architecture, Embedding
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
-from deltarule.training.loop import Loop, Partitioned
+from deltarule.training.loop import Loop, Partitions, Validation
 from deltarule.training.recipes import Recipe, default_recipes, initial_member
 from deltarule.training.run import Callbacks, History, Run
 
 NOISY = 0.4  # The share of its variance left unexplained, above which a target counts as noisy.
+METRIC = "neg_squared_error"
 
 
-class Team(NamedTuple):
+class FoldModels(NamedTuple):
     """One recipe's members, in the order of their folds."""
 
     recipe: Recipe
@@ -37,28 +39,33 @@ class Ensemble:
     engine: Engine
     data: Data
     folds: Array  # (N,)
-    stage: Embedding
-    output: Layer
+    head: Architecture  # The members' input stage, output layer and loss.
     output_biases: Array
     random: np.random.RandomState
     callbacks: Callbacks = ()
-    whole: Partitioned | None = None  # All the rows, if `data` is only a sample of them.
+    partitions: Partitions | None = None  # All the rows, if `data` is only a sample of them.
 
-    def fit(self, recipes: Sequence[Recipe], deadline: float | None) -> list[Team]:
-        """The teams that are worth keeping. With no `recipes`, it takes some to suit the table."""
-        teams: list[Team] = []
+    def fit(self, recipes: Sequence[Recipe], deadline: float | None) -> list[FoldModels]:
+        """The recipes worth keeping. With no `recipes`, it takes some to suit the table."""
+        fitted: list[FoldModels] = []
         plan, done = recipes or default_recipes(self.stage, 0.5), 0.0
-        while len(teams) < len(plan):
-            costs = [recipe.cost(self.stage.width) for recipe in plan[len(teams) :]]
+        while len(fitted) < len(plan):
+            costs = [recipe.cost(self.stage.width) for recipe in plan[len(fitted) :]]
             span = done, (done := done + (1 - done) * costs[0] / sum(costs))
             seconds = None if deadline is None else max(deadline - clock.now(), 1e-3)
-            team, cut_short = self._team(plan[len(teams)], seconds, span)
-            teams.append(team)
+            models, cut_short = self._fit_recipe(plan[len(fitted)], seconds, span)
+            fitted.append(models)
             if cut_short:
                 break
-            plan = recipes or default_recipes(self.stage, teams[0].peak)
-        shares = best_mix(np.array([self._residuals(t.out_of_fold, slice(None)) for t in teams]))
-        return [t._replace(share=share) for t, share in zip(teams, shares, strict=True) if share]
+            plan = recipes or default_recipes(self.stage, fitted[0].peak)
+        errors = [residuals(t.out_of_fold, self.data.targets, self.data.weights) for t in fitted]
+        shares = best_mix(np.array(errors))
+        return [t._replace(share=share) for t, share in zip(fitted, shares, strict=True) if share]
+
+    @property
+    def stage(self) -> Embedding:
+        assert self.head.embedding is not None
+        return self.head.embedding
 
     @cached_property
     def _held(self) -> list[Array]:
@@ -67,9 +74,9 @@ class Ensemble:
     @cached_property
     def _variance(self) -> float:
         """Of the targets, summed over the outputs."""
-        t = target_matrix(np, self.data.targets, self.output.units)
-        residuals = self._residuals(np.average(t, axis=0, weights=self.data.weights), slice(None))
-        return float(np.square(residuals).sum(dtype=float) / len(t))
+        t = target_matrix(np, self.data.targets, self.head.output.units)
+        mean = np.average(t, axis=0, weights=self.data.weights)
+        return -METRICS[METRIC].score(Predictions(t, mean, self.data.weights))
 
     @cached_property
     def _bin_means(self) -> Array:
@@ -84,18 +91,18 @@ class Ensemble:
             means[:, c] = (len(X) - np.cumsum(counts) + within)[:-1] / len(X)
         return means
 
-    def _residuals(self, y: Array, rows: Array | slice) -> Array:
-        """Scaled so that their mean square is the weighted one."""
-        residuals: Array = y - target_matrix(np, self.data.targets[rows], self.output.units)
-        weights = self.data.weights
-        return residuals if weights is None else residuals * np.sqrt(weights[rows, None])
+    def _predictions(self, y: Array, rows: Array) -> Predictions:
+        t, weights = (
+            target_matrix(np, self.data.targets[rows], self.head.output.units),
+            self.data.weights,
+        )
+        return Predictions(t, y, None if weights is None else weights[rows])
 
-    def _team(
+    def _fit_recipe(
         self, recipe: Recipe, seconds: float | None, span: tuple[float, float]
-    ) -> tuple[Team, bool]:
+    ) -> tuple[FoldModels, bool]:
         engine, inputs, random = self.engine, self.data.inputs, self.random
-        loss = "squared_error" if self.output.activation == "identity" else "cross_entropy"
-        net = recipe.architecture(self.stage, self.output, loss)
+        net = recipe.architecture(self.head)
         members = [
             initial_member(net, self._bin_means, self.output_biases, random) for _ in self._held
         ]
@@ -103,28 +110,36 @@ class Ensemble:
         run = Run(states, np.random.RandomState(random.randint(2**31)))
         rows = [np.flatnonzero(self.folds != fold) for fold in range(len(members))]
 
-        def score(m: int, member: Parameters) -> float:
-            y = engine.forward(member, inputs, self._held[m])
-            return -float(np.square(self._residuals(y, self._held[m])).sum(dtype=float) / len(y))
+        def predictions(m: int, member: Parameters) -> Predictions:
+            return self._predictions(engine.forward(member, inputs, self._held[m]), self._held[m])
 
-        n_rows = self.whole.n_rows if self.whole else len(self.folds)
+        n_rows = self.partitions.n_rows if self.partitions else len(self.folds)
         settings = recipe.settings(net, n_rows, seconds)
         settings = replace(settings, noisy_score=-NOISY * self._variance)
-        loop = Loop(engine, run, self.data, rows, settings, score, self.callbacks, span)
-        (self.whole.take_over(loop) if self.whole else loop).train(settings.epochs)
-        out_of_fold = np.empty((len(self.folds), self.output.units), np.float32)
+        loop = Loop(
+            engine,
+            run,
+            self.data,
+            rows,
+            settings,
+            Validation(METRIC, predictions),
+            self.callbacks,
+            span,
+        )
+        (self.partitions.take_over(loop) if self.partitions else loop).train(settings.epochs)
+        out_of_fold = np.empty((len(self.folds), self.head.output.units), np.float32)
         for member, held in zip(members, self._held, strict=True):
             out_of_fold[held] = engine.forward(member, inputs, held)
         peak = int(np.argmax(run.history.scores)) / settings.epochs
         cut_short = run.stopped and not settings.is_overfitting_noise(run.history)
-        return Team(recipe, members, out_of_fold, run.history, peak), cut_short
+        return FoldModels(recipe, members, out_of_fold, run.history, peak), cut_short
 
 
-def best_mix(residuals: Array) -> Array:
-    """The shares of some models (models, N, C) whose mean has the least squared error."""
-    products = np.einsum("inc,jnc->ij", residuals, residuals, dtype=float)
-    products = products / max(products.trace(), 1e-300) + 1e-9 * np.eye(len(residuals))
+def best_mix(errors: Array) -> Array:
+    """The shares of some models whose mean has the least squared error, from their residuals."""
+    products = np.einsum("inc,jnc->ij", errors, errors, dtype=float)
+    products = products / max(products.trace(), 1e-300) + 1e-9 * np.eye(len(errors))
     root = np.linalg.cholesky(products)
-    shares: Array = nnls(root.T, np.linalg.solve(root, np.ones(len(residuals))))[0]
+    shares: Array = nnls(root.T, np.linalg.solve(root, np.ones(len(errors))))[0]
     shares /= shares.sum()
     return shares

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from deltarule import clock
+from deltarule.data.metrics import METRICS, Predictions
 from deltarule.engines.interface import UPDATE_COST, Data, Engine, Schedule
 from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
@@ -23,10 +24,13 @@ from deltarule.training.settings import Settings
 
 SMALLEST_ADAPTIVE_RATE = 1e-6
 
-Scorer = Callable[[int, Parameters], float]  # Of a member, on its validation rows.
+
+class Validation(NamedTuple):
+    metric: str  # A key of `METRICS`.
+    predictions: Callable[[int, Parameters], Predictions]  # Of a member, on its validation rows.
 
 
-class Stretch(NamedTuple):
+class StepChunk(NamedTuple):
     """Some of an epoch's steps, which are taken without coming back to the loop."""
 
     first: int
@@ -35,7 +39,7 @@ class Stretch(NamedTuple):
     take: Callable[[Schedule], Array]  # Returns the losses (members, steps).
 
 
-class Partitioned(Protocol):
+class Partitions(Protocol):
     """Rows too many for memory, of which a loop is given only a sample."""
 
     n_rows: int
@@ -51,7 +55,7 @@ class Loop:
     data: Data
     rows: Sequence[Array]  # Each member's training rows.
     settings: Settings
-    score: Scorer | None = None
+    validation: Validation | None = None
     callbacks: Callbacks = ()
     span: tuple[float, float] = (0.0, 1.0)  # The part of the whole fit that this run is.
     _started: float = field(default_factory=lambda: clock.now(), init=False)
@@ -64,17 +68,23 @@ class Loop:
         try:
             while run.epoch < until and not run.stopped:
                 progress = self._end_epoch(*self._epoch())
-                run.stopped |= asked_to_stop(self.callbacks, progress)
+                if asked_to_stop(self.callbacks, progress):
+                    run.stopped = True
         finally:
             for state, best in zip(run.states, run.best, strict=False):
                 state.parameters.assign(best)
 
     def validate(self) -> float | None:
         """The members' mean score. With `keep_best`, those that have improved are remembered."""
-        if self.score is None:
+        if self.validation is None:
             return None
-        run = self.run
-        scores = [self.score(m, state.parameters) for m, state in enumerate(run.states)]
+        run, (metric, predictions) = self.run, self.validation
+        with np.errstate(over="ignore", invalid="ignore"):  # Divergence is reported below.
+            scores = [
+                METRICS[metric].score(predictions(m, s.parameters))
+                for m, s in enumerate(run.states)
+            ]
+        run.history.metric = metric
         if not np.isfinite(scores).all():
             raise self._divergence()
         if self.settings.keep_best and not run.best:
@@ -104,18 +114,18 @@ class Loop:
         cost = len(states) * (states[0].parameters.net.n_parameters + 1000) * (size + UPDATE_COST)
         return max(1, int(self.engine.operations_per_call / cost))
 
-    def _stretches(self) -> Iterator[Stretch]:
+    def _chunks(self) -> Iterator[StepChunk]:
         rows, size, per_call = self._sample(), self.settings.batch_size, self._steps_per_call
         batch_sizes = np.minimum(size, np.arange(rows.shape[1], 0, -size))
         for first in range(0, len(batch_sizes), per_call):
             some = rows[:, first * size : (first + per_call) * size]
             take = partial(self.engine.steps, self.run.states, self.data, some)
-            yield Stretch(first, batch_sizes[first : first + per_call], len(batch_sizes), take)
+            yield StepChunk(first, batch_sizes[first : first + per_call], len(batch_sizes), take)
 
     def _epoch(self) -> tuple[float, float]:
-        """Take an epoch's steps, a stretch at a time. Returns its loss and last rate."""
+        """Take an epoch's steps, a chunk at a time. Returns its loss and last rate."""
         run, settings = self.run, self.settings
-        for first, batch_sizes, n_steps, take in self._stretches():
+        for first, batch_sizes, n_steps, take in self._chunks():
             if first == 0:
                 losses, sizes = np.empty((2, n_steps))
             end = first + len(batch_sizes)
@@ -149,14 +159,14 @@ class Loop:
             run.rate_factor = (run.history.samples + 1) ** -settings.power_t
 
         result = score if settings.keep_best and score is not None else -loss
-        improved = run.record is None or result >= run.record + settings.tol
-        run.stale = 0 if improved else run.stale + 1
-        run.record = result if run.record is None else max(run.record, result)
+        improved = run.best_result is None or result >= run.best_result + settings.tol
+        run.epochs_without_improvement = 0 if improved else run.epochs_without_improvement + 1
+        run.best_result = result if run.best_result is None else max(run.best_result, result)
         run.stopped = self._clock >= 1 or settings.is_overfitting_noise(run.history)
-        if run.stale > settings.patience:
+        if run.epochs_without_improvement > settings.patience:
             rate_left = settings.rate * run.rate_factor > SMALLEST_ADAPTIVE_RATE
             if settings.schedule == "adaptive" and rate_left:
-                run.rate_factor, run.stale = run.rate_factor / 5, 0
+                run.rate_factor, run.epochs_without_improvement = run.rate_factor / 5, 0
             else:
                 run.stopped = True
         return self._progress(run.epoch, loss, score, rate)

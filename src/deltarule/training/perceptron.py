@@ -19,7 +19,7 @@ ROUNDING = 2.0**-46  # Of a weighted sum, as a share of its largest possible ter
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Problem:
     """The rows, and how to learn from them. There is a unit for each of `positive_classes`."""
 
     inputs: Inputs
@@ -69,7 +69,7 @@ class Stopping:
 
 
 @dataclass
-class Learner:
+class Trainer:
     """Weights are (columns + 1, units), with the biases last."""
 
     kept: Array  # The answer: the pocket's weights or, without one, the latest.
@@ -91,49 +91,49 @@ class Learner:
             raise
 
     def epochs(
-        self, lesson: Lesson, rows: Array, held: Array | None, stopping: Stopping | None
+        self, problem: Problem, rows: Array, held: Array | None, stopping: Stopping | None
     ) -> Iterator[tuple[int, float]]:
         """Train until each unit has stopped. After each epoch, yields their mistakes and J.
 
         The `held` rows, if any, decide when to stop and what to keep in the pocket.
         """
         units = self.kept.shape[1]
-        active, stale, record = np.ones(units, bool), np.zeros(units), np.full(units, np.inf)
-        judged = rows if held is None else held
-        fewest = lesson.errors(self.kept, judged)[1] if self.kept.any() else record.copy()
-        looks = len(rows) if lesson.pocket and lesson.online and len(rows) <= TRUTH_TABLE else 1
+        active, waited, best = np.ones(units, bool), np.zeros(units), np.full(units, np.inf)
+        scored = rows if held is None else held
+        fewest = problem.errors(self.kept, scored)[1] if self.kept.any() else best.copy()
+        looks = len(rows) if problem.pocket and problem.online and len(rows) <= TRUTH_TABLE else 1
         while active.any():
-            order = self.random.permutation(rows) if lesson.shuffle and lesson.online else rows
+            order = self.random.permutation(rows) if problem.shuffle and problem.online else rows
             monitored = np.zeros(units)
             for part in np.array_split(order, looks):
-                monitored += self._learn(lesson, part, active) / len(rows)
-                wrong, cost, objective = lesson.errors(self.working, judged)
-                better = cost <= fewest if lesson.pocket else active
+                monitored += self._learn(problem, part, active) / len(rows)
+                wrong, cost, objective = problem.errors(self.working, scored)
+                better = cost <= fewest if problem.pocket else active
                 self.kept[:, better], fewest[better] = self.working[:, better], cost[better]
             mistakes = wrong
             if held is not None:
-                mistakes, _, objective = lesson.errors(self.working, rows)
+                mistakes, _, objective = problem.errors(self.working, rows)
                 monitored = wrong / len(held)
             yield int(mistakes.sum()), float(objective.sum())
             if stopping is None:
                 continue
-            if lesson.online or held is not None:
-                stale = np.where(monitored > record - stopping.tol, stale + 1, 0)
-                record = np.minimum(record, monitored)
-                active &= stale < stopping.patience
+            if problem.online or held is not None:
+                waited = np.where(monitored > best - stopping.tol, waited + 1, 0)
+                best = np.minimum(best, monitored)
+                active &= waited < stopping.patience
             else:  # In batch mode J starts at 0 and swings widely, so it says nothing of progress.
                 active &= mistakes > 0
 
-    def _learn(self, lesson: Lesson, rows: Array, active: Array) -> Array:
+    def _learn(self, problem: Problem, rows: Array, active: Array) -> Array:
         """Show the rows to the active units. Returns each unit's objective, summed as it went."""
         from deltarule.engines.cpu.boundary import source_of
         from deltarule.engines.cpu.compiling import compiled
         from deltarule.engines.cpu.perceptron import LANES, Penalty, Units, learn
         from deltarule.engines.cpu.threads import for_each
 
-        X, objective = lesson.inputs.X, np.zeros(len(active))
-        source, kernel = source_of(lesson.inputs, X.shape[1], X.dtype), compiled(learn, X.dtype)
-        penalty = Penalty(lesson.rate, lesson.l1, lesson.l2)
+        X, objective = problem.inputs.X, np.zeros(len(active))
+        source, kernel = source_of(problem.inputs, X.shape[1], X.dtype), compiled(learn, X.dtype)
+        penalty = Penalty(problem.rate, problem.l1, problem.l2)
         chosen = np.flatnonzero(active)
         groups = [chosen[i : i + LANES] for i in range(0, len(chosen), LANES)]
 
@@ -144,24 +144,24 @@ class Learner:
                 return lanes
 
             weights, penalised = in_lanes(self.working), in_lanes(self._penalised)
-            judges = weights if lesson.online else in_lanes(self.working)
-            steps = lesson.rate * lesson.class_weights
-            by_unit = in_lanes(np.vstack([lesson.positive_classes, steps, np.zeros(len(active))]))
+            deciding = weights if problem.online else in_lanes(self.working)
+            steps = problem.rate * problem.class_weights
+            by_unit = in_lanes(np.vstack([problem.positive_classes, steps, np.zeros(len(active))]))
             budget = np.array([self._budget])
-            units = Units(weights, judges, lesson.online, penalised, budget, *by_unit)
+            units = Units(weights, deciding, problem.online, penalised, budget, *by_unit)
             for start in range(0, len(rows), ROWS_AT_A_TIME):
                 part = rows[start : start + ROWS_AT_A_TIME]
-                data = source, lesson.classes, lesson.row_weights, part, len(part)
-                kernel(*data, units, penalty, lesson.fit_intercept)
+                data = source, problem.classes, problem.row_weights, part, len(part)
+                kernel(*data, units, penalty, problem.fit_intercept)
             self.working[:, group] = weights[:, : len(group)]
             self._penalised[:, group] = penalised[:, : len(group)]
             objective[group] = units.objective[: len(group)]
 
-        for_each(lambda g, thread: train_group(groups[g]), len(groups), lesson.n_threads)
-        self._budget += len(rows) * lesson.l1 * lesson.rate
+        for_each(lambda g, thread: train_group(groups[g]), len(groups), problem.n_threads)
+        self._budget += len(rows) * problem.l1 * problem.rate
         if not np.isfinite(self.working).all():
             raise DivergenceError(
                 "Training diverged: the weights are no longer finite. The likely cause is the "
-                f"learning rate ({lesson.rate:g}); try a smaller one."
+                f"learning rate ({problem.rate:g}); try a smaller one."
             )
         return objective

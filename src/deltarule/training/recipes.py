@@ -4,7 +4,7 @@ The parametrisation, the learned activation and the schedules follow RealMLP (Ho
 2024).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,9 +35,11 @@ class Recipe:
         """In proportion to the time that it takes."""
         return self.epochs * self.width * (n_inputs + (self.depth - 1) * self.width)
 
-    def architecture(self, stage: Embedding, output: Layer, loss: str) -> Architecture:
-        hidden = [Layer.of(self.width, self.activation)] * self.depth
-        return Architecture(stage.n_columns, (*hidden, output), loss, embedding=stage)
+    def architecture(self, head: Architecture) -> Architecture:
+        """`head` with hidden layers."""
+        return replace(
+            head, layers=(*[Layer.of(self.width, self.activation)] * self.depth, head.output)
+        )
 
     def settings(self, net: Architecture, n_rows: int, seconds: float | None) -> Settings:
         multipliers = []
@@ -70,13 +72,13 @@ def initial_member(
 ) -> Parameters:
     """A network that predicts the prior, since its last weights start at zero."""
     parameters, last = Parameters(net, np.float32), len(net.layers) - 1
-    spreads = {"bins": 0.05, "levels": 0.3, "biases": 0.3}
+    deviations = {"bins": 0.05, "levels": 0.3, "biases": 0.3}
     for name, block in parameters.items():
         kind = name.partition(".")[0]
         if kind in ("gains", "blends"):
             block[:] = 1
-        elif kind in spreads:
-            block[:] = random.normal(0, spreads[kind], block.shape)
+        elif kind in deviations:
+            block[:] = random.normal(0, deviations[kind], block.shape)
         elif is_weights(name) and name != f"weights.{last}":
             block[:] = random.normal(0, 1.3 / len(block) ** 0.5, block.shape)
     if net.embedding:  # Training may never meet an unknown level, which should then say nothing.

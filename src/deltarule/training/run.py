@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from deltarule.data.metrics import METRICS
 from deltarule.engines.interface import State
 from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
@@ -15,9 +16,14 @@ from deltarule.network.arrays import Array
 class History:
     losses: list[float] = field(default_factory=list)  # By epoch.
     scores: list[float] = field(default_factory=list)  # On the validation rows; higher is better.
+    metric: str | None = None  # What those scores are: a key of `METRICS`.
     mistakes: list[int] = field(default_factory=list)  # A perceptron's, by epoch.
     samples: int = 0  # Rows trained on, over all epochs.
     split_seed: int | None = None  # Chose the rows that early stopping held out.
+
+    def __post_init__(self) -> None:
+        if self.scores and self.metric not in METRICS:
+            raise ValueError(f"Unknown validation metric {self.metric!r}.")
 
 
 @dataclass
@@ -30,8 +36,8 @@ class Run:
     epoch: int = 0  # Since the optimizer started.
     order: Array | None = None  # The last epoch's shuffle (members, rows).
     rate_factor: float = 1.0
-    record: float | None = None  # The best score, or negated loss, of an epoch so far.
-    stale: int = 0  # Epochs since one last beat the record by `tol`.
+    best_result: float | None = None  # The best score, or negated loss, of an epoch so far.
+    epochs_without_improvement: int = 0  # Since one last beat that by `tol`.
     stopped: bool = False  # By the stopping rule, the clock or a callback.
     best: list[Parameters] = field(default_factory=list)  # Each member at its best score.
     best_scores: list[float] = field(default_factory=list)
@@ -79,16 +85,36 @@ def undone_on_failure(member: Parameters, history: History, run: Run | None) -> 
 
 @dataclass(frozen=True)
 class Progress:
-    epoch: int  # Counted from 1.
-    epochs: int  # The most that there will be.
-    fraction: float  # Of the whole fit, should it not stop early.
+    """What a callback is told after each epoch.
+
+    Attributes
+    ----------
+    epoch, epochs : int
+        This epoch, counted from 1, and the most that there will be.
+    fraction : float
+        The share of the whole fit that is done, should it not stop early.
+    loss : float
+        The epoch's mean training loss.
+    validation_score : float or None
+        On the validation rows, if there are any. Higher is better.
+    learning_rate : float or None
+        At the epoch's last step.
+    """
+
+    epoch: int
+    epochs: int
+    fraction: float
     loss: float
     validation_score: float | None = None
     learning_rate: float | None = None
 
 
 class Callback:
-    """Any function of a `Progress` can be a callback. Subclass this to hear more than epochs."""
+    """A base class for callbacks that want to hear of more than the end of an epoch.
+
+    Any function of a `Progress` can be a callback: pass it in an estimator's `callbacks`, and have
+    it return True to stop training. A subclass may also override `on_steps`.
+    """
 
     def on_fit(self, identity: Callable[[], str]) -> None:
         """A fit begins. `identity()` is a hash of its data and settings."""

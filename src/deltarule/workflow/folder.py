@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,17 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from deltarule.data.dataset import Dataset
+from deltarule.distributed import is_lazy
 from deltarule.extras import require
 from deltarule.files import PathLike
 from deltarule.network.arrays import Array
 from deltarule.tables import ReadOptions, Table, TableError, find_column, load_table
 from deltarule.tables.options import NoRowsError, quote
+from deltarule.tables.schema import Schema, Style
 
 ENDINGS = {".csv", ".tsv", ".parquet", ".parq", ".pq"}
 AGREEMENT = 0.99  # The share of rows whose parts must read a column alike, or it is text.
 MOST_NOTES = 10
-
-Schema = Mapping[str, Any]
 
 
 def part_files(path: PathLike) -> list[Path]:
@@ -37,6 +38,15 @@ def part_files(path: PathLike) -> list[Path]:
     return sorted(files, key=lambda f: re.sub(r"\d+", lambda n: n[0].zfill(20), f.name))
 
 
+def check_in_memory(data: Any) -> Any:
+    if is_lazy(data):
+        raise ValueError(
+            "This takes a path or a frame in memory. Write a Dask frame to a folder of Parquet "
+            "parts and give its path, or pass it to an estimator's own `fit` or `score`."
+        )
+    return data
+
+
 def _is_part(path: Path) -> bool:
     return path.is_file() and not ENDINGS.isdisjoint(map(str.lower, path.suffixes))
 
@@ -47,7 +57,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    require("distributed", "dask", "--scheduler")
+    require("distributed", "dask", "`scheduler`")
     from distributed import Client, KilledWorker
     from distributed.exceptions import WorkerStartTimeoutError
 
@@ -84,18 +94,20 @@ class Folder:
         """`work(folder, number, *arguments)` for each part, as Dask tasks."""
         from dask.delayed import delayed
 
-        task, folder = delayed(work, nout=results), delayed(self, traverse=False)
-        return [task(folder, number, *arguments) for number in range(len(self.files))]
+        task = delayed(work, nout=results)
+        shared = [delayed(each, traverse=False) for each in (self, *arguments)]
+        return [task(shared[0], number, *shared[1:]) for number in range(len(self.files))]
 
 
 @dataclass(frozen=True)
 class SampledTable(Table):
-    """`frame` is a sample of the folder's rows that misses no class, gap or rare value."""
+    """`frame` is a sample of the folder's rows that lacks no class, rare or missing value."""
 
     folder: Folder
-    ids: Array  # Of the sample's rows, as `cluster.parts.row_ids` gives them.
+    ids: Array  # Of the sample's rows, as `distributed.parts.row_ids` gives them.
     n_read: int
-    n_usable: int  # Those that have a target and weigh something.
+    lengths: list[int]  # Of each part, the rows that have a target and weigh something.
+    class_factors: Array | None  # Weights that give each class the share that it has in all rows.
     written_target: tuple[str | None, Array]  # Its name, and its cells.
 
     @property
@@ -140,29 +152,30 @@ def _outline(folder: Folder, number: int) -> _Outline | TableError:
         table = folder.read(number)
     except TableError as error:
         return error
-    return _Outline(len(table.frame), table.schema)
+    return _Outline(len(table.frame), table.styles)
 
 
 def _agreed(outlines: list[_Outline]) -> Schema:
     styles, rows = defaultdict(list), defaultdict[str, Counter[str]](Counter)
     for outline in outlines:
-        for style in outline.schema["columns"]:
-            styles[style["name"]].append(style)
-            rows[style["name"]][style["kind"]] += outline.n_rows * (style["kind"] != "empty")
+        for name, style in outline.schema.columns.items():
+            styles[name].append(style)
+            rows[name][style.kind] += outline.n_rows * (style.kind != "empty")
 
-    def agreed(name: str) -> dict[str, Any]:
+    def agreed(name: str) -> Style:
         kind, count = rows[name].most_common(1)[0]
         if count < AGREEMENT * rows[name].total():
-            return {"name": name, "kind": "text"}
+            return Style("text", codes=styles[name][0].codes)
         # One part may show the decimal mark, and another a word for a missing value.
-        alike = [style for style in reversed(styles[name]) if style["kind"] == kind]
-        words = {
-            k: sorted({w for s in alike for w in s.get(k, ())}) for k in ("missing", "literal")
+        alike = [vars(style) for style in reversed(styles[name]) if style.kind == kind]
+        merged: Any = {key: value for style in alike for key, value in style.items() if value}
+        merged |= {
+            key: sorted({w for s in alike for w in s[key]}) for key in ("missing", "literal")
         }
-        return {k: v for style in (*alike, words) for k, v in style.items() if v}
+        return Style(**merged | ({"zone": None} if len({s["zone"] for s in alike}) > 1 else {}))
 
     first = outlines[0].schema
-    return {**first, "columns": [agreed(style["name"]) for style in first["columns"]]}
+    return replace(first, columns={name: agreed(name) for name in first.columns})
 
 
 def sample_table(
@@ -170,13 +183,13 @@ def sample_table(
 ) -> SampledTable:
     require("dask", "dask", "A folder of parts")
     from deltarule.distributed.parts import compute
-    from deltarule.distributed.survey import sampling
+    from deltarule.distributed.sample import sampling
 
     _, first = next(folder.tables())
     read = folder.each(_read_part, first.frame[:0].copy(), target, weight, results=2)
     parts, tallies = zip(*read, strict=True)
     sample, tallies = compute(sampling(parts, has_classes=target is not None), tallies)
-    rows, n_rows = sample.part, sum(sample.lengths)
+    rows, n_rows = sample.rows, sum(sample.lengths)
     notes = [
         f"{file.name}: {note}"
         for file, tally in zip(folder.files, tallies, strict=True)
@@ -194,20 +207,21 @@ def sample_table(
         folder=folder,
         ids=rows.ids,
         n_read=n_rows,
-        n_usable=sum(tally.n_usable for tally in tallies),
+        lengths=[tally.n_usable for tally in tallies],
+        class_factors=sample.corrected(None),
         written_target=(target, rows.y),
     )
 
 
 def _read_part(
     folder: Folder, number: int, like: pd.DataFrame, target: str | None, weight: str | None
-) -> tuple[Any, _Tally]:
-    from deltarule.distributed.parts import Part, row_ids
+) -> tuple[Dataset, _Tally]:
+    from deltarule.distributed.parts import row_ids
 
     try:
         table = folder.read(number)
     except NoRowsError:
-        return Part(like, np.empty(0, object), None, None, None, row_ids(number, 0)), _Tally(0, [])
+        return Dataset(like, np.empty(0, object), np.arange(0)), _Tally(0, [])
     if odd := {*table.frame.columns} ^ {*like.columns}:
         raise ValueError(
             f"{folder.files[number].name} and the first part differ in having the column "
@@ -215,11 +229,7 @@ def _read_part(
         )
     frame = table.frame[like.columns]
     y = table.written(target).to_numpy(object) if target else np.zeros(len(frame))
-    part = Part(frame, y, None, None, None, row_ids(number, len(frame)))
-    return part, _Tally(int(usable(frame, target, weight).sum()), table.notes)
-
-
-def usable(frame: pd.DataFrame, target: str | None, weight: str | None) -> Array:
-    """Whether each row has a target and weighs something."""
-    found: Array = frame[target].notna().to_numpy() if target else np.ones(len(frame), bool)
-    return found if weight is None else found & (frame[weight] != 0).to_numpy()
+    part = Dataset(frame, y, row_ids(number, np.arange(len(frame))))
+    usable = frame[target].notna() if target else pd.Series(True, frame.index)
+    usable = usable if weight is None else usable & (frame[weight] != 0)
+    return part, _Tally(int(usable.sum()), table.notes)

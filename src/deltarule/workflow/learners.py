@@ -1,4 +1,4 @@
-"""Which estimator to train: from the command's flags to parameters, with its own defaults."""
+"""Which estimator to train: from the options of `train` to parameters, with its own defaults."""
 
 import inspect
 import math
@@ -6,10 +6,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from deltarule import estimators
+from deltarule.data.dataset import Dataset
+from deltarule.data.targets import class_numbers
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.rules import ParameterError
-from deltarule.workflow.dataset import Dataset
+from deltarule.workflow.roles import TrainingTable
 
 # The parameter that each flag sets, where its name differs.
 _SHARED = {"seed": "random_state", "epochs": "max_iter", "patience": "n_iter_no_change"}
@@ -25,12 +29,12 @@ PARAMETERS = {
     },
     "Perceptron": _SHARED | {"threads": "n_jobs", "learning_rate": "eta0", "bias": "fit_intercept"},
 }
-_SPOKEN = {"Tabular": "the default model", "MLP": "--hidden", "Perceptron": "--perceptron"}
+_SPOKEN = {"Tabular": "the default model", "MLP": "`hidden`", "Perceptron": "`perceptron=True`"}
 
 Parameters = Mapping[str, Any]
-_IN_STEPS = "--solver adam or sgd", lambda p: p.get("solver") != "lbfgs"
+_IN_STEPS = '`solver="adam"` or "sgd"', lambda p: p.get("solver") != "lbfgs"
 _CAN_STOP = (
-    "--early-stopping, or a --schedule other than cosine",
+    "`early_stopping=True`, or a `schedule` other than cosine",
     lambda p: p["early_stopping"] or p.get("learning_rate") != "cosine",
 )
 # Flags that have an effect only beside another.
@@ -38,14 +42,14 @@ _NEEDS: list[tuple[str, tuple[str, Callable[[Parameters], object]]]] = [
     ("batch_size learning_rate schedule shuffle sampling early_stopping patience", _IN_STEPS),
     ("dropout input_dropout weight_decay max_norm", _IN_STEPS),
     ("patience tol", _CAN_STOP),
-    ("momentum nesterov", ("--solver sgd", lambda p: p["solver"] == "sgd")),
-    ("beta_1 beta_2 epsilon", ("--solver adam", lambda p: p["solver"] == "adam")),
-    ("power_t", ("--schedule invscaling", lambda p: p["learning_rate"] == "invscaling")),
-    ("validation_fraction", ("--early-stopping", lambda p: p["early_stopping"])),
-    ("huber_delta", ("--loss huber", lambda p: p["loss"] == "huber")),
-    ("quantile", ("--loss quantile", lambda p: p["loss"] == "quantile")),
-    ("alpha", ("--penalty", lambda p: p.get("penalty", True))),
-    ("l1_ratio", ("--penalty elasticnet", lambda p: p["penalty"] == "elasticnet")),
+    ("momentum nesterov", ('`solver="sgd"`', lambda p: p["solver"] == "sgd")),
+    ("beta_1 beta_2 epsilon", ('`solver="adam"`', lambda p: p["solver"] == "adam")),
+    ("power_t", ('`schedule="invscaling"`', lambda p: p["learning_rate"] == "invscaling")),
+    ("validation_fraction", ("`early_stopping=True`", lambda p: p["early_stopping"])),
+    ("huber_delta", ('`loss="huber"`', lambda p: p["loss"] == "huber")),
+    ("quantile", ('`loss="quantile"`', lambda p: p["loss"] == "quantile")),
+    ("alpha", ("`penalty`", lambda p: p.get("penalty", True))),
+    ("l1_ratio", ('`penalty="elasticnet"`', lambda p: p["penalty"] == "elasticnet")),
 ]
 
 
@@ -56,10 +60,25 @@ class Learner:
     family: str = "Tabular"  # Or "MLP" or "Perceptron".
     flags: Mapping[str, Any] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Learner":
+        flags = dict(options)
+        if isinstance(hidden := flags.get("hidden"), int | np.integer):
+            flags["hidden"] = (int(hidden),) if hidden else ()
+        if not flags.pop("perceptron", False):
+            return cls("MLP" if "hidden" in flags else "Tabular", flags)
+        if "hidden" in flags:
+            raise ValueError(
+                "A perceptron has no hidden layer. Give `hidden` or `perceptron=True`."
+            )
+        return cls("Perceptron", flags)
+
     def __post_init__(self) -> None:
         """Refuse a flag that is for another family, before any data is read."""
         for name in self.flags:
             takers = [family for family in PARAMETERS if _takes(family, name)]
+            if not takers:
+                raise TypeError(f"There is no option `{name}`. See help(deltarule.train).")
             if self.family not in takers:
                 raise ValueError(
                     f"{_flag(name)} does not apply to {_SPOKEN[self.family]}. "
@@ -69,29 +88,30 @@ class Learner:
     def check_run(self, time_limit: object, checkpoint: object) -> None:
         """Refuse a time limit or a checkpoint that could not be kept."""
         if self.family == "Perceptron" and (time_limit or checkpoint):
-            flag = "--time-limit" if time_limit else "--checkpoint"
-            raise ValueError(f"{flag} does not apply to --perceptron. Limit it with --epochs.")
+            flag = "`time_limit`" if time_limit else "`checkpoint`"
+            raise ValueError(f"{flag} does not apply to `perceptron=True`. Limit it with `epochs`.")
         if checkpoint and self.flags.get("solver") == "lbfgs":
-            raise ValueError("--checkpoint needs --solver adam or sgd.")
+            raise ValueError('`checkpoint` needs `solver="adam"` or "sgd".')
         if checkpoint and time_limit:
             raise ValueError(
-                "A run under --time-limit depends on the clock, so --checkpoint could not resume "
+                "A run under `time_limit` depends on the clock, so `checkpoint` could not resume "
                 "it exactly. Give one of the two."
             )
 
     def check_partitioned(self) -> None:
         """Refuse what needs all the rows in memory."""
         if self.family == "Perceptron" or self.flags.get("solver") == "lbfgs":
-            flag = "--perceptron" if self.family == "Perceptron" else "--solver lbfgs"
-            raise ValueError(f"{flag} trains on one file, with no folder and no --scheduler.")
+            flag = "`perceptron=True`" if self.family == "Perceptron" else '`solver="lbfgs"`'
+            raise ValueError(f"{flag} trains on one file, with no folder and no `scheduler`.")
 
-    def estimator(self, data: Dataset) -> Estimator:
+    def estimator(self, table: TrainingTable) -> Estimator:
         """A checked estimator for this data, not yet fitted."""
+        data = table.data
         kind, names = _estimator_class(self.family, data.task), PARAMETERS[self.family]
         if kind is None:
             raise ValueError(
-                "A perceptron predicts classes, and this target is a quantity. "
-                "Use --hidden, or give --task classification."
+                "A perceptron predicts classes, and this is a regression. "
+                'Use `hidden`, or give `task="classification"`.'
             )
         estimator = kind()
         for name in self.flags:
@@ -101,6 +121,9 @@ class Learner:
         if isinstance(given.get("class_weight"), dict):
             given["class_weight"] = _by_class(given["class_weight"], data)
         defaults = mlp_defaults(data.n_rows, given) if self.family == "MLP" else {}
+        # Even an empty list has an MLP or a perceptron read its next fit's rows as a table too.
+        categorical = [name for name, role in table.roles.items() if role == "category"]
+        given["categorical"] = categorical or (None if self.family == "Tabular" else [])
         estimator.set_params(**{"random_state": 0} | defaults | given)
         self._check(estimator)
         return estimator
@@ -149,14 +172,19 @@ def _takes(family: str, flag: str) -> bool:
 
 
 def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return f"`{name}`"
 
 
-def _by_class(weights: Mapping[str, float], data: Dataset) -> dict[Any, float]:
+def _by_class(weights: Mapping[Any, float], data: Dataset) -> dict[Any, float]:
     """From the classes as the user spells them."""
-    classes = {spelling: label for label, spelling in data.spellings.items()}
-    if unknown := weights.keys() - classes.keys():
-        raise ValueError(
-            f"--class-weight names {unknown.pop()!r}, but the classes are {sorted(classes)[:20]}."
-        )
-    return {label: weights.get(spelling, 1.0) for spelling, label in classes.items()}
+    assert data.labels is not None
+    labels = data.labels.tolist()
+    spelt = dict(zip(data.output_names, labels, strict=False))
+    numbers, found = class_numbers(
+        data.labels, np.array([spelt.get(k, k) for k in weights], object)
+    )
+    if len(found) > len(labels):
+        classes = (data.output_names or labels)[:20]
+        raise ValueError(f"`class_weight` names {found[-1]!r}, but the classes are {classes}.")
+    given = {labels[n]: float(weight) for n, weight in zip(numbers, weights.values(), strict=True)}
+    return dict.fromkeys(labels, 1.0) | given

@@ -40,17 +40,20 @@ def check_ending(output: PathLike, content: str, ending: str) -> None:
         )
 
 
-def check_training(output: PathLike, checkpoint: PathLike | None, data: Files, test: Files) -> None:
+def check_training(
+    output: PathLike | None, checkpoint: PathLike | None, data: Files, test: Files
+) -> None:
     """`data` and `test` are each a table and its file of labels."""
     if test[0] is None and test[1] is not None:
-        raise ValueError("--test-labels has no effect without --test.")
+        raise ValueError("`test_labels` has no effect without `test`.")
     if data[0] is not None and test[0] is not None and same_file(data[0], test[0]):
         raise ValueError(
-            "--test names the training file, and a score on that would flatter the model. "
+            "`test` names the training file, and a score on that would flatter the model. "
             "Leave it out, and rows are held out for the score."
         )
-    check_output(output, *data, *test, checkpoint)
-    check_ending(output, "a model", ".safetensors")
+    if output:
+        check_output(output, *data, *test, checkpoint)
+        check_ending(output, "a model", ".safetensors")
     if checkpoint:
         check_output(checkpoint, *data, *test)
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from deltarule.model.record import Model
-from deltarule.workflow.origin import class_names
-from deltarule.workflow.rows import Rows, listed_columns
+from deltarule.tables import Table
+from deltarule.tables.names import listed_columns
 
 # A spreadsheet runs a cell that starts so, unless it is only a number or a sign.
 _FORMULA = re.compile(r"(?![+-][\d.,]*([eE][+-]?\d+)?%?\Z)\s*[=+\-@＝＋－＠]|[\t\r]")
@@ -17,49 +17,45 @@ _FORMULA = re.compile(r"(?![+-][\d.,]*([eE][+-]?\d+)?%?\Z)\s*[=+\-@＝＋－＠]
 
 def predictions(
     model: Model,
-    rows: Rows,
+    table: Table,
+    inputs: pd.DataFrame,
     *,
     proba: bool = False,
     interval: float | None = None,
     keep: Sequence[str] = (),
     n_threads: int | None = None,
 ) -> pd.DataFrame:
-    """A row for each of `rows`: the columns to `keep`, as written, and then the results.
+    """A row for each of the table's: the columns to `keep`, as written, and then the results.
 
     The file's empty rows stay, empty, so that the result can be pasted beside it.
     """
     output = model.output
     if proba and not model.has_probabilities:
-        raise ValueError(f"--proba does not apply: a {model.estimator} gives no probabilities.")
-    if interval is not None and output.errors is None:
-        raise ValueError(
-            f"--interval needs the default model of a quantity, not this {model.estimator}."
-        )
-    columns = map(rows.table.written, listed_columns(rows.table, keep))
+        raise ValueError(f"`proba` does not apply: a {model.estimator} gives no probabilities.")
+    columns = map(table.written, listed_columns(table.frame.columns, keep))
     kept = {str(column.name): column.to_numpy() for column in columns}
-    y, name = model.outputs(rows.features, n_threads=n_threads), model.target or "prediction"
+    y, name = model.forward(inputs, n_threads=n_threads), model.target or "prediction"
     results: dict[str, Any] = {}
     if output.task == "classification":
-        results[name] = np.array(class_names(model), object)[output.class_numbers(y)]
+        results[name] = np.array(model.output_names, object)[output.class_numbers(y)]
     else:
-        values = output.predictions(y).reshape(len(y), -1)
+        values = output.decisions(y)
         names = [name] if y.shape[1] == 1 else [f"{name}_{at + 1}" for at in range(y.shape[1])]
         for at, each in enumerate(names):
             results[each] = values[:, at]
-        if interval is not None:
-            for each, bounds in zip(
-                names, model.interval(values, interval).swapaxes(0, 1), strict=True
-            ):
-                results[f"{each}_low"], results[f"{each}_high"] = bounds.T
+    if interval is not None:
+        by_output = output.interval(y, interval).swapaxes(0, 1)
+        for each, bounds in zip(list(results), by_output, strict=True):
+            results[f"{each}_low"], results[f"{each}_high"] = bounds.T
     if proba:
-        classes = class_names(model) if output.task == "classification" else list(results)
+        classes = model.output_names if output.task == "classification" else list(results)
         for label, column in zip(classes, output.probabilities(y).T, strict=True):
             results[f"probability_{label}"] = column.round(8)
     for title, values in results.items():
         while title in kept:
             title = f"predicted_{title}"
         kept[title] = values
-    return pd.DataFrame(kept).reindex(np.insert(np.arange(len(y)), rows.table.empty_rows, -1))
+    return pd.DataFrame(kept).reindex(np.insert(np.arange(len(y)), table.empty_rows, -1))
 
 
 def as_records(frame: pd.DataFrame) -> list[Any]:

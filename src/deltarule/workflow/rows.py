@@ -1,123 +1,164 @@
-"""A file for a model that exists: its rows as that model needs them, and their true values."""
+"""A table for a model that exists: its rows as that model needs them, and their true values."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from deltarule.data.columns import MISSING, as_levels, as_numbers
-from deltarule.files import PathLike
-from deltarule.model.record import Model
+from deltarule.data.dataset import Dataset, as_numbers
+from deltarule.data.targets import for_scoring
+from deltarule.estimators import load
+from deltarule.files import is_path
+from deltarule.model.evaluation import Evaluation
+from deltarule.model.record import Model, record_of
 from deltarule.network.arrays import Array
 from deltarule.tables import ReadOptions, Table, find_column, load_table
+from deltarule.tables.cells import GAPS, distinct_texts
 from deltarule.tables.names import fold
-from deltarule.tables.options import quote
-from deltarule.workflow.folder import Folder, part_files, sample_table
-from deltarule.workflow.origin import Origin
+from deltarule.tables.options import listed, quote
+from deltarule.tables.schema import Schema, Style
+from deltarule.workflow.folder import Folder, check_in_memory, part_files, sample_table
 
 
-@dataclass(frozen=True)
-class Rows:
-    table: Table
-    features: pd.DataFrame  # The model's columns. Its index gives each row's place in the table.
-    notes: list[str]
-    target: Array | None = None
-    weights: Array | None = None
+def evaluate(model: Any, data: Any, target: Any = None, **options: Any) -> dict[str, Any]:
+    """Score a model on a table that has the true values, as the command `deltarule evaluate` does.
 
+    Rows that lack a true value are left out. Give it rows that the model was not trained on.
 
-def read_rows(
-    model: Model,
-    path: PathLike,
-    options: ReadOptions | None = None,
-    *,
-    labelled: bool = False,
-    target: str | None = None,
-) -> Rows:
-    """Every row of a file or, if `labelled`, those that have a true value.
+    Parameters
+    ----------
+    model : a fitted estimator, or the path of its file
+    data : path, or a pandas, polars or Arrow frame, or a list of dicts
+    target : column, optional
+        The true values, by name or position from 1, if not in the column that the model was
+        trained on. A list, for a model of several targets.
+    **options
+        Those of `read_table`. The model remembers its training table's, so few are ever needed.
 
-    `target` names the column of true values where the model does not.
+    Returns
+    -------
+    dict
+        What `--json` prints. "rows" is their number. "model" has "accuracy" and "log_loss", or
+        "rmse", "mae" and "r2"; "baseline" has the same for always guessing. For classes,
+        "confusion" counts the rows by true and predicted class, in the order of "classes".
+
+    Examples
+    --------
+    >>> deltarule.evaluate(model, "test.csv")["model"]["rmse"]
     """
-    origin = Origin.of(model)
-    needed = [*_needed(model), *((target or model.target, origin.weight) if labelled else ())]
-    table = load_like(origin, path, options or ReadOptions(), needed, model.target)
-    return rows_of(model, table, labelled=labelled, target=target)
+    record, notes = record_of(load(model) if is_path(model) else model), list[str]()
+    targets = [reference_in(data, each) for each in listed(target)]
+    evaluation = read_labelled(record, data, ReadOptions(**options), targets, notes)[1]
+    for note in notes:
+        logging.getLogger("deltarule").warning(note)
+    return evaluation.scores.to_json()
 
 
-def read_parts(model: Model, path: PathLike, options: ReadOptions) -> Iterator[Rows]:
-    """Every row of a file or, a part at a time, of a folder."""
-    if not Path(path).is_dir():
-        yield read_rows(model, path, options)
-        return
-    origin = Origin.of(model)
-    options = _with_spare_text(origin, options, _needed(model))
-    for file, table in Folder(part_files(path), options, origin.schema, model.target).tables():
+def reference_in(data: Any, reference: Any) -> Any:
+    """A number that names a frame's column means that column, and not a position."""
+    return str(reference) if isinstance(data, pd.DataFrame) and reference in data else reference
+
+
+def read_labelled(
+    model: Model, source: Any, options: ReadOptions, targets: Sequence[Any], notes: list[str]
+) -> tuple[Table, Evaluation]:
+    """The rows that have a true value. `targets` name those where the model does not."""
+    model = for_tables(model)
+    if schema := _file_schema(model):
+        inputs = set(map(fold, model.encoding.used_columns))
+        names = [str(name) for name in targets or [model.target] if name is not None]
+        names = [n for n in names if not (fold(n) in inputs or (targets and n.isdecimal()))]
+        schema = replace(
+            schema, columns=schema.columns | dict.fromkeys(names, _target_style(model))
+        )
+    table = load_like(schema, source, options, model.target)
+    notes += table.notes
+    return table, Evaluation(model, labelled(model, table, targets, notes))
+
+
+def read_unlabelled(
+    model: Model, path: Any, options: ReadOptions
+) -> Iterator[tuple[Table, pd.DataFrame, list[str]]]:
+    """A file or, a part at a time, a folder: with the model's inputs, and notes on them."""
+    schema, is_folder = _file_schema(model), Path(path).is_dir()
+    if schema:  # Here the target and the weights may hold anything.
+        schema = schema.redacted(model.encoding.used_columns, ())
+    if is_folder:
+        tables = Folder(part_files(path), options, schema, model.target).tables()
+    else:
+        tables = iter([(path, load_table(path, options, schema=schema, target=model.target))])
+    for file, table in tables:
+        notes, prefix = list(table.notes), f"{file.name}: " if is_folder else ""
         try:
-            rows = rows_of(model, table, labelled=False)
+            inputs = _inputs(model, table, [], notes)
         except ValueError as error:
-            raise ValueError(f"{file.name}: {error}") from None
-        yield replace(rows, notes=[f"{file.name}: {note}" for note in rows.notes])
+            raise ValueError(f"{prefix}{error}") from None
+        yield table, inputs, [prefix + note for note in notes]
 
 
 def load_like(
-    origin: Origin,
-    path: PathLike,
-    options: ReadOptions,
-    needed: Collection[str | None],
-    target: str | None,
+    schema: Schema | None, source: Any, options: ReadOptions, target: str | None
 ) -> Table:
-    """Read a file like the training file, or a sample of a folder of such files."""
-    options = _with_spare_text(origin, options, needed)
-    if Path(path).is_dir():
-        return sample_table(Folder(part_files(path), options, origin.schema, target))
-    return load_table(path, options, schema=origin.schema, target=target)
+    """Read a table like the training table, or a sample of a folder of such tables."""
+    if is_path(source) and Path(source).is_dir():
+        return sample_table(Folder(part_files(source), options, schema, target))
+    return load_table(check_in_memory(source), options, schema=schema, target=target)
 
 
-def _with_spare_text(
-    origin: Origin, options: ReadOptions, needed: Collection[str | None]
-) -> ReadOptions:
-    """Columns that are not `needed` may hold anything."""
-    columns, needed = origin.schema["columns"] if origin.schema else [], set(needed)
-    others = [column["name"] for column in columns if column["name"] not in needed]
-    return replace(options, text=[*options.text, *others])
+def for_tables(model: Model) -> Model:
+    """A model that was fitted on plain numbers, made ready for the cells of a table."""
+    if model.encoding.schema:
+        return model
+    schema = Schema(dict.fromkeys(model.encoding.names, Style("number")))
+    return replace(model, encoding=replace(model.encoding, schema=schema))
 
 
-def rows_of(model: Model, table: Table, *, labelled: bool, target: str | None = None) -> Rows:
-    """As `read_rows`, for a table that has been read."""
-    origin, notes = Origin.of(model), list(table.notes)
-    name = _target_name(model, table, target) if labelled or target else None
-    features = _features(model, table, name)
-    if model.encoding:
-        for category in model.encoding.categories:
-            column = features[category.column]
-            features[category.column] = _known_spellings(column, category.levels, notes)
-    elif len(gaps := np.argwhere(features.isna().to_numpy())):
-        features, (row, at) = with_gaps_filled(model, features), gaps[0]
-        notes.append(
-            f"Filled {len(gaps):,} of the cells with their column's training mean, "
-            f"first {quote(features.columns[at])} on {table.place(row)}."
-        )
-    if name is None or not labelled:
-        return Rows(table, features, notes)
+def _file_schema(model: Model) -> Schema | None:
+    """A model that was fitted on an array takes a file's columns by position."""
+    return model.encoding.schema if model.encoding.columns else None
 
-    weight = origin.weight if origin.weight in table.frame else None
-    if origin.weight:
+
+def _target_style(model: Model) -> Style:
+    schema, labels = model.encoding.schema, model.output.labels
+    if schema and model.target in schema.columns and model.target not in model.encoding.names:
+        return schema.columns[model.target]
+    if labels is None or labels.dtype.kind in "iuf":
+        return Style("number")
+    words = [name for name in model.output_names if name.lower() in GAPS]
+    return Style("boolean") if labels.dtype == bool else Style("text", literal=words)
+
+
+def labelled(model: Model, table: Table, targets: Sequence[Any], notes: list[str]) -> Dataset:
+    """The table's rows that have a true value. Their `ids` are their places in it."""
+    names = _target_names(model, table, targets, notes)
+    X, style = _inputs(model, table, names, notes), _target_style(model)
+    for name in names:  # One that was given by position could not be named to the reader.
+        if table.styles.columns[name].kind == "text" != style.kind:
+            again = load_table(table.frame[[name]], schema=Schema({name: style}))
+            table = replace(table, frame=table.frame.assign(**{name: again.frame[name]}))
+            notes += again.notes
+    weight = model.weight_column if model.weight_column in table.frame else None
+    if model.weight_column:
         verb = "Rows are weighted by" if weight else "Rows count equally, for lack of"
-        notes.append(f"{verb} the column {quote(origin.weight)}.")
-    rows, weights = labelled_rows(table, name, weight, notes)
-    true = _true_values(model, table.frame[name].iloc[rows], notes)
-    return Rows(table, features.iloc[rows], notes, true, weights)
+        notes.append(f"{verb} the column {quote(model.weight_column)}.")
+    rows, weights = labelled_rows(table, names, weight, notes)
+    true = table.frame[names].iloc[rows]
+    y = class_values(true[names[0]]) if model.output.task == "classification" else true
+    data = Dataset.of(X.iloc[rows], y, weights)
+    return for_scoring(replace(data, ids=rows), model.output)
 
 
 def labelled_rows(
-    table: Table, target: str, weight: str | None, notes: list[str]
+    table: Table, targets: list[str], weight: str | None, notes: list[str]
 ) -> tuple[Array, Array | None]:
     """The positions of the rows that have a target and weigh something, and their weights."""
-    present = table.frame[target].notna().to_numpy()
+    present = table.frame[targets].notna().all(axis=1).to_numpy()
     if not present.any():
-        raise ValueError(f"The target column {quote(target)} is empty. Name another with --target.")
+        raise ValueError(f"The target {quote(targets[0])} is empty. Name another with `target`.")
     if not present.all():
         notes.append(
             f"Left out {(~present).sum():,} of {len(present):,} rows for lack of a target, "
@@ -141,117 +182,72 @@ def labelled_rows(
     return rows[weights > 0], weights[weights > 0]
 
 
-def listed_columns(table: Table, references: Iterable[str]) -> Iterator[str]:
-    """`a,b` means two columns, unless one is so named."""
-    names = {name.casefold() for name in table.frame.columns}
-    for reference in references:
-        yield from [reference] if reference.casefold() in names else reference.split(",")
-
-
-def check_columns(frame: pd.DataFrame, needed: Collection[str]) -> None:
-    if lacking := [name for name in needed if name not in frame]:
-        listed = ", ".join(map(quote, lacking[:10])) + (", ..." if len(lacking) > 10 else "")
-        which, them = ("a column", "it") if len(lacking) == 1 else ("columns", "them")
-        raise ValueError(
-            f"The file lacks {which} that the model needs: {listed}. Add or rename {them}."
-        )
-
-
 def class_values(column: "pd.Series[Any]") -> Array:
-    """A column without gaps as labels: truth values, whole numbers, or else text."""
+    """A column with none missing as labels: booleans, whole numbers, or else text."""
     if column.dtype.kind == "b":
         return column.to_numpy(bool)
     if column.dtype.kind in "iuf" and (column % 1 == 0).all():
         return column.to_numpy(np.int64)
-    return as_texts(column)
+    places, texts = distinct_texts(column)
+    return np.array(list(map(str, texts)), object)[places]
 
 
-def as_texts(column: "pd.Series[Any]") -> Array:
-    places, texts = as_levels(column)
-    return np.array(texts, object)[places]
-
-
-def _needed(model: Model) -> list[str]:
-    return model.encoding.used_columns if model.encoding else model.columns or []
-
-
-def _target_name(model: Model, table: Table, given: str | None) -> str:
-    if model.output.task != "classification" and len(model.output.prior) > 1:
-        raise ValueError("This model has several targets, so it must be scored in Python.")
-    if name := given or model.target:
-        if given or fold(name) in map(fold, table.frame.columns):
-            return find_column(table.frame.columns, name)
-    elif table.frame.shape[1] > model.n_columns and table.default_target not in _needed(model):
-        return table.default_target
+def _target_names(model: Model, table: Table, given: Sequence[Any], notes: list[str]) -> list[str]:
+    """Several that are not named are whichever columns are not inputs."""
+    columns, encoding = list(table.frame.columns), model.encoding
+    count = 1 if model.output.task == "classification" else model.output.n_outputs
+    names = [find_column(columns, name) for name in given]
+    if not given and count > 1:
+        inputs = set(encoding.columns or columns[: encoding.n_columns])
+        names = [name for name in columns if name not in inputs]
+        notes.append(f"The targets are {', '.join(map(quote, names))}, in that order.")
+    elif not given and model.target:
+        names = [name for name in columns if name == model.target]
+    elif not given and len(columns) > encoding.n_columns:
+        names = [name for name in [table.default_target] if name not in (encoding.columns or ())]
+    if len(set(names)) == len(names) == count:
+        return names
+    if count > 1:
+        raise ValueError(
+            f"The model has {count} targets. Name their columns with `target`, in order."
+        )
+    if given:
+        raise ValueError("Give `target` once.")
+    named = f", {quote(model.target)}" if model.target else ""
     raise ValueError(
-        f"The file lacks the column of true values{f', {quote(name)}' if name else ''}. "
-        "Name it with --target, or use `deltarule predict` for rows that have none."
+        f"The data lacks the column of true values{named}. "
+        "Name it with `target`, or predict for rows that have none."
     )
 
 
-def _features(model: Model, table: Table, target: str | None) -> pd.DataFrame:
+def _inputs(model: Model, table: Table, targets: list[str], notes: list[str]) -> pd.DataFrame:
     """By name, or by position for a model that was fitted on an array."""
-    frame = table.frame
-    if model.columns is None:
-        if target or frame.shape[1] == model.n_columns + 1:
-            frame = frame.drop(columns=target or table.default_target)
-        if frame.shape[1] != model.n_columns:
+    frame, encoding = table.frame, model.encoding
+    if encoding.columns is None:
+        if targets or frame.shape[1] == encoding.n_columns + 1:
+            frame = frame.drop(columns=targets or table.default_target)
+        if frame.shape[1] != encoding.n_columns:
             raise ValueError(
-                f"The file has {frame.shape[1]} input columns, and the model takes "
-                f"{model.n_columns}. Give the same columns in the same order as in training."
+                f"The data has {frame.shape[1]} input columns, and the model takes "
+                f"{encoding.n_columns}. Give the same columns in the same order as in training."
             )
-        return frame.set_axis([str(at) for at in range(model.n_columns)], axis=1)
-    absent = {fold(name): name for name in model.columns if name not in frame}
-    spare = frame.columns.difference(model.columns)
-    frame = frame.rename(columns={n: absent.pop(fold(n)) for n in spare if fold(n) in absent})
-    check_columns(frame, _needed(model))
-    return frame.reindex(columns=model.columns)
-
-
-def _known_spellings(
-    column: "pd.Series[Any]", known: Collection[str], notes: list[str]
-) -> "pd.Series[Any]":
-    """Read an unknown value that differs from a known one only in letter case as that one."""
-    places, texts = as_levels(column)
-    counts, known = np.bincount(places, minlength=len(texts)), {*known, MISSING}
-    by_case = {text.casefold(): text for text in sorted(known)}
-    read = [text if text in known else by_case.get(text.casefold(), text) for text in texts]
-    if unknown := [at for at, text in enumerate(read) if text not in known]:
+        frame = frame.set_axis(encoding.names, axis=1)
+    inputs: pd.DataFrame = encoding.read(frame, notes)
+    for name, encoder in encoding.categories.items():
+        unknown = (encoder.cells(inputs[name]) == 0) & inputs[name].notna().to_numpy()
+        if unknown.any():
+            notes.append(
+                f"Column {quote(name)}: {unknown.sum():,} of its cells hold a value that was rare "
+                f"or absent in training, first {quote(inputs[name][unknown].iloc[0])}."
+            )
+    if not encoding.encoders and len(missing := np.argwhere(inputs.isna().to_numpy())):
+        first = f"{quote(inputs.columns[missing[0, 1]])} on {table.place(missing[0, 0])}"
+        if model.fill_values is None:
+            raise ValueError(
+                f"This model cannot impute missing values. Fill them in, first {first}."
+            )
         notes.append(
-            f"Column {quote(column.name)}: {counts[unknown].sum():,} of its cells hold a value "
-            f"that was rare or absent in training, first {quote(read[unknown[0]])}."
+            f"Filled {len(missing):,} of the cells with their column's training mean, "
+            f"first {first}."
         )
-    if read == texts:
-        return column
-    before, after = next(pair for pair in zip(texts, read, strict=True) if pair[0] != pair[1])
-    notes.append(f"Column {quote(column.name)}: read {quote(before)} as {quote(after)}.")
-    values = pd.Series(np.array(read, object)[places], column.index, "str", column.name)
-    return values.where(column.notna())
-
-
-def with_gaps_filled(model: Model, features: pd.DataFrame) -> pd.DataFrame:
-    """A model of a tidy table has no encoding to deal with gaps, so its means stand in."""
-    if model.encoding or not (gappy := features.isna().any()).any():
-        return features
-    means = Origin.of(model).means or (model.scaling and model.scaling.shift)
-    if means is None:
-        name = quote(gappy.idxmax())
-        raise ValueError(f"This model cannot fill in the gaps in the column {name}. Fill them in.")
-    fills = pd.Series(means, features.columns)[gappy]
-    return features.astype(dict.fromkeys(fills.index, float)).fillna(fills)
-
-
-def _true_values(model: Model, column: "pd.Series[Any]", notes: list[str]) -> Array:
-    labels = model.output.labels
-    if labels is not None and labels.dtype.kind in "OU":
-        return as_texts(_known_spellings(column, labels.tolist(), notes))
-    if column.dtype.kind not in "biuf":
-        numbers = pd.to_numeric(column.astype(str), errors="coerce")
-        if numbers.isna().any():
-            raise ValueError(
-                f"The model predicts numbers, but the column {quote(column.name)} has "
-                f"{quote(column[numbers.isna()].iloc[0])}. Name the true values with --target."
-            )
-        column = numbers
-    whole = labels is not None and (column.dtype.kind == "b" or (column % 1 == 0).all())
-    return class_values(column) if whole else as_numbers(column)
+    return inputs

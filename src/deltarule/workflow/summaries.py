@@ -1,4 +1,4 @@
-"""Columns, scores and models as plain records, which the command prints as text or as JSON."""
+"""Columns and models as plain records, which the command prints as text or as JSON."""
 
 from collections import Counter
 from typing import Any
@@ -6,19 +6,16 @@ from typing import Any
 import pandas as pd
 
 from deltarule.model.record import Model
-from deltarule.model.scores import Scores
 from deltarule.network.architecture import Architecture
 from deltarule.tables import Table
-from deltarule.workflow.origin import Origin, class_names
 
 Record = dict[str, Any]
 
 
 def column_records(table: Table, roles: dict[str, str]) -> list[Record]:
     """How each column was read, and what it is used for."""
-    kinds = {column["name"]: column["kind"] for column in table.schema["columns"]}
     return [
-        {"name": name, "kind": kinds[name], "role": role}
+        {"name": name, "kind": table.styles.columns[name].kind, "role": role}
         | {"missing": int(table.frame[name].isna().sum()), "values": _values(table.frame[name])}
         for name, role in roles.items()
     ]
@@ -35,29 +32,21 @@ def _values(column: "pd.Series[Any]") -> str:
     return shown + (f" and {len(levels) - 3:,} more" if len(levels) > 3 else "")
 
 
-def score_record(model: Model, scores: Scores, with_confusion: bool = True) -> Record:
-    record: Record = {"rows": scores.rows, "model": scores.model, "baseline": scores.baseline}
-    if with_confusion and scores.labels and scores.confusion is not None:
-        names = class_names(model)
-        record["classes"] = names + [str(label) for label in scores.labels[len(names) :]]
-        record["confusion"] = scores.confusion.tolist()
-    return record
-
-
 def model_record(model: Model) -> Record:
-    origin = Origin.of(model)
     shapes = Counter(_shape(member.net) for member in model.members)
     return {
         "estimator": model.estimator,
         "task": model.output.task,
         "target": model.target,
-        "classes": class_names(model) or None,
-        "inputs": model.columns or [str(at + 1) for at in range(model.n_columns)],
+        "classes": None
+        if model.output.labels is None
+        else model.class_names or [*map(str, model.output.labels)],
+        "inputs": model.encoding.columns or [str(at + 1) for at in range(model.encoding.n_columns)],
         "networks": [{"layers": shape, "count": count} for shape, count in shapes.items()],
         "parameters": sum(member.net.n_parameters for member in model.members),
         "epochs": len(model.history.losses),
-        "rows": origin.summary.get("rows"),
-        "score": origin.summary.get("score"),
+        "rows": model.n_rows,
+        "score": model.held_out,
         "settings": model.settings,
     }
 

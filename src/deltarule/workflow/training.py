@@ -1,122 +1,166 @@
-"""An honest score, and then a model of all the rows."""
+"""`train`: from a table and the command's options to a scored model."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
 
-import joblib
-import numpy as np
-import pandas as pd
-
-from deltarule import clock
+from deltarule.data.dataset import Dataset
 from deltarule.estimators.base import Estimator
-from deltarule.files import PathLike
-from deltarule.model.checkpoint import Checkpoint
-from deltarule.model.record import Model
-from deltarule.model.scores import Scores, evaluate
-from deltarule.network.arrays import Array
-from deltarule.tables import ReadOptions, Table
-from deltarule.training.run import Callback, Progress
-from deltarule.workflow.dataset import Dataset
-from deltarule.workflow.fitting import fit, score
-from deltarule.workflow.holdout import held_out_parts, pooled
-from deltarule.workflow.origin import Origin
-from deltarule.workflow.rows import check_columns, labelled_rows, load_like, rows_of
-from deltarule.workflow.summaries import score_record
-
-Watcher = Callable[[str, Progress], None]  # Told the stage; the fraction is of all the work.
+from deltarule.estimators.rules import NONE, POSITIVE, either
+from deltarule.files import PathLike, is_path
+from deltarule.model.evaluation import Evaluation
+from deltarule.tables import ReadOptions, Table, load_table
+from deltarule.tables.frames import check_columns
+from deltarule.workflow import holdout, paths, rows
+from deltarule.workflow.folder import check_in_memory, on_cluster
+from deltarule.workflow.learners import Learner
+from deltarule.workflow.parsing import PARSERS
+from deltarule.workflow.partitioned import prepare_folder
+from deltarule.workflow.roles import Roles, TrainingTable, prepare
 
 _log = logging.getLogger("deltarule")
 
 
-def read_test(data: Dataset, path: PathLike, options: ReadOptions) -> Table:
-    """Read a test file before training, so that a fault in it costs no time."""
-    needed = [*data.features.columns, data.target_name]
-    table = load_like(data.origin, path, options, [*needed, data.origin.weight], data.target_name)
-    weight = data.origin.weight if data.origin.weight in table.frame else None
-    try:
-        check_columns(table.frame, needed)
-        labelled_rows(table, data.target_name, weight, [])
-    except ValueError as error:
-        raise ValueError(f"Cannot test on {path}. {error}") from None
-    return table
+def train(data: Any, target: str | int | None = None, **options: Any) -> Any:
+    """Train a model on a table and score it, as the command `deltarule train` does.
 
+    It infers the task, leaves identifiers out, scores a model on held-out rows, and then fits one
+    to all the rows. What it notices in the table is logged as warnings.
 
-def train(
-    estimator: Estimator,
-    data: Dataset,
-    test: Table | None = None,
-    *,
-    time_limit: float | None = None,
-    checkpoint: PathLike | None = None,
-    watcher: Watcher | None = None,
-) -> Model:
-    """A model of all the rows, with its score in `Origin.summary`.
+    Parameters
+    ----------
+    data : path, or a pandas, polars or Arrow frame, or a list of dicts
+        The table, with its target. A path may be any file that `read_table` reads, or a folder of
+        CSV or Parquet parts.
+    target : column, optional
+        What to predict. By default the last column that has no other role. Here and below, a
+        column is a name or a position from 1.
+    task : {"classification", "regression"}, optional
+        By default it is inferred.
+    drop, use, categorical : column or list, optional
+        Columns to leave out; to keep, though they look like identifiers; and to take as categories.
+    weight, group, time : column, optional
+        Sample weights; the subject of each row, so that the score is on unseen subjects; and the
+        rows' order, so that it is on the latest.
+    test : path or frame, optional
+        A table to score on, in place of held-out rows. `test_labels` is its `labels`.
+    hidden : int or sequence of int, optional
+        Train one MLP with these hidden layers, in place of the default Tabular ensemble.
+    perceptron : bool, optional
+        Train a perceptron.
+    seed : int, default=0
+    time_limit : float or str, optional
+        Seconds, or such as "5m", for all the fits together.
+    checkpoint : path, optional
+        Keep progress in this file, and resume from it.
+    scheduler : str, optional
+        The address of a Dask cluster to train on.
+    output : path, optional
+        Save the model here.
+    **options
+        Any other flag of the command, with underscores: the options of `read_table`, such as
+        `missing={"pdays": -1}`, and hyperparameters such as `folds`, `class_weight`, `epochs`,
+        `learning_rate`, `dropout` or `early_stopping=True`. `--no-scale` is `scale=False`.
 
-    Without a `test` table the score is that of other models, trained in the same way on all but
-    the rows that they are scored on.
+    Returns
+    -------
+    estimator
+        A fitted Tabular model, MLP or perceptron. Its `held_out_` has the scores: "method",
+        "rows", "model" and "baseline". It predicts from frames and dicts written like `data`.
+
+    Examples
+    --------
+    >>> model = deltarule.train("penguins.csv", "species")
+    >>> model.held_out_["model"]["accuracy"]
+    >>> model.predict(deltarule.read_table("new-penguins.csv"))
     """
-    parts, method = ([], "test") if test else held_out_parts(data, estimator.random_state)
-    keeper = [_SharedCheckpoint(checkpoint, data)] if checkpoint else []
-    work = [len(data) - len(held) for held in parts] + [len(data)]
-    deadline = time_limit and clock.now() + time_limit
-
-    def fit_stage(at: int, name: str, rows: Dataset) -> Model:
-        seconds = deadline and max(1e-3, (deadline - clock.now()) * work[at] / sum(work[at:]))
-        stage = _Stage(name, sum(work[:at]) / sum(work), work[at] / sum(work), watcher)
-        return fit(estimator, rows, [*keeper, stage], seconds)
-
-    results = []
-    for at, held in enumerate(parts):
-        model = fit_stage(at, "Scoring", data.take(np.delete(np.arange(len(data)), held)))
-        results.append(score(model, data.take(held)))
-    model = fit_stage(len(parts), "Training", data)
-
-    scores = results[0] if parts else None
-    if len(parts) > 1:
-        # A class that is common in one part is rare in the rest, so a guess made from the rest
-        # does worse than chance, and would flatter the model.
-        baseline = score(model, data.take(np.concatenate(parts))).baseline
-        own = pooled(results, [data.take(held) for held in parts])
-        scores = Scores(sum(map(len, parts)), own, baseline)
-    if test:
-        rows = rows_of(model, test, labelled=True)
-        for note in rows.notes:
-            _log.warning("Test file: %s", note)
-        scores = evaluate(model, rows.features, rows.target, rows.weights)
-    record = scores and {"method": method} | score_record(model, scores, with_confusion=False)
-    replace(Origin.of(model), summary={"rows": data.n_rows, "score": record}).store(model)
-    return model
+    job = Job.of(data, options | {"target": target})
+    with on_cluster(job.scheduler):
+        table = job.read()
+        for note in table.notes:
+            _log.warning(note)
+        return job.run(table)
 
 
-@dataclass
-class _Stage(Callback):
-    """Reports one fit as a part of all the work."""
+@dataclass(frozen=True)
+class Job:
+    """The options of `train`, checked as far as they can be before any data is read."""
 
-    name: str
-    start: float
-    share: float
-    watcher: Watcher | None
+    data: Any
+    reading: ReadOptions
+    roles: Roles
+    learner: Learner
+    output: PathLike | None = None
+    test: Any = None
+    test_labels: PathLike | None = None
+    time_limit: float | None = None
+    checkpoint: PathLike | None = None
+    scheduler: str | None = None
 
-    def __call__(self, progress: Progress) -> None:
-        if self.watcher:
-            fraction = self.start + self.share * progress.fraction
-            self.watcher(self.name, replace(progress, fraction=fraction))
+    @classmethod
+    def of(cls, data: Any, options: Mapping[str, Any]) -> "Job":
+        given = {name: value for name, value in options.items() if value is not None}
+        for name in given.keys() & PARSERS.keys():
+            try:
+                given[name] = (
+                    PARSERS[name](given[name]) if isinstance(given[name], str) else given[name]
+                )
+            except ValueError as error:
+                raise ValueError(f"`{name}`: {error}") from None
 
-    def on_steps(self, progress: Progress) -> None:
-        self(progress)
+        def take(kind: Any, first: int = 0) -> dict[str, Any]:
+            return {f.name: given.pop(f.name) for f in fields(kind)[first:] if f.name in given}
 
+        reading, roles, own = ReadOptions(**take(ReadOptions)), take(Roles), take(cls, 4)
+        return cls(data, reading, Roles.of(data, roles), Learner.of(given), **own)
 
-class _SharedCheckpoint(Checkpoint):
-    """One file for all the fits: their runs follow one another, like those of an ensemble."""
+    def __post_init__(self) -> None:
+        if not either(POSITIVE, NONE).allows(self.time_limit):
+            raise ValueError(f"`time_limit` must be a number above 0; got {self.time_limit!r}.")
+        self.learner.check_run(self.time_limit, self.checkpoint)
+        files = [source if is_path(source) else None for source in (self.data, self.test)]
+        inputs = (files[0], self.reading.labels), (files[1], self.test_labels)
+        paths.check_training(self.output, self.checkpoint, *inputs)
 
-    def __init__(self, path: PathLike, data: Dataset) -> None:
-        super().__init__(path)
-        self._data, self._begun = data, False
+    def read(self) -> TrainingTable:
+        if is_path(self.data) and (Path(self.data).is_dir() or self.scheduler):
+            self.learner.check_partitioned()
+            return prepare_folder(self.data, self.reading, self.roles)
+        if self.scheduler:
+            raise ValueError("`scheduler` needs the path of a file or folder that its workers see.")
+        return prepare(load_table(check_in_memory(self.data), self.reading), self.roles)
 
-    def on_fit(self, identity: Callable[[], str]) -> None:
-        if not self._begun:  # The first fit's identity lacks the rows held out of it.
-            data, self._begun = self._data, True
-            hashed: list[Array | None] = [data.target, data.weights, data.groups, data.times]
-            hashed.append(pd.util.hash_pandas_object(data.features, index=False).to_numpy())
-            super().on_fit(lambda: str(joblib.hash([identity(), hashed])))
+    def run(self, table: TrainingTable, watcher: holdout.Watcher | None = None) -> Estimator:
+        data, template = table.data, self.learner.estimator(table)
+        test = None if self.test is None else self._read_test(data)
+        folds = [] if test else holdout.held_out_rows(template, data)
+        callbacks = [*(vars(template).get("callbacks") or ())]
+        callbacks += [holdout.SharedCheckpoint(self.checkpoint, data)] if self.checkpoint else []
+        options: Any = {"seconds": self.time_limit, "callbacks": callbacks, "watcher": watcher}
+        estimator, _ = holdout.fit_and_score([template] * (len(folds) + 1), data, folds, **options)
+        if test:
+            notes, model = list(test.notes), estimator.model_
+            scores = Evaluation(model, rows.labelled(model, test, [], notes)).scores
+            model.held_out = {"method": "test"} | replace(scores, confusion=None).to_json()
+            for note in notes:
+                _log.warning("Test file: %s", note)
+        if self.output:
+            estimator.save(self.output)
+        return estimator
+
+    def _read_test(self, data: Dataset) -> Table:
+        """Before training, so that a fault in it costs no time."""
+        assert data.schema is not None
+        schema = data.schema.redacted(data.X.columns, [data.target, data.weight_column])
+        options = replace(self.reading, labels=self.test_labels)
+        table = rows.load_like(schema, self.test, options, data.target)
+        try:
+            check_columns(table.frame, [*data.X.columns, str(data.target)])
+            weight = data.weight_column if data.weight_column in table.frame else None
+            rows.labelled_rows(table, [str(data.target)], weight, [])
+        except ValueError as error:
+            name = self.test if is_path(self.test) else "`test`"
+            raise ValueError(f"Cannot test on {name}. {error}") from None
+        return table

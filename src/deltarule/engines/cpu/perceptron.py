@@ -30,7 +30,7 @@ class Units(NamedTuple):
     """A vector of perceptrons. Weights are (columns + 1, LANES), with the biases last."""
 
     weights: Float64s  # Those that learn.
-    judges: Float64s  # Those that find the mistakes: the same online, a copy in batch mode.
+    deciding: Float64s  # Those that find the mistakes: the same online, a copy in batch mode.
     online: int
     penalised: Float64s  # How far the L1 penalty has moved each weight.
     budget: Float64s  # (1,): how far it could have moved each.
@@ -97,8 +97,10 @@ def learn(
                 prefetch(source.values + (later + cell - start))
             if lazy and source.values[cell] != 0:
                 squares, sizes = _set(W + j * LANES, _truncated(units, j, scale), squares, sizes)
-            u += rounded_product(load(units.judges + j * LANES), source.values[cell])
-        u = rounded_product(u, scale if units.online else 1.0) + load(units.judges + width * LANES)
+            u += rounded_product(load(units.deciding + j * LANES), source.values[cell])
+        u = rounded_product(u, scale if units.online else 1.0) + load(
+            units.deciding + width * LANES
+        )
 
         t = where(abs(load(units.positive_class) - classes[row]) < 0.5, one, -1)
         cost = penalty.l2 * scale * scale / 2 * squares + penalty.l1 * scale * sizes

@@ -1,0 +1,190 @@
+"""The one container for labelled rows."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from deltarule.network.arrays import Array
+from deltarule.tables.dates import epoch_seconds
+from deltarule.tables.frames import as_frame, column_names, is_frame
+from deltarule.tables.options import quote
+from deltarule.tables.schema import Schema
+from deltarule.tables.table import load_table
+
+_BY_ROW = "X", "y", "ids", "weights", "groups", "times"
+
+
+class ZeroWeightError(ValueError):
+    """No row has any weight."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows with their targets, and all else that a fit or a score may be given."""
+
+    X: Any  # A pandas frame, an array or a CSR matrix.
+    # Class numbers (N,), or else numbers or indicators (N, C). As given, while there is no `task`.
+    y: Array
+    ids: Array  # Where each row was in its source.
+    weights: Array | None = None  # Sample weights.
+    groups: Array | None = None
+    times: Array | None = None  # As numbers.
+    task: str = ""  # "classification", "multilabel" or "regression": see `targets`.
+    labels: Array | None = None  # The classes.
+    columns: list[str] | None = None  # The names of X's columns, if it had any.
+    schema: Schema | None = None  # How X was read, if it was read as a table.
+    target: str | None = None  # The name of y.
+    output_names: list[str] = field(default_factory=list)  # Of the classes or of several targets.
+    weight_column: str | None = None
+
+    is_partitioned: ClassVar[bool] = False  # Whether these rows are only a sample of the data.
+
+    @classmethod
+    def of(
+        cls, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """From the arguments of `fit`. `groups` and `time` are values, or columns' names.
+
+        A column of groups is no input, so it is taken out of X.
+        """
+        n_rows, name = X.shape[0], getattr(y, "name", None)
+        group_of = None if groups is None else _by_row(X, groups, "groups").to_numpy()
+        times = None if time is None else as_times(_by_row(X, time, "time"))
+        X = as_frame(X).drop(columns=groups) if isinstance(groups, str) else X
+        return cls(
+            X,
+            _target_array(y, n_rows),
+            np.arange(n_rows),
+            _sample_weights(sample_weight, n_rows),
+            group_of,
+            times,
+            columns=column_names(X),
+            target=name if isinstance(name, str) and name else None,
+            output_names=names if len(names := column_names(y) or []) > 1 else [],
+        )
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        def joined(values: list[Any]) -> Any:
+            if is_frame(values[0]):
+                return pd.concat(values, ignore_index=True)
+            return None if values[0] is None else np.concatenate(values)
+
+        parts = [part for part in parts if len(part)] or parts[:1]
+        return replace(parts[0], **{n: joined([getattr(p, n) for p in parts]) for n in _BY_ROW})
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def n_rows(self) -> int:
+        """How many a fit trains on. Of data in partitions, `len` counts only those in memory."""
+        return len(self)
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of classes, labels or targets."""
+        return self.y.shape[1] if self.labels is None else len(self.labels)
+
+    def take(self, rows: Array) -> Self:
+        given = {name: value for name in _BY_ROW if (value := getattr(self, name)) is not None}
+        return replace(self, **{n: getattr(v, "iloc", v)[rows] for n, v in given.items()})
+
+    def in_memory(self) -> "Dataset":
+        """Just these rows, even if they are a sample."""
+        return Dataset(**{each.name: getattr(self, each.name) for each in fields(Dataset)})
+
+    def without(self, held_out: Array) -> Self:
+        """The rows to train on, when these are kept for validation or for a score."""
+        return self.take(np.delete(np.arange(len(self)), held_out))
+
+    def prior(self, weights: Array | None, rows: Array | slice = slice(None)) -> Array:
+        """Each class's or label's share of the rows, or each target's mean."""
+        y, weights = self.y[rows], None if weights is None else weights[rows]
+        if self.task != "classification":
+            return np.array(np.average(y, axis=0, weights=weights), float)
+        counts = np.bincount(y, weights, minlength=self.n_outputs)
+        shares: Array = counts / counts.sum()
+        return shares
+
+    def row_hashes(self) -> Array:
+        """A number for each row that depends on its content alone. X must be dense."""
+        parts = self.X, self.y, self.weights, self.groups, self.times
+        frames = [
+            pd.DataFrame(p, copy=False).reset_index(drop=True) for p in parts if p is not None
+        ]
+        return pd.util.hash_pandas_object(pd.concat(frames, axis=1), index=False).to_numpy()
+
+    def fingerprint(self) -> str:
+        """A hash of the content, by which a checkpoint or a search knows its data again."""
+        digest, dense = hashlib.sha256(repr(self.n_rows).encode()), self
+        if hasattr(self.X, "tocsr"):
+            for array in self.X.data, self.X.indices, self.X.indptr:
+                digest.update(array.tobytes())
+            dense = replace(self, X=None)
+        digest.update(dense.row_hashes().tobytes())
+        return digest.hexdigest()
+
+
+def as_numbers(column: "pd.Series[Any]") -> Array:
+    """A parsed column as float64, with NaN where it is missing. Dates are seconds since 1970."""
+    if column.dtype.kind == "M":
+        clock = column if isinstance(column.dtype, np.dtype) else column.dt.tz_localize(None)
+        return epoch_seconds(clock.to_numpy())
+    return column.to_numpy(np.float64, na_value=np.nan)
+
+
+def as_times(column: "pd.Series[Any]") -> Array:
+    """Dates or numbers, as numbers. Rows with no time count as the earliest."""
+    if not len(column):
+        return np.empty(0)
+    parsed = load_table(column.to_frame("time")).frame["time"]
+    if parsed.dtype.kind not in "biufM":
+        raise ValueError(f"The times in {quote(column.name)} must be dates or numbers.")
+    return np.nan_to_num(as_numbers(parsed), nan=-np.inf)
+
+
+def _by_row(X: Any, given: Any, name: str) -> "pd.Series[Any]":
+    if isinstance(given, str):
+        if given not in (frame := as_frame(X)):
+            raise ValueError(f"There is no column {given!r} to use for {name}.")
+        return frame[given]
+    if np.shape(given) != X.shape[:1]:
+        raise ValueError(f"{name} needs a column's name, or a value for all {X.shape[0]} rows.")
+    return pd.Series(given if isinstance(given, pd.Series) else np.asarray(given), name=name)
+
+
+def _target_array(y: Any, n_rows: int) -> Array:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    array = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported, in y.")
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise ValueError(
+            f"y must have a value, or a row of values, for each row; got {array.shape}."
+        )
+    if len(array) != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows and "
+            f"y has {len(array)}."
+        )
+    if missing := int(pd.isna(array).sum()):
+        raise ValueError(f"Input y contains NaN: {missing} targets are missing. Drop those rows.")
+    return array
+
+
+def _sample_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = np.array(sample_weight, np.float64)
+    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}.")
+    if not np.isfinite(weights).all() or (weights < 0).any():
+        raise ValueError("Each sample_weight must be finite and not negative.")
+    return weights

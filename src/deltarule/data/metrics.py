@@ -1,0 +1,158 @@
+"""The metrics: of validation, of a search, of the printed scores and of the report.
+
+Each is built from an error for each row, so that weights, pooling and standard errors are the same
+for all.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from deltarule.network.arrays import Array
+from deltarule.network.losses import LOSSES, Output, target_matrix
+
+SMALLEST_PROBABILITY = 1e-15  # Log loss is clipped here.
+
+
+class Predictions(NamedTuple):
+    """What a model said about some rows, beside the truth."""
+
+    true: Array  # Class numbers (N,), or else indicators or numbers (N, C).
+    predicted: Array  # Likewise.
+    weights: Array | None = None
+    probabilities: Array | None = None  # (N, C)
+    loss: tuple[str, float] = ("squared_error", 0.0)  # The model's, with its parameter.
+
+    @classmethod
+    def pooled(cls, folds: Sequence[Self]) -> Self:
+        by_row: Any = zip(*(fold[:-1] for fold in folds), strict=True)
+        arrays = [None if each[0] is None else np.concatenate(each) for each in by_row]
+        return cls._make([*arrays, folds[0].loss])
+
+    def mean(self, errors: Array) -> float:
+        return float(np.average(errors, weights=self.weights))
+
+
+def mistakes(p: Predictions) -> Array:
+    """Of several labels, all must be right."""
+    return np.asarray((p.predicted != p.true).reshape(len(p.true), -1).any(axis=1), float)
+
+
+def log_losses(p: Predictions) -> Array:
+    """Averaged over several labels. A class that the model lacks has no probability."""
+    assert p.probabilities is not None
+    if p.true.ndim == 2:
+        given = np.where(p.true, p.probabilities, 1 - p.probabilities)
+    else:
+        known = p.true[:, None] < p.probabilities.shape[1]
+        given = np.take_along_axis(p.probabilities, p.true[:, None] * known, axis=1) * known
+    losses: Array = -np.log(np.maximum(given, SMALLEST_PROBABILITY)).mean(axis=1)
+    return losses
+
+
+def squared_errors(p: Predictions) -> Array:
+    """Summed over the outputs."""
+    errors: Array = np.square(p.predicted - p.true, dtype=float).sum(axis=1)
+    return errors
+
+
+def unexplained_variance(p: Predictions) -> Array:
+    """Their mean is 1 − R², averaged over the outputs. A constant target's variance counts as 1."""
+    variance = np.average((p.true - np.average(p.true, 0, p.weights)) ** 2, 0, p.weights)
+    shares: Array = (p.predicted - p.true) ** 2 / np.where(np.ptp(p.true, axis=0) > 0, variance, 1)
+    return np.asarray(shares.mean(axis=1))
+
+
+def unexplained_loss(p: Predictions) -> Array:
+    """Their mean is 1 − D²: the model's loss over the best constant's."""
+    loss, parameter = LOSSES[p.loss[0]], p.loss[1]
+    ours, constants = (
+        loss.function(np, Output(None, guess, p.true, parameter)).sum(axis=1)
+        for guess in (p.predicted, best_constant(p.true, p.weights, *p.loss))
+    )
+    return np.asarray(ours / (p.mean(constants) or 1))
+
+
+def best_constant(t: Array, weights: Array | None, loss: str, parameter: float) -> Array:
+    """The outputs that do best without the inputs: the mean, the median or the quantile."""
+    if LOSSES[loss].estimates_mean:
+        return np.asarray(np.average(t, axis=0, weights=weights))
+    level = parameter if LOSSES[loss].parameter == "quantile" else 0.5
+    return np.asarray(np.quantile(t, level, axis=0, weights=weights, method="inverted_cdf"))
+
+
+def residuals(estimates: Array, true: Array, weights: Array | None) -> Array:
+    """(N, C), from numbers or probabilities, scaled so that their mean square is weighted."""
+    errors: Array = estimates - target_matrix(np, true, estimates.shape[-1])
+    return errors if weights is None else errors * np.sqrt(weights[:, None])
+
+
+class Metric(NamedTuple):
+    """A validation score, for which higher is better: `perfect`, less the mean of the errors."""
+
+    title: str
+    error_title: str
+    row_errors: Callable[[Predictions], Array]
+    perfect: float = 1.0
+    of_outputs: bool = False  # It is of the network's own outputs and scaled targets.
+
+    def score(self, predictions: Predictions) -> float:
+        return self.perfect - predictions.mean(self.row_errors(predictions))
+
+
+METRICS = {
+    "accuracy": Metric("accuracy", "share of mistakes", mistakes),
+    "r2": Metric("R²", "unexplained share of variance", unexplained_variance),
+    "d2": Metric("D²", "unexplained share of the loss", unexplained_loss, of_outputs=True),
+    "neg_squared_error": Metric("−squared error", "squared error", squared_errors, 0.0, True),
+}
+
+
+def mlp_metric(task: str, loss: str) -> str:
+    """By R², the best epoch of a 0.9 quantile would be the one at which it passes the mean."""
+    return "accuracy" if task != "regression" else "r2" if LOSSES[loss].estimates_mean else "d2"
+
+
+def reported(task: str, p: Predictions) -> dict[str, float]:
+    """The scores that users are shown."""
+    if task == "regression":
+        return {
+            "rmse": (p.mean(squared_errors(p)) / p.true.shape[1]) ** 0.5,
+            "mae": p.mean(np.abs(p.predicted - p.true).mean(axis=1)),
+            "r2": METRICS["r2"].score(p),
+        }
+    scores = {"accuracy": p.mean(1 - mistakes(p))}
+    return scores if p.probabilities is None else scores | {"log_loss": p.mean(log_losses(p))}
+
+
+@dataclass(frozen=True)
+class Scores:
+    """How good a model is on some rows, beside always guessing.
+
+    Attributes
+    ----------
+    rows : int
+        How many were scored.
+    model : dict
+        "accuracy" and "log_loss", or "rmse", "mae" and "r2".
+    baseline : dict
+        The same for always guessing the commonest class, or the mean.
+    classes : list of str
+        The model's classes, then any that only these rows have.
+    confusion : ndarray of shape (classes, classes)
+        Counts of rows by true and predicted class.
+    """
+
+    rows: int
+    model: dict[str, float]
+    baseline: dict[str, float]
+    classes: list[str] | None = None
+    confusion: Array | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        record = {"rows": self.rows, "model": self.model, "baseline": self.baseline}
+        if self.confusion is None:
+            return record
+        return record | {"classes": self.classes, "confusion": self.confusion.tolist()}

@@ -1,0 +1,128 @@
+"""The parts of the estimators' docstrings that several share, written once."""
+
+import inspect
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_PARTS = {
+    "categorical": """
+categorical : list of column names, default=None
+    Columns to take as categories whatever they hold, such as numbers that are really codes.
+""",
+    "as_table": """
+categorical : list of column names, default=None
+    Columns to one-hot encode whatever they hold. Given any list, X is read as a table, whose
+    missing values are imputed. So is a frame that holds text or dates.
+""",
+    "class_weight": """
+class_weight : "balanced" or dict, default=None
+    A weight for each class. "balanced" gives every class the same total.
+""",
+    "running": """
+random_state : int or RandomState, default=None
+    A whole number gives the same model every time, on any number of threads.
+n_threads : int, default=None
+    By default as many as will help.
+device : {"cpu", "gpu", "jax-cpu", "numpy"}, default="cpu"
+    Where to train. "gpu" and "jax-cpu" need JAX, and "numpy" runs the plain equations.
+callbacks : list of callables, default=None
+    Each is given a `Progress` after each epoch, and returns True to stop. See also `Checkpoint`.
+verbose : bool, default=False
+    Print each epoch's loss.
+""",
+    "fitted": """
+n_features_in_ : int
+feature_names_in_ : ndarray of str
+    The columns seen in `fit`. Only if they had names.
+held_out_ : dict or None
+    The held-out scores, if `deltarule.train` or `deltarule.tune` fitted it.
+""",
+    "mlp": """
+hidden_layer_sizes : int or sequence of int, default=(100,)
+    The width of each hidden layer.
+activation : str or list of str, default="relu"
+    "relu", "leaky_relu", "elu", "softplus", "tanh", "logistic" (the sigmoid) or "identity"; or
+    one of those for each hidden layer.
+activation_slope : float, default=None
+    The α of hidden logistic, tanh, leaky ReLU and ELU units: 0.1 for leaky ReLU, else 1.
+output_activation : str, default=None
+    Any hidden activation, "softmax" or "exp". By default the one that suits the task and loss.
+solver : {"adam", "sgd", "lbfgs"}, default="adam"
+max_iter : int, default=200
+    The most epochs, or iterations of L-BFGS.
+batch_size : int or "auto", default="auto"
+    Rows in a minibatch. "auto" is 200, or all if there are fewer.
+learning_rate_init : float, default=0.001
+learning_rate : {"constant", "invscaling", "adaptive", "cosine"}, default="constant"
+    The schedule, for Adam too. "cosine" falls to 0 over `max_iter` epochs.
+power_t : float, default=0.5
+    The exponent of "invscaling".
+momentum, nesterovs_momentum : float and bool, default=0.9 and True
+    For SGD.
+beta_1, beta_2, epsilon : float, default=0.9, 0.999 and 1e-8
+    For Adam.
+max_fun : int, default=15000
+    The most loss evaluations of L-BFGS.
+alpha : float, default=0.0001
+    The strength of the L2 penalty.
+weight_decay : float, default=0
+    Decoupled weight decay: at each step the weights shrink by this times the learning rate.
+dropout, input_dropout : float, default=0
+    The share of hidden units, and of inputs, dropped at each step.
+max_norm : float, default=None
+    A limit on the length of each unit's incoming weights.
+early_stopping : bool, default=False
+    Stop by the score on validation rows, and keep the best epoch's weights.
+validation_fraction : float, default=0.1
+    The share of the rows held out for that, unless `fit` is given `X_val`.
+tol, n_iter_no_change : float and int, default=1e-4 and 10
+    Stop when the loss or score has not improved by `tol` for more than this many epochs.
+init : "glorot", "he", float or (low, high), default="glorot"
+    The first weights: scikit-learn's, He's, or uniform within ±r or within a range.
+shuffle, sampling : bool and {"shuffle", "replacement"}, default=True and "shuffle"
+    Whether each epoch's rows are reordered, or drawn with replacement.
+scale : bool, default=True
+    Standardise the columns, and a regression's targets if the output is linear.
+dtype : {"float32", "float64"}, default="float32"
+    The precision of the weights.
+warm_start : bool, default=False
+    Let `fit` start from the fitted weights.
+""",
+    "mlp_fitted": """
+coefs_, intercepts_ : list of ndarray
+    Each layer's weights (inputs, outputs) and biases, for unscaled inputs and targets.
+loss_curve_, validation_scores_ : list of float
+    The training loss and any validation score, by epoch.
+n_iter_ : int
+    The epochs of the last fit.
+network_ : Network
+    A copy of the fitted network.
+""",
+    "tabular": """
+time_limit : float, default=None
+    Seconds. The schedule is hurried, and later recipes are left out, to end by about then.
+n_folds : int, default=5
+    Each recipe trains this many networks, each validated on its own cross-validation fold.
+recipes : list of dict, default=None
+    Hyperparameters to train in place of the default ones, such as [{"width": 256}]. The keys
+    are width, depth, activation, epochs, learning_rate, dropout, input_dropout, weight_decay and
+    bin_rate. `deltarule.tune` searches for them.
+""",
+    "tabular_fitted": """
+recipes_ : list of dict
+    The recipes that were kept. Not saved.
+out_of_fold_ : ndarray
+    For each training row of some weight, the probabilities or the prediction of the networks
+    that did not train on it. Not saved.
+""",
+}
+
+
+def with_shared_parts(kind: type[T]) -> type[T]:
+    """Fill in each {part} of a class's docstring."""
+    text = inspect.cleandoc(kind.__doc__ or "")
+    for name, part in _PARTS.items():
+        text = text.replace(f"{{{name}}}", part.strip())
+    kind.__doc__ = text
+    return kind

@@ -1,0 +1,86 @@
+"""How the estimators take their rows: frames as tables, and Dask input lazily."""
+
+import copy
+import logging
+import re
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import pandas as pd
+
+from deltarule.distributed import is_lazy
+from deltarule.tables import ReadOptions, Table, load_table
+from deltarule.tables.frames import as_rows, check_two_dimensions
+from deltarule.tables.options import AmbiguousColumnError
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+_log = logging.getLogger("deltarule")
+
+
+def checked_rows(X: Any) -> Any:
+    check_two_dimensions(X := as_rows(X))
+    if 0 in X.shape:
+        counted = "feature(s)" if X.shape[0] else "sample(s)"
+        raise ValueError(f"X has 0 {counted} (shape={X.shape}) while a minimum of 1 is required.")
+    return X
+
+
+def holds_only_numbers(frame: pd.DataFrame) -> bool:
+    """Whether scikit-learn could convert it."""
+    others = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biufc"]
+    try:
+        frame[others].to_numpy(object, na_value=0).astype(float)
+    except (TypeError, ValueError):
+        return False
+    return not any(frame[name].dtype.kind in "Mm" for name in others)
+
+
+def read_training_frame(frame: pd.DataFrame, categorical: list[str]) -> Table:
+    """A frame, read as a file would be. `fit` has none of the reader's options to settle a doubt
+    with, so a column that needs one stays text."""
+    if unknown := [name for name in categorical if name not in frame]:
+        raise ValueError(f"There is no column {unknown[0]!r} to treat as categorical.")
+    try:
+        table = load_table(frame, ReadOptions(text=categorical))
+    except AmbiguousColumnError as error:
+        _log.warning("%s That is an option of deltarule.train. Here it is a category.", error)
+        return read_training_frame(frame, [*categorical, error.column])
+    for note in table.notes:
+        _log.warning(re.sub("`text=(.*)`", r"`categorical=[\1]`", note))
+    return table
+
+
+def by_partition(method: Method) -> Method:
+    """Let a method that predicts take Dask input, and give a Dask array for it."""
+
+    @wraps(method)
+    def predict(self: Any, X: Any, *arguments: Any, **keywords: Any) -> Any:
+        if not is_lazy(X):
+            return method(self, X, *arguments, **keywords)
+        from deltarule.distributed.parts import map_rows
+
+        twin = detached(self)
+        return map_rows(
+            lambda rows: getattr(twin, method.__name__)(rows, *arguments, **keywords), X
+        )
+
+    return cast(Method, predict)
+
+
+def detached(estimator: Any) -> Any:
+    """A copy to predict with later and elsewhere: after more training, perhaps."""
+    twin = copy.copy(estimator)
+    twin.callbacks = twin._run = None
+    return copy.deepcopy(twin)
+
+
+def in_memory(X: Any, y: Any, sample_weight: Any, predict: Any = None) -> tuple[Any, Any, Any]:
+    """X, or what `predict` makes of it, with its y and weights. Dask's are computed together."""
+    if not is_lazy(X):
+        return predict(X) if predict else X, y, sample_weight
+    from deltarule.distributed.parts import collected
+
+    data = collected(X, y, sample_weight, predict)
+    return data.X, pd.Series(data.y, name=data.target) if data.target else data.y, data.weights

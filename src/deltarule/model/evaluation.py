@@ -1,0 +1,136 @@
+"""A model on some labelled rows: its predictions, its scores, and the columns that it leans on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from deltarule.data.dataset import Dataset
+from deltarule.data.metrics import Predictions, Scores, reported
+from deltarule.data.targets import for_scoring
+from deltarule.model.outputs import OutputMap
+from deltarule.model.record import Model, record_of
+from deltarule.network.arrays import Array
+from deltarule.network.losses import target_matrix
+from deltarule.tables.frames import is_frame
+
+MOST_CELLS, FEWEST_ROWS = 8_000_000, 200  # Of a sample, so that a wide table is sampled harder.
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    model: Model
+    data: Dataset  # As the model reads it. Its labels are the model's, and then any new ones.
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """From a fitted estimator and a user's rows. X may also be a `Dataset` that is ready."""
+        model = record_of(model)
+        if isinstance(X, Dataset):
+            return cls(model, X)
+        data = Dataset.of(model.encoding.read(X), y, sample_weight)
+        return cls(model, for_scoring(data, model.output))
+
+    def sample(self, most: int) -> Self:
+        """The same random rows every time, with X as a frame."""
+        data = self.data
+        data = data.take(rows) if len(rows := sample_rows(data.X, most)) < len(data) else data
+        if data is self.data and is_frame(data.X):
+            return self
+        return replace(self, data=replace(data, X=named_frame(self.model, data.X)))
+
+    @property
+    def task(self) -> str:
+        return self.model.output.task
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the model's classes, labels or targets."""
+        given = self.data.output_names if self.task != "classification" else []
+        return given or self.model.output_names
+
+    @property
+    def class_names(self) -> list[str]:
+        """The same, and then the classes that only these rows have."""
+        assert self.data.labels is not None
+        return self.names + [str(label) for label in self.data.labels[len(self.names) :]]
+
+    @cached_property
+    def outputs(self) -> Array:
+        return self.model.forward(self.data.X)
+
+    @cached_property
+    def estimates(self) -> Array:
+        return self.model.estimates(self.outputs)
+
+    @cached_property
+    def truth(self) -> Array:
+        """What `estimates` should be (N, C). A class new to the model is a row of zeros."""
+        return np.asarray(target_matrix(np, self.data.y, len(self.names)), float)
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        p = self.estimates if self.model.has_probabilities else None
+        decisions = self.model.output.decisions(self.outputs)
+        return Predictions(self.data.y, decisions, self.data.weights, p)
+
+    @cached_property
+    def baseline(self) -> Predictions:
+        """Always guessing. A model that has no baseline is set beside these rows' own."""
+        model, data = self.model, self.data
+        guess = data.prior(data.weights) if model.baseline is None else model.baseline
+        guesses = np.tile(guess[: len(self.names)], (len(data), 1))
+        plain = OutputMap(self.task, model.output.prior, model.output.labels)
+        p = plain.probabilities(guesses) if model.has_probabilities else None
+        return Predictions(data.y, plain.decisions(guesses), data.weights, p)
+
+    @cached_property
+    def scores(self) -> Scores:
+        ours, baseline = (reported(self.task, p) for p in (self.predictions, self.baseline))
+        if self.task != "classification":
+            return Scores(len(self.data), ours, baseline)
+        confusion = np.zeros((self.data.n_outputs,) * 2, int)
+        np.add.at(confusion, (self.data.y, self.predictions.predicted), 1)
+        return Scores(len(self.data), ours, baseline, self.class_names, confusion)
+
+    def permutation_importances(
+        self, n_repeats: int, columns: list[str] | None = None
+    ) -> "pd.Series[float]":
+        """How much the error rises when each of these columns, or of all, is shuffled.
+
+        The error is the RMSE, the log loss or, for a perceptron, the share of mistakes.
+        """
+        random, frame = np.random.default_rng(0), named_frame(self.model, self.data.X)
+
+        def error(X: pd.DataFrame) -> float:
+            scores = reported(
+                self.task, Evaluation(self.model, replace(self.data, X=X)).predictions
+            )
+            return scores.get("rmse", scores.get("log_loss", 1 - scores.get("accuracy", 0)))
+
+        def rise_without(name: str) -> float:
+            if name not in frame:
+                return 0.0
+            shuffled = frame.copy(deep=False)
+            shuffled[name] = frame[name].array.take(random.permutation(len(frame)))
+            return error(shuffled) - intact
+
+        intact, names = error(frame), columns or self.model.encoding.names
+        rises = {name: np.mean([rise_without(name) for _ in range(n_repeats)]) for name in names}
+        series = pd.Series(rises, dtype=float, name="importance")
+        return series.sort_values(ascending=False, kind="stable")
+
+
+def sample_rows(X: Any, most: int) -> Array:
+    most = min(most, X.shape[0], max(FEWEST_ROWS, MOST_CELLS // X.shape[1]))
+    return np.sort(np.random.default_rng(0).choice(X.shape[0], most, replace=False))
+
+
+def named_frame(model: Model, rows: Any) -> pd.DataFrame:
+    """Rows that the model has read, as a frame even if they were a matrix."""
+    if not is_frame(rows):
+        rows = pd.DataFrame(rows.toarray() if hasattr(rows, "toarray") else rows)
+    frame: pd.DataFrame = rows.set_axis(model.encoding.used_columns, axis=1)
+    return frame.reset_index(drop=True)
