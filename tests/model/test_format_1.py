@@ -99,7 +99,7 @@ def test_the_commands_models_give_its_answers_everywhere(name, tmp_path):
 
 def test_the_commands_checkpoint_resumes_and_another_fit_leaves_it_alone(tmp_path):
     path = Path(shutil.copy(FOLDER / "untidy-checkpoint.safetensors", tmp_path))
-    command = "train", FOLDER / "untidy.csv", "--target", "colour", "--drop", "name,phone"
+    command = "train", FOLDER / "untidy.csv", "--target", "colour", "--drop", "1,2,when"
     command += "--hidden", 3, "--epochs", 4, "--checkpoint", path, "-o", tmp_path / "m"
     assert "from an earlier release" in refusal(*command, "--seed", 1)
     assert path.read_bytes() == (FOLDER / path.name).read_bytes()
