@@ -16,43 +16,34 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 # Names load on first use, so that `deltarule --help` does not wait for scikit-learn.
-_HOMES = {
-    "Callback": "training.run",
-    "Checkpoint": "model.checkpoint",
-    "MLPClassifier": "estimators",
-    "MLPRegressor": "estimators",
-    "Network": "network.network",
-    "Perceptron": "estimators",
-    "Progress": "training.run",
-    "TabularClassifier": "estimators",
-    "TabularRegressor": "estimators",
-    "evaluate": "workflow.rows",
-    "explain": "explanation",
-    "from_sklearn": "estimators",
-    "load": "estimators",
-    "read_table": "tables",
-    "train": "workflow.training",
-    "tune": "search.tuning",
+_EXPORTS = {
+    "estimators": "MLPClassifier MLPRegressor Perceptron TabularClassifier TabularRegressor",
+    "estimators.convert": "from_sklearn load",
+    "explanation": "explain",
+    "model.checkpoint": "Checkpoint",
+    "network.network": "Network",
+    "search.tuning": "tune",
+    "tables": "read_table",
+    "training.run": "Callback Progress",
+    "workflow.rows": "evaluate",
+    "workflow.training": "train",
 }
-__all__ = list(_HOMES)
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
-    from deltarule.estimators import MLPClassifier as MLPClassifier
-    from deltarule.estimators import MLPRegressor as MLPRegressor
-    from deltarule.estimators import Perceptron as Perceptron
-    from deltarule.estimators import TabularClassifier as TabularClassifier
-    from deltarule.estimators import TabularRegressor as TabularRegressor
-    from deltarule.estimators import from_sklearn as from_sklearn
-    from deltarule.estimators import load as load
-    from deltarule.explanation import explain as explain
-    from deltarule.model.checkpoint import Checkpoint as Checkpoint
-    from deltarule.network.network import Network as Network
-    from deltarule.search.tuning import tune as tune
-    from deltarule.tables import read_table as read_table
-    from deltarule.training.run import Callback as Callback
-    from deltarule.training.run import Progress as Progress
-    from deltarule.workflow.rows import evaluate as evaluate
-    from deltarule.workflow.training import train as train
+    from deltarule.estimators.convert import from_sklearn, load
+    from deltarule.estimators.mlp import MLPClassifier, MLPRegressor
+    from deltarule.estimators.perceptron import Perceptron
+    from deltarule.estimators.tabular import TabularClassifier, TabularRegressor
+    from deltarule.explanation import explain
+    from deltarule.model.checkpoint import Checkpoint
+    from deltarule.network.network import Network
+    from deltarule.search.tuning import tune
+    from deltarule.tables import read_table
+    from deltarule.training.run import Callback, Progress
+    from deltarule.workflow.rows import evaluate
+    from deltarule.workflow.training import train
 
 
 def __getattr__(name: str) -> Any:

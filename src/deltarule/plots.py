@@ -15,18 +15,4 @@ from deltarule.report.plots import (
     weight_images,
 )
 
-__all__ = [
-    "calibration",
-    "confusion_matrix",
-    "decision_boundary",
-    "effect",
-    "gradient_sizes",
-    "hidden_space",
-    "importances",
-    "learning_curve",
-    "predictions",
-    "residuals",
-    "unit_health",
-    "validation_curve",
-    "weight_images",
-]
+__all__ = [name for name in dir() if not name.startswith("_")]  # For `help`.

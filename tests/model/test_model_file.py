@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from deltarule import Checkpoint, MLPClassifier, Perceptron, TabularRegressor, load
-from deltarule.model import container
+from deltarule.model import file
 from deltarule.model.migration import MIGRATIONS
 
 
@@ -172,7 +172,7 @@ NET = "content model members 0 architecture "
 @pytest.mark.parametrize(
     ("place", "value", "cause"),
     [
-        ("version", container.VERSION + 1, "newer than this deltarule's .* Upgrade"),
+        ("version", file.VERSION + 1, "newer than this deltarule's .* Upgrade"),
         (NET + "n_inputs", 10**12, "weights.0 is float32 .* needs"),
         (NET + "layers 0 units", 9, "weights.0 is float32"),
         (NET + "layers 0 units", "8", "should be a int"),
@@ -199,15 +199,15 @@ def test_an_inconsistent_or_newer_file_is_refused_even_with_a_true_checksum(
     place, value, cause, path
 ):
     classifier().fit(X, CLASSES).save(path, resumable=place.startswith("content run"))
-    with safetensors.safe_open(path, "numpy") as file:
-        header, tensors = json.loads(file.metadata()[container.KEY]), file.get_tensors()
+    with safetensors.safe_open(path, "numpy") as saved:
+        header, tensors = json.loads(saved.metadata()[file.KEY]), saved.get_tensors()
     *steps, last = [int(step) if step.isdigit() else step for step in place.split()]
     part = tensors if isinstance(value, np.ndarray) else header
     for step in steps:
         part = part[step]
     part[last] = value
-    header["checksum"] = container._checksum(header["content"], tensors)
-    path.write_bytes(safetensors.numpy.save(tensors, {container.KEY: json.dumps(header)}))
+    header["checksum"] = file._checksum(header["content"], tensors)
+    path.write_bytes(safetensors.numpy.save(tensors, {file.KEY: json.dumps(header)}))
     with pytest.raises(ValueError, match=rf"model\.safetensors.*{cause}"):
         load(path)
 
@@ -221,9 +221,9 @@ def test_a_field_with_a_default_may_be_added_to_the_format(path):
     class After(Before):
         colours: list[str] = field(default_factory=list)
 
-    container.write(path, "model", Before(3))
-    assert container.read(path, "model", After) == After(3, [])
+    file.write(path, "model", Before(3))
+    assert file.read(path, "model", After) == After(3, [])
 
 
 def test_every_earlier_version_has_a_migration():
-    assert [*MIGRATIONS] == [*range(1, container.VERSION)]
+    assert [*MIGRATIONS] == [*range(1, file.VERSION)]

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 import deltarule
 from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier, TabularRegressor
 from deltarule.cli import app
-from deltarule.search import choice, spaces, study, trials
+from deltarule.search import choice, study, trials
 
 WEAK = {"n_folds": 2, "recipes": [{"width": 2, "depth": 1, "epochs": 1}], "random_state": 0}
 LONG = 600  # Seconds. These searches end by their number of trials.
@@ -23,10 +23,10 @@ LONG = 600  # Seconds. These searches end by their number of trials.
 
 @pytest.fixture(autouse=True)
 def small_networks(monkeypatch):
-    small = {"width": spaces.IntDistribution(16, 32), "depth": spaces.IntDistribution(1, 2)}
-    monkeypatch.setattr(study, "MLP_SPACE", spaces.MLP_SPACE | small)
-    small["epochs"] = spaces.IntDistribution(4, 8)
-    monkeypatch.setattr(study, "TABULAR_SPACE", spaces.TABULAR_SPACE | small)
+    small = {"width": study.IntDistribution(16, 32), "depth": study.IntDistribution(1, 2)}
+    monkeypatch.setattr(study, "MLP_SPACE", study.MLP_SPACE | small)
+    small["epochs"] = study.IntDistribution(4, 8)
+    monkeypatch.setattr(study, "TABULAR_SPACE", study.TABULAR_SPACE | small)
 
 
 def table(n=300, noise=0.1):
@@ -82,8 +82,8 @@ def test_the_scored_rows_reach_no_trial_and_share_no_group_with_one(monkeypatch)
 
 
 def test_diverging_trials_do_not_end_the_search(monkeypatch):
-    wild = {"learning_rate_init": spaces.FloatDistribution(1e4, 1e5)}
-    wild["activation"] = spaces.CategoricalDistribution(["leaky_relu"])
+    wild = {"learning_rate_init": study.FloatDistribution(1e4, 1e5)}
+    wild["activation"] = study.CategoricalDistribution(["leaky_relu"])
     monkeypatch.setattr(study, "MLP_SPACE", study.MLP_SPACE | wild)
     found = deltarule.tune(MLPRegressor(solver="sgd", max_iter=20), *table(), LONG, max_trials=4)
     assert [*found.trials.state] == ["complete", "diverged", "diverged", "diverged"]

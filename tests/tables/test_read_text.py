@@ -358,10 +358,9 @@ def test_east_asian_dates_and_units_without_a_space(load, cell, value):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
-def test_empty_rows_in_a_long_file_are_left_out_in_bulk(load, monkeypatch, end):
+def test_empty_rows_in_a_long_file_are_left_out(load, end):
     lines = ["a,b", ",", *(f"{n},{n % 7}" for n in range(1500)), "", ",", ""]
     lines[1202:1202] = ["", ",", ","]
-    monkeypatch.delattr("deltarule.tables.bulk.Bulk.rewrite")
     table = load(end.join(lines))
     assert list(table.frame["a"]) == list(range(1500))
     assert [table.place(row) for row in (1199, 1200)] == ["line 1202", "line 1206"]

@@ -6,7 +6,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
@@ -37,9 +37,7 @@ def _show_version(wanted: bool) -> None:
 
 
 def _deltarule(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="The version."),
 ) -> None:
     """Train perceptrons and fully connected networks on a table, and use them."""
 
@@ -57,11 +55,10 @@ def _with_flag_groups(command: Command) -> Command:
 
     @functools.wraps(command)
     def gathered(**arguments: Any) -> None:
-        filled = {
-            name: group(**{f.name: arguments.pop(f.name) for f in dataclasses.fields(group)})
-            for name, group in groups.items()
-        }
-        command(**arguments, **filled)
+        for name, group in groups.items():
+            given = {field.name: arguments.pop(field.name) for field in dataclasses.fields(group)}
+            arguments[name] = group(**given)
+        command(**arguments)
 
     console.FLAGS.update(flag.name for flag in flags)
     signature = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags])

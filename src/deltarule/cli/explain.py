@@ -2,50 +2,32 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Literal
 
 from typer import Argument
 
 from deltarule.cli import console
-from deltarule.cli.options import Json, Reading, TrueValues, flag, labelled_rows
+from deltarule.cli.options import JSON, TRUE_VALUES, Reading, flag, labelled_rows, switch
 
 if TYPE_CHECKING:
     from deltarule.explanation.exercise import Exercise
 
 
 def explain(
-    source: Annotated[
-        Path, Argument(metavar="NETWORK", help="A TOML network, or a saved MLP or perceptron.")
-    ],
-    data: Annotated[
-        Path | None, Argument(metavar="DATA", help="A table of rows, for a saved model.")
-    ] = None,
+    source: Path = Argument(metavar="NETWORK", help="A TOML file, or a saved MLP or perceptron."),
+    data: Path | None = Argument(None, metavar="DATA", help="A table of rows, for a saved model."),
     *,
-    row: Annotated[
-        int | None, flag(value="N", help="The row, counted from 1 (1, or all for a perceptron).")
-    ] = None,
-    html: Annotated[
-        Path | None, flag(value="FILE", help="Write a page that steps through a drawing.")
-    ] = None,
-    as_json: Json = False,
-    unit: Annotated[
-        str | None, flag(value="NAME", help="Show every weight of one unit, such as h37.")
-    ] = None,
-    digits: Annotated[int | None, flag(value="N", help="Significant digits (6).")] = None,
-    learning_rate: Annotated[
-        float | None, flag(value="RATE", help="In place of the file's or the model's own.")
-    ] = None,
-    update_biases: Annotated[
-        bool | None, flag("--update-biases/--fixed-biases", help="Whether the biases move too.")
-    ] = None,
-    epochs: Annotated[int | None, flag(value="N", help="A perceptron's most epochs (10).")] = None,
-    mode: Annotated[
-        Literal["online", "batch"] | None, flag(help="When a perceptron updates.")
-    ] = None,
-    from_zero: Annotated[
-        bool, flag("--from-zero", help="Start a perceptron again from weights of 0.")
-    ] = False,
-    target: TrueValues = None,
+    row: int | None = flag("N", "The row, counted from 1 (1, or all for a perceptron)."),
+    html: Path | None = flag("FILE", "Write a page that steps through a drawing."),
+    as_json: bool = JSON,
+    unit: str | None = flag("NAME", "Show every weight of one unit, such as h37."),
+    digits: int | None = flag("N", "Significant digits (6)."),
+    learning_rate: float | None = flag("RATE", "In place of the file's or the model's own."),
+    update_biases: bool | None = switch("--update-biases/--fixed-biases", "Whether biases move."),
+    epochs: int | None = flag("N", "A perceptron's most epochs (10)."),
+    mode: Literal["online", "batch"] | None = flag(None, "When a perceptron updates."),
+    from_zero: bool = switch("--from-zero", "Start a perceptron again from weights of 0.", False),
+    target: list[str] | None = TRUE_VALUES,
     reading: Reading,
 ) -> None:
     """Show one training step with every number, or a perceptron mistake by mistake."""

@@ -10,13 +10,8 @@ Record = dict[str, Any]
 MOST_COLUMNS = 100  # In a wider table, a run of like columns takes one line.
 MOST_CLASSES = 20  # With more, the commonest confusions stand for the matrix.
 
-_MEASURES = {
-    "accuracy": "Accuracy",
-    "log_loss": "Log loss",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R²",
-}
+_MEASURES = {"accuracy": "Accuracy", "log_loss": "Log loss", "rmse": "RMSE", "mae": "MAE"}
+_MEASURES |= {"r2": "R²"}
 _METHODS = {
     None: "{:,} rows",
     "test": "{:,} test rows",
@@ -45,6 +40,11 @@ def score_lines(score: Record) -> list[str]:
         if key in score["model"]:
             rows.append([title, *(_figure(key, score[who][key]) for who in ("model", "baseline"))])
     return aligned(rows)
+
+
+def saved_lines(model: Record, path: object) -> list[str]:
+    score = [*score_lines(model["score"]), ""] if model["score"] else []
+    return [*score, f"Saved {path}, trained on all {model['rows']:,} rows."]
 
 
 def _figure(measure: str, value: float) -> str:

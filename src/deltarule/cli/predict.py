@@ -3,26 +3,22 @@
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from deltarule.cli import console
-from deltarule.cli.options import DataFile, Json, ModelFile, Reading, Threads, flag
+from deltarule.cli.options import JSON, THREADS, DataFile, ModelFile, Reading, flag, switch
 
 
 def predict(
     model_file: ModelFile,
     data: DataFile,
     *,
-    output: Annotated[
-        Path | None, flag("-o", "--output", value="FILE", help="By default, standard output.")
-    ] = None,
-    proba: Annotated[bool, flag("--proba", help="Add each class's probability.")] = False,
-    interval: Annotated[
-        float | None, flag(value="SHARE", help="Add bounds for this share of values, such as 0.9.")
-    ] = None,
-    keep: Annotated[list[str] | None, flag(value="COLUMN", help="Copy it to the output.")] = None,
-    as_json: Json = False,
-    threads: Threads = None,
+    output: Path | None = flag("FILE", "By default, standard output.", "-o", "--output"),
+    proba: bool = switch("--proba", "Add each class's probability.", False),
+    interval: float | None = flag("SHARE", "Add bounds for this share of values, such as 0.9."),
+    keep: list[str] | None = flag("COLUMN", "Copy it to the output."),
+    as_json: bool = JSON,
+    threads: int | None = THREADS,
     reading: Reading,
 ) -> None:
     """Predict each row of a table, as CSV in the same order."""
@@ -44,15 +40,7 @@ def predict(
             if empty := len(table.empty_rows):
                 console.note(f"Left the file's empty rows empty, and in their places: {empty:,}.")
             lengths.append(len(inputs) + empty)
-            yield predictions(
-                model,
-                table,
-                inputs,
-                proba=proba,
-                interval=interval,
-                keep=keep or (),
-                n_threads=threads,
-            )
+            yield predictions(model, table, inputs, proba, interval, keep or (), threads)
 
     texts: Iterable[str] = (as_csv(frame, at == 0) for at, frame in enumerate(frames()))
     if as_json:

@@ -23,14 +23,8 @@ def watching() -> "Iterator[Watcher]":
     from rich import progress as bars
     from rich.console import Console
 
-    columns = (
-        bars.TextColumn("{task.description}"),
-        bars.BarColumn(),
-        bars.TaskProgressColumn(),
-        bars.TextColumn("{task.fields[state]}"),
-        bars.TimeRemainingColumn(compact=True),
-        bars.TextColumn("left"),
-    )
+    middle = bars.BarColumn(), bars.TaskProgressColumn(), "{task.fields[state]}"
+    columns = "{task.description}", *middle, bars.TimeRemainingColumn(compact=True), "left"
     with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Training", total=1, state="")
         yield lambda stage, progress: bar.update(

@@ -1,33 +1,24 @@
 """`deltarule train`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from deltarule.cli import console, layout, progress
-from deltarule.cli.options import DataFile, Json, Reading, Scheduler, TimeLimit, flag
-from deltarule.cli.training_flags import Columns, Learning
-
-ModelOutput = Annotated[
-    Path | None,
-    flag("-o", "--output", value="MODEL", help="Where to save it (a new file, named after DATA)."),
-]
+from deltarule.cli.options import JSON, DataFile, Reading, flag
+from deltarule.cli.training_flags import OUTPUT, SCHEDULER, TIME_LIMIT, Columns, Learning
 
 
 def train(
     data: DataFile,
     *,
-    output: ModelOutput = None,
+    output: Path | None = OUTPUT,
     columns: Columns,
-    test: Annotated[
-        Path | None, flag(value="DATA", help="Score on this table, instead of held-out rows.")
-    ] = None,
-    test_labels: Annotated[Path | None, flag(value="FILE", help="As --labels, for it.")] = None,
-    time_limit: TimeLimit = None,
-    checkpoint: Annotated[
-        Path | None, flag(value="FILE", help="Keep progress here, and resume from it.")
-    ] = None,
-    scheduler: Scheduler = None,
-    as_json: Json = False,
+    test: Path | None = flag("DATA", "Score on this table, instead of held-out rows."),
+    test_labels: Path | None = flag("FILE", "As --labels, for it."),
+    time_limit: float | None = TIME_LIMIT,
+    checkpoint: Path | None = flag("FILE", "Keep progress here, and resume from it."),
+    scheduler: str | None = SCHEDULER,
+    as_json: bool = JSON,
     reading: Reading,
     learning: Learning,
 ) -> None:
@@ -41,13 +32,8 @@ def train(
     from deltarule.workflow.training import Job
 
     output = output or paths.new_model_path(data)
-    options: dict[str, Any] = {
-        "output": output,
-        "test": test,
-        "test_labels": test_labels,
-        "scheduler": scheduler,
-    }
-    options |= {"time_limit": time_limit, "checkpoint": checkpoint}
+    options: dict[str, Any] = {"output": output, "test": test, "test_labels": test_labels}
+    options |= {"time_limit": time_limit, "checkpoint": checkpoint, "scheduler": scheduler}
     job = Job.of(data, options | vars(columns) | vars(reading) | vars(learning))
     with on_cluster(scheduler):
         read = job.read()
@@ -60,7 +46,5 @@ def train(
 
     if as_json:
         console.show_json(record | {"file": output, "columns": described, "notes": notes})
-        return
-    if record["score"]:
-        console.show(*layout.score_lines(record["score"]), "")
-    console.show(f"Saved {output}, trained on all {record['rows']:,} rows.")
+    else:
+        console.show(*layout.saved_lines(record, output))

@@ -1,31 +1,23 @@
 """`deltarule tune`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
 from deltarule.cli import console, layout
-from deltarule.cli.options import DataFile, Json, Reading, Scheduler, TimeLimit, flag
-from deltarule.cli.train import ModelOutput
-from deltarule.cli.training_flags import Columns, Learning
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from deltarule.search.tuning import Tuning
+from deltarule.cli.options import JSON, DataFile, Reading, flag
+from deltarule.cli.training_flags import OUTPUT, SCHEDULER, TIME_LIMIT, Columns, Learning
 
 
 def tune(
     data: DataFile,
     *,
-    output: ModelOutput = None,
+    output: Path | None = OUTPUT,
     columns: Columns,
-    time_limit: TimeLimit = None,
-    trials: Annotated[int | None, flag(value="N", min=1, help="Stop after this many.")] = None,
-    storage: Annotated[
-        Path | None, flag(value="FILE", help="Keep the trials here, and resume from it.")
-    ] = None,
-    scheduler: Scheduler = None,
-    as_json: Json = False,
+    time_limit: float | None = TIME_LIMIT,
+    trials: int | None = flag("N", "Stop after this many.", min=1),
+    storage: Path | None = flag("FILE", "Keep the trials here, and resume from it."),
+    scheduler: str | None = SCHEDULER,
+    as_json: bool = JSON,
     reading: Reading,
     learning: Learning,
 ) -> None:
@@ -53,19 +45,18 @@ def tune(
     if as_json:
         chosen = {"chosen": found.settings, "importances": found.importances}
         console.show_json(record | chosen | {"file": output, "trials": len(found.trials)})
-        return
-    console.show(*_findings(found), "", *layout.score_lines(record["score"]), "")
-    console.show(f"Saved {output}, trained on all {record['rows']:,} rows.")
+    else:
+        console.show(*_findings(found), "", *layout.saved_lines(record, output))
 
 
-def _show_trial(trials: "pd.DataFrame", best: float) -> None:
+def _show_trial(trials: Any, best: float) -> None:
     last = trials.iloc[-1]
     result = f"error {last.error:.5g}" if last.state == "complete" else last.state
     name = "The default" if len(trials) == 1 else f"Trial {len(trials)}"
     console.note(f"{name:12} {result:18} {last.seconds:6.1f} s   chosen so far {best:.5g}")
 
 
-def _findings(found: "Tuning") -> list[str]:
+def _findings(found: Any) -> list[str]:
     tried = f"{len(found.trials)} trial" + "s" * (len(found.trials) > 1)
     lines = [f"After {tried}, nothing beat the default by more than the noise, so it stays."]
     if found.settings:

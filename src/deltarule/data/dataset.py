@@ -114,9 +114,8 @@ class Dataset:
     def row_hashes(self) -> Array:
         """A number for each row that depends on its content alone. X must be dense."""
         parts = self.X, self.y, self.weights, self.groups, self.times
-        frames = [
-            pd.DataFrame(p, copy=False).reset_index(drop=True) for p in parts if p is not None
-        ]
+        given = (pd.DataFrame(part, copy=False) for part in parts if part is not None)
+        frames = [frame.reset_index(drop=True) for frame in given]
         return pd.util.hash_pandas_object(pd.concat(frames, axis=1), index=False).to_numpy()
 
     def fingerprint(self) -> str:

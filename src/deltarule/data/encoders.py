@@ -84,10 +84,8 @@ class Numeric:
         scale, edges = high - low or (present[-1] - present[0]) / 2 or 1.0, None
         if n_quantiles and len(distinct) > 2:
             # The distinct values' quantiles give a column that is mostly zero some resolution.
-            marks = np.linspace(0, 1, n_quantiles)
-            edges = np.union1d(
-                *(np.quantile(v, marks, method="nearest") for v in (present, distinct))
-            )
+            at = np.linspace(0, 1, n_quantiles)
+            edges = np.union1d(*(np.quantile(v, at, method="nearest") for v in (present, distinct)))
         return cls(part, float(median), float(scale), has_missing, edges)
 
     def features(self, xp: Namespace, x: Tensor, column: str, scaled: bool) -> Iterator[Feature]:
@@ -255,9 +253,8 @@ class CategoryEncoder(Encoder):
         for level, code in self._exact.items():
             name = f"{self.column} = {level}" if level else f"{self.column} is missing"
             hot = xp.equal(cells, code)
-            yield Feature(
-                Slot.ONE_HOT, name, hot.astype(float) * ONE_HOT_HEIGHT if embedded else hot
-            )
+            height = hot.astype(float) * ONE_HOT_HEIGHT if embedded else hot
+            yield Feature(Slot.ONE_HOT, name, height)
 
 
 ENCODERS: tuple[type[Encoder], ...] = NumberEncoder, DateEncoder, CategoryEncoder

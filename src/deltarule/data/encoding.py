@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -103,10 +104,8 @@ class Encoding:
             if X.dtype.kind in "biuf" and not self.has_missing_values:
                 return X.tocsr() if hasattr(X, "tocsr") else X
             X = X.toarray() if hasattr(X, "toarray") else X
-        by_position = not (
-            self.columns or {*self.used_columns} <= {*(frames.column_names(X) or ())}
-        )
-        frame = frames.select_columns(X, self.names, self.used_columns, by_position)
+        named = self.columns or {*self.used_columns} <= {*(frames.column_names(X) or ())}
+        frame = frames.select_columns(X, self.names, self.used_columns, not named)
         if self.schema is None:
             return frame
         frame = parse_columns(frame, self.schema, found := [] if notes is None else notes)
@@ -122,17 +121,15 @@ class Encoding:
         with np.errstate(over="ignore", invalid="ignore"):  # Such values are clipped, or missing.
             for encoder in self.encoders:  # One at a time, so that only the matrix is large.
                 features = encoder.features(np, encoder.cells(rows[encoder.column]), self.embedded)
-                for place, feature in zip(
-                    self._places[encoder.column], _in_order(features), strict=True
-                ):
+                places = self._places[encoder.column]
+                for place, feature in zip(places, _in_order(features), strict=True):
                     matrix[:, place] = feature.values
         return matrix
 
     def features(self, xp: Namespace, cells: Mapping[str, Tensor]) -> list[Feature]:
         """The matrix's columns in order, from each used column's `Encoder.cells`."""
-        return _in_order(
-            f for e in self.encoders for f in e.features(xp, cells[e.column], self.embedded)
-        )
+        each = (e.features(xp, cells[e.column], self.embedded) for e in self.encoders)
+        return _in_order(chain.from_iterable(each))
 
     @cached_property
     def _layout(self) -> list[tuple[Feature, str]]:
@@ -162,10 +159,8 @@ class Encoding:
     def embedding(self) -> Embedding | None:
         bins = [feature.size for feature, _ in self._layout if feature.slot == Slot.BIN]
         levels = tuple(feature.size for feature, _ in self._layout if feature.slot > Slot.BIN)
-        n_plain = self.width - len(bins) - len(levels)
-        return (
-            Embedding(n_plain, len(bins), max(bins, default=1), levels) if self.embedded else None
-        )
+        plain = self.width - len(bins) - len(levels)
+        return Embedding(plain, len(bins), max(bins, default=1), levels) if self.embedded else None
 
     @property
     def sources(self) -> list[str]:

@@ -34,9 +34,8 @@ def infer_task(target: Column) -> str:
         return "regression"
     consecutive = (np.diff(values) == 1).all()
     if len(values) <= 10:  # Classes are numbered from 0 or 1, so a run such as 3 to 9 is a scale.
-        return (
-            "regression" if consecutive and len(values) > 4 and values[0] > 1 else "classification"
-        )
+        is_scale = consecutive and len(values) > 4 and values[0] > 1
+        return "regression" if is_scale else "classification"
     even = counts.min() >= 20 and counts.max() <= 1.25 * counts.min()
     numbered = consecutive and values[0] in (0, 1) and len(values) <= 100
     return "classification" if numbered and even else "regression"

@@ -129,20 +129,10 @@ def reported(task: str, p: Predictions) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Scores:
-    """How good a model is on some rows, beside always guessing.
+    """How good a model is on some `rows`, beside always guessing the commonest class or the mean.
 
-    Attributes
-    ----------
-    rows : int
-        How many were scored.
-    model : dict
-        "accuracy" and "log_loss", or "rmse", "mae" and "r2".
-    baseline : dict
-        The same for always guessing the commonest class, or the mean.
-    classes : list of str
-        The model's classes, then any that only these rows have.
-    confusion : ndarray of shape (classes, classes)
-        Counts of rows by true and predicted class.
+    `model` and `baseline` have "accuracy" and "log_loss", or "rmse", "mae" and "r2". `confusion`
+    counts rows by true and predicted class: the model's `classes`, then any that it lacks.
     """
 
     rows: int

@@ -1,7 +1,7 @@
 """Targets and row weights, from what a user passes to what training and scoring take."""
 
 from dataclasses import replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,19 +11,7 @@ from deltarule.network.arrays import Array
 from deltarule.tables.cells import loose_key, spell
 
 D = TypeVar("D", bound=Dataset)
-
-
-class Task(Protocol):
-    """What a fitted model predicts."""
-
-    @property
-    def task(self) -> str: ...
-
-    @property
-    def labels(self) -> Array | None: ...
-
-    @property
-    def n_outputs(self) -> int: ...
+Task = Any  # A fitted model's `OutputMap`, which has its `task`, `labels` and `n_outputs`.
 
 
 def for_regression(data: D, fitted: Task | None = None) -> D:

@@ -24,10 +24,8 @@ def with_steps(encoding: Encoding, data: Dataset, random: np.random.RandomState)
     if not binned:
         return encoding
     data = data.take(rows)
-    values = (e.parts(np, e.cells(data.X[e.column]))[n.part] for e, n in binned)
-    values = (
-        np.where(np.isfinite(x), x, n.median) for x, (_, n) in zip(values, binned, strict=True)
-    )
+    parts = ((e.parts(np, e.cells(data.X[e.column]))[n.part], n.median) for e, n in binned)
+    values = (np.where(np.isfinite(x), x, median) for x, median in parts)
     # The tree works in float32, which could not tell Unix seconds apart, so it is given ranks.
     distinct, ranks = zip(*(np.unique(x, return_inverse=True) for x in values), strict=True)
     t = target_matrix(np, data.y, data.n_outputs).astype(float)

@@ -18,24 +18,17 @@ from dask.delayed import delayed
 
 from deltarule.data.dataset import Dataset
 from deltarule.data.targets import for_training, row_weights
+from deltarule.distributed import rounds
 from deltarule.distributed.dataset import EVERY_MEMBER, PartitionedDataset, Split, trained_rows
 from deltarule.distributed.parts import active_client, compute
-from deltarule.distributed.rounds import (
-    Block,
-    ReplicaGroup,
-    Rounds,
-    TaskResult,
-    WorkerTask,
-    run_task,
-    total,
-)
+from deltarule.distributed.rounds import Block, ReplicaGroup, TaskResult, WorkerTask, run_task
 from deltarule.engines.reference import dense_rows
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop
 
 BLOCK_BYTES = 32 << 20
-SUMMED_AT_ONCE = 4
+FAN_IN = 4  # Results that one task adds up.
 ROWS_FOR_A_WORKER = 5_000  # With fewer, another worker would only cost accuracy.
 
 
@@ -75,7 +68,7 @@ class Blocks:
         self._lengths = self._store.lengths()
 
     def take_over(self, loop: Loop) -> Loop:
-        return Rounds.like(loop, self._store, self._lengths, *self._engine)
+        return rounds.Rounds.like(loop, self._store, self._lengths, *self._engine)
 
 
 def _encoded(
@@ -190,10 +183,8 @@ class OnWorkers:
             for block, task in zip(blocks, tasks, strict=True)
         ]
         while len(futures) > 1:
-            groups = (
-                futures[i : i + SUMMED_AT_ONCE] for i in range(0, len(futures), SUMMED_AT_ONCE)
-            )
-            futures = [self._client.submit(total, *group, pure=False) for group in groups]
+            groups = [futures[i : i + FAN_IN] for i in range(0, len(futures), FAN_IN)]
+            futures = [self._client.submit(rounds.total, *group, pure=False) for group in groups]
         return futures[0]
 
     def _submit(self, block: int, work: Callable[..., Any], *arguments: Any) -> Any:

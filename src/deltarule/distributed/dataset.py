@@ -53,11 +53,7 @@ class PartitionedDataset(Dataset):
         if rows.columns:  # Partitions whose categories differ lose that type when they are joined.
             kinds = {str(n): "category" for n, kind in X.dtypes.items() if kind == "category"}
             rows = replace(rows, X=rows.X.astype({n: kinds[n] for n in rows.columns if n in kinds}))
-        return cls.around(rows, parts, sample.lengths)
-
-    @classmethod
-    def around(cls, sample: Dataset, parts: Sequence[Delayed], lengths: Sequence[int]) -> Self:
-        return cls(**vars(sample), parts=parts, lengths=lengths)
+        return cls(**vars(rows), parts=parts, lengths=sample.lengths)
 
     @property
     def n_rows(self) -> int:

@@ -53,15 +53,12 @@ def parts_of(X: Any, y: Any, *by_row: Any) -> list[Delayed]:
 
     X and y are paired within one computation, since a merge may order its rows anew in each.
     """
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if isinstance(y, str):
         raise ValueError(f"y must hold the targets. Pass X.drop(columns={y!r}) and X[{y!r}].")
     check_two_dimensions(X)
     others = [_lined_up(name, given, X) for name, given in zip(_NAMES, (y, *by_row), strict=False)]
-    return [
-        delayed(_part)(i, *each) for i, each in enumerate(zip(partitions(X), *others, strict=True))
-    ]
+    by_part = zip(partitions(X), *others, strict=True)
+    return [delayed(_part)(number, *each) for number, each in enumerate(by_part)]
 
 
 def collected(X: Any, y: Any, sample_weight: Any, predict: Any = None) -> Dataset:
@@ -126,7 +123,8 @@ def _part(number: int, X: Any, *by_row: Any) -> Dataset:
 def map_rows(function: Callable[[Any], Array], X: Any) -> Any:
     """A Dask array of `function` of each partition. It is tried on a few rows at once."""
     pieces = partitions(X)
-    heads = (compute(delayed(_first_rows)(piece))[0] for piece in pieces)
+    first_rows = delayed(lambda rows: (rows.iloc if is_frame(rows) else rows)[:100].copy())
+    heads = (compute(first_rows(piece))[0] for piece in pieces)
     head = next((head for head in heads if len(head)), None)
     if head is None:
         raise ValueError("X has no rows.")
@@ -138,7 +136,3 @@ def map_rows(function: Callable[[Any], Array], X: Any) -> Any:
         for piece, length in zip(pieces, lengths, strict=True)
     ]
     return da.concatenate(blocks)
-
-
-def _first_rows(rows: Any) -> Any:
-    return getattr(rows, "iloc", rows)[:100].copy()

@@ -165,9 +165,8 @@ class Rounds(Loop):
             for starts in np.array_split(batches, n_rounds):
                 places = range(starts[0], min(starts[-1] + size, length))
                 take = partial(self._round, blocks, places, order)
-                yield StepChunk(
-                    taken, self.copies * np.minimum(size, length - starts), n_steps, take
-                )
+                sizes = self.copies * np.minimum(size, length - starts)
+                yield StepChunk(taken, sizes, n_steps, take)
                 taken += len(starts)
 
     def _round(

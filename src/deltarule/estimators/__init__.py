@@ -4,13 +4,3 @@ from deltarule.estimators.convert import from_sklearn, load
 from deltarule.estimators.mlp import MLPClassifier, MLPRegressor
 from deltarule.estimators.perceptron import Perceptron
 from deltarule.estimators.tabular import TabularClassifier, TabularRegressor
-
-__all__ = [
-    "MLPClassifier",
-    "MLPRegressor",
-    "Perceptron",
-    "TabularClassifier",
-    "TabularRegressor",
-    "from_sklearn",
-    "load",
-]

@@ -4,14 +4,14 @@ import hashlib
 import inspect
 import json
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn import base
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_random_state
@@ -23,15 +23,9 @@ from deltarule.data.dataset import Dataset, ZeroWeightError
 from deltarule.data.encoding import Encoding
 from deltarule.data.splits import validation_split
 from deltarule.distributed import is_lazy
-from deltarule.estimators.inputs import (
-    checked_rows,
-    detached,
-    holds_only_numbers,
-    in_memory,
-    read_training_frame,
-)
-from deltarule.estimators.rules import RULES, Rule, check
-from deltarule.estimators.settings import from_json, to_json
+from deltarule.estimators import inputs
+from deltarule.estimators.inputs import by_partition, in_memory
+from deltarule.estimators.rules import RULES, Rule, check, from_json, to_json
 from deltarule.files import PathLike
 from deltarule.model import file
 from deltarule.model.checkpoint import Checkpoint
@@ -44,10 +38,7 @@ from deltarule.training.run import Callbacks, History, Progress, Run, listeners
 
 # Parameters that say where and how loudly a fit runs. They change no result, and are not saved.
 _CIRCUMSTANCES = ("callbacks", "device", "n_jobs", "n_threads", "verbose")
-
-
-def _warn(message: str, category: type[Warning]) -> None:
-    warnings.warn(message, category, stacklevel=6)
+_WARN = partial(warnings.warn, stacklevel=5)  # At the line that called `fit`.
 
 
 @dataclass(frozen=True)
@@ -60,15 +51,24 @@ class FitOptions:
     initial: tuple[Any, Any] = (None, None)  # A perceptron's weights and biases.
     callbacks: Callbacks | None = None  # In place of the estimator's own.
     seconds: float | None = None  # A time limit, counted from `started`.
-    warn: Callable[[str, type[Warning]], None] = _warn
+    warn: Callable[[str, type[Warning]], None] = _WARN
     started: float = field(default_factory=lambda: clock.now())
 
 
-class Estimator(BaseEstimator):  # type: ignore[misc]
+class Estimator(base.BaseEstimator):  # type: ignore[misc]
     model_: Model
     _rules: ClassVar[Mapping[str, Rule]] = RULES
     _is_tabular: ClassVar[bool] = False
     _run: Run | None = None
+
+    @by_partition
+    def predict(self, X: Any) -> Array:
+        """The class or number for each row of an array or a frame.
+
+        If the columns had names, X may also be a dict or a list of dicts. A model of a table
+        matches them by name, ignores others, and allows unseen categories and missing values.
+        """
+        return self._fitted().output.predictions(self._outputs(X))
 
     def save(self, path: PathLike, resumable: bool = False) -> None:
         """Write the model to one safetensors file, which `deltarule.load` reads.
@@ -113,7 +113,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         settings = {name: from_json(name, value) for name, value in model.settings.items()}
         estimator = cls().set_params(**settings)
         estimator._check_parameters()
-        if is_classifier(estimator) == (model.output.task == "regression"):
+        if base.is_classifier(estimator) == (model.output.task == "regression"):
             raise ValueError(f"A {cls.__name__} is not for {model.output.task}.")
         estimator._adopt(model, run)
         return estimator  # type: ignore[no-any-return]
@@ -127,11 +127,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self._check_parameters(given.incremental)
         if self.__sklearn_is_fitted__() and (given.incremental or vars(self).get("warm_start")):
             given = replace(given, fitted=self._fitted())
+        before = dict(vars(self))
         try:
-            with self._all_or_nothing():
-                self._fit(self._dataset(*arguments, classes=classes, fitted=given.fitted), given)
-        except ZeroWeightError:  # In the middle of a stream, such a batch has nothing to teach.
-            if not (given.incremental and given.fitted):
+            self._fit(self._dataset(*arguments, classes=classes, fitted=given.fitted), given)
+        except BaseException as error:  # A fit that fails leaves the estimator as it was.
+            self.__dict__ = before
+            # In the middle of a stream, a batch of no weight has nothing to teach.
+            if not (isinstance(error, ZeroWeightError) and given.incremental and given.fitted):
                 raise
         return self
 
@@ -143,13 +145,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             from deltarule.distributed.dataset import PartitionedDataset
 
             data: Dataset
-            data = PartitionedDataset.from_dask(X, y, *by_row, has_classes=is_classifier(self))
+            data = PartitionedDataset.from_dask(X, y, *by_row, has_classes=base.is_classifier(self))
         else:
-            data = Dataset.of(checked_rows(X), y, *by_row)
+            data = Dataset.of(inputs.checked_rows(X), y, *by_row)
         if fitted:
             data = replace(data, X=self._read(data.X))
         elif self._takes_as_table(data.X):
-            table = read_training_frame(frames.as_frame(data.X), self._categorical())
+            table = inputs.read_training_frame(frames.as_frame(data.X), self._categorical())
             data = replace(data, X=table.frame, schema=table.styles)
         else:
             data = replace(data, X=self._numeric(data.X, reset=True))
@@ -158,7 +160,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
             warnings.warn(message, DataConversionWarning, stacklevel=4)
         output = fitted.output if fitted else None
-        if is_classifier(self):
+        if base.is_classifier(self):
             return targets.for_classification(data, output, classes)
         return targets.for_regression(data, output)
 
@@ -166,7 +168,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """Otherwise it is plain numbers, under scikit-learn's rules."""
         if self._is_tabular or self.categorical is not None:
             return True
-        return frames.is_frame(X) and not holds_only_numbers(frames.as_frame(X))
+        return frames.is_frame(X) and not inputs.holds_only_numbers(frames.as_frame(X))
 
     def _categorical(self) -> list[str]:
         return [str(name) for name in (() if self.categorical is None else self.categorical)]
@@ -187,16 +189,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """X as an array or CSR matrix. Whoever reads its values checks that they are finite."""
         # scikit-learn's checks take longer than a small prediction, or a small fit.
         if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.char in "fd":
-            if reset or (
-                X.shape[1] == self.n_features_in_ and "feature_names_in_" not in vars(self)
-            ):
+            unnamed = "feature_names_in_" not in vars(self)
+            if reset or (unnamed and X.shape[1] == self.n_features_in_):
                 return X
         elif not reset and (encoding := self._fitted().encoding).columns:
             named = frames.from_dicts(X)
             # scikit-learn would take columns that are not named by text by their position.
-            if named is not X or (
-                isinstance(X, pd.DataFrame) and X.columns.inferred_type != "string"
-            ):
+            numbered = isinstance(X, pd.DataFrame) and X.columns.inferred_type != "string"
+            if named is not X or numbered:
                 X = encoding.read(named)
             if frames.is_frame(X) and "feature_names_in_" not in vars(self):
                 X = encoding.read(X).set_axis(range(encoding.n_columns), axis=1)
@@ -204,22 +204,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
         except ValueError as error:
             if reset and "convert string" in str(error):
-                error.add_note(
-                    "A frame may hold text and dates, and so may a Tabular model's array."
-                )
+                error.add_note("A frame may hold text and dates, as may a Tabular model's array.")
             raise
 
     def _new_model(self, data: Dataset, encoding: Encoding, **parts: Any) -> Model:
         """A record that can read tables like the data's, and speak in its words."""
-        model = Model(
-            type(self).__name__,
-            self._settings(),
-            encoding,
-            target=data.target,
-            class_names=(data.task == "classification" and data.output_names) or None,
-            weight_column=data.weight_column,
-            **parts,
-        )
+        parts |= {"target": data.target, "weight_column": data.weight_column}
+        parts["class_names"] = (data.task == "classification" and data.output_names) or None
+        model = Model(type(self).__name__, self._settings(), encoding, **parts)
         if data.schema and not encoding.encoders and model.fill_values is None:
             model.means = data.X.mean().to_numpy(float)
         return model
@@ -257,6 +249,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if encoding.columns and {*encoding.columns} != {*map(str, range(encoding.n_columns))}:
             self.feature_names_in_ = np.array(encoding.columns, object)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        taken, tags.input_tags.sparse = tags.input_tags, not self._is_tabular
+        taken.allow_nan = taken.string = taken.categorical = self._is_tabular
+        return tags
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
@@ -264,13 +262,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         try:
             return self.model_
         except AttributeError:
-            raise self._not_fitted() from None
-
-    def _not_fitted(self) -> Exception:
-        error: Exception = NotFittedError(
-            f"This {type(self).__name__} is not fitted yet. Call `fit` first."
-        )
-        return error
+            message = f"This {type(self).__name__} is not fitted yet. Call `fit` first."
+            raise NotFittedError(message) from None
 
     def _check_parameters(self, incremental: bool = False) -> None:
         check(vars(self), self._rules)
@@ -279,18 +272,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _settings(self) -> dict[str, Any]:
         """The parameters as JSON."""
-        return {
-            name: to_json(name, value)
-            for name, value in vars(self).items()
-            if name in self._rules and name not in _CIRCUMSTANCES
-        }
+        saved = (name for name in vars(self) if name in self._rules and name not in _CIRCUMSTANCES)
+        return {name: to_json(name, getattr(self, name)) for name in saved}
 
     def _identity(self, *data: object) -> str:
         """A hash of the data and of the parameters that were set, so a new one changes none."""
         defaults = inspect.signature(self._own_class()).parameters
-        changed = {
-            n: v for n, v in self._settings().items() if v != to_json(n, defaults[n].default)
-        }
+        given = self._settings()
+        changed = {n: v for n, v in given.items() if v != to_json(n, defaults[n].default)}
         content = json.dumps([self._own_class().__name__, changed, data], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()
 
@@ -316,22 +305,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             listener.on_fit(lambda: self._identity(data()))
         return callbacks
 
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """A fit that fails leaves the estimator as it was."""
-        before = dict(vars(self))
-        try:
-            yield
-        except BaseException:
-            self.__dict__.clear()
-            self.__dict__.update(before)
-            raise
-
     def _beside_truth(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
-        return in_memory(X, y, sample_weight, (detached(self) if is_lazy(X) else self).predict)
+        return in_memory(
+            X, y, sample_weight, (inputs.detached(self) if is_lazy(X) else self).predict
+        )
 
 
-class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+class Classifier(base.ClassifierMixin, Estimator):  # type: ignore[misc]
     @property
     def classes_(self) -> Array:
         """The class labels, sorted, in the order of the columns of `predict_proba`."""
@@ -347,7 +327,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             predicted, y = (targets.class_numbers(self.classes_, each)[0] for each in both)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
-    def _check_partial_fit(self, classes: Any) -> None:
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         if classes is None and not self.__sklearn_is_fitted__():
             raise ValueError("classes must be passed on the first call to partial_fit.")
         if isinstance(self.class_weight, str):
@@ -355,18 +335,30 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
                 "class_weight='balanced' is not supported for partial_fit, since one batch does "
                 "not show the classes' shares. Give a dict of weights."
             )
+        return self._fit_arguments(X, y, sample_weight, classes=classes, incremental=True)
 
 
-class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
+class ProbabilisticClassifier(Classifier):
+    @by_partition
+    def predict_proba(self, X: Any) -> Array:
+        """Probabilities (rows, classes), in the order of `classes_`."""
+        return self._fitted().output.probabilities(self._outputs(X))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class Regressor(base.MultiOutputMixin, base.RegressorMixin, Estimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows X, whose true values are y: 1 is perfect, and 0 as good as the mean."""
         predicted, y, sample_weight = self._beside_truth(X, y, sample_weight)
         return float(r2_score(y, predicted, sample_weight=sample_weight))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
 
 
 def _print_progress(progress: Progress) -> None:

@@ -90,8 +90,7 @@ def _mlp_model(fitted: Any, estimator: str, encoding: Encoding) -> Model:
     losses = [*map(float, getattr(fitted, "loss_curve_", [fitted.loss_]))]
     scores = [*map(float, getattr(fitted, "validation_scores_", None) or [])]
     history = History(losses, scores, mlp_metric(output.task, loss), samples=int(fitted.t_))
-    model = Model(
-        estimator, {}, encoding, [Parameters(net, fitted.coefs_[0].dtype)], output, history=history
-    )
+    member = Parameters(net, fitted.coefs_[0].dtype)
+    model = Model(estimator, {}, encoding, [member], output, history=history)
     set_raw_layers(model, fitted.coefs_, fitted.intercepts_)
     return model

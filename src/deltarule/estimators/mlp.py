@@ -8,21 +8,19 @@ from numpy.typing import DTypeLike
 from sklearn.utils.metaestimators import available_if
 
 from deltarule.data.dataset import Dataset
-from deltarule.estimators.base import Classifier, Regressor
+from deltarule.estimators.base import ProbabilisticClassifier, Regressor
 from deltarule.estimators.docstrings import with_shared_parts
-from deltarule.estimators.inputs import by_partition
 from deltarule.estimators.mlp_design import OutputHead
 from deltarule.estimators.mlp_fitting import BaseMLP
 from deltarule.estimators.rules import CLASS_LOSSES, REGRESSION_LOSSES, RULES, one_of
 from deltarule.network.architecture import Layer
-from deltarule.network.arrays import Array
 from deltarule.network.losses import LOSSES
 from deltarule.training.initial import Init
 from deltarule.training.run import Callbacks
 
 
 @with_shared_parts
-class MLPClassifier(Classifier, BaseMLP):
+class MLPClassifier(ProbabilisticClassifier, BaseMLP):
     """A multilayer perceptron for classes, or for several labels a row.
 
     It replaces scikit-learn's MLPClassifier, and standardises its inputs by default.
@@ -99,17 +97,7 @@ class MLPClassifier(Classifier, BaseMLP):
     @available_if(lambda self: self.solver != "lbfgs")  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Train for one more epoch. The first call must announce all the `classes`."""
-        self._check_partial_fit(classes)
-        return self._fit_arguments(X, y, sample_weight, classes=classes, incremental=True)
-
-    @by_partition
-    def predict_proba(self, X: Any) -> Array:
-        """Probabilities (rows, classes), in the order of `classes_`."""
-        return self._fitted().output.probabilities(self._outputs(X))
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`."""
-        return np.log(self.predict_proba(X))
+        return self._partial_fit(X, y, sample_weight, classes)
 
     def _head(self, data: Dataset) -> OutputHead:
         several = data.task == "classification" and data.n_outputs > 2
@@ -119,11 +107,6 @@ class MLPClassifier(Classifier, BaseMLP):
         one_is_enough = data.task == "classification" and not several and activation != "softmax"
         loss = "cross_entropy" if self.loss == "log_loss" else self.loss
         return Layer.of(1 if one_is_enough else data.n_outputs, activation), loss, 0.0
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
 
 
 @with_shared_parts

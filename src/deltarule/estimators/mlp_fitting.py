@@ -1,4 +1,4 @@
-"""The course of an MLP's fit: build or continue the model, and run a solver."""
+"""An MLP's fit: build or continue the model, and run a solver."""
 
 import hashlib
 import logging
@@ -60,21 +60,11 @@ class BaseMLP(MLPAttributes):
         return self._fit_arguments(X, y, sample_weight, validation=validation)
 
     @by_partition
-    def predict(self, X: Any) -> Array:
-        """The class or number for each row. If the columns had names, X may be dicts too."""
-        return self._fitted().output.predictions(self._outputs(X))
-
-    @by_partition
     def hidden_features(self, X: Any) -> Array:
         """The last hidden layer's outputs (rows, units)."""
         if len(self._fitted().net.layers) < 2:
             raise ValueError("This network has no hidden layer.")
         return self._outputs(X, -2)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _fit(self, data: Dataset, options: FitOptions) -> None:
         mlp_design.check_combinations(self, data, options)
@@ -82,11 +72,8 @@ class BaseMLP(MLPAttributes):
         by_class = class_weights(vars(self).get("class_weight"), data, data.weights)
         baseline, data = data.prior(data.weights), weighted(data, by_class)
         # Later fits work on the live weights, so a failing one must put them back.
-        with (
-            undone_on_failure(fitted.members[0], fitted.history, self._run)
-            if fitted
-            else nullcontext()
-        ):
+        live = fitted and undone_on_failure(fitted.members[0], fitted.history, self._run)
+        with live or nullcontext():
             same_solver = fitted and fitted.settings.get("solver") == self.solver
             self._run = self._run if options.incremental and same_solver else None
             random = self._run.random if self._run else self._random()
@@ -223,8 +210,8 @@ class BaseMLP(MLPAttributes):
         self, engine: Engine, data: Data, alpha: float, callbacks: Callbacks, options: FitOptions
     ) -> None:
         member, history = self.model_.members[0], self.model_.history
-        limits = {"max_iter": self.max_iter, "max_fun": self.max_fun, "tol": self.tol}
-        result = fit_lbfgs(engine, member, data, history, callbacks, alpha=alpha, **limits)
+        limits = {"maxiter": self.max_iter, "maxfun": self.max_fun, "gtol": self.tol}
+        result = fit_lbfgs(engine, member, data, history, callbacks, alpha, limits)
         self.n_iter_ = min(result.nit, self.max_iter)
         if result.status == 1:
             message = f"lbfgs failed to converge: {result.message}. Raise max_iter or max_fun."

@@ -9,6 +9,7 @@ import joblib
 import numpy as np
 import scipy.sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
@@ -124,8 +125,7 @@ class Perceptron(Classifier):
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one epoch. The first call must announce all the `classes`."""
-        self._check_partial_fit(classes)
-        return self._fit_arguments(X, y, sample_weight, classes=classes, incremental=True)
+        return self._partial_fit(X, y, sample_weight, classes)
 
     def decision_function(self, X: Any) -> Array:
         """The weighted sums: (rows,) for two classes, else (rows, classes)."""
@@ -170,22 +170,18 @@ class Perceptron(Classifier):
     def mistakes_curve_(self) -> list[int]:
         return self._fitted().history.mistakes
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
     def _fitted(self) -> Model:
         """The record, whose weights may be behind `coef_`."""
-        return self._model if hasattr(self, "_model") else super()._fitted()
+        if not hasattr(self, "_model"):
+            check_is_fitted(self)
+        return self._model
 
     def _weights(self) -> Array:
         """(columns + 1, units), with the biases last."""
-        if not hasattr(self, "_model"):
-            raise self._not_fitted()
+        self._fitted()
         coef = self.coef_.toarray() if scipy.sparse.issparse(self.coef_) else self.coef_
         return np.vstack([np.transpose(coef), self.intercept_], dtype=float)
 
@@ -208,10 +204,8 @@ class Perceptron(Classifier):
         if data.task != "classification":
             raise ValueError("y should be a 1d array: a perceptron gives one class a row.")
         if not options.fitted:
-            encoding, prior = (
-                Encoding.fit(data, False, self._categorical()),
-                data.prior(data.weights),
-            )
+            encoding = Encoding.fit(data, False, self._categorical())
+            prior = data.prior(data.weights)
             parts = zero_perceptron(encoding.width, prior, data.labels)
             self._adopt(self._new_model(data, encoding, baseline=prior, **parts))
             self._trainer = None
@@ -270,18 +264,14 @@ class Perceptron(Classifier):
             return last
         return Trainer(weights, self._random())
 
-    def _train(
-        self, trainer: Trainer, problem: Problem, data: Dataset, options: FitOptions
-    ) -> None:
-        old, incremental = self._model.history, options.incremental
+    def _train(self, trainer: Trainer, problem: Problem, data: Dataset, how: FitOptions) -> None:
+        old, incremental = self._model.history, how.incremental
         rows = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
         history = old if incremental else History(split_seed=old.split_seed)
         held, stopping = None, None
         if self.early_stopping:
             counted = replace(data, X=None).take(rows)
-            rows, held = (
-                rows[at] for at in self._validation_split(counted, history, trainer.random)
-            )
+            rows, held = map(rows.take, self._validation_split(counted, history, trainer.random))
         if self.tol is not None and not incremental:
             least = PATIENCE_IN_ROWS // len(rows) if self.pocket else 0
             stopping = Stopping(self.tol, max(self.n_iter_no_change, least))
@@ -296,10 +286,9 @@ class Perceptron(Classifier):
                 print(f"-- Epoch {self.n_iter_}: {mistakes} mistakes, J = {objective:g}")
         if stopping and self.n_iter_ == self.max_iter:
             message = "Maximum number of iteration reached before convergence. Raise max_iter."
-            options.warn(message, ConvergenceWarning)
-        self._model = replace(
-            self._model, settings=self._settings(), history=history, held_out=None
-        )
+            how.warn(message, ConvergenceWarning)
+        settings = self._settings()
+        self._model = replace(self._model, settings=settings, history=history, held_out=None)
         self.coef_, self.intercept_ = trainer.kept[:-1].T.copy(), trainer.kept[-1].copy()
         self.t_ = 1.0 + history.samples
 

@@ -1,5 +1,6 @@
-"""What each parameter of each estimator may be."""
+"""What each parameter of each estimator may be, and the JSON that a model file holds for it."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping
 from math import inf
 from numbers import Integral, Real
@@ -145,3 +146,30 @@ def check(values: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
     for name, rule in rules.items():
         if name in values and not rule.allows(values[name]):
             raise ParameterError(name, rule.wording, values[name])
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    listed = isinstance(value, Iterable) and not isinstance(value, bytes)
+    return list(value) if listed else str(value)  # A class may be named by bytes, or by a date.
+
+
+def to_json(name: str, value: Any) -> Any:
+    if name == "dtype":
+        return np.dtype(value).name
+    if value is None or type(value) in (bool, int, str):
+        return value
+    if isinstance(value, float):
+        return "inf" if value == np.inf else float(value)
+    if isinstance(value, np.random.RandomState):
+        return None
+    if name == "class_weight" and isinstance(value, dict):  # JSON's keys could only be text.
+        value = list(value.items())
+    return json.loads(json.dumps(value, default=_plain))
+
+
+def from_json(name: str, value: Any) -> Any:
+    if isinstance(value, list) and name in ("class_weight", "hidden_layer_sizes", "init"):
+        return dict(value) if name == "class_weight" else tuple(value)
+    return np.inf if value == "inf" else value

@@ -14,7 +14,7 @@ from deltarule.data.targets import class_weights, weighted
 from deltarule.data.thresholds import with_steps
 from deltarule.engines import engine_for
 from deltarule.engines.parameters import Parameters
-from deltarule.estimators.base import Classifier, Estimator, FitOptions, Regressor
+from deltarule.estimators.base import Estimator, FitOptions, ProbabilisticClassifier, Regressor
 from deltarule.estimators.docstrings import with_shared_parts
 from deltarule.estimators.inputs import by_partition, in_memory
 from deltarule.estimators.rules import RECIPE_RULES, check
@@ -55,15 +55,6 @@ class BaseTabular(Estimator):
         """
         return self._fit_arguments(X, y, sample_weight, groups, time)
 
-    @by_partition
-    def predict(self, X: Any) -> Array:
-        """The class or number for each row of a frame, an array, a dict or a list of dicts.
-
-        Columns are matched by name, and others are ignored. Unseen categories and missing values
-        are allowed.
-        """
-        return self._fitted().output.predictions(self._outputs(X))
-
     def permutation_importances(self, X: Any, y: Any, n_repeats: int = 3) -> "pd.Series[float]":
         """How much the log loss or RMSE rises when each column is shuffled, the largest first.
 
@@ -97,16 +88,10 @@ class BaseTabular(Estimator):
         head = Architecture(encoding.width, (layer,), loss, embedding=encoding.embedding)
         parts = {"members": [Parameters(head, np.float32)], "output": output, "baseline": baseline}
         self.model_ = self._new_model(data, encoding, **parts)
-        ensemble = Ensemble(
-            engine_for(self.device, self.n_threads),
-            self.model_.engine_data(data),
-            folds,
-            head,
-            biases,
-            random,
-            self._callbacks(options, data.fingerprint),
-            self._partitions(data, folds, by_class, mean_weight),
-        )
+        engine, batch = engine_for(self.device, self.n_threads), self.model_.engine_data(data)
+        callbacks = self._callbacks(options, data.fingerprint)
+        partitions = self._partitions(data, folds, by_class, mean_weight)
+        ensemble = Ensemble(engine, batch, folds, head, biases, random, callbacks, partitions)
         limit = min(filter(None, (self.time_limit, options.seconds)), default=None)
         recipes = [Recipe(**changes) for changes in self.recipes or ()]
         self._adopt_members(ensemble.fit(recipes, limit and options.started + limit), data)
@@ -128,14 +113,9 @@ class BaseTabular(Estimator):
         read = model.output.probabilities if model.has_probabilities else model.output.predictions
         self.out_of_fold_ = read(outputs)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
-        return tags
-
 
 @with_shared_parts
-class TabularClassifier(Classifier, BaseTabular):
+class TabularClassifier(ProbabilisticClassifier, BaseTabular):
     """An ensemble of networks that predicts a class from a raw table, with no tuning.
 
     It takes numbers, categories, dates and missing values as they are, and its probabilities are
@@ -178,20 +158,6 @@ class TabularClassifier(Classifier, BaseTabular):
         verbose: bool | int = False,
     ) -> None:
         self._keep(locals())
-
-    @by_partition
-    def predict_proba(self, X: Any) -> Array:
-        """Calibrated probabilities (rows, classes), in the order of `classes_`."""
-        return self._fitted().output.probabilities(self._outputs(X))
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`."""
-        return np.log(self.predict_proba(X))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
 
 
 @with_shared_parts

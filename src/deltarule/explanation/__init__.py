@@ -12,5 +12,3 @@ result              the scenes as text or a page, and the numbers as JSON
 
 from deltarule.explanation.result import Explanation
 from deltarule.explanation.sources import explain, explain_step
-
-__all__ = ["Explanation", "explain", "explain_step"]

@@ -9,11 +9,7 @@ import numpy as np
 from deltarule.explanation import formulas
 from deltarule.explanation.diagram import Diagram
 from deltarule.explanation.formulas import Writer, case, in_symbols
-from deltarule.explanation.output_equations import (
-    OutputEquations,
-    activation_slope,
-    slope_rule,
-)
+from deltarule.explanation.output_equations import OutputEquations, activation_slope, slope_rule
 from deltarule.explanation.scenes import Equation, NumberGrid, Scene, counted
 from deltarule.explanation.step import Step
 from deltarule.explanation.view import Scaled, Units, View
@@ -297,10 +293,10 @@ class StepScenes:
         layer = self.layers[k]
         names = self.units.weight(k, i, j), self.units.names[k + 1][j]
         if i is None:
-            course = layer.biases[j], layer.bias_gradients[j], layer.new_biases[j]
-            return Parameter(*names, None, layer.deltas[j], *course)
-        course = layer.weights[i, j], layer.weight_gradients[i, j], layer.new_weights[i, j]
-        return Parameter(*names, layer.inputs[i], layer.deltas[j], *course)
+            values = layer.biases[j], layer.bias_gradients[j], layer.new_biases[j]
+            return Parameter(*names, None, layer.deltas[j], *values)
+        values = layer.weights[i, j], layer.weight_gradients[i, j], layer.new_weights[i, j]
+        return Parameter(*names, layer.inputs[i], layer.deltas[j], *values)
 
     def _summary(self, stage: int, arrays: dict[str, Array], other: int = -1) -> NumberGrid | None:
         """The whole of each array in a line, if either stage has units that are not shown."""

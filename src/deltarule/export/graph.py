@@ -4,6 +4,7 @@
 """
 
 from dataclasses import dataclass
+from functools import partialmethod
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class Value:
     def like(self, other: Any) -> "Value":
         return other if isinstance(other, Value) else self.graph.constant(other, self.dtype)
 
-    def cast(self, dtype: DTypeLike) -> "Value":
+    def astype(self, dtype: DTypeLike) -> "Value":
         return self if self.dtype == dtype else self.op("Cast", gives=dtype, to=element_type(dtype))
 
     def along(self, kind: str, *numbers: int, **attributes: Any) -> "Value":
@@ -49,40 +50,29 @@ class Value:
         given = places if isinstance(places, Value) else self.graph.constant(places, np.int64)
         return self.op("Gather", given, axis=axis)
 
-    astype = cast
-
     def max(self, axis: int, keepdims: bool) -> "Value":
         return self.op("ReduceMax", axes=[axis], keepdims=keepdims)
 
     def sum(self, axis: int, keepdims: bool = True) -> "Value":
         return self.along("ReduceSum", axis, keepdims=keepdims)
 
-    def __add__(self, other: Any) -> "Value":
-        return self.op("Add", other)
-
-    def __sub__(self, other: Any) -> "Value":
-        return self.op("Sub", other)
+    __add__ = __radd__ = partialmethod(op, "Add")
+    __sub__ = partialmethod(op, "Sub")
+    __truediv__ = partialmethod(op, "Div")
+    __neg__ = partialmethod(op, "Neg")
+    __gt__ = partialmethod(op, "Greater", gives=bool)
 
     def __rsub__(self, other: Any) -> "Value":
-        return self.like(other) - self
+        return self.like(other).op("Sub", self)
 
     def __mul__(self, other: Any) -> "Value":
         return self if np.isscalar(other) and other == 1 else self.op("Mul", other)
 
-    __radd__, __rmul__ = __add__, __mul__
-
-    def __truediv__(self, other: Any) -> "Value":
-        return self.op("Div", other)
+    __rmul__ = __mul__
 
     def __mod__(self, period: float) -> "Value":
         """Mod would give a negative one for dates before 1970."""
-        return self - (self / period).op("Floor") * period
-
-    def __neg__(self) -> "Value":
-        return self.op("Neg")
-
-    def __gt__(self, other: Any) -> "Value":
-        return self.op("Greater", other, gives=bool)
+        return self.op("Sub", (self / period).op("Floor") * period)
 
 
 def _operator(kind: str, gives: DTypeLike | None = None) -> Any:

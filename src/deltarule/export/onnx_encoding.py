@@ -29,13 +29,11 @@ def encode(graph: Graph, model: Model) -> Value:
             for code in encoding.missing_values(column):
                 cell = Onnx.where(Onnx.equal(cell, code), np.nan, cell)
         cells[column] = cell.along("Unsqueeze", 1)
-    return joined([feature.values.cast(float) for feature in encoding.features(Onnx, cells)])
+    return joined([feature.values.astype(float) for feature in encoding.features(Onnx, cells)])
 
 
 def _plain_numbers(graph: Graph, model: Model) -> Value:
-    X = graph.input(
-        MATRIX, float, ["N", model.encoding.n_columns], "A row of numbers for each case"
-    )
+    X = graph.input(MATRIX, float, ["N", model.encoding.n_columns], "Rows of numbers")
     for codes in missing_value_rows(model.encoding):
         X = Onnx.where(Onnx.equal(X, codes), np.nan, X)
     return X if model.fill_values is None else Onnx.where(Onnx.isfinite(X), X, model.fill_values)
@@ -44,13 +42,10 @@ def _plain_numbers(graph: Graph, model: Model) -> Value:
 def _codes(category: CategoryEncoder, text: Value) -> Value:
     """ONNX cannot fold case without a locale, so the table lists the usual spellings."""
     spellings = {*category.levels, *category.missing, *GAPS, "NaN"}
-    spellings |= {
-        case(s) for s in spellings for case in (str.lower, str.upper, str.title, str.capitalize)
-    }
+    cases = str.lower, str.upper, str.title, str.capitalize
+    spellings |= {case(s) for s in spellings for case in cases}
     numbers = [n for n in map(loose_key, spellings) if isinstance(n, Decimal) and abs(n) < 2**53]
-    spellings |= {
-        form for n in numbers for form in (repr(float(n)), repr(float(n)).removesuffix(".0"))
-    }
+    spellings |= {repr(float(n)).removesuffix(end) for n in numbers for end in ("", ".0")}
     table = {s: code for s in sorted(spellings) if (code := category.code(s))}
     lookup = {"keys_strings": list(table), "values_int64s": list(table.values())}
     return text.op("LabelEncoder", gives=np.int64, domain="ai.onnx.ml", default_int64=0, **lookup)
@@ -60,12 +55,12 @@ class EmbeddedInputs:
     """The parts of the matrix, from which every member of an ensemble starts."""
 
     def __init__(self, X: Value, stage: Embedding) -> None:
-        X, first_code = X.cast(np.float32), stage.n_plain + stage.n_binned
+        X, first_code = X.astype(np.float32), stage.n_plain + stage.n_binned
         self.stage, self.plain = stage, X.pick(range(stage.n_plain), axis=1)
         positions = X.pick(range(stage.n_plain, first_code), axis=1).op("Transpose")
         # (binned columns, N, bins): how much of each bin lies below x.
         self.shares = Onnx.clip(positions.along("Unsqueeze", 2) - np.arange(stage.n_bins), 0, 1)
-        codes = X.pick(range(first_code, stage.n_columns), axis=1).cast(np.int64)
+        codes = X.pick(range(first_code, stage.n_columns), axis=1).astype(np.int64)
         self.level_rows = codes + np.cumsum([0, *stage.levels])[:-1]
 
     def embed(self, member: Mapping[str, Array]) -> Value:

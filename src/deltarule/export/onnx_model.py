@@ -29,7 +29,7 @@ def to_onnx(model: Model) -> onnx.ModelProto:
         X = (X if scaling.shift is None else X - scaling.shift) * scaling.factor
     embedded = EmbeddedInputs(X, stage) if (stage := model.net.embedding) else None
     shares = [
-        _forward(embedded.embed(member) if embedded else X.cast(member.dtype), member) * weight
+        _forward(embedded.embed(member) if embedded else X.astype(member.dtype), member) * weight
         for member, weight in zip(model.members, model.member_weights, strict=True)
     ]
     _add_outputs(graph, model, sum(shares[1:], shares[0]), flaw)
@@ -47,7 +47,7 @@ def _forward(z: Value, member: Parameters) -> Value:
     for k, layer in enumerate(member.net.layers):
         u = z.op("Gemm", member[f"weights.{k}"], member[f"biases.{k}"])
         z = ACTIVATIONS[layer.activation].function(Onnx, u, member.get(f"blends.{k}", layer.slope))
-    return z.cast(float)
+    return z.astype(float)
 
 
 def _add_outputs(graph: Graph, model: Model, y: Value, flaw: Value | None) -> None:
@@ -61,10 +61,10 @@ def _add_outputs(graph: Graph, model: Model, y: Value, flaw: Value | None) -> No
     if output.task == "regression":
         return add_numbers("prediction", _restored(output, y), units)
     if output.task == "multilabel":
-        graph.output("label", (y > output.threshold).cast(np.int64), ["N", units])
+        graph.output("label", (y > output.threshold).astype(np.int64), ["N", units])
     else:
         if units == 1:
-            number = (y > output.threshold).cast(np.int64).along("Squeeze", 1)
+            number = (y > output.threshold).astype(np.int64).along("Squeeze", 1)
         else:
             number = y.op("ArgMax", gives=np.int64, axis=1, keepdims=0)
         labels = _labels(output)
@@ -94,6 +94,6 @@ def _probabilities(output: OutputMap, y: Value, units: int) -> Value:
 
     if output.task == "multilabel":
         yes, no = tempered(y), tempered(1 - y)
-        return yes / (yes + no)
+        return yes.op("Div", yes + no)
     p = tempered(joined([1 - y, y]) if units == 1 else y)
-    return p / p.sum(axis=1)
+    return p.op("Div", p.sum(axis=1))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from deltarule.files import PathLike
-from deltarule.model import container
+from deltarule.model import file
 from deltarule.training.run import Callback, Progress, Run
 
 PATIENCE = 20  # Train this many times as long as a write took before writing again.
@@ -45,7 +45,7 @@ class Checkpoint(Callback):
         self._contents, self._saved_runs, self._due = _Contents(identity(), []), [], 0.0
         self._unproven = False
         if Path(self.path).exists():
-            saved = container.read(self.path, "checkpoint", _Contents)
+            saved = file.read(self.path, "checkpoint", _Contents)
             self._saved_runs, self._unproven = saved.runs, saved.identity != self._contents.identity
             if self._unproven and saved.comparable:
                 raise self._refusal("from other data or other settings")
@@ -59,9 +59,8 @@ class Checkpoint(Callback):
         run = self._contents.runs[-1]
         if self._unproven:  # An earlier release's is this fit's if the first epoch comes out alike.
             saved, epoch = self._saved_runs.pop(0), len(run.history.losses) - 1
-            if not np.allclose(
-                saved.history.losses[epoch : epoch + 1] or 0, progress.loss, 1e-6, 0
-            ):
+            loss = saved.history.losses[epoch : epoch + 1] or 0
+            if not np.allclose(loss, progress.loss, 1e-6, 0):
                 raise self._refusal(
                     "from an earlier release of deltarule, and cannot go on: this fit trains "
                     "differently. The file is unchanged"
@@ -70,7 +69,7 @@ class Checkpoint(Callback):
             self._unproven = False
         now = time.monotonic()
         if not self._saved_runs and (now >= self._due or run.stopped or progress.fraction >= 1):
-            container.write(self.path, "checkpoint", self._contents)
+            file.write(self.path, "checkpoint", self._contents)
             self._due = time.monotonic() + PATIENCE * (time.monotonic() - now)
 
     def _refusal(self, cause: str) -> ValueError:

@@ -105,9 +105,8 @@ class Evaluation:
         random, frame = np.random.default_rng(0), named_frame(self.model, self.data.X)
 
         def error(X: pd.DataFrame) -> float:
-            scores = reported(
-                self.task, Evaluation(self.model, replace(self.data, X=X)).predictions
-            )
+            shuffled = Evaluation(self.model, replace(self.data, X=X))
+            scores = reported(self.task, shuffled.predictions)
             return scores.get("rmse", scores.get("log_loss", 1 - scores.get("accuracy", 0)))
 
         def rise_without(name: str) -> float:

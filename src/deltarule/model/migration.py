@@ -36,9 +36,8 @@ def _from_version_1(kind: str, content: Json, tensors: dict[str, Array]) -> None
     columns, old = model.pop("columns"), model["encoding"]
     encoders = _encoders(old) if old else {}
     if schema := source.get("schema"):
-        schema = _schema(
-            schema, columns, {*(encoders or columns)}, {model["target"], model["weight_column"]}
-        )
+        parsed = {model["target"], model["weight_column"]}
+        schema = _schema(schema, columns, {*(encoders or columns)}, parsed)
     elif old:  # It was fitted in Python.
         schema = {"columns": [_style(name, encoders.get(name)) for name in old["columns"]]}
     for encoder in encoders.values():

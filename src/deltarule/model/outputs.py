@@ -25,13 +25,8 @@ class Errors:
     def at(self, predictions: Array, level: float) -> Array:
         """One quantile of the error, for each of the predictions (N, outputs)."""
         levels = np.linspace(0, 1, self.quantiles.shape[2])
-        columns = [
-            np.interp(column, centres, [np.interp(level, levels, q) for q in quantiles])
-            for column, centres, quantiles in zip(
-                predictions.T, self.centres, self.quantiles, strict=True
-            )
-        ]
-        return np.column_stack(columns)
+        by_size = np.apply_along_axis(lambda q: np.interp(level, levels, q), 2, self.quantiles)
+        return np.column_stack(list(map(np.interp, predictions.T, self.centres, by_size)))
 
 
 @dataclass(frozen=True, eq=False)

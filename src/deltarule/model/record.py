@@ -50,20 +50,16 @@ class Model:
         if not self.members or len(self.members) != len(self.member_weights):
             raise ValueError("A model needs at least one member, and a weight for each.")
         widths = {self.encoding.width, *(member.net.n_inputs for member in self.members)}
-        widths |= {
-            len(a)
-            for a in (self.scaling.scale if self.scaling else None, self.means)
-            if a is not None
-        }
+        by_column = self.scaling.scale if self.scaling else None, self.means
+        widths |= {len(array) for array in by_column if array is not None}
         stages = {member.net.embedding for member in self.members}
         if len(widths) > 1 or stages != {self.encoding.embedding}:
             raise ValueError("The columns, scaling and members disagree about the inputs.")
         kinds = {(member.net.output.units, member.dtype) for member in self.members}
         if len(kinds) > 1 or not self.output.fits(self.net.output.units):
             raise ValueError("The members and the labels disagree about the outputs.")
-        if {len(a) for a in (self.baseline, self.class_names) if a is not None} - {
-            self.output.n_outputs
-        }:
+        by_output = self.baseline, self.class_names, self.output.prior
+        if len({len(each) for each in by_output if each is not None}) > 1:
             raise ValueError("The baseline, names and labels disagree about the outputs.")
 
     @property
@@ -140,10 +136,9 @@ class Model:
         if matrix is None or X.dtype.itemsize > dtype.itemsize:
             check_finite(inputs.X)
         by_number = data.task == "classification" and self.net.output.units > 1
+        t = data.y if by_number else self.network_targets(data)
         with np.errstate(over="ignore"):
-            targets = np.ascontiguousarray(
-                data.y if by_number else self.network_targets(data), dtype
-            )
+            targets = np.ascontiguousarray(t, dtype)
         check_finite(targets, "y")
         return Data(inputs, targets, None if data.weights is None else data.weights.astype(dtype))
 

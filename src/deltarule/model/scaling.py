@@ -70,8 +70,7 @@ class Scaling:
         return factor
 
     def apply(self, X: Array) -> Array:
-        scaled: Array = (X if self.shift is None else X - self.shift) * self.factor
-        return scaled
+        return (X if self.shift is None else X - self.shift) * self.factor
 
     def restore(self, scaled: Array) -> Array:
         raw: Array = scaled * self.scale + (0 if self.shift is None else self.shift)

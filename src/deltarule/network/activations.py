@@ -52,17 +52,8 @@ class Activation(NamedTuple):
 
 
 ACTIVATIONS = {
-    "identity": Activation(
-        0,
-        lambda xp, u, a: u,
-        lambda xp, u, z, a: xp.ones_like(u),
-    ),
-    "logistic": Activation(
-        1,
-        logistic,
-        lambda xp, u, z, a: a * z * (1 - z),
-        default_slope=1.0,
-    ),
+    "identity": Activation(0, lambda xp, u, a: u, lambda xp, u, z, a: xp.ones_like(u)),
+    "logistic": Activation(1, logistic, lambda xp, u, z, a: a * z * (1 - z), default_slope=1.0),
     "tanh": Activation(
         2,
         lambda xp, u, a: xp.tanh(_steepened(xp, u, a)),
@@ -70,9 +61,7 @@ ACTIVATIONS = {
         default_slope=1.0,
     ),
     "relu": Activation(
-        3,
-        lambda xp, u, a: xp.maximum(u, 0),
-        lambda xp, u, z, a: (u > 0).astype(u.dtype),
+        3, lambda xp, u, a: xp.maximum(u, 0), lambda xp, u, z, a: (u > 0).astype(u.dtype)
     ),
     "leaky_relu": Activation(
         4,
@@ -86,17 +75,10 @@ ACTIVATIONS = {
         lambda xp, u, z, a: xp.where(u > 0, 1, z + a),
         default_slope=1.0,
     ),
-    "softplus": Activation(
-        6,
-        softplus,
-        lambda xp, u, z, a: logistic(xp, u),
-    ),
+    "softplus": Activation(6, softplus, lambda xp, u, z, a: logistic(xp, u)),
     # The Tabular models' activation, u + a (mish(u) − u). Each unit learns its own a, its blend.
     "mish": Activation(
-        7,
-        lambda xp, u, a: u + a * u * (mish_gate(xp, u) - 1),
-        _mish_derivative,
-        hidden=False,
+        7, lambda xp, u, a: u + a * u * (mish_gate(xp, u) - 1), _mish_derivative, hidden=False
     ),
     # The output that goes with Poisson loss.
     "exp": Activation(

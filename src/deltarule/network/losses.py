@@ -57,16 +57,10 @@ def _cross_entropy(xp: Namespace, o: Output) -> Tensor:
 
 LOSSES = {
     "squared_error": Loss(
-        0,
-        lambda xp, o: o.r * o.r / 2,
-        lambda xp, o: o.r,
-        tasks=("regression", "classification"),
+        0, lambda xp, o: o.r * o.r / 2, lambda xp, o: o.r, tasks=("regression", "classification")
     ),
     "absolute_error": Loss(
-        1,
-        lambda xp, o: xp.abs(o.r),
-        lambda xp, o: xp.sign(o.r),
-        estimates_mean=False,
+        1, lambda xp, o: xp.abs(o.r), lambda xp, o: xp.sign(o.r), estimates_mean=False
     ),
     "huber": Loss(
         2,

@@ -10,19 +10,39 @@ from typing import Any
 import numpy as np
 import optuna
 import pandas as pd
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
 from deltarule import clock
 from deltarule.files import PathLike
 from deltarule.search.choice import Choice, TrialRecord, choose, error_of, objective
 from deltarule.search.runners import runner_for
-from deltarule.search.spaces import MLP_SPACE, TABULAR_SPACE
 from deltarule.search.trials import PRUNING_POINTS, Outcome, Problem, run_trial
 from deltarule.workflow.holdout import seed_of
 
 DEFAULTS_SHARE = 0.3  # Of the time, beyond which the default's trial is hurried.
 VERSION = 2  # Of the storage.
 TRIALS_BEFORE_PRUNING, PRUNED_SHARE = 4, 0.3
+
+TABULAR_SPACE = {
+    "width": IntDistribution(32, 192, step=32),
+    "depth": IntDistribution(1, 4),
+    "activation": CategoricalDistribution(["mish", "relu", "elu"]),
+    "learning_rate": FloatDistribution(0.2, 3, log=True),
+    "dropout": FloatDistribution(0, 0.4),
+    "input_dropout": FloatDistribution(0, 0.2),
+    "weight_decay": FloatDistribution(1e-3, 0.05, log=True),
+    "epochs": IntDistribution(8, 64, log=True),
+    "bin_rate": FloatDistribution(0.02, 2, log=True),
+}
+MLP_SPACE = {
+    "width": IntDistribution(16, 512, log=True),
+    "depth": IntDistribution(1, 4),
+    "activation": CategoricalDistribution(["relu", "leaky_relu", "elu", "tanh"]),
+    "learning_rate_init": FloatDistribution(2e-4, 5e-2, log=True),
+    "dropout": FloatDistribution(0, 0.5),
+    "weight_decay": FloatDistribution(1e-4, 1, log=True),
+}
 
 
 class Search:
@@ -52,9 +72,8 @@ class Search:
     ) -> Choice:
         """Try settings while there is time to, and for `finishing` more fits of the chosen ones."""
         if not self.complete:
-            outcome = run_trial(
-                self.problem, {}, limit * min(DEFAULTS_SHARE, 1 / (1 + finishing)), ()
-            )
+            seconds = limit * min(DEFAULTS_SHARE, 1 / (1 + finishing))
+            outcome = run_trial(self.problem, {}, seconds, ())
             if outcome.state == "diverged":
                 raise ValueError("The starting settings diverge. Try a smaller learning rate.")
             self._tell(self.study.ask(), outcome)

@@ -48,19 +48,15 @@ class Problem:
     @cached_property
     def weights(self) -> Array | None:
         """As training weighs the rows, 1 on average."""
-        by_class = class_weights(
-            vars(self.estimator).get("class_weight"), self.data, self.data.weights
-        )
-        weights = row_weights(self.data, by_class)
+        data, given = self.data, vars(self.estimator).get("class_weight")
+        weights = row_weights(data, class_weights(given, data, data.weights))
         return None if weights is None else weights / weights[weights > 0].mean()
 
     @cached_property
     def folds(self) -> list[Array]:
         """An MLP's validation rows. With times, only the latest."""
-        data = self.data
-        folds = fold_numbers(
-            data, FOLDS, np.random.RandomState([seed_of(self.estimator), len(data)])
-        )
+        data, seed = self.data, seed_of(self.estimator)
+        folds = fold_numbers(data, FOLDS, np.random.RandomState([seed, len(data)]))
         several = len(data) < ROWS_FOR_ONE_FOLD and data.times is None
         return [np.flatnonzero(folds == f) for f in np.unique(folds)[0 if several else -1 :]]
 
@@ -116,11 +112,7 @@ class _Pruner(Callback):
     def __call__(self, progress: Progress) -> None:
         self.on_steps(progress)
         at, score = len(self.curve), progress.validation_score
-        if (
-            score is not None
-            and at < len(PRUNING_POINTS)
-            and progress.fraction >= PRUNING_POINTS[at]
-        ):
+        if score is not None and progress.fraction >= (*PRUNING_POINTS, np.inf)[at]:
             self.curve.append(score)
             if at < len(self.bars) and score < self.bars[at]:
                 raise _GiveUp("pruned")

@@ -32,18 +32,10 @@ OnTrial = Callable[[pd.DataFrame, float], None]
 class Tuning:
     """What `tune` found.
 
-    Attributes
-    ----------
-    estimator : estimator
-        The one given, with the chosen hyperparameters, fitted to all the rows.
-    settings : dict
-        Those hyperparameters, for `set_params`. Empty if nothing clearly beat the default.
-    scores : Scores
-        `rows`, `model` and `baseline`, on the rows that `train` would hold out.
-    trials : DataFrame
-        Each trial's state, seconds, validation error and values. The first is the default.
-    importances : dict
-        Each hyperparameter's share in the differences between trials.
+    `estimator` has the chosen hyperparameters and is fitted to all the rows. `settings` are those,
+    for `set_params`, and empty if nothing clearly beat the default. `scores` are on the rows that
+    `train` would hold out. `trials` has each one's state, seconds, validation error and values,
+    the default first. `importances` is each hyperparameter's share in their differences.
     """
 
     estimator: Any
@@ -90,8 +82,7 @@ def tune(
     Returns
     -------
     Tuning
-        With the fitted `estimator`, its `settings` and held-out `scores`, the `trials`, and the
-        hyperparameters' `importances`.
+        The fitted `estimator`, with its `settings`, held-out `scores`, `trials` and `importances`.
 
     Examples
     --------
@@ -104,10 +95,7 @@ def tune(
         added = [*dict.fromkeys(listed(estimator.categorical) + added)]
         estimator = with_settings(estimator, {"categorical": added})
     data = clone(estimator)._dataset(X, *rest)
-    if (
-        data.schema is None
-        and not np.isfinite(data.X if isinstance(data.X, np.ndarray) else 0).all()
-    ):
+    if isinstance(data.X, np.ndarray) and not np.isfinite(data.X).all():
         estimator = with_settings(estimator, {"categorical": []})  # So that an MLP imputes.
         data = clone(estimator)._dataset(X, *rest)
     return tune_dataset(estimator, weighted(data, None), time_limit, storage, max_trials, on_trial)
@@ -131,9 +119,8 @@ def tune_dataset(
     folds, rows = held_out_rows(estimator, data), data.in_memory()
     seeded = with_settings(estimator, {"random_state": seed_of(estimator), "callbacks": None})
     problem = Problem(seeded, rows.without(folds[0]) if len(folds) == 1 else rows)
-    finishing = (
-        (len(folds) + 1 - sum(map(len, folds)) / len(data)) * data.n_rows / len(problem.data)
-    )
+    n_fits = len(folds) + 1 - sum(map(len, folds)) / len(data)
+    finishing = n_fits * data.n_rows / len(problem.data)
     with opened(problem, storage) as search:
 
         def report(choice: Choice) -> None:
@@ -143,14 +130,10 @@ def tune_dataset(
         settings = search.run(time_limit, max_trials or inf, finishing, report).settings
         importances = search.importances()
 
-    by_fold = (
-        [settings]
-        if len(folds) == 1
-        else [choose(problem, search.complete, held).settings for held in folds]
-    )
+    by_fold = [choose(problem, search.complete, held).settings for held in folds if folds[1:]]
     # The time that remains is a guard, generous enough not to hurry fits that the search planned.
     left = 2 * max(time_limit - search.seconds, time_limit / 4) if problem.is_tabular else None
-    estimators = [with_settings(seeded, each) for each in (*by_fold, settings)]
+    estimators = [with_settings(seeded, each) for each in (*(by_fold or [settings]), settings)]
     fitted, scores = fit_and_score(estimators, data, folds, seconds=left, quiet=True)
     fitted.set_params(random_state=estimator.random_state, callbacks=estimator.callbacks)
     assert scores is not None

@@ -15,5 +15,3 @@ schema      what is remembered for the next table
 from deltarule.tables.names import find_column
 from deltarule.tables.options import ReadOptions, TableError
 from deltarule.tables.table import Table, load_table, read_table
-
-__all__ = ["ReadOptions", "Table", "TableError", "find_column", "load_table", "read_table"]

@@ -53,12 +53,8 @@ class Bulk:
 
     def parse(self, plan: Plan, path: Path | None = None) -> pd.DataFrame:
         """Given the path of a file with the same bytes, pandas can use several threads."""
-        frame = self._read(
-            path,
-            dtype=dict.fromkeys(plan.numerals, "str") or None,
-            decimal=plan.decimal or NO_MARK,
-            na_values=dict.fromkeys(plan.numeric, PLAIN_GAPS),
-        )
+        text, na = dict.fromkeys(plan.numerals, "str"), dict.fromkeys(plan.numeric, PLAIN_GAPS)
+        frame = self._read(path, dtype=text or None, decimal=plan.decimal or NO_MARK, na_values=na)
         if frame.shape != (len(self.lines), plan.width):
             raise pd.errors.ParserError("The lines are not one row each.")
         # A word far down a column of numbers leaves it half parsed, and so does the reverse.

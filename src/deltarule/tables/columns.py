@@ -143,9 +143,8 @@ class ColumnReader:
         for kind, read in _READERS.items():
             readings = read(trial)
             if any(4 * _count(reading) >= len(trial) for reading in readings):
-                readings = self._best(
-                    filled, readings if trial == filled.texts else read(filled.texts)
-                )
+                readings = readings if trial == filled.texts else read(filled.texts)
+                readings = self._best(filled, readings)
                 if readings and _few_strays(filled, readings[0]):
                     is_codes = kind == "number" and any(map(is_code, filled.texts))
                     return filled, [] if is_codes and _all_digits(filled.texts) else readings
@@ -195,9 +194,7 @@ class ColumnReader:
         if (given := options.decimal if kind == "number" else options.date_order) in by_convention:
             return by_convention[given]
         shown = {n: s.convention for n, s in self.styles.items() if s.kind == kind and s.convention}
-        habits = set(shown.values()) | (
-            {self.cells.decimal} - {None} if kind == "number" else set()
-        )
+        habits = {*shown.values(), self.cells.decimal if kind == "number" else None} - {None}
         before = {name: style.convention for name, style in self.stored.items()}
         unchanged = all(before.get(name) in (None, habit) for name, habit in shown.items())
         for reading in readings:
@@ -339,8 +336,7 @@ class ColumnReader:
 
 
 def _kind_of(column: pd.Series) -> str | None:
-    kinds = {"i": "number", "u": "number", "f": "number", "b": "boolean", "M": "date"}
-    return kinds.get(column.dtype.kind)
+    return next((kind for kind, types in READY_TYPES.items() if column.dtype.kind in types), None)
 
 
 def _count(reading: Reading) -> int:
@@ -348,10 +344,8 @@ def _count(reading: Reading) -> int:
 
 
 def _show(reading: Reading, among: Mask) -> str:
-    value = reading.values[among][0]
-    return (
-        f"{pd.Timestamp(value):%d %B %Y}" if reading.style.kind == "date" else spell(float(value))
-    )
+    value, is_date = reading.values[among][0], reading.style.kind == "date"
+    return f"{pd.Timestamp(value):%d %B %Y}" if is_date else spell(float(value))
 
 
 def _few_strays(column: Column, reading: Reading) -> bool:

@@ -3,34 +3,20 @@
 import csv
 import io
 import re
-from array import array
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, takewhile
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from deltarule.tables.bulk import NO_MARK, PLAIN_GAPS, Bulk, Plan, count, is_regular
 from deltarule.tables.cells import Cells, Request
-from deltarule.tables.layout import (
-    Layout,
-    Row,
-    find_layout,
-    sample_size,
-    shape_of,
-    usual_width,
-)
+from deltarule.tables.layout import Layout, Row, find_layout, sample_size, shape_of, usual_width
 from deltarule.tables.numbers import is_code, read_numbers
-from deltarule.tables.options import (
-    MAX_CELL_LENGTH,
-    MAX_COLUMNS,
-    TableError,
-    check_shape,
-)
+from deltarule.tables.options import MAX_CELL_LENGTH, MAX_COLUMNS, TableError, check_shape
 from deltarule.tables.rows import data_rows, is_closing, record_empty_rows
 
 _SEPARATORS = "\t;|, "  # A tie goes to the one that is rarest inside cells.
@@ -51,31 +37,21 @@ def read_delimited(data: bytes, path: Path | None, request: Request) -> Cells:
     layout = find_layout(head, request)
     plan = _plan(head, layout, request)
     # A long file is tried in one go; only if that shows anything odd is it read row by row.
-    parsed, empty = None, list[Row]()
-    if next(filled, None) and not (parsed := _parse_as_it_is(data, path, separator, layout, plan)):
-        parsed, empty = _parse_around_empty_rows(data, separator, layout, plan)
-    if parsed:
+    if parsed := next(filled, None) and _parse_as_it_is(data, path, separator, layout, plan):
         above = takewhile(lambda row: row.line < layout.first_line, _split(data, separator, skip))
-        record_empty_rows([row for row in above if not row.filled] + empty, layout, request)
+        record_empty_rows([row for row in above if not row.filled], layout, request)
     else:
         bulk = Bulk.rewrite(data_rows(_split(data, separator, skip), layout, request))
         parsed = bulk, bulk.parse(plan)
     bulk, frame = parsed
-    return Cells(
-        frame,
-        layout.names,
-        len(layout.header),
-        bulk.lines,
-        separator=separator,
-        decimal=plan.decimal,
-        reread=bulk.reread,
-    )
+    how: Any = {"separator": separator, "decimal": plan.decimal, "reread": bulk.reread}
+    return Cells(frame, layout.names, len(layout.header), bulk.lines, **how)
 
 
 def _parse_as_it_is(
     data: bytes, path: Path | None, separator: str, layout: Layout, plan: Plan
 ) -> tuple[Bulk, pd.DataFrame] | None:
-    start, end = _offset(data, layout.first_line), len(data)
+    start, end = sum(map(len, islice(io.BytesIO(data), layout.first_line - 1))), len(data)
     while data[end - 1] in b"\r\n":
         end -= 1
     lines = range(layout.first_line, layout.first_line + count(data, "\n", start, end) + 1)
@@ -86,33 +62,6 @@ def _parse_as_it_is(
             frame = bulk.parse(plan, path)
             return (bulk, frame) if is_regular(frame, bulk, start, layout.header) else None
     return None
-
-
-def _parse_around_empty_rows(
-    data: bytes, separator: str, layout: Layout, plan: Plan
-) -> tuple[tuple[Bulk, pd.DataFrame] | None, list[Row]]:
-    """Try again without the empty rows, and give those that lie between the others."""
-    pattern = re.compile(rb"\n *((?:%s)*)\r?(?=\n)" % re.escape(separator.encode()))
-    empty, pieces, line, at = [], [], 1, 0
-    for found in pattern.finditer(data, _offset(data, layout.first_line)):
-        line += count(data, "\n", at, found.end())
-        empty.append(Row(line, found[1].decode().split(separator)))
-        pieces.append(data[at : found.start()])
-        at = found.end()
-    if not empty or plan.width == 1:  # In a single column, an empty line is a gap.
-        return None, []
-    rest = b"".join([*pieces, data[at:]])
-    if not (parsed := _parse_as_it_is(rest, None, separator, layout, plan)):
-        return None, []
-    bulk, frame = parsed
-    lines = np.arange(len(frame) + len(empty)) + layout.first_line
-    lines = np.delete(lines, [row.line - layout.first_line for row in empty])
-    bulk = replace(bulk, lines=array("q", lines.tobytes()))
-    return (bulk, frame), [row for row in empty if row.line < lines[-1]]
-
-
-def _offset(data: bytes, line: int) -> int:
-    return sum(map(len, islice(io.BytesIO(data), line - 1)))
 
 
 def _split(data: bytes, separator: str, skip: int) -> Iterator[Row]:
@@ -190,9 +139,6 @@ def _plan(head: list[Row], layout: Layout, request: Request) -> Plan:
     expected = {request.options.decimal, *(style.decimal for style in stored)} - {None}
     decimal = shown.pop() if len(shown) == 1 and expected <= shown else None
     plain = re.compile(rf"[-+]?(\d+|\d*[{decimal or NO_MARK}]\d+)([eE][-+]?\d{{1,3}})?")
-    numeric = [
-        at
-        for at, texts in numerals.items()
-        if all(map(plain.fullmatch, texts)) and not any(map(is_code, texts))
-    ]
+    numeric = [at for at, texts in numerals.items() if all(map(plain.fullmatch, texts))]
+    numeric = [at for at in numeric if not any(map(is_code, numerals[at]))]
     return Plan(width, numeric, sorted(numerals.keys() - numeric), decimal)

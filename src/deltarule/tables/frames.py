@@ -78,13 +78,10 @@ def _pandas_column(column: "nw.Series[Any]") -> Any:
     return column.to_numpy()
 
 
-def select_columns(
-    X: Any, columns: list[str], needed: list[str], by_position: bool
-) -> pd.DataFrame:
-    """Those of `columns` that are `needed`: by name in a frame, in any letter case, and by
-    position in an array."""
+def select_columns(X: Any, columns: list[str], needed: list[str], in_order: bool) -> pd.DataFrame:
+    """Those of `columns` that are `needed`: by name, in any letter case, or else by position."""
     frame = as_frame(X)
-    if by_position or not is_frame(X):
+    if in_order or not is_frame(X):
         check_width(frame.shape[1], len(columns))
         frame = frame.set_axis(columns, axis=1)
     elif not set(frame.columns).issuperset(needed):
@@ -121,13 +118,10 @@ def frame_cells(frame: pd.DataFrame) -> Cells:
     """A frame as the cells of a file, so that it is read with the same care."""
     given = frame.reset_index(drop=True).set_axis(range(frame.shape[1]), axis=1)
     categorical = [at for at, dtype in enumerate(given.dtypes) if _is_categorical(dtype)]
-    return Cells(
-        usual_types(given.copy(deep=False), list(frame.columns)),
-        list(frame.columns),
-        reread=lambda positions: given[positions].apply(spell_column),
-        original=given,
-        categorical=categorical,
-    )
+    cells = Cells(usual_types(given.copy(deep=False), names := list(frame.columns)), names)
+    cells.original, cells.categorical = given, categorical
+    cells.reread = lambda positions: given[positions].apply(spell_column)
+    return cells
 
 
 def _is_categorical(dtype: Any) -> bool:
@@ -163,11 +157,8 @@ def _usual_type(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "M":
         return pd.Series(pd.DatetimeIndex(column).as_unit("us"))
     if found == "datetime":  # Objects become a column of one zone, if they have only one.
-        return (
-            _usual_type(dates)
-            if (dates := column.infer_objects()).dtype.kind == "M"
-            else spell_column(column)
-        )
+        dates = column.infer_objects()
+        return _usual_type(dates) if dates.dtype.kind == "M" else spell_column(column)
     return spell_column(column)
 
 

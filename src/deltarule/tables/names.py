@@ -112,10 +112,8 @@ def _line_up(
                 f"Took the columns to be those of the training file, without {quote(target)}."
             )
             return inputs
-    expected = f"{len(every)}" + (
-        f", or {len(inputs)} without the target" if inputs != every else ""
-    )
+    fewer = f", or {len(inputs)} without the target" if inputs != every else ""
     raise TableError(
         f"It has {widths[-1]} columns and no names to match them by; the model's file had "
-        f"{expected}. Give the same columns in the same order."
+        f"{len(every)}{fewer}. Give the same columns in the same order."
     )

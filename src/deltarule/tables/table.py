@@ -29,20 +29,14 @@ from deltarule.tables.workbooks import read_workbook
 class Table:
     """A file or frame that has been read.
 
-    Attributes
-    ----------
-    frame : DataFrame
-        Unique names; columns of numbers, booleans, dates or text; the rows in order.
-    notes : list of str
-        Sentences for the user about everything that was guessed, skipped or made missing.
-    default_target : str
-        The label of an IDX or LIBSVM file, otherwise the last column.
+    `frame` has its rows in order, as numbers, booleans, dates or text. `notes` are sentences for
+    the user about everything that was guessed, skipped or made missing.
     """
 
     frame: pd.DataFrame
     notes: list[str]
     styles: Schema
-    default_target: str
+    default_target: str  # The label of an IDX or LIBSVM file, otherwise the last column.
     _cells: Cells = field(repr=False)
     _positions: dict[str, int] = field(repr=False)
     _empty_lines: list[int] = field(repr=False)
@@ -151,11 +145,7 @@ def parse_columns(frame: pd.DataFrame, schema: Schema, notes: list[str]) -> pd.D
 
     It is `load_table` for just the columns that need it, so that a clean row stays quick.
     """
-    unread = [
-        n
-        for n, dtype in zip(frame.columns, frame.dtypes, strict=True)
-        if _needs_parsing(schema, n, dtype)
-    ]
+    unread = [str(n) for n, t in frame.dtypes.items() if _needs_parsing(schema, n, t)]
     if not (unread and len(frame)):
         return frame
     table, frame = load_table(frame[unread], schema=schema), frame.copy(deep=False)
@@ -164,7 +154,7 @@ def parse_columns(frame: pd.DataFrame, schema: Schema, notes: list[str]) -> pd.D
     return frame
 
 
-def _needs_parsing(schema: Schema, name: str, dtype: Any) -> bool:
+def _needs_parsing(schema: Schema, name: Any, dtype: Any) -> bool:
     if (kind := schema.columns[name].kind) == "text":
         return False
     ready = isinstance(dtype, np.dtype) and dtype.kind in READY_TYPES.get(kind, "")
@@ -210,11 +200,5 @@ def _interpret(cells: Cells, request: Request, target: str | None) -> Table:
     labelled = (name for name, at in positions.items() if at == cells.label)
     default_target = next(labelled, list(positions)[-1])
     return Table(
-        frame,
-        request.notes,
-        schema,
-        default_target,
-        cells,
-        positions,
-        request.empty_lines,
+        frame, request.notes, schema, default_target, cells, positions, request.empty_lines
     )

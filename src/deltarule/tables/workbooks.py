@@ -10,13 +10,7 @@ import pandas as pd
 from deltarule.tables.cells import Cells, Request, spell
 from deltarule.tables.layout import Row, find_layout, sample_size
 from deltarule.tables.names import find_column
-from deltarule.tables.options import (
-    MAX_SHEET_CELLS,
-    NoRowsError,
-    TableError,
-    check_shape,
-    quote,
-)
+from deltarule.tables.options import MAX_SHEET_CELLS, NoRowsError, TableError, check_shape, quote
 from deltarule.tables.rows import data_rows
 from deltarule.tables.source import UNPACKING_ERRORS
 

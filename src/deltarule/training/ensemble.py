@@ -92,10 +92,8 @@ class Ensemble:
         return means
 
     def _predictions(self, y: Array, rows: Array) -> Predictions:
-        t, weights = (
-            target_matrix(np, self.data.targets[rows], self.head.output.units),
-            self.data.weights,
-        )
+        t = target_matrix(np, self.data.targets[rows], self.head.output.units)
+        weights = self.data.weights
         return Predictions(t, y, None if weights is None else weights[rows])
 
     def _fit_recipe(
@@ -116,16 +114,8 @@ class Ensemble:
         n_rows = self.partitions.n_rows if self.partitions else len(self.folds)
         settings = recipe.settings(net, n_rows, seconds)
         settings = replace(settings, noisy_score=-NOISY * self._variance)
-        loop = Loop(
-            engine,
-            run,
-            self.data,
-            rows,
-            settings,
-            Validation(METRIC, predictions),
-            self.callbacks,
-            span,
-        )
+        validation = Validation(METRIC, predictions)
+        loop = Loop(engine, run, self.data, rows, settings, validation, self.callbacks, span)
         (self.partitions.take_over(loop) if self.partitions else loop).train(settings.epochs)
         out_of_fold = np.empty((len(self.folds), self.head.output.units), np.float32)
         for member, held in zip(members, self._held, strict=True):

@@ -49,16 +49,13 @@ def fit_lbfgs(
     data: Data,
     history: History,
     callbacks: Callbacks,
-    *,
     alpha: float,
-    max_iter: int,
-    max_fun: int,
-    tol: float,
+    limits: dict[str, Any],
 ) -> Any:
-    """Minimise the loss, in place. Returns SciPy's account of how it went."""
+    """Minimise the loss, in place, within SciPy's `limits`. Returns its account of how it went."""
     ones = {name: np.ones_like(block) for name, block in parameters.items()}
     real = Parameters(parameters.net, parameters.dtype, ones).flat == 1  # The rest is padding.
-    before = len(history.losses)
+    before, max_iter = len(history.losses), limits["maxiter"]
 
     def loss_and_gradient(point: Array) -> tuple[float, Array]:
         parameters.flat[real] = point
@@ -73,14 +70,8 @@ def fit_lbfgs(
             raise StopIteration
 
     with _ONE_BLAS_THREAD:
-        result = minimize(
-            loss_and_gradient,
-            parameters.flat[real].astype(np.float64),
-            method="L-BFGS-B",
-            jac=True,
-            callback=after_iteration,
-            options={"maxiter": max_iter, "maxfun": max_fun, "gtol": tol},
-        )
+        start, how = parameters.flat[real].astype(np.float64), {"jac": True, "options": limits}
+        result = minimize(loss_and_gradient, start, (), "L-BFGS-B", callback=after_iteration, **how)
     parameters.flat[real] = result.x
     if not (np.isfinite(result.fun) and parameters.is_finite()):
         raise DivergenceError(

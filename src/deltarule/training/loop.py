@@ -80,10 +80,8 @@ class Loop:
             return None
         run, (metric, predictions) = self.run, self.validation
         with np.errstate(over="ignore", invalid="ignore"):  # Divergence is reported below.
-            scores = [
-                METRICS[metric].score(predictions(m, s.parameters))
-                for m, s in enumerate(run.states)
-            ]
+            said = (predictions(m, state.parameters) for m, state in enumerate(run.states))
+            scores = list(map(METRICS[metric].score, said))
         run.history.metric = metric
         if not np.isfinite(scores).all():
             raise self._divergence()

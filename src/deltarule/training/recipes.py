@@ -37,9 +37,8 @@ class Recipe:
 
     def architecture(self, head: Architecture) -> Architecture:
         """`head` with hidden layers."""
-        return replace(
-            head, layers=(*[Layer.of(self.width, self.activation)] * self.depth, head.output)
-        )
+        hidden = [Layer.of(self.width, self.activation)] * self.depth
+        return replace(head, layers=(*hidden, head.output))
 
     def settings(self, net: Architecture, n_rows: int, seconds: float | None) -> Settings:
         multipliers = []

@@ -87,18 +87,9 @@ def undone_on_failure(member: Parameters, history: History, run: Run | None) -> 
 class Progress:
     """What a callback is told after each epoch.
 
-    Attributes
-    ----------
-    epoch, epochs : int
-        This epoch, counted from 1, and the most that there will be.
-    fraction : float
-        The share of the whole fit that is done, should it not stop early.
-    loss : float
-        The epoch's mean training loss.
-    validation_score : float or None
-        On the validation rows, if there are any. Higher is better.
-    learning_rate : float or None
-        At the epoch's last step.
+    `epoch` counts from 1, up to at most `epochs`. `fraction` is the share of the whole fit that is
+    done, should it not stop early. `loss` is the epoch's mean training loss, and `learning_rate`
+    that of its last step. `validation_score` is None without validation rows; higher is better.
     """
 
     epoch: int

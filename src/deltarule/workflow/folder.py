@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -124,16 +125,6 @@ class SampledTable(Table):
         return f"{self.folder.read(number).place(place)} of {self.folder.files[number].name}"
 
 
-class _Outline(NamedTuple):
-    n_rows: int
-    schema: Schema
-
-
-class _Tally(NamedTuple):
-    n_usable: int
-    notes: list[str]
-
-
 def open_folder(path: PathLike, options: ReadOptions) -> Folder:
     """With a schema in which every part has a say."""
     require("dask", "dask", "A folder of parts")
@@ -141,26 +132,26 @@ def open_folder(path: PathLike, options: ReadOptions) -> Folder:
 
     folder = Folder(part_files(path), options)
     found = compute(*folder.each(_outline))
-    if not (outlines := [each for each in found if isinstance(each, _Outline)]):
+    if not (outlines := [each for each in found if not isinstance(each, TableError)]):
         raise next((error for error in found if not isinstance(error, NoRowsError)), found[0])
     return replace(folder, schema=_agreed(outlines))
 
 
-def _outline(folder: Folder, number: int) -> _Outline | TableError:
+def _outline(folder: Folder, number: int) -> tuple[int, Schema] | TableError:
     """A part that cannot be read alone, for its dates perhaps, may be once the others have been."""
     try:
         table = folder.read(number)
     except TableError as error:
         return error
-    return _Outline(len(table.frame), table.styles)
+    return len(table.frame), table.styles
 
 
-def _agreed(outlines: list[_Outline]) -> Schema:
+def _agreed(outlines: list[tuple[int, Schema]]) -> Schema:
     styles, rows = defaultdict(list), defaultdict[str, Counter[str]](Counter)
-    for outline in outlines:
-        for name, style in outline.schema.columns.items():
+    for n_rows, schema in outlines:
+        for name, style in schema.columns.items():
             styles[name].append(style)
-            rows[name][style.kind] += outline.n_rows * (style.kind != "empty")
+            rows[name][style.kind] += n_rows * (style.kind != "empty")
 
     def agreed(name: str) -> Style:
         kind, count = rows[name].most_common(1)[0]
@@ -169,12 +160,11 @@ def _agreed(outlines: list[_Outline]) -> Schema:
         # One part may show the decimal mark, and another a word for a missing value.
         alike = [vars(style) for style in reversed(styles[name]) if style.kind == kind]
         merged: Any = {key: value for style in alike for key, value in style.items() if value}
-        merged |= {
-            key: sorted({w for s in alike for w in s[key]}) for key in ("missing", "literal")
-        }
+        for key in "missing", "literal":
+            merged[key] = sorted({word for style in alike for word in style[key]})
         return Style(**merged | ({"zone": None} if len({s["zone"] for s in alike}) > 1 else {}))
 
-    first = outlines[0].schema
+    first = outlines[0][1]
     return replace(first, columns={name: agreed(name) for name in first.columns})
 
 
@@ -186,15 +176,10 @@ def sample_table(
     from deltarule.distributed.sample import sampling
 
     _, first = next(folder.tables())
-    read = folder.each(_read_part, first.frame[:0].copy(), target, weight, results=2)
-    parts, tallies = zip(*read, strict=True)
-    sample, tallies = compute(sampling(parts, has_classes=target is not None), tallies)
-    rows, n_rows = sample.rows, sum(sample.lengths)
-    notes = [
-        f"{file.name}: {note}"
-        for file, tally in zip(folder.files, tallies, strict=True)
-        for note in tally.notes
-    ]
+    read = folder.each(_read_part, first.frame[:0].copy(), target, weight, results=3)
+    parts, lengths, by_part = zip(*read, strict=True)
+    sample, lengths, by_part = compute(sampling(parts, target is not None), lengths, by_part)
+    rows, n_rows, notes = sample.rows, sum(sample.lengths), list(chain.from_iterable(by_part))
     if len(notes) > MOST_NOTES:
         notes[MOST_NOTES:] = [f"There are {len(notes) - MOST_NOTES:,} more notes on the parts."]
     if len(rows.ids) < n_rows:
@@ -207,7 +192,7 @@ def sample_table(
         folder=folder,
         ids=rows.ids,
         n_read=n_rows,
-        lengths=[tally.n_usable for tally in tallies],
+        lengths=list(lengths),
         class_factors=sample.corrected(None),
         written_target=(target, rows.y),
     )
@@ -215,13 +200,14 @@ def sample_table(
 
 def _read_part(
     folder: Folder, number: int, like: pd.DataFrame, target: str | None, weight: str | None
-) -> tuple[Dataset, _Tally]:
+) -> tuple[Dataset, int, list[str]]:
+    """Its rows, how many of them can be trained on, and its notes."""
     from deltarule.distributed.parts import row_ids
 
     try:
         table = folder.read(number)
     except NoRowsError:
-        return Dataset(like, np.empty(0, object), np.arange(0)), _Tally(0, [])
+        return Dataset(like, np.empty(0, object), np.arange(0)), 0, []
     if odd := {*table.frame.columns} ^ {*like.columns}:
         raise ValueError(
             f"{folder.files[number].name} and the first part differ in having the column "
@@ -232,4 +218,4 @@ def _read_part(
     part = Dataset(frame, y, row_ids(number, np.arange(len(frame))))
     usable = frame[target].notna() if target else pd.Series(True, frame.index)
     usable = usable if weight is None else usable & (frame[weight] != 0)
-    return part, _Tally(int(usable.sum()), table.notes)
+    return part, int(usable.sum()), [f"{folder.files[number].name}: {n}" for n in table.notes]

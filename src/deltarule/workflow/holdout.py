@@ -49,9 +49,7 @@ def seed_of(estimator: Estimator) -> int:
 
 def held_out_rows(estimator: Estimator, data: Dataset) -> list[Array]:
     if not (folds := scoring_folds(data, seed_of(estimator))):
-        _log.warning(
-            "There is no score: too few rows would be left to learn from if some were held out."
-        )
+        _log.warning("There is no score: too few rows are left to learn from if some are held out.")
     return folds
 
 
@@ -75,9 +73,8 @@ def fit_and_score(
     def fit(at: int, stage: str, rows: Dataset) -> Estimator:
         limit = deadline and max(1e-3, (deadline - clock.now()) * work[at] / sum(work[at:]))
         reporter = _Stage(stage, sum(work[:at]) / sum(work), work[at] / sum(work), watcher)
-        return fit_clone(
-            estimators[at], rows, quiet, callbacks=[*callbacks, reporter], seconds=limit
-        )
+        listening = [*callbacks, reporter]
+        return fit_clone(estimators[at], rows, quiet, callbacks=listening, seconds=limit)
 
     predictions = []
     for at, held in enumerate(folds):

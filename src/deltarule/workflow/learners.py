@@ -17,16 +17,11 @@ from deltarule.workflow.roles import TrainingTable
 
 # The parameter that each flag sets, where its name differs.
 _SHARED = {"seed": "random_state", "epochs": "max_iter", "patience": "n_iter_no_change"}
+_TABULAR = _SHARED | {"threads": "n_threads", "folds": "n_folds"}
+_MLP = _TABULAR | {"hidden": "hidden_layer_sizes", "nesterov": "nesterovs_momentum"}
 PARAMETERS = {
-    "Tabular": _SHARED | {"threads": "n_threads", "folds": "n_folds"},
-    "MLP": _SHARED
-    | {
-        "threads": "n_threads",
-        "hidden": "hidden_layer_sizes",
-        "learning_rate": "learning_rate_init",
-        "schedule": "learning_rate",
-        "nesterov": "nesterovs_momentum",
-    },
+    "Tabular": _TABULAR,
+    "MLP": _MLP | {"learning_rate": "learning_rate_init", "schedule": "learning_rate"},
     "Perceptron": _SHARED | {"threads": "n_jobs", "learning_rate": "eta0", "bias": "fit_intercept"},
 }
 _SPOKEN = {"Tabular": "the default model", "MLP": "`hidden`", "Perceptron": "`perceptron=True`"}
@@ -68,9 +63,7 @@ class Learner:
         if not flags.pop("perceptron", False):
             return cls("MLP" if "hidden" in flags else "Tabular", flags)
         if "hidden" in flags:
-            raise ValueError(
-                "A perceptron has no hidden layer. Give `hidden` or `perceptron=True`."
-            )
+            raise ValueError("A perceptron has no hidden layer. Give `hidden` or `perceptron`.")
         return cls("Perceptron", flags)
 
     def __post_init__(self) -> None:
@@ -81,7 +74,7 @@ class Learner:
                 raise TypeError(f"There is no option `{name}`. See help(deltarule.train).")
             if self.family not in takers:
                 raise ValueError(
-                    f"{_flag(name)} does not apply to {_SPOKEN[self.family]}. "
+                    f"`{name}` does not apply to {_SPOKEN[self.family]}. "
                     f"It goes with {' or '.join(_SPOKEN[family] for family in takers)}."
                 )
 
@@ -116,7 +109,7 @@ class Learner:
         estimator = kind()
         for name in self.flags:
             if names.get(name, name) not in estimator.get_params():
-                raise ValueError(f"{_flag(name)} does not apply to {data.task}. Leave it out.")
+                raise ValueError(f"`{name}` does not apply to {data.task}. Leave it out.")
         given = {names.get(name, name): value for name, value in self.flags.items()}
         if isinstance(given.get("class_weight"), dict):
             given["class_weight"] = _by_class(given["class_weight"], data)
@@ -133,15 +126,16 @@ class Learner:
             estimator._check_parameters()
         except ParameterError as error:
             flags = {parameter: name for name, parameter in PARAMETERS[self.family].items()}
-            flag, rule = _flag(flags.get(error.name, error.name)), error.requirement
-            raise ValueError(
-                f"{flag} must be {rule.replace(', or None', '')}; got {error.value!r}."
-            ) from None
+            flag, rule = (
+                flags.get(error.name, error.name),
+                error.requirement.replace(", or None", ""),
+            )
+            raise ValueError(f"`{flag}` must be {rule}; got {error.value!r}.") from None
         parameters = estimator.get_params()
         for names, (needed, holds) in _NEEDS:
             for name in sorted(self.flags.keys() & names.split()):
                 if not holds(parameters):
-                    raise ValueError(f"{_flag(name)} has no effect without {needed}.")
+                    raise ValueError(f"`{name}` has no effect without {needed}.")
 
 
 def mlp_defaults(n_rows: int, given: Parameters) -> dict[str, Any]:
@@ -171,18 +165,13 @@ def _takes(family: str, flag: str) -> bool:
     return any(PARAMETERS[family].get(flag, flag) in inspect.signature(k).parameters for k in kinds)
 
 
-def _flag(name: str) -> str:
-    return f"`{name}`"
-
-
 def _by_class(weights: Mapping[Any, float], data: Dataset) -> dict[Any, float]:
     """From the classes as the user spells them."""
     assert data.labels is not None
     labels = data.labels.tolist()
     spelt = dict(zip(data.output_names, labels, strict=False))
-    numbers, found = class_numbers(
-        data.labels, np.array([spelt.get(k, k) for k in weights], object)
-    )
+    named = np.array([spelt.get(key, key) for key in weights], object)
+    numbers, found = class_numbers(data.labels, named)
     if len(found) > len(labels):
         classes = (data.output_names or labels)[:20]
         raise ValueError(f"`class_weight` names {found[-1]!r}, but the classes are {classes}.")

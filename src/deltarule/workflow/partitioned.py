@@ -32,8 +32,8 @@ def prepare_folder(path: PathLike, options: ReadOptions, given: Roles) -> Traini
         weights = table.class_factors[places] * (1.0 if data.weights is None else data.weights)
         data = replace(data, weights=weights)
     parts = table.folder.each(_training_rows, data.take(places[:0]), holder)
-    sample = replace(data, ids=table.ids[places])
-    return replace(prepared, data=PartitionedDataset.around(sample, parts, table.lengths))
+    sample = vars(replace(data, ids=table.ids[places]))
+    return replace(prepared, data=PartitionedDataset(**sample, parts=parts, lengths=table.lengths))
 
 
 def _training_rows(folder: Folder, number: int, like: Dataset, holder: dict[str, str]) -> Dataset:

@@ -19,11 +19,10 @@ def predictions(
     model: Model,
     table: Table,
     inputs: pd.DataFrame,
-    *,
-    proba: bool = False,
-    interval: float | None = None,
-    keep: Sequence[str] = (),
-    n_threads: int | None = None,
+    proba: bool,
+    interval: float | None,
+    keep: Sequence[str],
+    n_threads: int | None,
 ) -> pd.DataFrame:
     """A row for each of the table's: the columns to `keep`, as written, and then the results.
 

@@ -12,7 +12,6 @@ import pandas as pd
 from deltarule.data import inspection
 from deltarule.data.dataset import Dataset
 from deltarule.data.targets import for_classification, for_regression
-from deltarule.network.arrays import Array
 from deltarule.tables import Table, find_column
 from deltarule.tables.names import listed_columns
 from deltarule.tables.options import listed, quote
@@ -76,12 +75,11 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     X = frame[[name for name, role in roles.items() if role in FEATURES]]
     if not any(_varies(column) for _, column in X.items()):
         raise ValueError(f"No column is left to predict {quote(target)} from. Add one that varies.")
-    notes += _doubts(frame, X, roles, target, y, task)
     groups = frame[holder["group"]] if "group" in holder else None
     data = Dataset.of(X, y, weights, groups, holder.get("time"))
     data = replace(data, ids=rows, schema=table.styles, target=target, weight_column=weight)
     data = for_regression(data) if task == "regression" else _with_users_classes(data, table)
-    return TrainingTable(table, roles, data, notes)
+    return TrainingTable(table, roles, data, notes + _doubts(frame, roles, data))
 
 
 def _with_users_classes(data: Dataset, table: Table) -> Dataset:
@@ -98,11 +96,8 @@ def _with_users_classes(data: Dataset, table: Table) -> Dataset:
 
 def named_roles(table: Table, given: Roles) -> dict[str, str]:
     claims = [(role, getattr(given, role)) for role in ("target", "weight", "group", "time")]
-    for role, references in (
-        ("dropped", given.drop),
-        ("category", given.categorical),
-        ("input", given.use),
-    ):
+    lists = {"dropped": given.drop, "category": given.categorical, "input": given.use}
+    for role, references in lists.items():
         claims += [(role, part) for part in listed_columns(table.frame.columns, references)]
     roles: dict[str, str] = {}
     for role, reference in claims:
@@ -130,9 +125,7 @@ def _task(target: "pd.Series[Any]", given: str | None, notes: list[str]) -> str:
     task = given or inspection.infer_task(target)
     inspection.check_target(target, task)
     classes, other = target.nunique(), "regression" if task != "regression" else "classification"
-    said = (
-        "Task: regression" if task == "regression" else f"Task: classification, {classes} classes"
-    )
+    said = f"Task: {task}" + (f", {classes} classes" if task == "classification" else "")
     whole = target.dtype.kind in "iuf" and (target % 1 == 0).all()
     doubtful = not given and whole and 2 < classes <= 100
     notes.append(f"{said}." + (f' If that is wrong, give `task="{other}"`.' if doubtful else ""))
@@ -160,22 +153,15 @@ def _identifiers(
     return found
 
 
-def _doubts(
-    frame: pd.DataFrame,
-    features: pd.DataFrame,
-    roles: dict[str, str],
-    target: str,
-    y: Array,
-    task: str,
-) -> list[str]:
+def _doubts(frame: pd.DataFrame, roles: dict[str, str], data: Dataset) -> list[str]:
     """What only the user can settle."""
     inputs = [name for name, role in roles.items() if role == "input"]
     notes = [
         f"The value {code} in {_listed(names)} looks like a code for a missing one. "
         f"If it is, give {' '.join(_missing_options(names, code))}."
-        for code, names in inspection.missing_codes(frame[[target, *inputs]]).items()
+        for code, names in inspection.missing_codes(frame[[data.target, *inputs]]).items()
     ]
-    leaks = inspection.likely_leaks(features, y, task)
+    leaks = inspection.likely_leaks(data.X, data.y.ravel(), data.task)
     leaks = [names for names in leaks if names[1:] or roles[names[0]] != "time"]
     dates = [quote(name) for name, *_ in leaks if frame[name].dtype.kind == "M"]
     if dates and "time" not in roles.values():

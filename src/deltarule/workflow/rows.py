@@ -72,9 +72,8 @@ def read_labelled(
         inputs = set(map(fold, model.encoding.used_columns))
         names = [str(name) for name in targets or [model.target] if name is not None]
         names = [n for n in names if not (fold(n) in inputs or (targets and n.isdecimal()))]
-        schema = replace(
-            schema, columns=schema.columns | dict.fromkeys(names, _target_style(model))
-        )
+        styles = dict.fromkeys(names, _target_style(model))
+        schema = replace(schema, columns=schema.columns | styles)
     table = load_like(schema, source, options, model.target)
     notes += table.notes
     return table, Evaluation(model, labelled(model, table, targets, notes))
@@ -100,9 +99,7 @@ def read_unlabelled(
         yield table, inputs, [prefix + note for note in notes]
 
 
-def load_like(
-    schema: Schema | None, source: Any, options: ReadOptions, target: str | None
-) -> Table:
+def load_like(schema: Schema | None, source: Any, options: ReadOptions, target: Any) -> Table:
     """Read a table like the training table, or a sample of a folder of such tables."""
     if is_path(source) and Path(source).is_dir():
         return sample_table(Folder(part_files(source), options, schema, target))

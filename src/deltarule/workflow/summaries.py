@@ -26,21 +26,17 @@ def _values(column: "pd.Series[Any]") -> str:
         form = "%Y-%m-%d" if column.dtype.kind == "M" else ".10g"
         return " to ".join(dict.fromkeys(format(end, form) for end in (low, column.max())))
     levels = column.value_counts().index
-    shown = ", ".join(
-        text if len(text) < 20 else text[:17] + "..." for text in map(str, levels[:3])
-    )
+    shown = ", ".join(t if len(t) < 20 else t[:17] + "..." for t in map(str, levels[:3]))
     return shown + (f" and {len(levels) - 3:,} more" if len(levels) > 3 else "")
 
 
 def model_record(model: Model) -> Record:
-    shapes = Counter(_shape(member.net) for member in model.members)
+    shapes, labels = Counter(_shape(member.net) for member in model.members), model.output.labels
     return {
         "estimator": model.estimator,
         "task": model.output.task,
         "target": model.target,
-        "classes": None
-        if model.output.labels is None
-        else model.class_names or [*map(str, model.output.labels)],
+        "classes": None if labels is None else model.class_names or [*map(str, labels)],
         "inputs": model.encoding.columns or [str(at + 1) for at in range(model.encoding.n_columns)],
         "networks": [{"layers": shape, "count": count} for shape, count in shapes.items()],
         "parameters": sum(member.net.n_parameters for member in model.members),
@@ -53,6 +49,5 @@ def model_record(model: Model) -> Record:
 
 def _shape(net: Architecture) -> str:
     """Such as 784-100-10 (relu)."""
-    sizes = [net.shapes["weights.0"][0], *(layer.units for layer in net.layers)]
     activations = ", ".join(dict.fromkeys(layer.activation for layer in net.layers[:-1]))
-    return "-".join(map(str, sizes)) + (f" ({activations})" if activations else "")
+    return "-".join(map(str, net.widths)) + (f" ({activations})" if activations else "")

@@ -102,11 +102,9 @@ class Job:
     @classmethod
     def of(cls, data: Any, options: Mapping[str, Any]) -> "Job":
         given = {name: value for name, value in options.items() if value is not None}
-        for name in given.keys() & PARSERS.keys():
+        for name, parse in PARSERS.items():
             try:
-                given[name] = (
-                    PARSERS[name](given[name]) if isinstance(given[name], str) else given[name]
-                )
+                given |= {name: parse(given[name])} if isinstance(given.get(name), str) else {}
             except ValueError as error:
                 raise ValueError(f"`{name}`: {error}") from None
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from deltarule.engines.interface import Data, Inputs, Schedule, State, stacked
 from deltarule.engines.jax import programs
-from deltarule.engines.jax.programs import Source, Sparse, Steps, Table
+from deltarule.engines.jax.programs import DeviceData, Source, Sparse, Steps
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
@@ -27,7 +27,7 @@ class JaxEngine:
         self.operations_per_call = 2e11 if platform == "gpu" else 3e9
         # Data stays on the device for as long as its owner keeps it.
         self._sources: WeakKeyDictionary[Inputs, Source] = WeakKeyDictionary()
-        self._tables: WeakKeyDictionary[Data, Table] = WeakKeyDictionary()
+        self._datasets: WeakKeyDictionary[Data, DeviceData] = WeakKeyDictionary()
 
     def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
         net, dtype = states[0].parameters.net, states[0].parameters.dtype
@@ -35,12 +35,12 @@ class JaxEngine:
         seeds = np.array([state.seed for state in states], np.uint32)
         losses, alpha = np.empty(steps.count.shape), dtype.type(schedule.alpha)
         with self._computing_in(dtype):
-            now, table = self._put(stacked(states)), self._table(data)
+            now, held = self._put(stacked(states)), self._dataset(data)
             for first in range(0, losses.shape[1], LONGEST_SCAN):
                 part = np.s_[:, first : first + LONGEST_SCAN]
                 some = Steps(*(None if values is None else values[part] for values in steps))
                 now, losses[part] = programs.train(
-                    net, schedule.optimizer, now, seeds, some, table, alpha
+                    net, schedule.optimizer, now, seeds, some, held, alpha
                 )
         for state, after in zip(states, np.asarray(now), strict=True):
             state.unstack(after, state.step + losses.shape[1])
@@ -52,10 +52,10 @@ class JaxEngine:
         net, dtype = parameters.net, parameters.dtype
         loss, total = 0.0, Parameters(net, dtype)
         with self._computing_in(dtype):
-            flat, table = self._put(parameters.flat), self._table(data)
+            flat, held = self._put(parameters.flat), self._dataset(data)
             for i, (rows, count) in enumerate(_pieces(net, np.arange(len(data.inputs)))):
                 once = dtype.type(0 if i else alpha)
-                its_loss, its_gradient = programs.gradient(net, flat, table, rows, count, once)
+                its_loss, its_gradient = programs.gradient(net, flat, held, rows, count, once)
                 loss += float(its_loss)
                 total.flat += np.asarray(its_gradient)
         return loss, total
@@ -86,11 +86,11 @@ class JaxEngine:
             self._sources[inputs] = self._put(Source(X, inputs.shift, inputs.factor))
         return self._sources[inputs]
 
-    def _table(self, data: Data) -> Table:
-        if data not in self._tables:
+    def _dataset(self, data: Data) -> DeviceData:
+        if data not in self._datasets:
             on_device = self._put((data.targets, data.weights))
-            self._tables[data] = Table(self._source(data.inputs), *on_device)
-        return self._tables[data]
+            self._datasets[data] = DeviceData(self._source(data.inputs), *on_device)
+        return self._datasets[data]
 
 
 def _first_device(platform: str) -> Any:

@@ -35,7 +35,7 @@ class Source(NamedTuple):
     factor: Tensor | None
 
 
-class Table(NamedTuple):
+class DeviceData(NamedTuple):
     """`Data`, on the device."""
 
     source: Source
@@ -89,11 +89,13 @@ def _dense_rows(net: Architecture, source: Source, rows: Tensor) -> Tensor:
     return X if factor is None else X * factor
 
 
-def _batch(net: Architecture, table: Table, rows: Tensor, count: Tensor, worth: Tensor) -> Batch:
+def _batch(
+    net: Architecture, data: DeviceData, rows: Tensor, count: Tensor, worth: Tensor
+) -> Batch:
     """The first `count` rows have their weights multiplied by `worth`, and the others by 0."""
     weights = jnp.where(jnp.arange(len(rows), dtype=count.dtype) < count, worth, 0)
-    weights = weights if table.weights is None else weights * table.weights[rows]
-    return Batch(_dense_rows(net, table.source, rows), table.targets[rows], weights)
+    weights = weights if data.weights is None else weights * data.weights[rows]
+    return Batch(_dense_rows(net, data.source, rows), data.targets[rows], weights)
 
 
 @partial(jax.jit, static_argnums=(0, 1), donate_argnums=2)
@@ -103,7 +105,7 @@ def train(
     states: Tensor,
     seeds: Tensor,
     steps: Steps,
-    table: Table,
+    data: DeviceData,
     alpha: Tensor,
 ) -> tuple[Tensor, Tensor]:
     """New states (members, 3, parameters), and the losses (members, steps).
@@ -114,7 +116,7 @@ def train(
     def take_step(seed: Tensor, before: Moments, step: Steps) -> tuple[Moments, Tensor]:
         # The equations divide by the whole batch, so the rows of a short one count for more.
         worth = len(step.rows) / step.count.astype(alpha.dtype)
-        batch = _batch(net, table, step.rows, step.count, worth)
+        batch = _batch(net, data, step.rows, step.count, worth)
         dropout = Dropout(seed, step.number, step.dropout, step.input_dropout)
         gradient = backpropagate(jnp, net, before.parameters, batch, alpha * worth, dropout)
         return update(jnp, optimizer, before, gradient.blocks, step.size, step.decay), gradient.loss
@@ -129,11 +131,11 @@ def train(
 
 @partial(jax.jit, static_argnums=0)
 def gradient(
-    net: Architecture, flat: Tensor, table: Table, rows: Tensor, count: Tensor, alpha: Tensor
+    net: Architecture, flat: Tensor, data: DeviceData, rows: Tensor, count: Tensor, alpha: Tensor
 ) -> tuple[Tensor, Tensor]:
     """What the first `count` of these rows add to the loss over all rows, and to its gradient."""
-    worth = jnp.asarray(len(rows) / len(table.targets), flat.dtype)
-    batch = _batch(net, table, rows, count, worth)
+    worth = jnp.asarray(len(rows) / len(data.targets), flat.dtype)
+    batch = _batch(net, data, rows, count, worth)
     found = backpropagate(jnp, net, _blocks(net, flat), batch, alpha * worth)
     return found.loss, _flat(net, found.blocks)
 
