@@ -3,12 +3,12 @@
 Each command imports what it needs when it is called, so that `--help` does not wait for NumPy.
 """
 
-from deltarule.cli.app import build_app
-from deltarule.cli.explain import explain
-from deltarule.cli.predict import predict
-from deltarule.cli.saved import evaluate, export, info, report
-from deltarule.cli.train import train
-from deltarule.cli.tune import tune
+from .app import build_app
+from .explain import explain
+from .predict import predict
+from .saved import evaluate, export, info, report
+from .train import train
+from .tune import tune
 
 app = build_app(train, predict, evaluate, info, explain, report, export, tune)
 

@@ -11,7 +11,7 @@ from typing import Any
 import typer
 
 from deltarule import __version__
-from deltarule.cli import console
+from . import console
 
 Command = Callable[..., None]
 

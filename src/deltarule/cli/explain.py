@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal
 
 from typer import Argument
 
-from deltarule.cli import console
-from deltarule.cli.options import JSON, TRUE_VALUES, Reading, flag, labelled_rows, switch
+from . import console
+from .options import JSON, TRUE_VALUES, Reading, flag, labelled_rows, switch
 
 if TYPE_CHECKING:
     from deltarule.explanation.exercise import Exercise

@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Any
 
-from deltarule.cli.console import aligned
+from .console import aligned
 
 Record = dict[str, Any]
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
-from deltarule.cli import console
+from . import console
 
 if TYPE_CHECKING:
     from deltarule.model.evaluation import Evaluation

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from deltarule.cli import console
-from deltarule.cli.options import JSON, THREADS, DataFile, ModelFile, Reading, flag, switch
+from . import console
+from .options import JSON, THREADS, DataFile, ModelFile, Reading, flag, switch
 
 
 def predict(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from deltarule.cli import console
+from . import console
 
 if TYPE_CHECKING:
     from deltarule.training.run import Progress

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from deltarule.cli import console, layout, options
-from deltarule.cli.options import JSON, TRUE_VALUES, DataFile, ModelFile, Reading, flag
+from . import console, layout, options
+from .options import JSON, TRUE_VALUES, DataFile, ModelFile, Reading, flag
 
 
 def info(model_file: ModelFile, as_json: bool = JSON) -> None:

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from deltarule.cli import console, layout, progress
-from deltarule.cli.options import JSON, DataFile, Reading, flag
-from deltarule.cli.training_flags import OUTPUT, SCHEDULER, TIME_LIMIT, Columns, Learning
+from . import console, layout, progress
+from .options import JSON, DataFile, Reading, flag
+from .training_flags import OUTPUT, SCHEDULER, TIME_LIMIT, Columns, Learning
 
 
 def train(

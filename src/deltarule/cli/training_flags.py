@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from deltarule.cli.options import THREADS, flag, parsed, switch
 from deltarule.workflow import parsing
+from .options import THREADS, flag, parsed, switch
 
 Switch = bool | None
 Number = float | None

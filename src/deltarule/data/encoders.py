@@ -15,10 +15,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from deltarule.data.dataset import as_numbers
 from deltarule.network.activations import SATURATED
 from deltarule.network.arrays import Array, Namespace, Tensor
 from deltarule.tables.cells import GAPS, clean, distinct_texts, loose_key
+from .dataset import as_numbers
 
 Column = Any  # A pandas Series.
 

@@ -11,14 +11,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from deltarule.data.dataset import Dataset, as_numbers
-from deltarule.data.encoders import ENCODERS, CategoryEncoder, Encoder, Feature, Settings, Slot
 from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
 from deltarule.network.arrays import Namespace, Tensor
 from deltarule.tables import frames
 from deltarule.tables.missing import code_values
 from deltarule.tables.schema import Schema
 from deltarule.tables.table import parse_columns
+from .dataset import Dataset, as_numbers
+from .encoders import ENCODERS, CategoryEncoder, Encoder, Feature, Settings, Slot
 
 # Bin edges come from this many of the rows' quantiles, and as many of the distinct values'.
 QUANTILES, ROWS_FOR_A_QUANTILE = (25, 100), 50

@@ -6,10 +6,10 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from deltarule.data.dataset import as_numbers
-from deltarule.data.encoders import Column
 from deltarule.network.arrays import Array
 from deltarule.tables.options import quote
+from .dataset import as_numbers
+from .encoders import Column
 
 MOST_CLASSES = 1000
 SAMPLE = 5000  # Rows that are enough to see a leak in.

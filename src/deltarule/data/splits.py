@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from deltarule.data.dataset import Dataset
 from deltarule.network.arrays import Array
+from .dataset import Dataset
 
 SCORING_FOLDS = 5
 FEWEST_ROWS = 10  # To give any score.

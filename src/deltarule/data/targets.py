@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from deltarule.data.dataset import Dataset, ZeroWeightError
 from deltarule.network.arrays import Array
 from deltarule.tables.cells import loose_key, spell
+from .dataset import Dataset, ZeroWeightError
 
 D = TypeVar("D", bound=Dataset)
 Task = Any  # A fitted model's `OutputMap`, which has its `task`, `labels` and `n_outputs`.

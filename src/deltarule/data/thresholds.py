@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
-from deltarule.data.dataset import Dataset
-from deltarule.data.encoding import Encoding
 from deltarule.network.losses import target_matrix
+from .dataset import Dataset
+from .encoding import Encoding
 
 MOST_STEPS = 24
 MOST_ROWS, MOST_CELLS = 20_000, 2_000_000  # That the tree sees.

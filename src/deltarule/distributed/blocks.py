@@ -18,14 +18,14 @@ from dask.delayed import delayed
 
 from deltarule.data.dataset import Dataset
 from deltarule.data.targets import for_training, row_weights
-from deltarule.distributed import rounds
-from deltarule.distributed.dataset import EVERY_MEMBER, PartitionedDataset, Split, trained_rows
-from deltarule.distributed.parts import active_client, compute
-from deltarule.distributed.rounds import Block, ReplicaGroup, TaskResult, WorkerTask, run_task
 from deltarule.engines.reference import dense_rows
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop
+from . import rounds
+from .dataset import EVERY_MEMBER, PartitionedDataset, Split, trained_rows
+from .parts import active_client, compute
+from .rounds import Block, ReplicaGroup, TaskResult, WorkerTask, run_task
 
 BLOCK_BYTES = 32 << 20
 FAN_IN = 4  # Results that one task adds up.

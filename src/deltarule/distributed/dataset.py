@@ -9,9 +9,9 @@ from dask.delayed import Delayed
 
 from deltarule.data.dataset import Dataset, ZeroWeightError
 from deltarule.data.splits import extend_folds
-from deltarule.distributed.parts import compute, parts_of
-from deltarule.distributed.sample import Sample, sampling
 from deltarule.network.arrays import Array
+from .parts import compute, parts_of
+from .sample import Sample, sampling
 
 EVERY_MEMBER = -1  # The fold of a row that all the members train on.
 

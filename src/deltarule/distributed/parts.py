@@ -12,9 +12,9 @@ import pandas as pd
 from dask.delayed import Delayed, delayed
 
 from deltarule.data.dataset import Dataset
-from deltarule.distributed import is_lazy
 from deltarule.network.arrays import Array
 from deltarule.tables.frames import as_frame, check_two_dimensions, is_frame
+from . import is_lazy
 
 _NAMES = "y", "sample_weight", "groups", "time"
 

@@ -1,7 +1,7 @@
 """Engines do the arithmetic. Stopping, history and errors live above them."""
 
-from deltarule.engines.interface import Engine
 from deltarule.extras import require
+from .interface import Engine
 
 DEVICES = ("cpu", "gpu", "jax-cpu", "numpy")
 
@@ -18,7 +18,7 @@ def engine_for(device: str = "cpu", n_threads: int | None = None) -> Engine:
 
         return JaxEngine(device.removeprefix("jax-"))
     if device == "numpy":
-        from deltarule.engines.reference import ReferenceEngine
+        from .reference import ReferenceEngine
 
         return ReferenceEngine()
     raise ValueError(f"Unknown device {device!r}. Choose from: {', '.join(DEVICES)}.")

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
 from deltarule.network.optimizers import Optimizer
+from .parameters import Parameters
 
 UPDATE_COST = 16  # An update takes about as long as this many rows of a batch.
 

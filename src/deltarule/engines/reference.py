@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deltarule.engines.interface import Data, Inputs, Schedule, State
-from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import Batch, backpropagate, forward
 from deltarule.network.dropout import Dropout
 from deltarule.network.optimizers import Moments, update
+from .interface import Data, Inputs, Schedule, State
+from .parameters import Parameters
 
 
 def dense_rows(inputs: Inputs, rows: Array | slice) -> Array:

@@ -23,9 +23,6 @@ from deltarule.data.dataset import Dataset, ZeroWeightError
 from deltarule.data.encoding import Encoding
 from deltarule.data.splits import validation_split
 from deltarule.distributed import is_lazy
-from deltarule.estimators import inputs
-from deltarule.estimators.inputs import by_partition, in_memory
-from deltarule.estimators.rules import RULES, Rule, check, from_json, to_json
 from deltarule.files import PathLike
 from deltarule.model import file
 from deltarule.model.checkpoint import Checkpoint
@@ -35,6 +32,9 @@ from deltarule.tables import frames
 from deltarule.training.initial import seeded
 from deltarule.training.loop import Partitions
 from deltarule.training.run import Callbacks, History, Progress, Run, listeners
+from . import inputs
+from .inputs import by_partition, in_memory
+from .rules import RULES, Rule, check, from_json, to_json
 
 # Parameters that say where and how loudly a fit runs. They change no result, and are not saved.
 _CIRCUMSTANCES = ("callbacks", "device", "n_jobs", "n_threads", "verbose")

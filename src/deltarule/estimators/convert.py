@@ -8,10 +8,6 @@ from sklearn.utils.validation import check_is_fitted
 from deltarule.data.encoding import Encoding
 from deltarule.data.metrics import mlp_metric
 from deltarule.engines.parameters import Parameters
-from deltarule.estimators.base import Estimator
-from deltarule.estimators.mlp import MLPClassifier, MLPRegressor
-from deltarule.estimators.perceptron import Perceptron, zero_perceptron
-from deltarule.estimators.tabular import TabularClassifier, TabularRegressor
 from deltarule.files import PathLike
 from deltarule.model import file
 from deltarule.model.folding import set_raw_layers
@@ -19,6 +15,10 @@ from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
 from deltarule.network.architecture import Architecture, Layer
 from deltarule.training.run import History
+from .base import Estimator
+from .mlp import MLPClassifier, MLPRegressor
+from .perceptron import Perceptron, zero_perceptron
+from .tabular import TabularClassifier, TabularRegressor
 
 _PLAIN: tuple[type[Estimator], ...] = MLPClassifier, MLPRegressor, Perceptron
 _ALL: tuple[type[Estimator], ...] = *_PLAIN, TabularClassifier, TabularRegressor

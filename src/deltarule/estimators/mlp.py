@@ -8,15 +8,15 @@ from numpy.typing import DTypeLike
 from sklearn.utils.metaestimators import available_if
 
 from deltarule.data.dataset import Dataset
-from deltarule.estimators.base import ProbabilisticClassifier, Regressor
-from deltarule.estimators.docstrings import with_shared_parts
-from deltarule.estimators.mlp_design import OutputHead
-from deltarule.estimators.mlp_fitting import BaseMLP
-from deltarule.estimators.rules import CLASS_LOSSES, REGRESSION_LOSSES, RULES, one_of
 from deltarule.network.architecture import Layer
 from deltarule.network.losses import LOSSES
 from deltarule.training.initial import Init
 from deltarule.training.run import Callbacks
+from .base import ProbabilisticClassifier, Regressor
+from .docstrings import with_shared_parts
+from .mlp_design import OutputHead
+from .mlp_fitting import BaseMLP
+from .rules import CLASS_LOSSES, REGRESSION_LOSSES, RULES, one_of
 
 
 @with_shared_parts

@@ -5,11 +5,11 @@ from functools import partial
 from math import nan
 from typing import Any
 
-from deltarule.estimators.base import Estimator
 from deltarule.model.folding import as_network, raw_layers, set_raw_layers
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.training.run import Run
+from .base import Estimator
 
 
 class _LayerList(list[Array]):

@@ -6,13 +6,13 @@ import numpy as np
 
 from deltarule.data.dataset import Dataset
 from deltarule.engines.parameters import Parameters
-from deltarule.estimators.base import Estimator, FitOptions
 from deltarule.model.checkpoint import Checkpoint
 from deltarule.model.record import Model
 from deltarule.network.architecture import Architecture, Layer
 from deltarule.network.optimizers import Optimizer
 from deltarule.training.initial import initial_parameters
 from deltarule.training.settings import Settings
+from .base import Estimator, FitOptions
 
 OutputHead = tuple[Layer, str, float]  # The output layer, the loss and its parameter.
 

@@ -17,11 +17,6 @@ from deltarule.data.targets import class_weights, weighted
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data, Engine, Inputs, State
 from deltarule.engines.parameters import Parameters
-from deltarule.estimators import mlp_design
-from deltarule.estimators.base import FitOptions
-from deltarule.estimators.inputs import by_partition
-from deltarule.estimators.mlp_attributes import MLPAttributes
-from deltarule.estimators.mlp_design import OutputHead
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
 from deltarule.model.scaling import Scaling, check_finite
@@ -29,6 +24,11 @@ from deltarule.network.arrays import Array
 from deltarule.training.lbfgs import fit_lbfgs
 from deltarule.training.loop import Loop, Validation
 from deltarule.training.run import Callbacks, History, Progress, Run, undone_on_failure
+from . import mlp_design
+from .base import FitOptions
+from .inputs import by_partition
+from .mlp_attributes import MLPAttributes
+from .mlp_design import OutputHead
 
 
 class TrainingInterrupted(UserWarning):

@@ -15,10 +15,6 @@ from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
 from deltarule.data.targets import class_weights
 from deltarule.engines.parameters import Parameters
-from deltarule.estimators.base import Classifier, FitOptions
-from deltarule.estimators.docstrings import with_shared_parts
-from deltarule.estimators.inputs import in_memory
-from deltarule.estimators.rules import NONE, RULES, either
 from deltarule.model.folding import raw_layers, set_raw_layers
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
@@ -28,6 +24,10 @@ from deltarule.network.arrays import Array
 from deltarule.network.network import Network
 from deltarule.training.perceptron import Problem, Stopping, Trainer
 from deltarule.training.run import History, Run
+from .base import Classifier, FitOptions
+from .docstrings import with_shared_parts
+from .inputs import in_memory
+from .rules import NONE, RULES, either
 
 # With the pocket, patience lasts for at least this many rows: five epochs of a truth table are too
 # few to show that learning has stalled.

@@ -14,10 +14,6 @@ from deltarule.data.targets import class_weights, weighted
 from deltarule.data.thresholds import with_steps
 from deltarule.engines import engine_for
 from deltarule.engines.parameters import Parameters
-from deltarule.estimators.base import Estimator, FitOptions, ProbabilisticClassifier, Regressor
-from deltarule.estimators.docstrings import with_shared_parts
-from deltarule.estimators.inputs import by_partition, in_memory
-from deltarule.estimators.rules import RECIPE_RULES, check
 from deltarule.model.calibration import calibrated
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.outputs import OutputMap
@@ -27,6 +23,10 @@ from deltarule.network.arrays import Array
 from deltarule.training.ensemble import Ensemble, FoldModels
 from deltarule.training.recipes import Recipe
 from deltarule.training.run import Callbacks
+from .base import Estimator, FitOptions, ProbabilisticClassifier, Regressor
+from .docstrings import with_shared_parts
+from .inputs import by_partition, in_memory
+from .rules import RECIPE_RULES, check
 
 ROWS_FOR_IMPORTANCES = 5000
 

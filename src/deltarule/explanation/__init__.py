@@ -10,5 +10,5 @@ diagram, plane      the scenes' drawings
 result              the scenes as text or a page, and the numbers as JSON
 """
 
-from deltarule.explanation.result import Explanation
-from deltarule.explanation.sources import explain, explain_step
+from .result import Explanation
+from .sources import explain, explain_step

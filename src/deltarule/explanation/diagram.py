@@ -6,9 +6,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from deltarule.explanation.formulas import Writer
-from deltarule.explanation.view import Units
 from deltarule.network.arrays import Array
+from .formulas import Writer
+from .view import Units
 
 RADIUS, COLUMN, MARGIN = 27, 190, 70
 ROOM_FOR_A_LABEL = 15  # Of the height of a row, for each line of a layer.

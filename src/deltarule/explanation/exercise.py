@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.explanation.view import View
 from deltarule.network.arrays import Array
 from deltarule.network.network import Network, finite_array
+from .view import View
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 
 from deltarule.data.dataset import Dataset
-from deltarule.explanation.exercise import Exercise, check_row
-from deltarule.explanation.view import Scaled, View
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.folding import as_network, live_layers
 from deltarule.model.record import Model, record_of
@@ -14,6 +12,8 @@ from deltarule.model.scaling import check_finite
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.network.network import Network
+from .exercise import Exercise, check_row
+from .view import Scaled, View
 
 MOST_PERCEPTRON_ROWS = 2000
 

@@ -4,20 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from deltarule.explanation.diagram import Diagram
-from deltarule.explanation.formulas import Writer
-from deltarule.explanation.mistakes import (
-    MOST_CORRECTIONS,
-    Correction,
-    Mistakes,
-    sums,
-    unit_weights,
-)
-from deltarule.explanation.plane import Plane, Scatter
-from deltarule.explanation.scenes import Equation, NumberGrid, Scene, counted
-from deltarule.explanation.view import Units, View, most_important
 from deltarule.network.arrays import Array
 from deltarule.network.network import Network
+from .diagram import Diagram
+from .formulas import Writer
+from .mistakes import MOST_CORRECTIONS, Correction, Mistakes, sums, unit_weights
+from .plane import Plane, Scatter
+from .scenes import Equation, NumberGrid, Scene, counted
+from .view import Units, View, most_important
 
 
 class MistakeScenes:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.explanation.exercise import Exercise
-from deltarule.explanation.step import check_computable, descend
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import forward
 from deltarule.network.network import Network
+from .exercise import Exercise
+from .step import check_computable, descend
 
 MOST_CORRECTIONS = 100  # No row is begun after this many. Inseparable data never runs out of them.
 

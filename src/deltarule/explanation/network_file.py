@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.explanation.exercise import Exercise, as_rows, check_row
-from deltarule.explanation.view import View
 from deltarule.files import PathLike
 from deltarule.network.activations import ACTIVATIONS
 from deltarule.network.architecture import Layer
 from deltarule.network.arrays import Array
 from deltarule.network.network import Network, finite_array
+from .exercise import Exercise, as_rows, check_row
+from .view import View
 
 TEXT, NUMBER = "text in quotes", "a number"
 NUMBERS, LAYERS = "numbers, in square brackets", "a [[layers]] section for each layer"

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from deltarule.explanation import formulas
-from deltarule.explanation.formulas import Writer, case, in_symbols
-from deltarule.explanation.scenes import Equation
-from deltarule.explanation.step import LayerStep, Step
-from deltarule.explanation.view import Units
 from deltarule.network.activations import derivative, log_softmax
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import loss_derivative, row_losses
+from . import formulas
+from .formulas import Writer, case, in_symbols
+from .scenes import Equation
+from .step import LayerStep, Step
+from .view import Units
 
 LARGEST_PLAIN_EXPONENT = 30  # Beyond this, softmax is written with its largest sum taken away.
 NEARLY_CERTAIN = 1e-3

@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from deltarule.explanation.mistake_scenes import MistakeScenes
-from deltarule.explanation.mistakes import Mistakes
-from deltarule.explanation.scenes import Equation, NumberGrid, Scene
-from deltarule.explanation.step import Step
-from deltarule.explanation.step_scenes import StepScenes
-from deltarule.explanation.view import View
 from deltarule.files import PathLike, write_atomically
 from deltarule.network.network import Network
 from deltarule.pages import render
 from deltarule.text import printable
+from .mistake_scenes import MistakeScenes
+from .mistakes import Mistakes
+from .scenes import Equation, NumberGrid, Scene
+from .step import Step
+from .step_scenes import StepScenes
+from .view import View
 
 PROSE_WIDTH = 88
 

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from deltarule.explanation.diagram import Diagram
-from deltarule.explanation.plane import Plane
+from .diagram import Diagram
+from .plane import Plane
 
 
 class Equation(NamedTuple):

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deltarule.explanation.exercise import Exercise, as_rows
-from deltarule.explanation.mistakes import follow_mistakes
-from deltarule.explanation.network_file import blaming, read_network_file
-from deltarule.explanation.result import Explanation
-from deltarule.explanation.step import take_step
 from deltarule.network.network import Network
+from .exercise import Exercise, as_rows
+from .mistakes import follow_mistakes
+from .network_file import blaming, read_network_file
+from .result import Explanation
+from .step import take_step
 
 DEFAULT_RATE = 0.1
 
@@ -65,7 +65,7 @@ def exercise_of(source: Any, X: Any, y: Any, row: int | None) -> Exercise:
         widths = source.architecture.widths
         X, y = as_rows("inputs", X, widths[0]), as_rows("targets", y, widths[-1])
         return Exercise(source, X, y, DEFAULT_RATE, row=row)
-    from deltarule.explanation.fitted import fitted_exercise  # It loads pandas.
+    from .fitted import fitted_exercise  # It loads pandas.
 
     return fitted_exercise(source, X, y, row)
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.explanation.exercise import Exercise
 from deltarule.network.arrays import Array, Blocks
 from deltarule.network.backprop import Batch, backpropagate, forward, loss
 from deltarule.network.network import Network
 from deltarule.network.numerical import numerical_derivative
 from deltarule.network.optimizers import Moments, Optimizer, update
+from .exercise import Exercise
 
 PLAIN_SGD = Optimizer("sgd", momentum=0.0)
 

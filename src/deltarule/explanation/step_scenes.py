@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deltarule.explanation import formulas
-from deltarule.explanation.diagram import Diagram
-from deltarule.explanation.formulas import Writer, case, in_symbols
-from deltarule.explanation.output_equations import OutputEquations, activation_slope, slope_rule
-from deltarule.explanation.scenes import Equation, NumberGrid, Scene, counted
-from deltarule.explanation.step import Step
-from deltarule.explanation.view import Scaled, Units, View
 from deltarule.network.arrays import Array
+from . import formulas
+from .diagram import Diagram
+from .formulas import Writer, case, in_symbols
+from .output_equations import OutputEquations, activation_slope, slope_rule
+from .scenes import Equation, NumberGrid, Scene, counted
+from .step import Step
+from .view import Scaled, Units, View
 
 KINKED = ("relu", "leaky_relu", "elu")
 

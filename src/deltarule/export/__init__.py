@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from deltarule.export.inputs import onnx_inputs
 from deltarule.extras import require
 from deltarule.files import PathLike, write_atomically
 from deltarule.model.record import Model
+from .inputs import onnx_inputs
 
 __all__ = ["export", "onnx_inputs"]
 
@@ -15,11 +15,11 @@ def export(model: Model, path: PathLike) -> None:
     ending = Path(path).suffix.lower()
     if ending == ".onnx":
         require("onnx", "onnx", "Exporting to ONNX")
-        from deltarule.export.onnx_model import to_onnx
+        from .onnx_model import to_onnx
 
         content: bytes = to_onnx(model).SerializeToString()
     elif ending == ".h":
-        from deltarule.export.header import to_header
+        from .header import to_header
 
         content = to_header(model, Path(path).stem).encode()
     else:

@@ -13,10 +13,10 @@ from jinja2 import Environment, StrictUndefined
 from deltarule import __version__
 from deltarule.data.encoders import Feature
 from deltarule.data.encoding import Encoding
-from deltarule.export.inputs import descriptions, missing_value_rows
 from deltarule.model.outputs import SMALLEST_PROBABILITY
 from deltarule.model.record import Model
 from deltarule.network.activations import LARGEST_EXPONENT
+from .inputs import descriptions, missing_value_rows
 
 # Of the sum u and the slope {a}. {f} makes a function of math.h, or a constant, a float's.
 ACTIVATIONS = {

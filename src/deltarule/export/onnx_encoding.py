@@ -6,12 +6,12 @@ from decimal import Decimal
 import numpy as np
 
 from deltarule.data.encoders import CategoryEncoder
-from deltarule.export.graph import Graph, Onnx, Value, joined
-from deltarule.export.inputs import MATRIX, descriptions, input_names, missing_value_rows
 from deltarule.model.record import Model
 from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
 from deltarule.network.arrays import Array
 from deltarule.tables.cells import GAPS, loose_key
+from .graph import Graph, Onnx, Value, joined
+from .inputs import MATRIX, descriptions, input_names, missing_value_rows
 
 
 def encode(graph: Graph, model: Model) -> Value:

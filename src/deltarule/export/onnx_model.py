@@ -11,12 +11,12 @@ import onnx
 
 from deltarule import __version__
 from deltarule.engines.parameters import Parameters
-from deltarule.export.graph import Graph, Onnx, Shape, Value, joined
-from deltarule.export.inputs import input_names
-from deltarule.export.onnx_encoding import EmbeddedInputs, encode
 from deltarule.model.outputs import SMALLEST_PROBABILITY, OutputMap
 from deltarule.model.record import Model
 from deltarule.network.activations import ACTIVATIONS
+from .graph import Graph, Onnx, Shape, Value, joined
+from .inputs import input_names
+from .onnx_encoding import EmbeddedInputs, encode
 
 
 def to_onnx(model: Model) -> onnx.ModelProto:

@@ -7,8 +7,8 @@ from scipy.optimize import minimize_scalar
 
 from deltarule.data.dataset import Dataset
 from deltarule.data.metrics import Predictions, log_losses
-from deltarule.model.outputs import Errors, OutputMap
 from deltarule.network.arrays import Array
+from .outputs import Errors, OutputMap
 
 MOST_ROWS = 50_000  # One temperature needs no more.
 ROWS_FOR_A_SIZE, MOST_SIZES, LEVELS = 400, 8, 401

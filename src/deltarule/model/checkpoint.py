@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from deltarule.files import PathLike
-from deltarule.model import file
 from deltarule.training.run import Callback, Progress, Run
+from . import file
 
 PATIENCE = 20  # Train this many times as long as a write took before writing again.
 

@@ -10,11 +10,11 @@ import pandas as pd
 from deltarule.data.dataset import Dataset
 from deltarule.data.metrics import Predictions, Scores, reported
 from deltarule.data.targets import for_scoring
-from deltarule.model.outputs import OutputMap
-from deltarule.model.record import Model, record_of
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.tables.frames import is_frame
+from .outputs import OutputMap
+from .record import Model, record_of
 
 MOST_CELLS, FEWEST_ROWS = 8_000_000, 200  # Of a sample, so that a wide table is sampled harder.
 

@@ -21,12 +21,12 @@ import safetensors.numpy
 from deltarule.data.encoders import ENCODERS, Encoder
 from deltarule.engines.parameters import Parameters
 from deltarule.files import PathLike, write_atomically
-from deltarule.model.migration import MIGRATIONS
-from deltarule.model.record import Model
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.tables.schema import Schema
 from deltarule.training.run import Run
+from .migration import MIGRATIONS
+from .record import Model
 
 T = TypeVar("T")
 KEY = "deltarule"  # The only metadata key, since safetensors writes several in a random order.

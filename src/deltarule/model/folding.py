@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.network.network import Network
+from .record import Model
 
 Layers = tuple[list[Array], list[Array]]  # Weights and biases, by layer.
 

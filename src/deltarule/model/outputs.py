@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deltarule.model.scaling import Scaling
 from deltarule.network.arrays import Array
+from .scaling import Scaling
 
 TASKS = ("classification", "multilabel", "regression")
 SMALLEST_PROBABILITY = 1e-30

@@ -12,12 +12,12 @@ from deltarule.data.metrics import METRICS, Predictions
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data
 from deltarule.engines.parameters import Parameters
-from deltarule.model.outputs import OutputMap
-from deltarule.model.scaling import Scaling, as_inputs, check_finite, not_finite
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.training.run import History
+from .outputs import OutputMap
+from .scaling import Scaling, as_inputs, check_finite, not_finite
 
 ROWS_AT_A_TIME = 1 << 14  # So that a converted copy of the input stays small.
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from deltarule.network.arrays import Namespace, Tensor
+from .arrays import Namespace, Tensor
 
 SATURATED = 1e30  # Bounded activations are flat long before this; clipping here avoids overflow.
 LARGEST_EXPONENT = 80.0  # Its exponential still fits a float32.

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from deltarule.network.activations import ACTIVATIONS
-from deltarule.network.losses import LOSSES
+from .activations import ACTIVATIONS
+from .losses import LOSSES
 
 BIN_WIDTH = 4  # The size of a binned number's embedding.
 LEVEL_WIDTH = 8  # The size of a category's embedding.

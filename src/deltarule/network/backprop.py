@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from deltarule.network.activations import ACTIVATIONS, derivative, mish_gate
-from deltarule.network.architecture import Architecture, is_weights
-from deltarule.network.arrays import Blocks, Namespace, Tensor
-from deltarule.network.dropout import Dropout
-from deltarule.network.embedding import embed, embedding_gradients
-from deltarule.network.losses import LOSSES, Output, target_matrix
+from .activations import ACTIVATIONS, derivative, mish_gate
+from .architecture import Architecture, is_weights
+from .arrays import Blocks, Namespace, Tensor
+from .dropout import Dropout
+from .embedding import embed, embedding_gradients
+from .losses import LOSSES, Output, target_matrix
 
 
 class Batch(NamedTuple):

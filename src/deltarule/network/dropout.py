@@ -6,7 +6,7 @@ units.
 
 from typing import NamedTuple
 
-from deltarule.network.arrays import Namespace, Tensor
+from .arrays import Namespace, Tensor
 
 GOLDEN_RATIO = 0x9E3779B9
 MIXERS = (0x7FEB352D, 0x846CA68B)  # With the shifts below, Chris Wellons's lowbias32 constants.

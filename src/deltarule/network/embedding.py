@@ -7,8 +7,8 @@ function of the number (Gorishniy et al. 2022). A category's code picks one row 
 
 from itertools import accumulate
 
-from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
-from deltarule.network.arrays import Blocks, Namespace, Tensor
+from .architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
+from .arrays import Blocks, Namespace, Tensor
 
 
 def bin_shares(xp: Namespace, stage: Embedding, X: Tensor) -> Tensor:

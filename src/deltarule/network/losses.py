@@ -6,8 +6,8 @@ Everything here is per output; `backprop` sums over the outputs and takes the me
 from collections.abc import Callable
 from typing import NamedTuple
 
-from deltarule.network.activations import log_softmax, softplus
-from deltarule.network.arrays import Namespace, Tensor
+from .activations import log_softmax, softplus
+from .arrays import Namespace, Tensor
 
 
 class Output(NamedTuple):

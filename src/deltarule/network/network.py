@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deltarule.network.architecture import Architecture, Layer
-from deltarule.network.arrays import Array
-from deltarule.network.backprop import forward
+from .architecture import Architecture, Layer
+from .arrays import Array
+from .backprop import forward
 
 if TYPE_CHECKING:
     from deltarule.explanation import Explanation

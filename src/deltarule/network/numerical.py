@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from deltarule.network.architecture import Architecture
-from deltarule.network.arrays import Array, Blocks
-from deltarule.network.backprop import Batch, forward, loss
-from deltarule.network.dropout import Dropout
+from .architecture import Architecture
+from .arrays import Array, Blocks
+from .backprop import Batch, forward, loss
+from .dropout import Dropout
 
 
 def numerical_derivative(

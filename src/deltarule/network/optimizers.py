@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from deltarule.network.architecture import is_weights
-from deltarule.network.arrays import Blocks, Namespace, Tensor
+from .architecture import is_weights
+from .arrays import Blocks, Namespace, Tensor
 
 
 @dataclass(frozen=True)

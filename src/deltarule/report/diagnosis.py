@@ -10,15 +10,9 @@ import numpy as np
 
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
-from deltarule.report.common import is_tabular
-from deltarule.report.evidence import (
-    Comparison,
-    keeps_best,
-    pattern_left,
-    with_training,
-    with_validation,
-)
-from deltarule.report.layers import LayerHealth
+from .common import is_tabular
+from .evidence import Comparison, keeps_best, pattern_left, with_training, with_validation
+from .layers import LayerHealth
 
 MOST_ROWS = 5000
 GAP, TIMES = 0.15, 1.5  # One error is far above another by this share, and by this factor.

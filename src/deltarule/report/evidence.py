@@ -14,8 +14,8 @@ from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import forward, row_losses
 from deltarule.network.losses import LOSSES
-from deltarule.report.common import is_tabular
-from deltarule.report.layers import network_inputs
+from .common import is_tabular
+from .layers import network_inputs
 
 PROBE_ROWS, FEWEST_PROBE_ROWS = 800, 60
 

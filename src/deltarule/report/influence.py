@@ -9,8 +9,8 @@ from deltarule.data.dataset import as_numbers
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
-from deltarule.report.layers import main_member, passes
 from deltarule.tables.cells import distinct_texts
+from .layers import main_member, passes
 
 MOST_SHUFFLED = 30  # Columns. Of a wider table, the likeliest are picked by their gradients.
 MOST_ROWS, MOST_CELLS = 2000, 400_000

@@ -16,12 +16,12 @@ from deltarule.data.metrics import Scores
 from deltarule.files import PathLike, write_atomically
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
-from deltarule.report import diagnosis, influence, planes, plots
-from deltarule.report.axes import ORANGE, Axes, label, legend_above
-from deltarule.report.common import shown_name
-from deltarule.report.evidence import with_training
-from deltarule.report.layers import layer_health, main_member
-from deltarule.report.worst import worst_rows
+from . import diagnosis, influence, planes, plots
+from .axes import ORANGE, Axes, label, legend_above
+from .common import shown_name
+from .evidence import with_training
+from .layers import layer_health, main_member
+from .worst import worst_rows
 
 MOST_ROWS = 100_000
 MOST_EFFECTS, MOST_OUTPUTS = 5, 3

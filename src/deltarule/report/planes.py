@@ -17,9 +17,9 @@ from deltarule.network.activations import ACTIVATIONS
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import forward
 from deltarule.network.network import Network
-from deltarule.report.axes import MARKERS, Axes, axis, colour, finish, label, legend_above, plain
-from deltarule.report.common import checked_output, sampled, shown_name
-from deltarule.report.layers import main_member, network_inputs
+from .axes import MARKERS, Axes, axis, colour, finish, label, legend_above, plain
+from .common import checked_output, sampled, shown_name
+from .layers import main_member, network_inputs
 
 MOST_POINTS, GRID, MOST_NAMED_CLASSES = 600, 160, 10
 _THRESHOLDS = {"logistic": 0.5, "softmax": 0.5, "step": 0.0, "tanh": 0.0}

@@ -12,8 +12,8 @@ from deltarule.model.evaluation import Evaluation, named_frame, sample_rows
 from deltarule.model.folding import live_layers
 from deltarule.model.record import Model, record_of
 from deltarule.network.arrays import Array
-from deltarule.report import influence
-from deltarule.report.axes import (
+from . import influence
+from .axes import (
     BLUE,
     COLOURS,
     GREY,
@@ -27,8 +27,8 @@ from deltarule.report.axes import (
     logarithmic,
     plain,
 )
-from deltarule.report.common import MOST_ROWS, checked_output, sampled, shown_name
-from deltarule.report.layers import layer_health
+from .common import MOST_ROWS, checked_output, sampled, shown_name
+from .layers import layer_health
 
 MOST_POINTS, MOST_BARS, MOST_LINES = 1000, 15, 4
 MOST_CLASSES, MOST_NUMBERED_CLASSES = 26, 10

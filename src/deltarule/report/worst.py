@@ -8,8 +8,8 @@ import pandas as pd
 
 from deltarule.model.evaluation import Evaluation
 from deltarule.network.arrays import Array
-from deltarule.report.axes import label
-from deltarule.report.common import shown_name
+from .axes import label
+from .common import shown_name
 
 MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 10, 6, 40
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from deltarule.network.arrays import Array
-from deltarule.search.trials import Outcome, Problem, Settings
 from deltarule.training.ensemble import best_mix
+from .trials import Outcome, Problem, Settings
 
 CONFIDENCE = 0.975  # The share of resamples of the rows on which the default must be beaten.
 MOST_ADDED_RECIPES = 3

@@ -6,7 +6,7 @@ from typing import Any
 
 from optuna import Trial
 
-from deltarule.search.trials import Outcome, Problem, run_trial
+from .trials import Outcome, Problem, run_trial
 
 
 class Here:

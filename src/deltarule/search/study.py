@@ -15,10 +15,10 @@ from optuna.trial import TrialState
 
 from deltarule import clock
 from deltarule.files import PathLike
-from deltarule.search.choice import Choice, TrialRecord, choose, error_of, objective
-from deltarule.search.runners import runner_for
-from deltarule.search.trials import PRUNING_POINTS, Outcome, Problem, run_trial
 from deltarule.workflow.holdout import seed_of
+from .choice import Choice, TrialRecord, choose, error_of, objective
+from .runners import runner_for
+from .trials import PRUNING_POINTS, Outcome, Problem, run_trial
 
 DEFAULTS_SHARE = 0.3  # Of the time, beyond which the default's trial is hurried.
 VERSION = 2  # Of the storage.

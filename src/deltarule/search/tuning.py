@@ -18,10 +18,10 @@ from deltarule.estimators.rules import NONE, POSITIVE, check, either, whole
 from deltarule.estimators.tabular import BaseTabular
 from deltarule.extras import require
 from deltarule.files import PathLike
-from deltarule.search.choice import Choice, choose
-from deltarule.search.trials import Problem, Settings, with_settings
 from deltarule.tables.options import listed
 from deltarule.workflow.holdout import fit_and_score, held_out_rows, seed_of
+from .choice import Choice, choose
+from .trials import Problem, Settings, with_settings
 
 FEWEST_ROWS = 25
 
@@ -110,7 +110,7 @@ def tune_dataset(
     on_trial: OnTrial | None,
 ) -> Tuning:
     _check(estimator, time_limit, max_trials)
-    from deltarule.search.study import opened
+    from .study import opened
 
     if len(data) < FEWEST_ROWS:
         raise ValueError(f"Tuning needs at least {FEWEST_ROWS} rows; there are {len(data)}.")

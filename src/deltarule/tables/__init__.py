@@ -12,6 +12,6 @@ columns, distinct, numbers, dates, missing
 schema      what is remembered for the next table
 """
 
-from deltarule.tables.names import find_column
-from deltarule.tables.options import ReadOptions, TableError
-from deltarule.tables.table import Table, load_table, read_table
+from .names import find_column
+from .options import ReadOptions, TableError
+from .table import Table, load_table, read_table

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from deltarule.extras import require
 from deltarule.files import PathLike
-from deltarule.tables.cells import Cells, Request, spell
-from deltarule.tables.frames import usual_types
-from deltarule.tables.options import NoRowsError, TableError, check_shape, check_size, quote
-from deltarule.tables.source import UNPACKING_ERRORS, read_bytes, unpack
+from .cells import Cells, Request, spell
+from .frames import usual_types
+from .options import NoRowsError, TableError, check_shape, check_size, quote
+from .source import UNPACKING_ERRORS, read_bytes, unpack
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 IDX_MAGIC = re.compile(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x04]")

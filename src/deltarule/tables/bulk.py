@@ -13,8 +13,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from deltarule.tables.layout import Row
-from deltarule.tables.options import NoRowsError
+from .layout import Row
+from .options import NoRowsError
 
 PLAIN_GAPS = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
 NO_MARK = "\x01"  # As pandas' decimal mark, this leaves every fraction for us to read.

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltarule.tables.options import ReadOptions, quote
-from deltarule.tables.schema import Schema
+from .options import ReadOptions, quote
+from .schema import Schema
 
 # In any letter case these are gaps in every column. The words further down may be real
 # categories, so they are gaps only among numbers, dates and booleans.

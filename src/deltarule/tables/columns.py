@@ -15,14 +15,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltarule.tables.cells import GAPS, GAPS_AMONG_VALUES, Cells, Request, spell
-from deltarule.tables.dates import epoch_seconds, read_dates, read_day_numbers, read_times
-from deltarule.tables.distinct import Column, Mask
-from deltarule.tables.frames import zone_name
-from deltarule.tables.missing import code_values
-from deltarule.tables.numbers import Reading, is_code, read_numbers
-from deltarule.tables.options import AmbiguousColumnError, TableError, quote
-from deltarule.tables.schema import Style
+from .cells import GAPS, GAPS_AMONG_VALUES, Cells, Request, spell
+from .dates import epoch_seconds, read_dates, read_day_numbers, read_times
+from .distinct import Column, Mask
+from .frames import zone_name
+from .missing import code_values
+from .numbers import Reading, is_code, read_numbers
+from .options import AmbiguousColumnError, TableError, quote
+from .schema import Style
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _BOOLEANS_IF_EXPECTED = _BOOLEANS | dict.fromkeys(("1", "1.0", "t", "y", "yes"), 1.0)

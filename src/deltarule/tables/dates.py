@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
-from deltarule.tables.numbers import Reading
-from deltarule.tables.schema import Style
+from .numbers import Reading
+from .schema import Style
 
 # 2024년 1월 31일, 2024年1月31日 and 2024. 1. 31., perhaps with the Korean for AM or PM and a time.
 _EAST_ASIAN = re.compile(

@@ -12,12 +12,12 @@ from typing import Any
 
 import pandas as pd
 
-from deltarule.tables.bulk import NO_MARK, PLAIN_GAPS, Bulk, Plan, count, is_regular
-from deltarule.tables.cells import Cells, Request
-from deltarule.tables.layout import Layout, Row, find_layout, sample_size, shape_of, usual_width
-from deltarule.tables.numbers import is_code, read_numbers
-from deltarule.tables.options import MAX_CELL_LENGTH, MAX_COLUMNS, TableError, check_shape
-from deltarule.tables.rows import data_rows, is_closing, record_empty_rows
+from .bulk import NO_MARK, PLAIN_GAPS, Bulk, Plan, count, is_regular
+from .cells import Cells, Request
+from .layout import Layout, Row, find_layout, sample_size, shape_of, usual_width
+from .numbers import is_code, read_numbers
+from .options import MAX_CELL_LENGTH, MAX_COLUMNS, TableError, check_shape
+from .rows import data_rows, is_closing, record_empty_rows
 
 _SEPARATORS = "\t;|, "  # A tie goes to the one that is rarest inside cells.
 _DECLARATION = re.compile(rb'"?sep=([ -~\t])"?[,;\t]* *\r?\n', re.IGNORECASE)

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltarule.tables.cells import clean
-from deltarule.tables.options import MAX_CELL_LENGTH, TableError, quote
+from .cells import clean
+from .options import MAX_CELL_LENGTH, TableError, quote
 
 Mask = NDArray[np.bool_]  # Over a column's texts.
 

@@ -9,9 +9,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from deltarule.tables.cells import Cells, spell_column
-from deltarule.tables.names import stored_spelling
-from deltarule.tables.options import quote
+from .cells import Cells, spell_column
+from .names import stored_spelling
+from .options import quote
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 

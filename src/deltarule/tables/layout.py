@@ -7,11 +7,11 @@ from itertools import pairwise
 from statistics import median_high
 from typing import NamedTuple
 
-from deltarule.tables.cells import GAPS_AMONG_VALUES, Request, clean
-from deltarule.tables.dates import CLOCK, LOOKS_LIKE_DATE
-from deltarule.tables.names import fold
-from deltarule.tables.numbers import parse_number
-from deltarule.tables.options import NoRowsError, TableError, check_shape, quote
+from .cells import GAPS_AMONG_VALUES, Request, clean
+from .dates import CLOCK, LOOKS_LIKE_DATE
+from .names import fold
+from .numbers import parse_number
+from .options import NoRowsError, TableError, check_shape, quote
 
 REMARK = re.compile(r"#|//|```")
 _RULE = re.compile(r"[-=][-=:]*")

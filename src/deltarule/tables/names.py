@@ -4,9 +4,9 @@ import difflib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from deltarule.tables.cells import Cells, Request, clean
-from deltarule.tables.options import TableError, quote
-from deltarule.tables.schema import Schema
+from .cells import Cells, Request, clean
+from .options import TableError, quote
+from .schema import Schema
 
 
 def fold(name: str) -> str:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from deltarule.tables.cells import Exact
-from deltarule.tables.schema import Style
+from .cells import Exact
+from .schema import Style
 
 
 class Reading(NamedTuple):

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from deltarule.tables.cells import Request
-from deltarule.tables.layout import REMARK, Layout, Row, shape_of
-from deltarule.tables.options import TableError
+from .cells import Request
+from .layout import REMARK, Layout, Row, shape_of
+from .options import TableError
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|итого|合計|合计|합계):?", re.I)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from deltarule.tables.options import TableError
+from .options import TableError
 
 KINDS = ("number", "boolean", "date", "time", "text", "empty")
 

@@ -17,8 +17,8 @@ import chardet
 import numpy as np
 
 from deltarule.files import PathLike
-from deltarule.tables.cells import Request
-from deltarule.tables.options import MAX_BYTES, TableError, check_size, quote
+from .cells import Request
+from .options import MAX_BYTES, TableError, check_size, quote
 
 UNPACKING_ERRORS = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 _UNPACKERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {

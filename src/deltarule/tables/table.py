@@ -12,17 +12,17 @@ import numpy as np
 import pandas as pd
 
 from deltarule.files import PathLike, is_path
-from deltarule.tables import arrays, records
-from deltarule.tables.cells import Cells, Request
-from deltarule.tables.columns import READY_TYPES, ColumnReader
-from deltarule.tables.delimited import read_delimited
-from deltarule.tables.frames import as_frame, frame_cells
-from deltarule.tables.missing import missing_codes
-from deltarule.tables.names import find_column, name_columns
-from deltarule.tables.options import NoRowsError, ReadOptions, TableError
-from deltarule.tables.schema import Schema
-from deltarule.tables.source import read_bytes, to_utf8, unpack
-from deltarule.tables.workbooks import read_workbook
+from . import arrays, records
+from .cells import Cells, Request
+from .columns import READY_TYPES, ColumnReader
+from .delimited import read_delimited
+from .frames import as_frame, frame_cells
+from .missing import missing_codes
+from .names import find_column, name_columns
+from .options import NoRowsError, ReadOptions, TableError
+from .schema import Schema
+from .source import read_bytes, to_utf8, unpack
+from .workbooks import read_workbook
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from deltarule.tables.cells import Cells, Request, spell
-from deltarule.tables.layout import Row, find_layout, sample_size
-from deltarule.tables.names import find_column
-from deltarule.tables.options import MAX_SHEET_CELLS, NoRowsError, TableError, check_shape, quote
-from deltarule.tables.rows import data_rows
-from deltarule.tables.source import UNPACKING_ERRORS
+from .cells import Cells, Request, spell
+from .layout import Row, find_layout, sample_size
+from .names import find_column
+from .options import MAX_SHEET_CELLS, NoRowsError, TableError, check_shape, quote
+from .rows import data_rows
+from .source import UNPACKING_ERRORS
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook

@@ -15,9 +15,9 @@ from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture, Embedding
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
-from deltarule.training.loop import Loop, Partitions, Validation
-from deltarule.training.recipes import Recipe, default_recipes, initial_member
-from deltarule.training.run import Callbacks, History, Run
+from .loop import Loop, Partitions, Validation
+from .recipes import Recipe, default_recipes, initial_member
+from .run import Callbacks, History, Run
 
 NOISY = 0.4  # The share of its variance left unexplained, above which a target counts as noisy.
 METRIC = "neg_squared_error"

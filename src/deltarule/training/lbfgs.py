@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 from deltarule.engines.interface import Data, Engine
 from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
-from deltarule.training.run import Callbacks, DivergenceError, History, Progress, asked_to_stop
+from .run import Callbacks, DivergenceError, History, Progress, asked_to_stop
 
 
 class _OneBlasThread:

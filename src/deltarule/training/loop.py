@@ -12,15 +12,8 @@ from deltarule.data.metrics import METRICS, Predictions
 from deltarule.engines.interface import UPDATE_COST, Data, Engine, Schedule
 from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
-from deltarule.training.run import (
-    Callbacks,
-    DivergenceError,
-    Progress,
-    Run,
-    asked_to_stop,
-    listeners,
-)
-from deltarule.training.settings import Settings
+from .run import Callbacks, DivergenceError, Progress, Run, asked_to_stop, listeners
+from .settings import Settings
 
 SMALLEST_ADAPTIVE_RATE = 1e-6
 

@@ -10,7 +10,7 @@ import numpy as np
 from deltarule.engines.interface import Inputs
 from deltarule.engines.parameters import aligned_zeros
 from deltarule.network.arrays import Array
-from deltarule.training.run import DivergenceError
+from .run import DivergenceError
 
 ROWS_AT_A_TIME = 2048  # Per call of the kernel, so that Ctrl-C is heard.
 TRUTH_TABLE = 16  # Up to this many rows, the pocket is offered the weights after every one.

@@ -12,7 +12,7 @@ from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture, Embedding, Layer, is_weights
 from deltarule.network.arrays import Array
 from deltarule.network.optimizers import Optimizer
-from deltarule.training.settings import Settings
+from .settings import Settings
 
 # How fast each kind of block learns, beside the weights.
 RATES = {"gains": 12.0, "levels": 1.0, "biases": 0.1, "blends": 0.1}

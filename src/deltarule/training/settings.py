@@ -7,7 +7,7 @@ import numpy as np
 from deltarule.engines.interface import Schedule
 from deltarule.network.arrays import Array
 from deltarule.network.optimizers import Optimizer
-from deltarule.training.run import History
+from .run import History
 
 
 @dataclass(frozen=True)

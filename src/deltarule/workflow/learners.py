@@ -13,7 +13,7 @@ from deltarule.data.dataset import Dataset
 from deltarule.data.targets import class_numbers
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.rules import ParameterError
-from deltarule.workflow.roles import TrainingTable
+from .roles import TrainingTable
 
 # The parameter that each flag sets, where its name differs.
 _SHARED = {"seed": "random_state", "epochs": "max_iter", "patience": "n_iter_no_change"}

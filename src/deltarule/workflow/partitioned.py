@@ -7,9 +7,9 @@ from deltarule.data.inspection import is_identifier
 from deltarule.data.targets import class_numbers
 from deltarule.files import PathLike
 from deltarule.tables import ReadOptions
-from deltarule.workflow.folder import Folder, open_folder, sample_table
-from deltarule.workflow.roles import Roles, TrainingTable, named_roles, prepare
-from deltarule.workflow.rows import class_values, labelled_rows
+from .folder import Folder, open_folder, sample_table
+from .roles import Roles, TrainingTable, named_roles, prepare
+from .rows import class_values, labelled_rows
 
 
 def prepare_folder(path: PathLike, options: ReadOptions, given: Roles) -> TrainingTable:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from deltarule.files import PathLike
 from deltarule.tables.arrays import standard_labels
-from deltarule.workflow.folder import part_files
+from .folder import part_files
 
 Files = tuple[PathLike | None, PathLike | None]
 

@@ -15,7 +15,7 @@ from deltarule.data.targets import for_classification, for_regression
 from deltarule.tables import Table, find_column
 from deltarule.tables.names import listed_columns
 from deltarule.tables.options import listed, quote
-from deltarule.workflow.rows import class_values, labelled_rows, reference_in
+from .rows import class_values, labelled_rows, reference_in
 
 FEATURES = ("input", "category", "time")  # The roles of the columns that a model reads.
 

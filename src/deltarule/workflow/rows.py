@@ -21,7 +21,7 @@ from deltarule.tables.cells import GAPS, distinct_texts
 from deltarule.tables.names import fold
 from deltarule.tables.options import listed, quote
 from deltarule.tables.schema import Schema, Style
-from deltarule.workflow.folder import Folder, check_in_memory, part_files, sample_table
+from .folder import Folder, check_in_memory, part_files, sample_table
 
 
 def evaluate(model: Any, data: Any, target: Any = None, **options: Any) -> dict[str, Any]:

@@ -13,12 +13,12 @@ from deltarule.files import PathLike, is_path
 from deltarule.model.evaluation import Evaluation
 from deltarule.tables import ReadOptions, Table, load_table
 from deltarule.tables.frames import check_columns
-from deltarule.workflow import holdout, paths, rows
-from deltarule.workflow.folder import check_in_memory, on_cluster
-from deltarule.workflow.learners import Learner
-from deltarule.workflow.parsing import PARSERS
-from deltarule.workflow.partitioned import prepare_folder
-from deltarule.workflow.roles import Roles, TrainingTable, prepare
+from . import holdout, paths, rows
+from .folder import check_in_memory, on_cluster
+from .learners import Learner
+from .parsing import PARSERS
+from .partitioned import prepare_folder
+from .roles import Roles, TrainingTable, prepare
 
 _log = logging.getLogger("deltarule")
 

@@ -2,22 +2,12 @@
 
 from math import nan
 
-from deltarule.engines.cpu.compiling import inlined, kernel
-from deltarule.engines.cpu.elementary import absorb, exp, expm1, log, log1p, uniform
-from deltarule.engines.cpu.plan import ABSENT, GAIN, LayerPlan
-from deltarule.engines.cpu.pointers import Reals
-from deltarule.engines.cpu.vectors import (
-    Vector,
-    filled,
-    lane_numbers,
-    lanes,
-    largest,
-    load,
-    store,
-    total,
-    where,
-)
 from deltarule.network.activations import ACTIVATIONS, LARGEST_EXPONENT, SATURATED
+from .compiling import inlined, kernel
+from .elementary import absorb, exp, expm1, log, log1p, uniform
+from .plan import ABSENT, GAIN, LayerPlan
+from .pointers import Reals
+from .vectors import Vector, filled, lane_numbers, lanes, largest, load, store, total, where
 
 IDENTITY = ACTIVATIONS["identity"].code
 LOGISTIC = ACTIVATIONS["logistic"].code

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from deltarule.engines.cpu.plan import Source
 from deltarule.engines.interface import Inputs
 from deltarule.network.arrays import Array
+from .plan import Source
 
 
 def check(array: Array | None, dtype: np.dtype, shape: tuple[int, ...]) -> None:

@@ -19,9 +19,9 @@ from numba.core.types.misc import unliteral
 from platformdirs import user_cache_path
 
 from deltarule import clock
-from deltarule.engines.cpu.pointers import PointerType
-from deltarule.engines.cpu.target import CPU_NAME, FEATURES, TRIPLE
 from deltarule.files import write_atomically
+from .pointers import PointerType
+from .target import CPU_NAME, FEATURES, TRIPLE
 
 F = TypeVar("F", bound=Callable[..., Any])
 

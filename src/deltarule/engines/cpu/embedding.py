@@ -4,13 +4,13 @@ With running sums of V, a binned number costs two reads rather than one for each
 gradient is a sum by bin followed by a running sum from the top.
 """
 
-from deltarule.engines.cpu.compiling import inlined, kernel
-from deltarule.engines.cpu.inputs import AHEAD
-from deltarule.engines.cpu.machine import prefetch
-from deltarule.engines.cpu.plan import Plan, Source, Task
-from deltarule.engines.cpu.pointers import Int64s, Reals
-from deltarule.engines.cpu.vectors import filled, lanes, load, load_four, load_fourfold, store
 from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH
+from .compiling import inlined, kernel
+from .inputs import AHEAD
+from .machine import prefetch
+from .plan import Plan, Source, Task
+from .pointers import Int64s, Reals
+from .vectors import filled, lanes, load, load_four, load_fourfold, store
 
 
 @inlined

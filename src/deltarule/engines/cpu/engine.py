@@ -6,30 +6,21 @@ from inspect import unwrap
 
 import numpy as np
 
-from deltarule.engines.cpu import steps as entries
-from deltarule.engines.cpu.activations import activation
-from deltarule.engines.cpu.boundary import check, checked_rows, source_of
-from deltarule.engines.cpu.compiling import compiled
-from deltarule.engines.cpu.losses import loss_terms
-from deltarule.engines.cpu.passes import forward
-from deltarule.engines.cpu.plan import (
-    ONES,
-    Job,
-    Plan,
-    Rule,
-    Source,
-    StepSchedule,
-    plan_for,
-    tasks_for,
-)
-from deltarule.engines.cpu.prediction import Predictor
-from deltarule.engines.cpu.target import PIECE, TASK_ROWS, VECTOR_BYTES
-from deltarule.engines.cpu.threads import for_each, in_parallel, threads_for
 from deltarule.engines.interface import UPDATE_COST, Data, Inputs, Schedule, State
 from deltarule.engines.parameters import Parameters, aligned_zeros
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.optimizers import Optimizer
+from . import steps as entries
+from .activations import activation
+from .boundary import check, checked_rows, source_of
+from .compiling import compiled
+from .losses import loss_terms
+from .passes import forward
+from .plan import ONES, Job, Plan, Rule, Source, StepSchedule, plan_for, tasks_for
+from .prediction import Predictor
+from .target import PIECE, TASK_ROWS, VECTOR_BYTES
+from .threads import for_each, in_parallel, threads_for
 
 # Multiply-adds in a step's forward pass that make a thread worth the cache lines it must exchange.
 WORK_FOR_A_THREAD = 4_000_000

@@ -1,21 +1,11 @@
 """Dense and sparse rows on their way into the first layer."""
 
-from deltarule.engines.cpu.compiling import inlined, kernel
-from deltarule.engines.cpu.elementary import absorb, uniform
-from deltarule.engines.cpu.machine import prefetch
-from deltarule.engines.cpu.plan import DropoutPlan, LayerPlan, Source, Task
-from deltarule.engines.cpu.pointers import Int64s, Reals
-from deltarule.engines.cpu.vectors import (
-    Vector,
-    filled,
-    lane_numbers,
-    lanes,
-    load,
-    load_first,
-    store,
-    total,
-    where,
-)
+from .compiling import inlined, kernel
+from .elementary import absorb, uniform
+from .machine import prefetch
+from .plan import DropoutPlan, LayerPlan, Source, Task
+from .pointers import Int64s, Reals
+from .vectors import Vector, filled, lane_numbers, lanes, load, load_first, store, total, where
 
 AHEAD = 4  # Rows, or stored values, to fetch before they are needed.
 

@@ -2,23 +2,13 @@
 
 from math import nan
 
-from deltarule.engines.cpu.activations import SOFTMAX
-from deltarule.engines.cpu.compiling import inlined, kernel
-from deltarule.engines.cpu.elementary import exp, log, log1p
-from deltarule.engines.cpu.plan import Job, LayerPlan, Plan
-from deltarule.engines.cpu.pointers import Int64s
-from deltarule.engines.cpu.vectors import (
-    Vector,
-    filled,
-    lane_numbers,
-    lanes,
-    load,
-    load_first,
-    store,
-    total,
-    where,
-)
 from deltarule.network.losses import LOSSES
+from .activations import SOFTMAX
+from .compiling import inlined, kernel
+from .elementary import exp, log, log1p
+from .plan import Job, LayerPlan, Plan
+from .pointers import Int64s
+from .vectors import Vector, filled, lane_numbers, lanes, load, load_first, store, total, where
 
 SQUARED_ERROR = LOSSES["squared_error"].code
 ABSOLUTE_ERROR = LOSSES["absolute_error"].code

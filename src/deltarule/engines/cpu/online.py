@@ -8,14 +8,14 @@ from itertools import product
 
 from numba.core import cgutils
 
-from deltarule.engines.cpu.compiling import kernel
-from deltarule.engines.cpu.inputs import gather
-from deltarule.engines.cpu.machine import prefetch
-from deltarule.engines.cpu.plan import Job, Piece, Plan, Rule, Source, Task
-from deltarule.engines.cpu.pointers import Builder, Reals, Value, primitive
-from deltarule.engines.cpu.target import TILE_VECTORS
-from deltarule.engines.cpu.tile import emit_cases
-from deltarule.engines.cpu.vectors import (
+from .compiling import kernel
+from .inputs import gather
+from .machine import prefetch
+from .plan import Job, Piece, Plan, Rule, Source, Task
+from .pointers import Builder, Reals, Value, primitive
+from .target import TILE_VECTORS
+from .tile import emit_cases
+from .vectors import (
     I64,
     broadcast,
     filled,

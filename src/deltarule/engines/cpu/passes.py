@@ -1,15 +1,15 @@
 """The forward and backward passes over some of the rows in flight."""
 
-from deltarule.engines.cpu.activations import IDENTITY, SOFTMAX, activate, softmax
-from deltarule.engines.cpu.compiling import inlined, kernel, spliced
-from deltarule.engines.cpu.elementary import absorb
-from deltarule.engines.cpu.embedding import embed
-from deltarule.engines.cpu.inputs import gather, sparse_sums, stays_sparse
-from deltarule.engines.cpu.plan import ABSENT, PANEL, ZEROS, DropoutPlan, Plan, Source
-from deltarule.engines.cpu.pointers import Int64s, Reals
-from deltarule.engines.cpu.tile import multiply, transpose
-from deltarule.engines.cpu.vectors import lanes, load, store
 from deltarule.network.dropout import GOLDEN_RATIO
+from .activations import IDENTITY, SOFTMAX, activate, softmax
+from .compiling import inlined, kernel, spliced
+from .elementary import absorb
+from .embedding import embed
+from .inputs import gather, sparse_sums, stays_sparse
+from .plan import ABSENT, PANEL, ZEROS, DropoutPlan, Plan, Source
+from .pointers import Int64s, Reals
+from .tile import multiply, transpose
+from .vectors import lanes, load, store
 
 
 @kernel

@@ -6,21 +6,12 @@ scikit-learn all agree on which side of the boundary a row falls, however close 
 
 from typing import NamedTuple
 
-from deltarule.engines.cpu.compiling import inlined
-from deltarule.engines.cpu.machine import prefetch
-from deltarule.engines.cpu.plan import Source
-from deltarule.engines.cpu.pointers import Float64s, Int64s
-from deltarule.engines.cpu.target import VECTOR_BYTES
-from deltarule.engines.cpu.vectors import (
-    Vector,
-    filled,
-    lanes,
-    largest,
-    load,
-    rounded_product,
-    store,
-    where,
-)
+from .compiling import inlined
+from .machine import prefetch
+from .plan import Source
+from .pointers import Float64s, Int64s
+from .target import VECTOR_BYTES
+from .vectors import Vector, filled, lanes, largest, load, rounded_product, store, where
 
 LANES = VECTOR_BYTES // 8
 SMALLEST_SCALE = 1e-9

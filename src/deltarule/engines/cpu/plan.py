@@ -6,14 +6,14 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from deltarule.engines.cpu.pointers import Float64s, Int32s, Int64s, Reals, table
-from deltarule.engines.cpu.target import TASK_COLUMNS, TASK_ROWS, TILE_VECTORS
 from deltarule.engines.parameters import PADDING, Place, layout, padded, row_stride
 from deltarule.network.activations import ACTIVATIONS
 from deltarule.network.architecture import Architecture, Layer, is_weights
 from deltarule.network.arrays import Array
 from deltarule.network.losses import LOSSES
 from deltarule.network.optimizers import Optimizer
+from .pointers import Float64s, Int32s, Int64s, Reals, table
+from .target import TASK_COLUMNS, TASK_ROWS, TILE_VECTORS
 
 ABSENT = -1
 GAIN = -1  # The code of the embedded stage's gains, among those of the activations.

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from deltarule.engines.cpu.boundary import checked_rows, source_of
-from deltarule.engines.cpu.compiling import compiled
-from deltarule.engines.cpu.machine import FLUSH_TO_ZERO, float_mode, set_float_mode
-from deltarule.engines.cpu.passes import forward
-from deltarule.engines.cpu.plan import DropoutPlan, Plan, Source, plan_for
-from deltarule.engines.cpu.pointers import Int64s, Reals, aligned
-from deltarule.engines.cpu.threads import for_each, threads_for
 from deltarule.engines.interface import Inputs
 from deltarule.engines.parameters import PADDING, Parameters
 from deltarule.network.arrays import Array
+from .boundary import checked_rows, source_of
+from .compiling import compiled
+from .machine import FLUSH_TO_ZERO, float_mode, set_float_mode
+from .passes import forward
+from .plan import DropoutPlan, Plan, Source, plan_for
+from .pointers import Int64s, Reals, aligned
+from .threads import for_each, threads_for
 
 IN_FLIGHT = 48  # Rows.
 WORK_FOR_A_THREAD = 20_000_000  # Multiply-adds that are worth starting one for.

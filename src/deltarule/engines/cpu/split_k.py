@@ -5,12 +5,12 @@ the inputs instead leaves each half of the weights, and of the batch, on the cor
 it, and only sums cross over. There are two halves on any number of threads, so the bits agree.
 """
 
-from deltarule.engines.cpu.compiling import kernel, spliced
-from deltarule.engines.cpu.inputs import gather
-from deltarule.engines.cpu.plan import ZEROS, Job, Piece, Plan, Source
-from deltarule.engines.cpu.pointers import Reals
-from deltarule.engines.cpu.tile import multiply
-from deltarule.engines.cpu.vectors import lanes, load, store
+from .compiling import kernel, spliced
+from .inputs import gather
+from .plan import ZEROS, Job, Piece, Plan, Source
+from .pointers import Reals
+from .tile import multiply
+from .vectors import lanes, load, store
 
 
 @spliced

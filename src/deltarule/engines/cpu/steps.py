@@ -1,9 +1,9 @@
 """The compiled entry point of training: many steps in one call."""
 
-from deltarule.engines.cpu.compiling import inlined, spliced
-from deltarule.engines.cpu.elementary import absorb
-from deltarule.engines.cpu.losses import output_deltas
-from deltarule.engines.cpu.machine import (
+from .compiling import inlined, spliced
+from .elementary import absorb
+from .losses import output_deltas
+from .machine import (
     FLUSH_TO_ZERO,
     float_mode,
     increment,
@@ -13,12 +13,12 @@ from deltarule.engines.cpu.machine import (
     set_float_mode,
     yield_core,
 )
-from deltarule.engines.cpu.passes import backward, forward
-from deltarule.engines.cpu.plan import DropoutPlan, Job, Piece, Plan, Rule, Source, StepSchedule
-from deltarule.engines.cpu.pointers import Int64s, Reals
-from deltarule.engines.cpu.split_k import add_partial_sums, partial_sums
-from deltarule.engines.cpu.target import PIECE
-from deltarule.engines.cpu.update import limit_norms, update
+from .passes import backward, forward
+from .plan import DropoutPlan, Job, Piece, Plan, Rule, Source, StepSchedule
+from .pointers import Int64s, Reals
+from .split_k import add_partial_sums, partial_sums
+from .target import PIECE
+from .update import limit_norms, update
 
 INPUTS, ROWS, WEIGHTS, NORMS = range(4)  # The phases of a step, by what the threads split.
 COUNTER_SPACING = 16  # Keeps each counter on a cache line of its own.

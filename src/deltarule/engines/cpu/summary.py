@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deltarule.engines.cpu.compiling import compiled
-from deltarule.engines.cpu.pointers import Float64s, Int64s, Reals
 from deltarule.network.arrays import Array
+from .compiling import compiled
+from .pointers import Float64s, Int64s, Reals
 
 CELLS_AT_A_TIME = 1 << 18  # Of an array that has to be converted first.
 

@@ -6,20 +6,10 @@ from itertools import product
 
 from numba.core import cgutils
 
-from deltarule.engines.cpu.compiling import inlined, kernel
-from deltarule.engines.cpu.pointers import Builder, Reals, Value, nothing, primitive
-from deltarule.engines.cpu.target import DEPTH_BLOCK, TILE_ROWS, TILE_VECTORS
-from deltarule.engines.cpu.vectors import (
-    I32,
-    I64,
-    broadcast,
-    constants,
-    lanes,
-    lanewise,
-    read,
-    register_for,
-    write,
-)
+from .compiling import inlined, kernel
+from .pointers import Builder, Reals, Value, nothing, primitive
+from .target import DEPTH_BLOCK, TILE_ROWS, TILE_VECTORS
+from .vectors import I32, I64, broadcast, constants, lanes, lanewise, read, register_for, write
 
 
 @inlined

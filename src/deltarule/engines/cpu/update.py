@@ -1,10 +1,10 @@
 """The fused update: form a rectangle of the gradient, and use it while it is in cache."""
 
-from deltarule.engines.cpu.compiling import inlined, kernel, spliced
-from deltarule.engines.cpu.embedding import add_bin_gradient, add_level_gradient
-from deltarule.engines.cpu.inputs import add_sparse_gradient, stays_sparse
-from deltarule.engines.cpu.online import update_and_advance
-from deltarule.engines.cpu.plan import (
+from .compiling import inlined, kernel, spliced
+from .embedding import add_bin_gradient, add_level_gradient
+from .inputs import add_sparse_gradient, stays_sparse
+from .online import update_and_advance
+from .plan import (
     BINS,
     FIRST_PRODUCT,
     LEVELS,
@@ -18,10 +18,10 @@ from deltarule.engines.cpu.plan import (
     Source,
     Task,
 )
-from deltarule.engines.cpu.pointers import Reals, null
-from deltarule.engines.cpu.target import PIECE
-from deltarule.engines.cpu.tile import multiply
-from deltarule.engines.cpu.vectors import filled, lanes, load, sqrt, store, total, where
+from .pointers import Reals, null
+from .target import PIECE
+from .tile import multiply
+from .vectors import filled, lanes, load, sqrt, store, total, where
 
 
 @kernel

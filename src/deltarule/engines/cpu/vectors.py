@@ -13,9 +13,9 @@ from numba import extending
 from numba.core import cgutils, types
 from numba.core.datamodel import models
 
-from deltarule.engines.cpu.pointers import Builder, Value, nothing, overload, primitive
-from deltarule.engines.cpu.target import VECTOR_BYTES
 from deltarule.network.architecture import BIN_WIDTH
+from .pointers import Builder, Value, nothing, overload, primitive
+from .target import VECTOR_BYTES
 
 Vector = Any
 I32, I64 = ir.IntType(32), ir.IntType(64)

@@ -10,11 +10,11 @@ import jax
 import numpy as np
 
 from deltarule.engines.interface import Data, Inputs, Schedule, State, stacked
-from deltarule.engines.jax import programs
-from deltarule.engines.jax.programs import DeviceData, Source, Sparse, Steps
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
+from . import programs
+from .programs import DeviceData, Source, Sparse, Steps
 
 LONGEST_SCAN = 2048  # Steps. Ctrl-C is heard only between scans.
 VALUES_AT_A_TIME = 1 << 24  # Rows × the widest layer, in a pass over all the data.
