@@ -17,7 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, cross_val_score
 
 from deltarule import MLPClassifier, MLPRegressor, Network
-from deltarule.network.backprop import Batch, backpropagate
+from deltarule.network.backprop import Batch, backpropagate, forward, loss
 from deltarule.network.numerical import numerical_gradient
 
 PLOTS = Path(__file__).parent.parent / "docs" / "claims"
@@ -183,9 +183,13 @@ def batch_sizes():
 def costs():
     X, y = (part[:32] for part in DIGITS)
     network = MLPClassifier(32, max_iter=1, random_state=0).fit(*DIGITS).network_
-    problem = network.architecture, network.parameters, Batch(X, y)
-    exact = seconds(lambda: backpropagate(np, *problem), 100)
-    numerical = seconds(lambda: numerical_gradient(*problem), repeat=3)
+    net, batch = network.architecture, Batch(X, y)
+
+    def objective(moved):
+        return loss(np, net, moved, batch, forward(np, net, moved, X)[-1])
+
+    exact = seconds(lambda: backpropagate(np, net, network.parameters, batch), 100)
+    numerical = seconds(lambda: numerical_gradient(objective, network.parameters), repeat=3)
     table(
         "ms",
         ["Backpropagation", "Central differences", "Ratio"],

@@ -1,4 +1,7 @@
-"""Plots of a fitted model. Each draws on the Matplotlib axis `ax`, or a new one, and returns it."""
+"""Plots of a fitted `model`, most of them on rows `X` whose true values are `y`.
+
+Each draws on the Matplotlib axis `ax`, or a new one, and returns it. `output` picks one target.
+"""
 
 from deltarule.report.planes import decision_boundary, hidden_space
 from deltarule.report.plots import (

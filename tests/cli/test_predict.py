@@ -163,7 +163,7 @@ def test_a_row_of_empty_cells_keeps_its_place(classes):
 def test_a_name_of_another_format_is_not_written_to(classes, prices):
     run("train", classes, *QUICK, "-o", "m")
     before = Path(prices).read_bytes()
-    assert "ending in .safetensors" in refusal("train", classes, "-o", prices)
-    assert "ending in .html" in refusal("report", "m", classes, "-o", prices)
-    assert "ending in .csv" in refusal("predict", "m", classes, "-o", "out.xlsx")
+    assert "End it with .safetensors" in refusal("train", classes, "-o", prices)
+    assert "End it with .html" in refusal("report", "m", classes, "-o", prices)
+    assert "End it with .csv" in refusal("predict", "m", classes, "-o", "out.xlsx")
     assert Path(prices).read_bytes() == before

@@ -8,7 +8,7 @@ from problems import ELEMENTWISE, OUTPUTS, random_embedded, random_parameters, r
 from deltarule import Network
 from deltarule.network.activations import ACTIVATIONS, derivative
 from deltarule.network.architecture import Architecture, Layer
-from deltarule.network.backprop import Batch, backpropagate
+from deltarule.network.backprop import Batch, backpropagate, forward, loss
 from deltarule.network.dropout import Dropout
 from deltarule.network.numerical import numerical_gradient
 
@@ -22,7 +22,11 @@ def assert_gradient_is_the_slope(net, X=None, dropout=None):
     parameters[f"biases.{len(net.layers) - 1}"] += 0.5  # So that a ReLU output is alive.
     batch = Batch(X, random_targets(net, rng, N), rng.uniform(0, 2, N))
     ours = backpropagate(np, net, parameters, batch, 0.1, dropout).blocks
-    slopes = numerical_gradient(net, parameters, batch, 0.1, dropout)
+
+    def objective(moved):
+        return loss(np, net, moved, batch, forward(np, net, moved, batch.X, dropout)[-1], 0.1)
+
+    slopes = numerical_gradient(objective, parameters)
     assert ours.keys() == slopes.keys() - {"bin_means"}
     for name, block in ours.items():
         assert_allclose(block, slopes[name], rtol=1e-6, atol=1e-8, err_msg=name)

@@ -115,7 +115,7 @@ def test_the_command_on_several_targets(tmp_path):
     frame = pd.DataFrame({"large": y[:, 1], "a": X[:, 0], "b": X[:, 1], "small": y[:, 0]})
     frame.to_csv(data := tmp_path / "rows.csv", index=False)
     command = "report", saved, data, "-o", tmp_path / "page.html", "--target", "small"
-    assert "2 targets. Name their columns with --target" in run(*command).stderr
+    assert "2 targets. Name them with --target" in run(*command).stderr
     result = run(*command, "--target", "large")
     assert result.exit_code == 0, result.output
     page = (tmp_path / "page.html").read_text(encoding="utf-8")

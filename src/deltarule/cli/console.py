@@ -67,20 +67,6 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def aligned(rows: Sequence[Sequence[object]], left: int = 1) -> list[str]:
-    """Rows as the lines of a table. The first `left` columns are flush left, the others right."""
-    from rich.cells import cell_len
-
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-
-    def padded(at: int, cell: str) -> str:
-        space = " " * (widths[at] - cell_len(cell))
-        return cell + space if at < left else space + cell
-
-    return ["  ".join(padded(*pair) for pair in enumerate(row)).rstrip() for row in cells]
-
-
 class _NoteOnce(logging.Handler):
     def __init__(self) -> None:
         super().__init__()

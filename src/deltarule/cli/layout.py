@@ -1,9 +1,9 @@
 """The records of `workflow.summaries` as lines of text."""
 
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
-from .console import aligned
+from deltarule.text import aligned
 
 Record = dict[str, Any]
 
@@ -12,13 +12,8 @@ MOST_CLASSES = 20  # With more, the commonest confusions stand for the matrix.
 
 _MEASURES = {"accuracy": "Accuracy", "log_loss": "Log loss", "rmse": "RMSE", "mae": "MAE"}
 _MEASURES |= {"r2": "R²"}
-_METHODS = {
-    None: "{:,} rows",
-    "test": "{:,} test rows",
-    "rows": "{:,} held-out rows",
-    "groups": "{:,} rows of held-out groups",
-    "latest": "the latest {:,} rows, held out",
-}
+_METHODS = {None: "{:,} rows", "test": "{:,} test rows", "rows": "{:,} held-out rows"}
+_METHODS |= {"groups": "{:,} rows of held-out groups", "latest": "the latest {:,} rows, held out"}
 
 
 def column_lines(columns: list[Record]) -> list[str]:
@@ -59,12 +54,8 @@ def confusion_lines(classes: list[str], counts: list[list[int]]) -> list[str]:
     if len(classes) <= MOST_CLASSES:
         rows = [[name, *row] for name, row in zip(classes, counts, strict=True)]
         return aligned([["True \\ predicted", *classes], *rows])
-    mistakes = [
-        (classes[true], classes[said], count)
-        for true, row in enumerate(counts)
-        for said, count in enumerate(row)
-        if count and true != said
-    ]
+    cells = product(enumerate(classes), repeat=2)
+    mistakes = [(a, b, counts[i][j]) for (i, a), (j, b) in cells if counts[i][j] and i != j]
     commonest = sorted(mistakes, key=lambda mistake: -mistake[2])[:MOST_CLASSES]
     return aligned([("True", "Mistaken for", "Rows"), *commonest], left=2)
 

@@ -40,7 +40,8 @@ def predict(
             if empty := len(table.empty_rows):
                 console.note(f"Left the file's empty rows empty, and in their places: {empty:,}.")
             lengths.append(len(inputs) + empty)
-            yield predictions(model, table, inputs, proba, interval, keep or (), threads)
+            outputs = model.forward(inputs, n_threads=threads)
+            yield predictions(model, table, outputs, proba, interval, keep or ())
 
     texts: Iterable[str] = (as_csv(frame, at == 0) for at, frame in enumerate(frames()))
     if as_json:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from deltarule.text import aligned
 from . import console, layout
 from .options import JSON, DataFile, Reading, flag
 from .training_flags import OUTPUT, SCHEDULER, TIME_LIMIT, Columns, Learning
@@ -63,7 +64,7 @@ def _findings(found: Any) -> list[str]:
         chosen = found.settings.get("recipes", [found.settings])
         table = [[name, *(_value(each[name]) for each in chosen)] for name in chosen[0]]
         what = "these recipes together" if len(chosen) > 1 else "these settings"
-        lines = [f"After {tried}, {what} beat the default:", *console.aligned(table)]
+        lines = [f"After {tried}, {what} beat the default:", *aligned(table)]
     if found.importances:
         shares = ", ".join(f"{name} {share:.0%}" for name, share in found.importances.items())
         lines += ["", f"What mattered: {shares}."]

@@ -51,21 +51,14 @@ class Dataset:
 
         A column of groups is no input, so it is taken out of X.
         """
-        n_rows, name = X.shape[0], getattr(y, "name", None)
+        n_rows, name, names = X.shape[0], getattr(y, "name", None), column_names(y) or []
         group_of = None if groups is None else _by_row(X, groups, "groups").to_numpy()
         times = None if time is None else as_times(_by_row(X, time, "time"))
         X = as_frame(X).drop(columns=groups) if isinstance(groups, str) else X
-        return cls(
-            X,
-            _target_array(y, n_rows),
-            np.arange(n_rows),
-            _sample_weights(sample_weight, n_rows),
-            group_of,
-            times,
-            columns=column_names(X),
-            target=name if isinstance(name, str) and name else None,
-            output_names=names if len(names := column_names(y) or []) > 1 else [],
-        )
+        target = name if isinstance(name, str) and name else None
+        y, weights = _target_array(y, n_rows), _sample_weights(sample_weight, n_rows)
+        data = cls(X, y, np.arange(n_rows), weights, group_of, times, columns=column_names(X))
+        return replace(data, target=target, output_names=names if len(names) > 1 else [])
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
@@ -164,9 +157,7 @@ def _target_array(y: Any, n_rows: int) -> Array:
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported, in y.")
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
-        raise ValueError(
-            f"y must have a value, or a row of values, for each row; got {array.shape}."
-        )
+        raise ValueError(f"y must have a value, or several, for each row; got {array.shape}.")
     if len(array) != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows and "

@@ -17,7 +17,7 @@ import numpy as np
 
 from deltarule.network.activations import SATURATED
 from deltarule.network.arrays import Array, Namespace, Tensor
-from deltarule.tables.cells import GAPS, clean, distinct_texts, loose_key
+from deltarule.tables.cells import NA_VALUES, clean, distinct_texts, loose_key
 from .dataset import as_numbers
 
 Column = Any  # A pandas Series.
@@ -237,7 +237,7 @@ class CategoryEncoder(Encoder):
         """A cell that is no level as written may be one in another letter case, or as a number."""
         if (code := self._exact.get(text) or self._exact.get(text := clean(text))) is not None:
             return code
-        if text.lower() in GAPS or text in self.missing:
+        if text.lower() in NA_VALUES or text in self.missing:
             return self._exact.get(MISSING, 0)
         return self._loose.get(loose_key(text), 0)
 

@@ -83,7 +83,7 @@ def is_identifier(column: Column) -> bool:
     steps = np.diff(values)
     if (steps > 0).all() and np.mean(steps == 1) >= 0.9:  # It counts the rows.
         return True
-    # Serial numbers are long, and crowd together far more than quantities of their size do.
+    # Serial numbers are long, and crowd together far more than measurements of their size do.
     crowding = np.median(np.diff(np.unique(values))) * distinct / max(np.median(values), 1)
     return bool(_SERIAL_NAME.fullmatch(name) and values.min() >= 10_000 and crowding < 0.1)
 

@@ -31,12 +31,9 @@ def with_steps(encoding: Encoding, data: Dataset, random: np.random.RandomState)
     t = target_matrix(np, data.y, data.n_outputs).astype(float)
     t = (t - t.mean(axis=0)) / np.maximum(t.std(axis=0), 1e-300) if data.labels is None else t
     least = LEAST_GAIN * t.var(axis=0).mean() / len(rows)
-    tree = DecisionTreeRegressor(
-        max_leaf_nodes=MOST_STEPS + 1,
-        min_samples_leaf=15,
-        min_impurity_decrease=least,
-        random_state=0,
-    ).fit(np.column_stack(ranks), t, data.weights)
+    limits = {"max_leaf_nodes": MOST_STEPS + 1, "min_samples_leaf": 15}
+    tree = DecisionTreeRegressor(**limits, min_impurity_decrease=least, random_state=0)
+    tree.fit(np.column_stack(ranks), t, data.weights)
 
     stepped = {}
     for at, (_, number) in enumerate(binned):

@@ -55,7 +55,19 @@ class Blocks:
         width = net.n_inputs + (1 if has_class_numbers else net.output.units) + 2
         n_blocks = lanes * -(-sum(data.lengths) * width * dtype.itemsize // (lanes * BLOCK_BYTES))
         split = None if folds is None else Split.of(data, folds)
-        encode = partial(_encoded, model, class_weights, mean_weight, data.holdouts, split)
+        holdouts = data.holdouts  # The workers need not be sent the sample.
+
+        def encode(part: Dataset, random: np.random.Generator) -> Array:
+            """A partition as one matrix: for each row its inputs, targets, weight and fold."""
+            part = for_training(replace(part, X=model.encoding.read(part.X, [])), model.output)
+            rows, weights = model.engine_data(part), row_weights(part, class_weights)
+            weights = trained_rows(holdouts, part) * (1.0 if weights is None else weights)
+            fold = np.full(len(part), EVERY_MEMBER)
+            if split:
+                fold = split.extend(part, random.integers(split.folds.max() + 1, size=len(part)))
+            X, last = dense_rows(rows.inputs, slice(None)), (weights / mean_weight, fold)
+            return np.column_stack([X, rows.targets, *(each.astype(X.dtype) for each in last)])
+
         deal = delayed(partial(_dealt, encode, n_blocks))
         shards = [
             da.from_delayed(deal(part, n), (n_blocks, -(-n // n_blocks), width), dtype)
@@ -69,26 +81,6 @@ class Blocks:
 
     def take_over(self, loop: Loop) -> Loop:
         return rounds.Rounds.like(loop, self._store, self._lengths, *self._engine)
-
-
-def _encoded(
-    model: Model,
-    class_weights: Array | None,
-    mean_weight: float,
-    holdouts: Sequence[Split],
-    split: Split | None,
-    part: Dataset,
-    random: np.random.Generator,
-) -> Array:
-    """A partition as one matrix: for each row its inputs, targets, weight and fold."""
-    part = for_training(replace(part, X=model.encoding.read(part.X, [])), model.output)
-    data, weights = model.engine_data(part), row_weights(part, class_weights)
-    weights = trained_rows(holdouts, part) * (1.0 if weights is None else weights) / mean_weight
-    folds = np.full(len(part), EVERY_MEMBER)
-    if split:
-        folds = split.extend(part, random.integers(split.folds.max() + 1, size=len(part)))
-    X = dense_rows(data.inputs, slice(None))
-    return np.column_stack([X, data.targets, weights.astype(X.dtype), folds.astype(X.dtype)])
 
 
 def _dealt(encode: Callable[..., Array], n_blocks: int, part: Dataset, length: int) -> Array:
@@ -117,7 +109,7 @@ def _unpacked(n_inputs: int, has_class_numbers: bool, n_members: int, matrix: Ar
 class OnDisk:
     """One block is in memory at a time. The file has no name, so not even a crash leaves it."""
 
-    lanes = 1
+    lanes = 1  # How many blocks can be worked on at once.
 
     def __init__(self, shards: Sequence[Any], unpack: Callable[[Array], Block]) -> None:
         folder = dask.config.get("temporary-directory")

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -94,16 +94,6 @@ class ReplicaGroup(NamedTuple):
     tasks: list[WorkerTask]
 
 
-class Store(Protocol):
-    lanes: int  # How many blocks can be worked on at once.
-
-    def lengths(self) -> list[int]:
-        """`Block.most_rows` of each block."""
-
-    def round(self, groups: Sequence[ReplicaGroup]) -> list[TaskResult]:
-        """The `total` of each group's tasks."""
-
-
 def run_task(block: Block, before: Array, task: WorkerTask) -> TaskResult:
     states = [State.start(Parameters(task.net, before.dtype), seed) for seed in task.seeds]
     for state, values in zip(states, before, strict=True):
@@ -123,7 +113,7 @@ def total(*results: TaskResult) -> TaskResult:
 class Rounds(Loop):
     """A loop whose `data` and `rows`, those of a sample, are no longer what it trains on."""
 
-    store: Store
+    store: Any  # One of those in `blocks`.
     lengths: Sequence[int]  # How many rows an epoch takes from each block.
     copies: int  # Of each member, that train at once.
     gain: float  # Of the learning rate.
@@ -132,7 +122,7 @@ class Rounds(Loop):
 
     @classmethod
     def like(
-        cls, loop: Loop, store: Store, lengths: Sequence[int], device: str, n_threads: int | None
+        cls, loop: Loop, store: Any, lengths: Sequence[int], device: str, n_threads: int | None
     ) -> Self:
         same = {field.name: getattr(loop, field.name) for field in fields(loop) if field.init}
         whole, copies = loop.settings, store.lanes if len(loop.rows) == 1 else 1

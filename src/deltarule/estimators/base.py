@@ -306,9 +306,8 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         return callbacks
 
     def _beside_truth(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
-        return in_memory(
-            X, y, sample_weight, (inputs.detached(self) if is_lazy(X) else self).predict
-        )
+        predict = (inputs.detached(self) if is_lazy(X) else self).predict
+        return in_memory(X, y, sample_weight, predict)
 
 
 class Classifier(base.ClassifierMixin, Estimator):  # type: ignore[misc]

@@ -61,10 +61,8 @@ def by_partition(method: Method) -> Method:
             return method(self, X, *arguments, **keywords)
         from deltarule.distributed.parts import map_rows
 
-        twin = detached(self)
-        return map_rows(
-            lambda rows: getattr(twin, method.__name__)(rows, *arguments, **keywords), X
-        )
+        bound = getattr(detached(self), method.__name__)
+        return map_rows(lambda rows: bound(rows, *arguments, **keywords), X)
 
     return cast(Method, predict)
 

@@ -49,9 +49,8 @@ def number(wording: str, test: Callable[[Any], bool]) -> Rule:
 
 
 def whole(least: int) -> Rule:
-    return Rule(
-        f"a whole number from {least}", lambda v: isinstance(v, Integral) and int(v) >= least
-    )
+    wording = f"a whole number from {least}"
+    return Rule(wording, lambda value: isinstance(value, Integral) and int(value) >= least)
 
 
 def list_of(item: Rule, wording: str = "a list of those") -> Rule:
@@ -73,44 +72,34 @@ _RANGE = Rule("a range (low, high)", lambda v: _NUMBERS.allows(v) and len(v) == 
 _HIDDEN = one_of(*HIDDEN_ACTIVATIONS)
 _FLOATS = ("float32", "float64", np.float32, np.float64, np.dtype("f"), np.dtype("d"))
 
-RULES = {
+RULES: dict[str, Rule] = {
+    **dict.fromkeys(["activation_slope", "max_norm", "time_limit"], either(POSITIVE, NONE)),
+    **dict.fromkeys(["alpha", "power_t", "weight_decay"], NOT_NEGATIVE),
+    **dict.fromkeys(["beta_1", "beta_2", "dropout", "input_dropout"], BELOW_ONE),
+    "validation_fraction": BELOW_ONE,
+    **dict.fromkeys(["early_stopping", "fit_intercept", "nesterovs_momentum", "pocket"], BOOL),
+    **dict.fromkeys(["scale", "shuffle", "warm_start"], BOOL),
+    **dict.fromkeys(["epsilon", "eta0", "huber_delta", "learning_rate_init"], POSITIVE),
+    **dict.fromkeys(["l1_ratio", "momentum"], UP_TO_ONE),
     "activation": either(_HIDDEN, list_of(_HIDDEN)),
-    "activation_slope": either(POSITIVE, NONE),
-    "alpha": NOT_NEGATIVE,
     "batch_size": either(whole(1), one_of("auto")),
-    "beta_1": BELOW_ONE,
-    "beta_2": BELOW_ONE,
     "callbacks": either(list_of(Rule("", callable), "a list of functions"), NONE),
     "categorical": either(list_of(Rule("", np.isscalar), "a list of column names"), NONE),
     "class_weight": either(Rule("a dict", lambda v: isinstance(v, dict)), one_of("balanced"), NONE),
     "device": one_of(*DEVICES),
-    "dropout": BELOW_ONE,
     "dtype": Rule("'float32' or 'float64'", lambda value: value is not None and value in _FLOATS),
-    "early_stopping": BOOL,
-    "epsilon": POSITIVE,
-    "eta0": POSITIVE,
-    "fit_intercept": BOOL,
     "hidden_layer_sizes": either(whole(1), list_of(whole(1))),
-    "huber_delta": POSITIVE,
     "init": either(one_of("glorot", "he"), NOT_NEGATIVE, _RANGE),
-    "input_dropout": BELOW_ONE,
-    "l1_ratio": UP_TO_ONE,
     "learning_rate": one_of("constant", "invscaling", "adaptive", "cosine"),
-    "learning_rate_init": POSITIVE,
     "max_fun": whole(1),
     "max_iter": whole(1),
-    "max_norm": either(POSITIVE, NONE),
     "mode": one_of("online", "batch"),
-    "momentum": UP_TO_ONE,
     "n_folds": whole(2),
     "n_iter_no_change": either(whole(1), Rule("inf", lambda value: value == inf)),
     "n_jobs": either(Rule("a whole number", lambda v: isinstance(v, Integral) and v != 0), NONE),
     "n_threads": either(whole(1), NONE),
-    "nesterovs_momentum": BOOL,
     "output_activation": either(one_of(*HIDDEN_ACTIVATIONS, "softmax", "exp"), NONE),
     "penalty": either(one_of("l2", "l1", "elasticnet"), NONE),
-    "pocket": BOOL,
-    "power_t": NOT_NEGATIVE,
     "quantile": number("between 0 and 1", lambda value: 0 < value < 1),
     "random_state": either(
         Rule("a whole number from 0 to 2³² − 1", lambda v: whole(0).allows(v) and v < 2**32),
@@ -119,15 +108,9 @@ RULES = {
     ),
     "recipes": either(list_of(Rule("", lambda v: isinstance(v, dict)), "a list of dicts"), NONE),
     "sampling": one_of("shuffle", "replacement"),
-    "scale": BOOL,
-    "shuffle": BOOL,
     "solver": one_of("adam", "sgd", "lbfgs"),
-    "time_limit": either(POSITIVE, NONE),
     "tol": Rule("a number from 0", lambda value: isinstance(value, Real) and float(value) >= 0),
-    "validation_fraction": BELOW_ONE,
     "verbose": either(BOOL, whole(0)),
-    "warm_start": BOOL,
-    "weight_decay": NOT_NEGATIVE,
 }
 RECIPE_RULES = {
     "width": whole(1),

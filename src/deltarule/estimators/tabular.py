@@ -101,13 +101,10 @@ class BaseTabular(Estimator):
         if data.times is not None and len(fitted[0].members) > 2:
             # The members that never saw the latest period would drag a forecast back.
             fitted = [each._replace(members=each.members[:-1]) for each in fitted]
-        model = replace(
-            self.model_,
-            members=[member for each in fitted for member in each.members],
-            member_weights=[float(e.share) / len(e.members) for e in fitted for _ in e.members],
-            output=calibrated(self.model_.output, outputs, data),
-            history=max(fitted, key=lambda each: each.share).history,
-        )
+        model, leading = self.model_, max(fitted, key=lambda each: each.share)
+        model.members = [member for each in fitted for member in each.members]
+        model.member_weights = [float(e.share) / len(e.members) for e in fitted for _ in e.members]
+        model.output, model.history = calibrated(model.output, outputs, data), leading.history
         self._adopt(model)
         self.recipes_ = [asdict(each.recipe) for each in fitted]
         read = model.output.probabilities if model.has_probabilities else model.output.predictions

@@ -11,4 +11,4 @@ result              the scenes as text or a page, and the numbers as JSON
 """
 
 from .result import Explanation
-from .sources import explain, explain_step
+from .sources import explain

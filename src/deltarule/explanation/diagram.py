@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -119,19 +120,10 @@ class Diagram:
             along = min(0.4, 1 / (min(len(sources), len(ends)) + 1))
             along = along if len(ends) <= len(sources) else 1 - along
             along = 0.5 if crowded else along
-            for i, left, y1 in sources:
-                for j, right, y2 in ends:
-                    x1, x2 = left + RADIUS, right - RADIUS
-                    yield Edge(
-                        *(x1, y1, x2, y2),
-                        source=names[k][i],
-                        unit=names[k + 1][j],
-                        positive=W[i, j] >= 0,
-                        thickness=round(1 + 3 * abs(W[i, j]) / largest, 1),
-                        active=k == self.active
-                        and (self.collecting or names[k + 1][j] in self.lit),
-                        label="" if labels is None else brief(labels[i, j]),
-                        label_x=round(x1 + along * (x2 - x1), 1),
-                        label_y=round(y1 + along * (y2 - y1), 1),
-                        crowded=crowded,
-                    )
+            for (i, left, y1), (j, right, y2) in product(sources, ends):
+                x1, x2, unit = left + RADIUS, right - RADIUS, names[k + 1][j]
+                stroke = W[i, j] >= 0, round(1 + 3 * abs(W[i, j]) / largest, 1)
+                active = k == self.active and (self.collecting or unit in self.lit)
+                label = "" if labels is None else brief(labels[i, j])
+                at = round(x1 + along * (x2 - x1), 1), round(y1 + along * (y2 - y1), 1)
+                yield Edge(x1, y1, x2, y2, names[k][i], unit, *stroke, active, label, *at, crowded)

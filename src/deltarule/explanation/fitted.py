@@ -1,5 +1,6 @@
 """A fitted MLP or perceptron, with rows of a table as its network sees them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,18 +52,12 @@ def _mlp(model: Model, data: Dataset, row: int, names: list[str]) -> Exercise:
             f"The model standardises its {scaled}. All that follows is in those units, as in "
             "training, so the weights differ from coefs_."
         )
-    view = View(
-        input_labels=model.encoding.feature_names,
-        output_labels=names[-t.shape[1] :],  # A lone output stands for the second class.
-        notes=notes,
-        scaled_inputs=Scaled(x[0], inputs) if inputs else None,
-        scaled_target=Scaled(t[0], outputs) if outputs else None,
-    )
+    view = _view(model, names, notes)
+    view = replace(view, scaled_inputs=Scaled(x[0], inputs) if inputs else None)
+    view = replace(view, scaled_target=Scaled(t[0], outputs) if outputs else None)
     x, t = inputs.apply(x) if inputs else x, outputs.apply(t) if outputs else t
-    rate = model.settings.get("learning_rate_init", 0.001)
-    return Exercise(
-        as_network(model, live_layers(model)), x, t, rate, row_numbers=rows + 1, view=view
-    )
+    network, rate = as_network(model, live_layers(model)), model.settings.get("learning_rate_init")
+    return Exercise(network, x, t, rate or 0.001, row_numbers=rows + 1, view=view)
 
 
 def _perceptron(model: Model, data: Dataset, row: int | None, names: list[str]) -> Exercise:
@@ -78,21 +73,17 @@ def _perceptron(model: Model, data: Dataset, row: int | None, names: list[str]) 
         notes.append(f"It is shown {len(rows):,} evenly spaced rows of the {len(data):,}.")
     if model.settings.get("penalty") or model.settings.get("class_weight"):
         notes.append("This is the plain rule, without the penalty or class weights of training.")
-    return Exercise(
-        Network(*live_layers(model), "step"),
-        _inputs(model, data.take(rows)),
-        2 * _targets(model, data.take(rows)) - 1,
-        learning_rate=model.settings.get("eta0", 1.0),
-        update_biases=model.settings.get("fit_intercept", True),
-        row=None if row is None else int(np.searchsorted(rows, row)),
-        mode=model.settings.get("mode", "online"),
-        row_numbers=rows + 1,
-        view=View(
-            input_labels=model.encoding.feature_names,
-            output_labels=names[-model.net.output.units :],
-            notes=notes,
-        ),
-    )
+    data, network = data.take(rows), Network(*live_layers(model), "step")
+    X, t, given = _inputs(model, data), 2 * _targets(model, data) - 1, model.settings
+    rule = given.get("eta0", 1.0), given.get("fit_intercept", True)
+    place, mode = None if row is None else int(rows.searchsorted(row)), given.get("mode", "online")
+    view = _view(model, names, notes)
+    return Exercise(network, X, t, *rule, place, mode, row_numbers=rows + 1, view=view)
+
+
+def _view(model: Model, names: list[str], notes: list[str]) -> View:
+    outputs = names[-model.net.output.units :]  # A lone output stands for the second class.
+    return View(input_labels=model.encoding.feature_names, output_labels=outputs, notes=notes)
 
 
 def _inputs(model: Model, data: Dataset) -> Array:

@@ -106,10 +106,9 @@ class MistakeScenes:
             return title, f"All the mistakes are added up, and move {boundary} at once."
         where = "on the wrong side of" if c.sums[0] else "exactly on"
         action = "added to" if self.given.targets[c.rows[0], c.unit] > 0 else "taken from"
-        return (
-            f"Mistake {number}: row {self.given.numbers[c.rows[0]]} in epoch {c.epoch}",
-            f"The row lies {where} {boundary}, so ρ times the row is {action} the weights.",
-        )
+        title = f"Mistake {number}: row {self.given.numbers[c.rows[0]]} in epoch {c.epoch}"
+        text = f"The row lies {where} {boundary}, so ρ times the row is {action} the weights."
+        return title, text
 
     @property
     def _rules(self) -> list[str]:
@@ -129,17 +128,14 @@ class MistakeScenes:
             text = "One update was not enough to put the row on the right side."
         else:
             cut_short = len(run.corrections) >= MOST_CORRECTIONS
-            spent = counted(
-                *((len(run.corrections), "update") if cut_short else (run.epochs, "epoch"))
-            )
+            updates = counted(len(run.corrections), "update")
+            spent = updates if cut_short else counted(run.epochs, "epoch")
             text = (
                 f"This stops after {spent}, with mistakes left. If a straight boundary can "
                 "separate the classes, the rule will find one. If none can, it never settles."
             )
-        table = NumberGrid(
-            ["", "before", "after"],
-            [["mistakes", str(before), str(after)], ["J", self.write(J), self.write(new_J)]],
-        )
+        lines = [["mistakes", str(before), str(after)], ["J", self.write(J), self.write(new_J)]]
+        table = NumberGrid(["", "before", "after"], lines)
         rules, equations = ["J = Σ -t × u over the mistakes"], list(self._state(run.new_network))
         drawing = self._still(run.new_network)
         return Scene("Result", "The final weights", [text], drawing, rules, equations, table)
@@ -156,10 +152,8 @@ class MistakeScenes:
         if self.n_inputs == 2:
             if j not in self.scatters:
                 axes = [units.captioned(0, i) for i in range(2)]
-                name = units.label(1, j)
-                self.scatters[j] = Scatter(
-                    f"rows-{j}", self.given.X, self.given.targets[:, j], axes, name
-                )
+                X, t = self.given.X, self.given.targets[:, j]
+                self.scatters[j] = Scatter(f"rows-{j}", X, t, axes, units.label(1, j))
             return Plane(self.scatters[j], weights, earlier, rows)
         W = np.repeat(weights[:-1, None], units.widths[1], axis=1)
         values = [self.given.X[rows[0]]] if len(rows) == 1 else []

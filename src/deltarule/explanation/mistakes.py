@@ -42,34 +42,18 @@ class Mistakes:
         return int((margins <= 0).sum()), float(np.maximum(-margins, 0).sum())
 
     def to_dict(self) -> dict[str, Any]:
-        before, after = self.errors(self.network), self.errors(self.new_network)
-        return {
-            "rule": "perceptron",
-            "mode": self.exercise.mode,
-            "learning_rate": self.exercise.learning_rate,
-            "update_biases": self.exercise.update_biases,
-            "epochs": self.epochs,
-            "mistakes_before": before[0],
-            "mistakes_after": after[0],
-            "loss_before": before[1],
-            "loss_after": after[1],
-            "weights": self.network.weights[0],
-            "biases": self.network.biases[0],
-            "new_weights": self.new_network.weights[0],
-            "new_biases": self.new_network.biases[0],
-            "corrections": [
-                {
-                    "epoch": c.epoch,
-                    "unit": c.unit + 1,
-                    "rows": self.exercise.numbers[c.rows],
-                    "targets": self.exercise.targets[c.rows, c.unit],
-                    "sums": c.sums,
-                    "new_weights": c.after[:-1],
-                    "new_bias": c.after[-1],
-                }
-                for c in self.corrections
-            ],
-        }
+        given, record = self.exercise, dict[str, Any](rule="perceptron", epochs=self.epochs)
+        record |= {key: getattr(given, key) for key in ("mode", "learning_rate", "update_biases")}
+        for when, new, network in ("before", "", self.network), ("after", "new_", self.new_network):
+            record[f"mistakes_{when}"], record[f"loss_{when}"] = self.errors(network)
+            record |= {f"{new}weights": network.weights[0], f"{new}biases": network.biases[0]}
+        record["corrections"] = [
+            {"epoch": c.epoch, "unit": c.unit + 1, "rows": given.numbers[c.rows]}
+            | {"targets": given.targets[c.rows, c.unit], "sums": c.sums}
+            | {"new_weights": c.after[:-1], "new_bias": c.after[-1]}
+            for c in self.corrections
+        ]
+        return record
 
 
 def sums(network: Network, X: Array) -> Array:

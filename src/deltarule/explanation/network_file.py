@@ -44,14 +44,9 @@ def read_network_file(path: PathLike) -> Exercise:
     X = as_rows("inputs", document["inputs"], network.architecture.widths[0])
     targets = as_rows("targets", document["targets"], network.architecture.widths[-1])
     check_row(row := document.get("row"), len(X), first=1)
-    exercise = Exercise(
-        network,
-        X,
-        targets,
-        row=None if row is None else row - 1,
-        view=View(**_some(document, "title", "digits")),
-        **_some(document, "learning_rate", "update_biases", "mode", "epochs"),
-    )
+    rule = _some(document, "learning_rate", "update_biases", "mode", "epochs")
+    view = View(**_some(document, "title", "digits"))
+    exercise = Exercise(network, X, targets, row=row and row - 1, view=view, **rule)
     idle = ("loss", "loss_parameter") if exercise.is_perceptron else ("mode", "epochs")
     for key in _some(document, *idle):
         kind = "not for" if exercise.is_perceptron else "only for"

@@ -44,12 +44,10 @@ class OutputEquations:
         write, powers = self.write, np.exp(self.u - self.shift)
         total = write(powers.sum())
         terms = write.total(powers, self.shown, lambda j: f"e^{self._exponent(j)}")
-        equations = [Equation("S", terms, total)] + [
-            Equation(
-                name := self.names[j], f"e^{self._exponent(j)} / {total}", write(self.y[j]), name
-            )
-            for j in self.shown
-        ]
+        equations = [Equation("S", terms, total)]
+        for j in self.shown:
+            name, working = self.names[j], f"e^{self._exponent(j)} / {total}"
+            equations.append(Equation(name, working, write(self.y[j]), name))
         power = "e^(u - max u)" if self.shift else "e^u"
         return [f"S = Σ {power}", f"y = {power} / S"], equations
 
@@ -107,10 +105,8 @@ class OutputEquations:
         d_y = loss_derivative(np, self.net, self.u, self.y, self.t)
         rules, equations = [f"∂E/∂y = {self._in_symbols(slope)}"], []
         for j in self.shown:
-            name = self.names[j]
-            equations.append(
-                Equation(f"∂E/∂{name}", self._in_values(slope, j), write(d_y[j]), name)
-            )
+            name, working = self.names[j], self._in_values(slope, j)
+            equations.append(Equation(f"∂E/∂{name}", working, write(d_y[j]), name))
             if not self.softmax:
                 value, equation = activation_slope(write, self.layer, j, name)
                 equations += [equation, self._delta(j, write.product(d_y[j], value))]

@@ -37,16 +37,13 @@ class Scatter:
         self.span = np.where(high > low, high - low, np.maximum(np.abs(high), 1)) * room
         self.scale = np.array([SIZE, -SIZE]) / self.span  # The page's y runs downwards.
 
-    def pixels(self, points: Array) -> Array:
-        placed: Array = np.round((points - self.centre) * self.scale + SIZE / 2, 1)
-        return placed
-
     def points(self) -> list[tuple[float, float, bool]]:
-        rows = np.unique(np.linspace(0, len(self.X) - 1, MOST_POINTS).astype(int))
-        return [
-            (x, y, t > 0)
-            for (x, y), t in zip(self.pixels(self.X[rows]), self.targets[rows], strict=True)
-        ]
+        return self.marks(np.unique(np.linspace(0, len(self.X) - 1, MOST_POINTS).astype(int)))
+
+    def marks(self, rows: Array) -> list[tuple[float, float, bool]]:
+        """Each row's place, and whether its target is 1."""
+        placed = np.round((self.X[rows] - self.centre) * self.scale + SIZE / 2, 1)
+        return [(x, y, t > 0) for (x, y), t in zip(placed, self.targets[rows], strict=True)]
 
     def ticks(self, axis: int) -> list[tuple[float, str]]:
         """Round values along an axis, each with its place."""
@@ -94,6 +91,4 @@ class Plane:
         return pose
 
     def rings(self) -> list[tuple[float, float, bool]]:
-        rows = self.rows[:MOST_POINTS]
-        placed, targets = self.scatter.pixels(self.scatter.X[rows]), self.scatter.targets[rows]
-        return [(x, y, t > 0) for (x, y), t in zip(placed, targets, strict=True)]
+        return self.scatter.marks(self.rows[:MOST_POINTS])

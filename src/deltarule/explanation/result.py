@@ -10,10 +10,10 @@ from typing import Any
 from deltarule.files import PathLike, write_atomically
 from deltarule.network.network import Network
 from deltarule.pages import render
-from deltarule.text import printable
+from deltarule.text import aligned, printable
 from .mistake_scenes import MistakeScenes
 from .mistakes import Mistakes
-from .scenes import Equation, NumberGrid, Scene
+from .scenes import Equation, Scene
 from .step import Step
 from .step_scenes import StepScenes
 from .view import View
@@ -51,12 +51,8 @@ class Explanation:
         record |= {"input_labels": view.input_labels, "output_labels": view.output_labels}
         for name, scaled in ("input", view.scaled_inputs), ("target", view.scaled_target):
             if scaled:
-                raw, scaling = scaled
-                record[f"{name}_scaling"] = {
-                    "raw": raw,
-                    "centre": scaling.shift,
-                    "spread": scaling.scale,
-                }
+                how = {"centre": scaled.scaling.shift, "spread": scaled.scaling.scale}
+                record[f"{name}_scaling"] = {"raw": scaled.raw} | how
         if isinstance(self._scenes, StepScenes):
             record["checks"] = [check._asdict() for check in self._scenes.checks]
         return json.dumps(record, default=lambda array: array.tolist(), allow_nan=False)
@@ -69,14 +65,10 @@ class Explanation:
         """A page that needs no other file."""
         scenes = list(self._scenes)
         scatters = {s.key: s for scene in scenes if (s := getattr(scene.drawing, "scatter", None))}
-        return render(
-            "explanation.html",
-            title=self._scenes.title,
-            subtitle=self._scenes.subtitle,
-            scenes=scenes,
-            scatters=scatters.values(),
-            phases=list(dict.fromkeys(scene.phase for scene in scenes)),
-        )
+        phases = list(dict.fromkeys(scene.phase for scene in scenes))
+        values = {"scenes": scenes, "scatters": scatters.values(), "phases": phases}
+        titles = {"title": self._scenes.title, "subtitle": self._scenes.subtitle}
+        return render("explanation.html", **titles, **values)
 
     def save(self, path: PathLike) -> None:
         """Write the page."""
@@ -108,16 +100,9 @@ def _lines(scene: Scene) -> Iterator[str]:
         width = max(len(equation.name) for equation in scene.equations)
         yield from ["", *(_equation(equation, width) for equation in scene.equations)]
     if scene.table:
-        yield from ["", *_table(scene.table)]
+        yield from ["", *aligned([scene.table.header, *scene.table.rows])]
 
 
 def _equation(equation: Equation, width: int) -> str:
     line = " = ".join(filter(None, [equation.name.ljust(width), equation.steps, equation.result]))
     return f"{line}    {equation.remark}"
-
-
-def _table(table: NumberGrid) -> Iterator[str]:
-    rows = [table.header, *table.rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from deltarule.network.network import Network
 from .exercise import Exercise, as_rows
@@ -37,19 +36,12 @@ def explain(
 
     A perceptron that is given no `row` goes through them all, in the `mode` "online" or "batch",
     for at most `epochs`. With `from_zero` it starts again from weights of 0.
+
+    Returns an `Explanation`: print it, `save` it as a page, or read its numbers with `to_dict`.
     """
     exercise = exercise_of(source, X, y, row)
     changes = {"learning_rate": learning_rate, "update_biases": update_biases}
     return work_through(exercise, **changes, epochs=epochs, mode=mode, from_zero=from_zero)
-
-
-def explain_step(
-    network: Network, x: ArrayLike, target: ArrayLike, learning_rate: float, update_biases: bool
-) -> Explanation:
-    exercise = exercise_of(network, x, target, None)
-    if len(exercise.X) > 1:
-        raise ValueError("This takes one row. For several, use deltarule.explain(network, X, y).")
-    return work_through(exercise, row=0, learning_rate=learning_rate, update_biases=update_biases)
 
 
 def exercise_of(source: Any, X: Any, y: Any, row: int | None) -> Exercise:

@@ -51,21 +51,17 @@ class Step:
         """∂E/∂w by central differences. The weight from no source is the bias."""
         batch = Batch(self.layers[0].inputs[None], self.target[None])
         kind, index = ("biases", (unit,)) if source is None else ("weights", (source, unit))
-        net, parameters = self.network.architecture, self.network.parameters
-        return numerical_derivative(net, parameters, batch, f"{kind}.{layer}", index)
+        net = self.network.architecture
+
+        def objective(blocks: Blocks) -> Any:
+            return loss(np, net, blocks, batch, forward(np, net, blocks, batch.X)[-1])
+
+        return numerical_derivative(objective, self.network.parameters, f"{kind}.{layer}", index)
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "rule": "backpropagation",
-            "loss": self.network.loss,
-            "row": self.row,
-            "target": self.target,
-            "learning_rate": self.learning_rate,
-            "update_biases": self.update_biases,
-            "loss_before": self.loss_before,
-            "loss_after": self.loss_after,
-            "layers": [asdict(layer) for layer in self.layers],
-        }
+        record = {k: v for k, v in vars(self).items() if not isinstance(v, Network)}
+        record["layers"] = [asdict(layer) for layer in self.layers]
+        return {"rule": "backpropagation", "loss": self.network.loss} | record
 
 
 def descend(network: Network, gradient: Blocks, learning_rate: float) -> Network:
@@ -100,35 +96,14 @@ def take_step(exercise: Exercise) -> Step:
     after = forward(np, net, new.parameters, batch.X)
     loss_after = loss(np, net, new.parameters, batch, after[-1])
     check_computable(loss_before, loss_after, *d.values(), *(t.u for t in before + after))
-    layers = [
-        LayerStep(
-            layer.activation,
-            layer.slope,
-            inputs=before[k].x[0],
-            weights=network.weights[k],
-            biases=network.biases[k],
-            sums=before[k].u[0],
-            outputs=before[k].z[0],
-            deltas=deltas[k][0],
-            weight_gradients=d[f"weights.{k}"],
-            bias_gradients=d[f"biases.{k}"],
-            new_weights=new.weights[k],
-            new_biases=new.biases[k],
-            new_outputs=after[k].z[0],
-        )
-        for k, layer in enumerate(net.layers)
-    ]
-    losses = float(loss_before), float(loss_after)
-    return Step(
-        network,
-        new,
-        int(exercise.numbers[row]),
-        target,
-        learning_rate,
-        update_biases,
-        layers,
-        *losses,
-    )
+    layers = []
+    for k, layer in enumerate(net.layers):
+        old = before[k].x[0], network.weights[k], network.biases[k], before[k].u[0], before[k].z[0]
+        back = deltas[k][0], d[f"weights.{k}"], d[f"biases.{k}"]
+        moved = new.weights[k], new.biases[k], after[k].z[0]
+        layers.append(LayerStep(layer.activation, layer.slope, *old, *back, *moved))
+    number, losses = int(exercise.numbers[row]), (float(loss_before), float(loss_after))
+    return Step(network, new, number, target, learning_rate, update_biases, layers, *losses)
 
 
 def _check_target(network: Network, target: Array) -> None:

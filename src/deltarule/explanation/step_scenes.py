@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -103,10 +103,8 @@ class StepScenes:
         rules, equations = [f"u = Σ w × {self._letter(k)} + b"], []
         formula, slope = formulas.ACTIVATIONS.get(layer.activation), write.slope(layer.slope)
         for j, name in self._shown(k + 1):
-            u, products = (
-                layer.sums[j],
-                write.dot(layer.weights[:, j], layer.inputs, units.shown[k]),
-            )
+            u, weights = layer.sums[j], layer.weights[:, j]
+            products = write.dot(weights, layer.inputs, units.shown[k])
             working = f"{products} + {write.operand(layer.biases[j])}"
             equations.append(Equation(f"u[{name}]", working, write(u), name))
             if formula:
@@ -164,16 +162,10 @@ class StepScenes:
             yield from (equation, Equation(f"δ[{name}]", working, write(layer.deltas[j]), name))
 
     def _gradients(self, k: int) -> Scene:
-        layer, write = self.layers[k], self.write
-        equations = [
-            Equation(
-                f"∂E/∂{p.name}",
-                f"δ[{p.unit}]" if p.input is None else write.product(p.delta, p.input),
-                write(p.gradient),
-                p.unit,
-            )
-            for p in (self._parameter(k, i, j) for i, j in self._places(k))
-        ]
+        layer, write, equations = self.layers[k], self.write, []
+        for p in (self._parameter(k, i, j) for i, j in self._places(k)):
+            working = f"δ[{p.unit}]" if p.input is None else write.product(p.delta, p.input)
+            equations.append(Equation(f"∂E/∂{p.name}", working, write(p.gradient), p.unit))
         text = ["A weight's gradient is the δ at its end times the value at its start."]
         rules = [f"∂E/∂w = δ × {self._letter(k)}", "∂E/∂b = δ"]
         drawing = self._diagram(active=k, labelled={k: layer.weight_gradients})
@@ -254,10 +246,8 @@ class StepScenes:
         gradients = {k: layer.weight_gradients for k, layer in enumerate(self.layers)}
         drawing = self._diagram(labelled=gradients)
         drawing.line_label = "gradients ∂E/∂w"
-        rules = ["∂E/∂w ≈ (E(w + ε) - E(w - ε)) / 2ε"]
-        return Scene(
-            "Check", "The gradients, checked numerically", text, drawing, rules, table=table
-        )
+        title, rules = "The gradients, checked numerically", ["∂E/∂w ≈ (E(w + ε) - E(w - ε)) / 2ε"]
+        return Scene("Check", title, text, drawing, rules, table=table)
 
     def _opened(self, k: int, j: int) -> Scene:
         layer, write, name = self.layers[k], self.write, self.units.names[k + 1][j]
@@ -275,9 +265,8 @@ class StepScenes:
         ]
         drawing = self._diagram(active=k)
         drawing.flowing, drawing.lit = False, [name]
-        return Scene(
-            "Unit", f"Every weight of {name}", text, drawing, table=NumberGrid(header, rows)
-        )
+        table = NumberGrid(header, rows)
+        return Scene("Unit", f"Every weight of {name}", text, drawing, table=table)
 
     def _letter(self, stage: int) -> str:
         return self.units.names[stage][0][0]
@@ -311,16 +300,9 @@ class StepScenes:
         header = f"All {counted(size, 'unit' if other < 0 else 'weight')}"
         return NumberGrid([header, "least", "mean", "greatest", "zeros"], rows)
 
-    def _diagram(
-        self,
-        reached: int | None = None,
-        active: int | None = None,
-        labelled: dict[int, Array] | None = None,
-    ) -> Diagram:
+    def _diagram(self, reached: int | None = None, **shown: Any) -> Diagram:
         """The network before the step, with values as far as the stage `reached`."""
         values = [self.layers[0].inputs, *(layer.outputs for layer in self.layers)]
         known = values if reached is None else values[: reached + 1]
-        lit = [] if active is None else self.units.names[active + 1]
-        return Diagram(
-            self.units, self.step.network.weights, known, labelled or {}, active, lit=lit
-        )
+        lit = self.units.names[shown["active"] + 1] if "active" in shown else []
+        return Diagram(self.units, self.step.network.weights, known, **shown, lit=lit)

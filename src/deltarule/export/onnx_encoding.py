@@ -9,7 +9,7 @@ from deltarule.data.encoders import CategoryEncoder
 from deltarule.model.record import Model
 from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
 from deltarule.network.arrays import Array
-from deltarule.tables.cells import GAPS, loose_key
+from deltarule.tables.cells import NA_VALUES, loose_key
 from .graph import Graph, Onnx, Value, joined
 from .inputs import MATRIX, descriptions, input_names, missing_value_rows
 
@@ -41,7 +41,7 @@ def _plain_numbers(graph: Graph, model: Model) -> Value:
 
 def _codes(category: CategoryEncoder, text: Value) -> Value:
     """ONNX cannot fold case without a locale, so the table lists the usual spellings."""
-    spellings = {*category.levels, *category.missing, *GAPS, "NaN"}
+    spellings = {*category.levels, *category.missing, *NA_VALUES, "NaN"}
     cases = str.lower, str.upper, str.title, str.capitalize
     spellings |= {case(s) for s in spellings for case in cases}
     numbers = [n for n in map(loose_key, spellings) if isinstance(n, Decimal) and abs(n) < 2**53]

@@ -51,9 +51,8 @@ def read(path: PathLike, kind: str, content_type: type[T]) -> T:
             metadata = file.metadata() or {}
             tensors = file.get_tensors() if KEY in metadata else {}
     except (safetensors.SafetensorError, TypeError) as error:
-        raise ValueError(
-            f"{path} is not a deltarule {kind}, or has been cut short ({error})."
-        ) from None
+        message = f"{path} is not a deltarule {kind}, or has been cut short ({error})."
+        raise ValueError(message) from None
     if KEY not in metadata:
         raise ValueError(f"{path} is a safetensors file, but not a deltarule {kind}.")
     try:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from deltarule.network.arrays import Array
-from deltarule.tables.cells import GAPS
+from deltarule.tables.cells import NA_VALUES
 
 Json = dict[str, Any]
 
@@ -91,7 +91,7 @@ def _schema(old: Json, inputs: list[str], used: set[str], parsed: set[str]) -> J
 
 def _style(name: str, encoder: Json | None) -> Json:
     kind = "text" if encoder is None or encoder["kind"] == "category" else encoder["kind"]
-    literal = [level for level in (encoder or {}).get("levels", []) if level.lower() in GAPS]
+    literal = [level for level in (encoder or {}).get("levels", []) if level.lower() in NA_VALUES]
     return {"name": name, "kind": kind, "literal": literal} | _zone(kind)
 
 

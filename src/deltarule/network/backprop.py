@@ -73,17 +73,12 @@ def output_delta(xp: Namespace, net: Architecture, u: Tensor, y: Tensor, t: Tens
 
 
 def loss(
-    xp: Namespace,
-    net: Architecture,
-    parameters: Blocks,
-    batch: Batch,
-    last: Trace,
-    alpha: float = 0.0,
+    xp: Namespace, net: Architecture, blocks: Blocks, batch: Batch, last: Trace, alpha: float = 0.0
 ) -> Tensor:
     """E: the mean of the rows' losses, plus the L2 penalty α Σ W² / 2N."""
     t = target_matrix(xp, batch.t, net.output.units)
     total = (batch.weights * row_losses(xp, net, last.u, last.z, t)).sum()
-    squares = sum((W * W).sum() for name, W in parameters.items() if is_weights(name))
+    squares = sum((W * W).sum() for name, W in blocks.items() if is_weights(name))
     return (total + alpha * squares / 2) / len(t)
 
 

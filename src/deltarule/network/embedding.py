@@ -1,4 +1,4 @@
-"""The embedded input stage: learned values for a table's numbers and categories.
+"""The embedded input stage: embeddings of a table's numbers and categories.
 
 A binned number arrives as a position: 2.25 is a quarter of the way through bin 2. With pⱼ the
 share of bin j that lies below it, it becomes Σⱼ (pⱼ − training mean of pⱼ) Vⱼ, a piecewise-linear

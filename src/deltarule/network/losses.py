@@ -40,8 +40,15 @@ class Loss(NamedTuple):
 
 
 def _huber(xp: Namespace, o: Output) -> Tensor:
-    clipped = xp.clip(o.r, -o.p, o.p)
-    return clipped * (o.r - clipped / 2)
+    return _huber_slope(xp, o) * (o.r - _huber_slope(xp, o) / 2)
+
+
+def _huber_slope(xp: Namespace, o: Output) -> Tensor:
+    return xp.clip(o.r, -o.p, o.p)
+
+
+def _pinball(xp: Namespace, o: Output) -> Tensor:
+    return o.r * _pinball_slope(xp, o)
 
 
 def _pinball_slope(xp: Namespace, o: Output) -> Tensor:
@@ -55,6 +62,11 @@ def _cross_entropy(xp: Namespace, o: Output) -> Tensor:
     return softplus(xp, o.slope * o.u) - o.t * o.slope * o.u
 
 
+def _poisson(xp: Namespace, o: Output) -> Tensor:
+    """Half the deviance: t ln(t / y) − t + y."""
+    return o.t * (xp.log(xp.where(o.t > 0, o.t, 1)) - o.u) - o.t + o.y
+
+
 LOSSES = {
     "squared_error": Loss(
         0, lambda xp, o: o.r * o.r / 2, lambda xp, o: o.r, tasks=("regression", "classification")
@@ -62,34 +74,12 @@ LOSSES = {
     "absolute_error": Loss(
         1, lambda xp, o: xp.abs(o.r), lambda xp, o: xp.sign(o.r), estimates_mean=False
     ),
-    "huber": Loss(
-        2,
-        _huber,
-        lambda xp, o: xp.clip(o.r, -o.p, o.p),
-        estimates_mean=False,
-        parameter="huber_delta",
-    ),
-    "quantile": Loss(
-        3,
-        lambda xp, o: o.r * _pinball_slope(xp, o),
-        _pinball_slope,
-        estimates_mean=False,
-        parameter="quantile",
-    ),
+    "huber": Loss(2, _huber, _huber_slope, estimates_mean=False, parameter="huber_delta"),
+    "quantile": Loss(3, _pinball, _pinball_slope, estimates_mean=False, parameter="quantile"),
     "cross_entropy": Loss(
-        4,
-        _cross_entropy,
-        lambda xp, o: o.slope * o.r,
-        activations=("softmax", "logistic"),
-        tasks=("classification",),
+        4, _cross_entropy, lambda xp, o: o.slope * o.r, ("softmax", "logistic"), ("classification",)
     ),
-    # Half the deviance: t ln(t / y) − t + y.
-    "poisson": Loss(
-        5,
-        lambda xp, o: o.t * (xp.log(xp.where(o.t > 0, o.t, 1)) - o.u) - o.t + o.y,
-        lambda xp, o: o.r,
-        activations=("exp",),
-    ),
+    "poisson": Loss(5, _poisson, lambda xp, o: o.r, activations=("exp",)),
 }
 
 

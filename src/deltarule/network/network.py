@@ -11,7 +11,7 @@ from .arrays import Array
 from .backprop import forward
 
 if TYPE_CHECKING:
-    from deltarule.explanation import Explanation
+    from deltarule.explanation.result import Explanation
 
 
 def finite_array(name: str, values: ArrayLike, ndim: int) -> Array:
@@ -29,11 +29,14 @@ def finite_array(name: str, values: ArrayLike, ndim: int) -> Array:
 
 
 class Network:
-    """Layers with their numbers.
+    """A fully connected network with given weights, to run `forward` or to `explain`.
 
-    `weights[k]` is (inputs, outputs), as in `coefs_`, and `biases[k]` is (outputs,). `activations`
-    names one for each layer, the output included; `slopes` may give each its α.
-    `loss_parameter` is Huber's threshold, or the quantile.
+    `weights[k]` is (inputs, units), as in `coefs_`, and `biases[k]` is (units,). `activations` is
+    a name, such as "logistic", "tanh", "relu", "softmax" or "step", or one for each layer, the
+    output included; `slopes` may give each its α. `loss` is "squared_error", "cross_entropy",
+    "absolute_error", "poisson", or "huber" or "quantile" with its `loss_parameter`.
+
+    >>> print(Network([[[0.5], [-1]]], [[0]], "logistic").explain([1, 2], [1], learning_rate=0.5))
     """
 
     def __init__(
@@ -92,9 +95,11 @@ class Network:
         self, x: ArrayLike, target: ArrayLike, learning_rate: float, update_biases: bool = True
     ) -> "Explanation":
         """One training step on the row `x`, with every number. The network is left as it is."""
-        from deltarule.explanation import explain_step
+        from deltarule.explanation.sources import exercise_of, work_through
 
-        return explain_step(self, x, target, learning_rate, update_biases)
+        if len((exercise := exercise_of(self, x, target, 0)).X) > 1:
+            raise ValueError("This takes one row. For several, use deltarule.explain.")
+        return work_through(exercise, learning_rate=learning_rate, update_biases=update_biases)
 
     def __repr__(self) -> str:
         shape = "-".join(map(str, self.architecture.widths))

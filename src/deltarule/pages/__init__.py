@@ -5,19 +5,11 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-
-@cache
-def environment() -> Environment:
-    """Every value is escaped, so a column named `<script>` stays text."""
-    return Environment(
-        loader=PackageLoader("deltarule.pages"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+# Every value is escaped, so a column named `<script>` stays text.
+_OPTIONS: Any = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
+_PAGES = Environment(loader=PackageLoader("deltarule.pages"), autoescape=True, **_OPTIONS)
 
 
 def render(template: str, **values: Any) -> str:
     """The page that `template` makes of `values`."""
-    return environment().get_template(template).render(values)
+    return _PAGES.get_template(template).render(values)

@@ -1,4 +1,4 @@
-"""What all the plots share: an axis, colours, and users' text kept as text."""
+"""What all the plots share: an axis, and users' text kept as text."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,13 +13,6 @@ from matplotlib.axes import Axes as Axes  # noqa: E402
 from matplotlib.text import Text  # noqa: E402
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter  # noqa: E402
 
-# Each shows on white and on near-black, and the first two differ to colour-blind eyes too.
-COLOURS = (
-    *("#3b82d9", "#e8833a", "#2fa37c", "#d1518b", "#9370db"),
-    *("#b5a000", "#22a7c4", "#d9534f", "#a0785a", "#8a93a0"),
-)
-BLUE, ORANGE, GREY = COLOURS[0], COLOURS[1], COLOURS[-1]
-MARKERS = "os^Dv"
 LONGEST_LABEL = 24
 
 
@@ -32,27 +25,20 @@ def axis(ax: Axes | None) -> Axes:
     return ax
 
 
-def colour(number: int) -> str:
-    return COLOURS[number % len(COLOURS)]
-
-
 def label(value: object, longest: int = LONGEST_LABEL) -> str:
     """A user's name or value on one short line."""
     text = "".join(c if c.isprintable() else " " for c in str(value)).strip() or "(empty)"
     return text if len(text) <= longest else f"{text[: longest - 9]}…{text[-8:]}"
 
 
-def legend(ax: Axes, handles: Sequence[Any], names: Sequence[object], **options: Any) -> None:
-    # Names are passed apart from their handles, or one that starts with _ would be left out.
-    labels = [label(name) for name in names]
-    ax.legend(handles, labels, fontsize="small", frameon=False, handletextpad=0.4, **options)
-
-
 def legend_above(ax: Axes, handles: Sequence[Any], names: Sequence[object]) -> None:
     """Where it can hide no data."""
-    across = max(1, min(5, 44 * len(names) // sum(4 + len(label(name)) for name in names)))
-    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1}
-    legend(ax, handles, names, ncols=across, columnspacing=1, handlelength=1.4, **place)
+    # Names are passed apart from their handles, or one that starts with _ would be left out.
+    labels = [label(name) for name in names]
+    across = max(1, min(5, 44 * len(labels) // sum(4 + len(text) for text in labels)))
+    place: Any = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.1}
+    place |= {"columnspacing": 1, "handlelength": 1.4, "handletextpad": 0.4}
+    ax.legend(handles, labels, ncols=across, fontsize="small", frameon=False, **place)
 
 
 def logarithmic(ax: Axes) -> None:
@@ -63,10 +49,9 @@ def logarithmic(ax: Axes) -> None:
     ax.yaxis.set_minor_formatter(NullFormatter())
 
 
-def finish(ax: Axes, x: str | None = None, y: str | None = None) -> Axes:
+def finish(ax: Axes, x: str, y: str | None = None) -> Axes:
     """Name the axes. No text on them is read as mathematics, and each gets a font that has it."""
-    if x is not None:
-        ax.set_xlabel(x)
+    ax.set_xlabel(x)
     if y is not None:
         ax.set_ylabel(y)
     texts = [ax.xaxis.label, ax.yaxis.label, *ax.texts]

@@ -10,7 +10,6 @@ import numpy as np
 
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
-from .common import is_tabular
 from .evidence import Comparison, keeps_best, pattern_left, with_training, with_validation
 from .layers import LayerHealth
 
@@ -36,11 +35,8 @@ def diagnose(sample: Evaluation, layers: list[LayerHealth]) -> list[Finding]:
     struggles = any(c.here > GAP * c.naive for c in (training, validation) if c)
     causes = [*_vanishing(layers), *_idle(layers, struggles)]
     remedy = "Try the remedy above first." if causes else _against_underfitting(sample.model)
-    fit = (
-        _harder_rows(sample, validation)
-        or _overfitting(sample, training, validation)
-        or _underfitting(sample, training, validation, remedy)
-    )
+    fit = _harder_rows(sample, validation) or _overfitting(sample, training, validation)
+    fit = fit or _underfitting(sample, training, validation, remedy)
     found = [*_unknown_classes(sample), *causes, *([fit] if fit else [])]
     return found or list(_caught_in_time(sample, validation))
 
@@ -86,12 +82,9 @@ def _overfitting(
 def _caught_in_time(sample: Evaluation, validation: Comparison | None) -> Iterator[Finding]:
     """Without this, a curve that turns for the worse would stand beside an all-clear."""
     if validation and keeps_best(sample) and (evidence := _turned(sample.model, validation)):
-        yield Finding(
-            "Overfitting was caught in time",
-            f"{evidence} The weights were kept from the best epoch.",
-            "Nothing needs doing. More rows would let the model learn for longer.",
-            harmful=False,
-        )
+        evidence += " The weights were kept from the best epoch."
+        advice = "Nothing needs doing. More rows would let the model learn for longer."
+        yield Finding("Overfitting was caught in time", evidence, advice, harmful=False)
 
 
 def _remembered(validation: Comparison) -> str | None:
@@ -155,7 +148,7 @@ def _underfitting(
 
 def _against_underfitting(model: Model) -> str:
     losses, settings = model.history.losses, model.settings
-    if is_tabular(model):
+    if model.encoding.embedded:
         return "Try a longer time limit, or tuning."
     if model.estimator == "Perceptron":
         return "A perceptron can only draw straight boundaries. Try an MLP with a hidden layer."
@@ -210,8 +203,6 @@ def _counts(counts: list[tuple[int, LayerHealth]]) -> str:
 def _unknown_classes(sample: Evaluation) -> Iterator[Finding]:
     if sample.task == "classification" and (new := sample.class_names[len(sample.names) :]):
         share = (sample.data.y >= len(sample.names)).mean()
-        yield Finding(
-            "Classes that the model never saw",
-            f"{share:.1%} of the rows have one, such as “{new[0]}”, and count as mistakes.",
-            "Check the spelling, or train on rows of every class.",
-        )
+        evidence = f"{share:.1%} of the rows have one, such as “{new[0]}”, and count as mistakes."
+        advice = "Check the spelling, or train on rows of every class."
+        yield Finding("Classes that the model never saw", evidence, advice)

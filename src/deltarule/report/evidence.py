@@ -14,7 +14,6 @@ from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import forward, row_losses
 from deltarule.network.losses import LOSSES
-from .common import is_tabular
 from .layers import network_inputs
 
 PROBE_ROWS, FEWEST_PROBE_ROWS = 800, 60
@@ -38,14 +37,14 @@ class Comparison:
 
 def keeps_best(sample: Evaluation) -> bool:
     model = sample.model
-    stops = is_tabular(model) or model.settings.get("early_stopping")
+    stops = model.encoding.embedded or model.settings.get("early_stopping")
     return bool(stops and model.history.scores)
 
 
 def with_training(sample: Evaluation) -> Comparison | None:
     """Not for an ensemble, whose curve is one recipe's, under heavy dropout."""
     model, history = sample.model, sample.model.history
-    if not history.losses or is_tabular(model):
+    if not history.losses or model.encoding.embedded:
         return None
     t, weights = sample.model.network_targets(sample.data), _weights(sample)
     if model.estimator == "Perceptron":
@@ -129,8 +128,8 @@ def pattern_left(sample: Evaluation) -> float:
         answers = said, _left_out_fit(X, true), true.mean(axis=0, keepdims=True)
         before, after, naive = (1.0 * (y.argmax(axis=1) != true.argmax(axis=1)) for y in answers)
     else:
-        spread = true.std(axis=0) if sample.task == "regression" else np.ones(1)
-        unit = np.where(spread > 0, spread, np.inf)
+        scale = true.std(axis=0) if sample.task == "regression" else np.ones(1)
+        unit = np.where(scale > 0, scale, np.inf)
         residuals, centred = (true - said) / unit, (true - true.mean(axis=0)) / unit
         left = residuals - _left_out_fit(X, residuals)
         before, after, naive = ((r**2).sum(axis=1) for r in (residuals, left, centred))

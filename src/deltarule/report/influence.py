@@ -38,9 +38,7 @@ def _likeliest(sample: Evaluation) -> list[str]:
     traces, deltas = passes(sample)
     x = traces[0].x
     changes = np.abs(deltas[0] @ main_member(sample)["weights.0"].T * (x - x.mean(axis=0)))
-    by_column = (
-        pd.Series(changes.mean(axis=0)).groupby(np.array(sample.model.encoding.sources)).sum()
-    )
+    by_column = pd.Series(changes.mean(0), sample.model.encoding.sources).groupby(level=0).sum()
     return [str(name) for name in by_column.nlargest(MOST_SHUFFLED).index]
 
 

@@ -40,11 +40,8 @@ def network_inputs(sample: Evaluation) -> Array:
 
 def passes(sample: Evaluation) -> tuple[list[Trace], list[Array]]:
     """The main member's forward pass, and the deltas (N, P) of each row's own loss, by layer."""
-    member, X, t = (
-        main_member(sample),
-        network_inputs(sample),
-        sample.model.network_targets(sample.data),
-    )
+    member, X = main_member(sample), network_inputs(sample)
+    t = sample.model.network_targets(sample.data)
     deltas = backpropagate(np, member.net, member, Batch(X, t)).deltas
     return forward(np, member.net, member, X), [delta * len(X) for delta in deltas]
 
@@ -57,10 +54,8 @@ def layer_health(sample: Evaluation) -> list[LayerHealth]:
     for k, (layer, trace, delta) in enumerate(zip(layers, traces, deltas, strict=True)):
         squares = (delta**2).sum(axis=1)
         sizes = squares.mean() ** 0.5, (squares * (trace.x**2).sum(axis=1)).mean() ** 0.5
-        if k == len(layers) - 1:
-            found.append(LayerHealth("output", layer, *sizes))
-        else:
-            found.append(LayerHealth(f"hidden {k + 1}", layer, *sizes, *_idle(layer, trace)))
+        name, idle = (f"hidden {k + 1}", _idle(layer, trace)) if layers[k + 1 :] else ("output", ())
+        found.append(LayerHealth(name, layer, *sizes, *idle))
     return found
 
 

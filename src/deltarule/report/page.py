@@ -17,8 +17,8 @@ from deltarule.files import PathLike, write_atomically
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
 from . import diagnosis, influence, planes, plots
-from .axes import ORANGE, Axes, label, legend_above
-from .common import shown_name
+from .axes import Axes, label, legend_above
+from .common import ORANGE, shown_name
 from .evidence import with_training
 from .layers import layer_health, main_member
 from .worst import worst_rows
@@ -103,19 +103,12 @@ def _picture(
 
 def _planes(sample: Evaluation, data: Data) -> Iterator[Picture]:
     if planes.has_two_inputs(sample.model) and len(sample.data.X.dropna()):
-        yield _picture(
-            "Predicted surface" if sample.task == "regression" else "Decision boundary",
-            "The marks are rows. The shading is what the model predicts at each point.",
-            planes.decision_boundary,
-            *data,
-        )
+        title = "Predicted surface" if sample.task == "regression" else "Decision boundary"
+        caption = "The marks are rows. The shading is what the model predicts at each point."
+        yield _picture(title, caption, planes.decision_boundary, *data)
     if planes.two_unit_layer(main_member(sample)) is not None:
-        yield _picture(
-            "Hidden space",
-            "The rows as the two hidden units see them, over what the later layers predict.",
-            planes.hidden_space,
-            *data,
-        )
+        caption = "The rows as the two hidden units see them, over what the later layers predict."
+        yield _picture("Hidden space", caption, planes.hidden_space, *data)
 
 
 def _loss_beside_these_rows(sample: Evaluation, ax: Axes) -> Axes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ from deltarule.network.activations import ACTIVATIONS
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import forward
 from deltarule.network.network import Network
-from .axes import MARKERS, Axes, axis, colour, finish, label, legend_above, plain
-from .common import checked_output, sampled, shown_name
+from .axes import Axes, axis, finish, label, legend_above, plain
+from .common import MARKERS, checked_output, colour, sampled, shown_name
 from .layers import main_member, network_inputs
 
 MOST_POINTS, GRID, MOST_NAMED_CLASSES = 600, 160, 10
@@ -62,13 +63,7 @@ def hidden_space(model: Any, X: Any, y: Any, ax: Axes | None = None, *, output: 
     if (k := two_unit_layer(member)) is None:
         raise ValueError("The hidden space can be drawn only for a hidden layer of two units.")
     points = forward(np, member.net, member, network_inputs(sample))[k].z
-    ax = _plane(
-        ax,
-        sample,
-        points,
-        lambda grid: _onward(member, k + 1, grid),
-        checked_output(sample, output),
-    )
+    ax = _plane(ax, sample, points, partial(_onward, member, k + 1), checked_output(sample, output))
     return finish(ax, "hidden unit 1", "hidden unit 2")
 
 
@@ -89,9 +84,8 @@ def _record(network: Network, y: Any) -> Model:
     # A step's sign is its sum's, and the sum gives a smooth boundary.
     if net.output.activation == "step" and output.task == "classification":
         net = replace(net, layers=(*net.layers[:-1], replace(net.output, activation="identity")))
-    return Model(
-        "Network", {}, Encoding(net.n_inputs), [Parameters(net, float, network.parameters)], output
-    )
+    members = [Parameters(net, float, network.parameters)]
+    return Model("Network", {}, Encoding(net.n_inputs), members, output)
 
 
 def _onward(member: Parameters, first: int, z: Array) -> Array:

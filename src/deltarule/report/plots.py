@@ -1,4 +1,4 @@
-"""Plots of a fitted model. Each draws on the Matplotlib axis `ax`, or a new one, and returns it."""
+"""The plots of `deltarule.plots` that are of curves, bars and matrices."""
 
 import math
 from typing import Any
@@ -13,21 +13,18 @@ from deltarule.model.folding import live_layers
 from deltarule.model.record import Model, record_of
 from deltarule.network.arrays import Array
 from . import influence
-from .axes import (
+from .axes import Axes, axis, finish, label, legend_above, logarithmic, plain
+from .common import (
     BLUE,
     COLOURS,
     GREY,
+    MOST_ROWS,
     ORANGE,
-    Axes,
-    axis,
+    checked_output,
     colour,
-    finish,
-    label,
-    legend_above,
-    logarithmic,
-    plain,
+    sampled,
+    shown_name,
 )
-from .common import MOST_ROWS, checked_output, sampled, shown_name
 from .layers import layer_health
 
 MOST_POINTS, MOST_BARS, MOST_LINES = 1000, 15, 4
@@ -48,9 +45,8 @@ def learning_curve(model: Any, ax: Axes | None = None) -> Axes:
         ax.set_ylim(0, 1.08 * max(history.mistakes or history.losses) or 1)
         ax.locator_params("y", integer=bool(history.mistakes))
     steps = "iteration" if record.settings.get("solver") == "lbfgs" else "epoch"
-    return finish(
-        ax, steps, "mistakes on the training rows" if history.mistakes else "training loss"
-    )
+    measure = "mistakes on the training rows" if history.mistakes else "training loss"
+    return finish(ax, steps, measure)
 
 
 def validation_curve(model: Any, ax: Axes | None = None) -> Axes:
@@ -95,11 +91,9 @@ def confusion_cells(counts: Any, labels: Any, ax: Axes | None = None) -> Axes:
     names = [label(labels[c], 16) for c in kept]
     ax = _cells(axis(ax), counts[np.ix_(kept, kept)], names, names, np.eye(len(kept), dtype=bool))
     if max(map(len, names)) * len(names) > 30:
+        angle = 40 if len(names) <= MOST_NUMBERED_CLASSES else 90
         for text in ax.get_xticklabels():
-            slanted = len(names) <= MOST_NUMBERED_CLASSES
-            text.set(
-                rotation=40 if slanted else 90, ha="right", va="center", rotation_mode="anchor"
-            )
+            text.set(rotation=angle, ha="right", va="center", rotation_mode="anchor")
     some = f" ({len(kept)} most confused of {len(labels)})" if len(kept) < len(labels) else ""
     return finish(ax, f"predicted{some}", "true")
 

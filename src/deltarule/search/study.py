@@ -51,11 +51,8 @@ class Search:
         self.space = TABULAR_SPACE if problem.is_tabular else MLP_SPACE
         for trial in study.get_trials(states=[TrialState.RUNNING]):  # It was killed.
             study.tell(trial.number, state=TrialState.FAIL)
-        self.tried = [
-            TrialRecord(trial.number, trial.params, _unpacked(trial.user_attrs["outcome"]))
-            for trial in study.trials
-            if "outcome" in trial.user_attrs
-        ]
+        done = [(t.number, t.params, t.user_attrs.get("outcome")) for t in study.trials]
+        self.tried = [TrialRecord(n, values, _unpacked(its)) for n, values, its in done if its]
         # Time that an earlier, killed search spent counts too.
         self._started = clock.now() - study.user_attrs.get("seconds", 0)
 

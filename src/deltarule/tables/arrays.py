@@ -41,13 +41,11 @@ def read_array(data: bytes, path: PathLike, request: Request) -> Cells:
     return _to_cells(items, values)
 
 
-def is_npz(data: bytes) -> bool:
+def read_npz(data: bytes) -> Cells | None:
+    """None for an archive of other files."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return all(name.endswith(".npy") for name in archive.namelist())
-
-
-def read_npz(data: bytes) -> Cells:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if not all(name.endswith(".npy") for name in archive.namelist()):
+            return None
         if len(names := archive.namelist()) != 2:
             listed = ", ".join(quote(name.removesuffix(".npy")) for name in names)
             raise TableError(f"It holds the arrays {listed}. Save only the inputs and the labels.")

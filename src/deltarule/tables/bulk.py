@@ -16,7 +16,7 @@ import pandas as pd
 from .layout import Row
 from .options import NoRowsError
 
-PLAIN_GAPS = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
+PLAIN_NA = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
 NO_MARK = "\x01"  # As pandas' decimal mark, this leaves every fraction for us to read.
 
 
@@ -53,7 +53,7 @@ class Bulk:
 
     def parse(self, plan: Plan, path: Path | None = None) -> pd.DataFrame:
         """Given the path of a file with the same bytes, pandas can use several threads."""
-        text, na = dict.fromkeys(plan.numerals, "str"), dict.fromkeys(plan.numeric, PLAIN_GAPS)
+        text, na = dict.fromkeys(plan.numerals, "str"), dict.fromkeys(plan.numeric, PLAIN_NA)
         frame = self._read(path, dtype=text or None, decimal=plan.decimal or NO_MARK, na_values=na)
         if frame.shape != (len(self.lines), plan.width):
             raise pd.errors.ParserError("The lines are not one row each.")
@@ -74,17 +74,10 @@ class Bulk:
     def _read(self, path: Path | None, **settings: Any) -> pd.DataFrame:
         # Skipping spaces slows pandas by half, and matters only before a quote or between spaces.
         padded = self.separator == " " or f'{self.separator} "'.encode() in self.data[: 2**20]
+        settings |= {"sep": self.separator, "skiprows": self.skip, "skipinitialspace": padded}
+        settings |= {"header": None, "compression": None, "keep_default_na": False}
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            frame: pd.DataFrame = pd.read_csv(
-                path or io.BytesIO(self.data),
-                sep=self.separator,
-                header=None,
-                skiprows=self.skip,
-                compression=None,
-                keep_default_na=False,
-                skipinitialspace=padded,
-                **settings,
-            )
+            frame: pd.DataFrame = pd.read_csv(path or io.BytesIO(self.data), **settings)
         return frame
 
 

@@ -13,13 +13,25 @@ from numpy.typing import NDArray
 from .options import ReadOptions, quote
 from .schema import Schema
 
-# In any letter case these are gaps in every column. The words further down may be real
-# categories, so they are gaps only among numbers, dates and booleans.
-GAPS = frozenset(
+# In any letter case these are missing in every column. The words further down may be real
+# categories, so they are missing only among numbers, dates and booleans.
+NA_VALUES = frozenset(
     {"", "?", "na", "n/a", "nan", "null", "<na>", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
-GAPS_AMONG_VALUES = GAPS | {"none", "nat", "n.a.", "nil", "missing", "-", "--", "–", "—", ".", ".."}
+NA_IF_PARSED = NA_VALUES | {
+    "none",
+    "nat",
+    "n.a.",
+    "nil",
+    "missing",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+    "..",
+}
 _NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.ASCII)
 
 

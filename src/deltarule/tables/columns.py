@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .cells import GAPS, GAPS_AMONG_VALUES, Cells, Request, spell
+from .cells import NA_IF_PARSED, NA_VALUES, Cells, Request, spell
 from .dates import epoch_seconds, read_dates, read_day_numbers, read_times
 from .distinct import Column, Mask
 from .frames import zone_name
@@ -36,12 +36,8 @@ def _read_booleans(texts: Sequence[str], words: dict[str, float] = _BOOLEANS) ->
     return [Reading(np.array([words.get(t.lower(), np.nan) for t in texts]), Style("boolean"))]
 
 
-_READERS: dict[str, Callable[[Sequence[str]], list[Reading]]] = {
-    "number": read_numbers,
-    "boolean": _read_booleans,
-    "date": read_dates,
-    "time": read_times,
-}
+_READERS: dict[str, Callable[[Sequence[str]], list[Reading]]] = {"number": read_numbers}
+_READERS |= {"boolean": _read_booleans, "date": read_dates, "time": read_times}
 READY_TYPES = {"number": "iuf", "time": "iuf", "boolean": "b", "date": "M"}  # Of NumPy, by kind.
 # A model takes all three as numbers, so a later table may write one as another.
 _ALSO_READ_AS = {"number": ["boolean", "time"], "time": ["number"]}
@@ -126,19 +122,19 @@ class ColumnReader:
         return None if (final := self._finish_numbers(name, numbers)) is numbers else final
 
     def _readings(self, column: Column) -> tuple[Column, list[Reading]]:
-        """The column without its gaps, and the best ways to read it; none if it is text."""
+        """The column without missing cells, and the best ways to read it; none if it is text."""
         stored = self.stored.get(column.name)
         if stored and stored.kind == "text":
             return column, []
         known = [*self._codes(column.name), *(stored.missing if stored else ())]
-        filled = column.without(column.words_among(GAPS_AMONG_VALUES) + known)
+        filled = column.without(column.words_among(NA_IF_PARSED) + known)
         if stored and stored.kind == "empty":  # It taught the model nothing.
             return filled.without(filled.texts), [_EMPTY]
         if stored:
             return filled, self._expected_readings(filled, stored)
         if not filled.texts:
-            only_gaps = len(column.words_among(GAPS)) == len(column.texts)
-            return filled, [_EMPTY] if only_gaps else []
+            is_empty = len(column.words_among(NA_VALUES)) == len(column.texts)
+            return filled, [_EMPTY] if is_empty else []
         trial = filled.texts[:: len(filled.texts) // _TRIAL + 1]
         for kind, read in _READERS.items():
             readings = read(trial)
@@ -279,8 +275,8 @@ class ColumnReader:
                 f"Column {quote(name)}: {infinite.sum():,} of its cells were infinite and became "
                 f"missing, first on {self.cells.place(int(infinite.argmax()))}."
             )
-        if (gaps := infinite | np.isin(numbers, self._code_values(name))).any():
-            return np.where(gaps, np.nan, numbers)
+        if (absent := infinite | np.isin(numbers, self._code_values(name))).any():
+            return np.where(absent, np.nan, numbers)
         if numbers.dtype == np.float64 and (numbers[:_TRIAL] % 1 == 0).all():
             whole = (numbers % 1 == 0).all() and np.abs(numbers).max() <= 2**53
             return numbers.astype(np.int64) if whole else numbers
@@ -288,15 +284,15 @@ class ColumnReader:
 
     def _finish_text(self, column: Column, literally: bool) -> Any:
         stored = self.stored.get(column.name)
-        words = set(column.words_among(GAPS)) - {""}
+        words = set(column.words_among(NA_VALUES)) - {""}
         if literally:
             literal = words
         elif stored:
             literal = words.intersection(stored.literal)
         else:
             literal = words & {"NA"} if words and _are_initials(column.texts) else set()
-        gaps = sorted(words - literal)
-        column = column.without({"", *gaps, *self._codes(column.name)})
+        absent = sorted(words - literal)
+        column = column.without({"", *absent, *self._codes(column.name)})
         texts = column.texts
         if stored and stored.digits:  # A spreadsheet drops the zeros in front.
             texts = [text.zfill(stored.digits) if text.isdecimal() else text for text in texts]
@@ -306,13 +302,13 @@ class ColumnReader:
         if by_case := {text.casefold(): text for text in usual}:
             texts = [by_case.get(text.casefold(), text) for text in texts]
         self.styles[column.name] = Style(
-            "text", digits=digits, missing=gaps, literal=sorted(literal), spellings=usual
+            "text", digits=digits, missing=absent, literal=sorted(literal), spellings=usual
         )
         if not (literally or stored):
-            self._note_on_text(column, texts, gaps)
+            self._note_on_text(column, texts, absent)
         return column.text_by_row(texts)
 
-    def _note_on_text(self, column: Column, texts: list[str], gaps: list[str]) -> None:
+    def _note_on_text(self, column: Column, texts: list[str], absent: list[str]) -> None:
         name = quote(column.name)
         if texts != column.texts:
             before, after = next(p for p in zip(column.texts, texts, strict=True) if p[0] != p[1])
@@ -320,7 +316,7 @@ class ColumnReader:
                 f"Column {name}: ignored letter case, reading {quote(before)} as {quote(after)}. "
                 f"If it matters, give `text={name}`."
             )
-        if "NA" in gaps:
+        if "NA" in absent:
             self.notes.append(
                 f"Column {name}: read 'NA' as missing. To keep it, give `text={name}`."
             )
@@ -381,5 +377,5 @@ def _all_digits(texts: Sequence[str]) -> bool:
 
 def _are_initials(texts: Sequence[str]) -> bool:
     """Among EU and AS, or DE and FR, the letters NA are a place."""
-    others = [text for text in texts if text.lower() not in GAPS]
+    others = [text for text in texts if text.lower() not in NA_VALUES]
     return 2 * sum(bool(re.fullmatch("[A-Z]{2}", text)) for text in others) > len(others)

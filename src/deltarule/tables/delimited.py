@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from .bulk import NO_MARK, PLAIN_GAPS, Bulk, Plan, count, is_regular
+from .bulk import NO_MARK, PLAIN_NA, Bulk, Plan, count, is_regular
 from .cells import Cells, Request
 from .layout import Layout, Row, find_layout, sample_size, shape_of, usual_width
 from .numbers import is_code, read_numbers
@@ -129,7 +129,7 @@ def _plan(head: list[Row], layout: Layout, request: Request) -> Plan:
     rows = [row.cells for row in head if row.line >= layout.first_line and len(row.cells) == width]
     numerals, shown = {}, set()
     for at, cells in enumerate(zip(*rows, strict=True)):
-        texts = [text for text in dict.fromkeys(map(str.strip, cells)) if text not in PLAIN_GAPS]
+        texts = [text for text in dict.fromkeys(map(str.strip, cells)) if text not in PLAIN_NA]
         if texts and all(map(_NUMERALS.fullmatch, texts)):
             readings = read_numbers(texts[:20])
             if len(readings) == 1 and not pd.isna(readings[0].values).any():

@@ -22,7 +22,7 @@ class Column:
     written: pd.Series
     place: Callable[[int], str]
     spellings: list[str]  # The distinct cells as written, in the order of their first rows.
-    texts: list[str]  # The same, cleaned, and without those that are gaps.
+    texts: list[str]  # The same, cleaned, and without missing values.
     kept: Mask  # Which spellings are among the texts.
 
     @classmethod
@@ -42,17 +42,17 @@ class Column:
 
     @cached_property
     def codes(self) -> NDArray[np.intp]:
-        """Each row's position among the texts, or -1 for a gap."""
+        """Each row's position among the texts, or -1 if it is missing."""
         codes = self.written.factorize()[0]
         return codes if self.kept.all() else np.where(self.kept, self.kept.cumsum() - 1, -1)[codes]
 
     def words_among(self, words: Collection[str]) -> list[str]:
         return [text for text in self.texts if len(text) < 8 and text.lower() in words]
 
-    def without(self, gaps: Collection[str]) -> Self:
-        if not (gaps := set(gaps).intersection(self.texts)):
+    def without(self, missing: Collection[str]) -> Self:
+        if not (missing := set(missing).intersection(self.texts)):
             return self
-        stays, kept = [text not in gaps for text in self.texts], self.kept.copy()
+        stays, kept = [text not in missing for text in self.texts], self.kept.copy()
         kept[self.kept] = stays
         return replace(self, texts=list(compress(self.texts, stays)), kept=kept)
 
@@ -70,7 +70,7 @@ class Column:
         return int(np.append(among, False)[self.codes].sum()) if among.any() else 0
 
     def share(self, among: Mask) -> float:
-        """The same, as a share of the rows that are not gaps."""
+        """The same, as a share of the rows that are not missing."""
         return self.rows(among) / self.rows(np.ones_like(among)) if among.any() else 0.0
 
     def example(self, among: Mask) -> str:

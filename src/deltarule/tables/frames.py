@@ -109,9 +109,8 @@ def check_two_dimensions(X: Any) -> None:
 
 def check_width(found: int, expected: int, model: str = "the model") -> None:
     if found != expected:
-        raise ValueError(
-            f"X has {found} features, but {model} is expecting {expected} features as input."
-        )
+        counts = f"{found} features, but {model} is expecting {expected} features"
+        raise ValueError(f"X has {counts} as input.")
 
 
 def frame_cells(frame: pd.DataFrame) -> Cells:

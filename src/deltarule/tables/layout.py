@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median_high
 from typing import NamedTuple
 
-from .cells import GAPS_AMONG_VALUES, Request, clean
+from .cells import NA_IF_PARSED, Request, clean
 from .dates import CLOCK, LOOKS_LIKE_DATE
 from .names import fold
 from .numbers import parse_number
@@ -48,10 +48,10 @@ def sample_size(width: int) -> int:
 
 
 def shape_of(cell: str) -> str:
-    """Roughly what a cell holds: a "gap", a "number", a "date", a "boolean" or a "word"."""
+    """Roughly what a cell holds: "missing", or a "number", "date", "boolean" or "word"."""
     cell = clean(cell)
-    if cell.lower() in GAPS_AMONG_VALUES or _RULE.fullmatch(cell):
-        return "gap"
+    if cell.lower() in NA_IF_PARSED or _RULE.fullmatch(cell):
+        return "missing"
     if parse_number(cell):
         return "number"
     if LOOKS_LIKE_DATE.fullmatch(cell) or CLOCK.fullmatch(cell):
@@ -108,12 +108,11 @@ def _join(header: list[Row]) -> list[str]:
 
 def _has_row_names(names: list[str], body: list[Row]) -> bool:
     """R leaves the first column out of the header."""
-    return (
-        len({row.cells[0] for row in body}) == len(body) >= 3
-        and all(len(row.cells) == len(names) + 1 for row in body)
-        and any(row.cells[-1].strip() for row in body)
-        and (body[0].cells[0] == "1" or shape_of(body[0].cells[0]) == "word")
-    )
+    if len(body) < 3 or any(len(row.cells) != len(names) + 1 for row in body):
+        return False
+    firsts = [row.cells[0] for row in body]
+    named = len(set(firsts)) == len(body) and (firsts[0] == "1" or shape_of(firsts[0]) == "word")
+    return named and any(row.cells[-1].strip() for row in body)
 
 
 def _stored_header(rows: list[Row], request: Request) -> tuple[int, int] | None:
@@ -186,10 +185,10 @@ def _compare(rows: list[Row]) -> tuple[int, int]:
     unlike = like = 0
     below = rows[1:_EVIDENCE]
     for at, cell in enumerate(rows[0].cells):
-        if (shape := shape_of(cell)) == "gap":
+        if (shape := shape_of(cell)) == "missing":
             continue
         shapes = Counter(shape_of(row.cells[at]) for row in below if at < len(row.cells))
-        del shapes["gap"]
+        del shapes["missing"]
         usual = max(shapes, key=lambda s: (shapes[s], s != "word"), default="word")
         if usual != "word" and (shape == usual or shapes[shape] <= 2):
             like, unlike = like + (shape == usual), unlike + (shape != usual)
@@ -213,7 +212,7 @@ def _is_header(rows: list[Row], request: Request) -> bool:
     returns = any(
         a == b != "" for cells in others for a, b in zip(first.cells, cells, strict=False)
     )
-    return not returns and all(shape_of(cell) in ("word", "gap") for cell in first.filled)
+    return not returns and all(shape_of(cell) in ("word", "missing") for cell in first.filled)
 
 
 def _is_series(row: Row) -> bool:

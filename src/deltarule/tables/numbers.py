@@ -79,7 +79,7 @@ def read_numbers(texts: Sequence[str]) -> list[Reading]:
     texts, words = _without_unit(texts)
     numbers = [parse_number(text) or _Number(math.nan, math.nan) for text in texts]
     units = words | {number.unit for number in numbers} - {""}
-    if len(units) > 1:  # Dollars and euros are not one quantity.
+    if len(units) > 1:  # Dollars and euros cannot be compared.
         return []
     point, comma = np.array([number[:2] for number in numbers]).reshape(-1, 2).T
     only = {".": np.isnan(comma) & ~np.isnan(point), ",": np.isnan(point) & ~np.isnan(comma)}

@@ -69,7 +69,7 @@ def _without_asides(rows: Iterable[Row], layout: Layout, request: Request) -> It
             held.append(row)
         else:
             for inner in held:
-                if inner.filled or width == 1:  # In a single column, an empty line is a gap.
+                if inner.filled or width == 1:  # In a single column, an empty line is a value.
                     yield Row(inner.line, inner.cells or [""])
                 else:
                     empty.append(inner)

@@ -171,8 +171,8 @@ def _read_cells(path: PathLike, request: Request) -> Cells:
         raise TableError("`labels` goes with an IDX or NumPy file. Name a column with `target`.")
     if data.startswith(b"PAR1\x15"):
         return arrays.read_parquet(data)
-    if data.startswith(b"PK\x03\x04") and arrays.is_npz(data):
-        return arrays.read_npz(data)
+    if data.startswith(b"PK\x03\x04") and (cells := arrays.read_npz(data)):
+        return cells
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_workbook(data, request)
     data = to_utf8(data, request)
@@ -199,6 +199,5 @@ def _interpret(cells: Cells, request: Request, target: str | None) -> Table:
     schema = Schema(reader.styles, cells.header_rows, cells.separator, spare, missing)
     labelled = (name for name, at in positions.items() if at == cells.label)
     default_target = next(labelled, list(positions)[-1])
-    return Table(
-        frame, request.notes, schema, default_target, cells, positions, request.empty_lines
-    )
+    notes, empty_lines = request.notes, request.empty_lines
+    return Table(frame, notes, schema, default_target, cells, positions, empty_lines)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.random import MT19937, RandomState
 from numpy.random.bit_generator import ISeedSequence
 from numpy.typing import DTypeLike
 
@@ -18,19 +19,15 @@ class _NoEntropy(ISeedSequence):
         return np.zeros(n_words, dtype)
 
 
-def seeded(seed: int) -> np.random.RandomState:
+def seeded(seed: int) -> RandomState:
     """`RandomState(seed)`, which first gathers entropy for a tenth of a small fit's time."""
-    random = np.random.RandomState(np.random.MT19937(_NoEntropy()))  # type: ignore[arg-type]
+    random = RandomState(MT19937(_NoEntropy()))  # type: ignore[arg-type]
     random.seed(seed)
     return random
 
 
 def initial_parameters(
-    net: Architecture,
-    init: Init,
-    random: np.random.RandomState,
-    dtype: DTypeLike,
-    logistic: list[bool],
+    net: Architecture, init: Init, random: RandomState, dtype: DTypeLike, logistic: list[bool]
 ) -> Parameters:
     """`init` is "glorot", "he", a range (low, high), or r for the range (−r, r).
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -62,8 +63,7 @@ class Problem:
         return totals[0], totals[1], totals[2]
 
 
-@dataclass(frozen=True)
-class Stopping:
+class Stopping(NamedTuple):
     tol: float
     patience: int
 

@@ -109,7 +109,7 @@ class SampledTable(Table):
     n_read: int
     lengths: list[int]  # Of each part, the rows that have a target and weigh something.
     class_factors: Array | None  # Weights that give each class the share that it has in all rows.
-    written_target: tuple[str | None, Array]  # Its name, and its cells.
+    written_y: tuple[str | None, Array]  # Its name, and its cells.
 
     @property
     def n_rows(self) -> int:
@@ -117,7 +117,7 @@ class SampledTable(Table):
 
     def written(self, column: str | int) -> pd.Series:
         name = find_column(self.frame.columns, column)
-        target, cells = self.written_target
+        target, cells = self.written_y
         return pd.Series(cells if name == target else self.frame[name], dtype="str", name=name)
 
     def place(self, row: int) -> str:
@@ -187,15 +187,9 @@ def sample_table(
             f"Descriptions of columns, counts of rows left out and scores are from a sample of "
             f"{len(rows.ids):,} of the {n_rows:,} rows."
         )
-    return SampledTable(
-        **vars(replace(first, frame=rows.X.reset_index(drop=True), notes=notes)),
-        folder=folder,
-        ids=rows.ids,
-        n_read=n_rows,
-        lengths=list(lengths),
-        class_factors=sample.corrected(None),
-        written_target=(target, rows.y),
-    )
+    table = vars(replace(first, frame=rows.X.reset_index(drop=True), notes=notes))
+    table |= {"folder": folder, "ids": rows.ids, "n_read": n_rows, "lengths": list(lengths)}
+    return SampledTable(**table, class_factors=sample.corrected(None), written_y=(target, rows.y))
 
 
 def _read_part(

@@ -126,10 +126,8 @@ class Learner:
             estimator._check_parameters()
         except ParameterError as error:
             flags = {parameter: name for name, parameter in PARAMETERS[self.family].items()}
-            flag, rule = (
-                flags.get(error.name, error.name),
-                error.requirement.replace(", or None", ""),
-            )
+            flag, rule = flags.get(error.name, error.name), error.requirement
+            rule = rule.replace(", or None", "")
             raise ValueError(f"`{flag}` must be {rule}; got {error.value!r}.") from None
         parameters = estimator.get_params()
         for names, (needed, holds) in _NEEDS:

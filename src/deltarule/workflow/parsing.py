@@ -45,10 +45,5 @@ def class_weights(text: str) -> str | dict[str, float]:
         raise ValueError(f"{text!r} is neither balanced nor like yes=5,no=1.") from None
 
 
-PARSERS: dict[str, Callable[[str], Any]] = {
-    "time_limit": seconds,
-    "hidden": widths,
-    "activation": names,
-    "init": init,
-    "class_weight": class_weights,
-}
+PARSERS: dict[str, Callable[[str], Any]] = {"time_limit": seconds, "hidden": widths, "init": init}
+PARSERS |= {"activation": names, "class_weight": class_weights}

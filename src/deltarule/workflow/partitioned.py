@@ -21,11 +21,8 @@ def prepare_folder(path: PathLike, options: ReadOptions, given: Roles) -> Traini
     holder = {role: name for name, role in named.items()}
     table = sample_table(folder, holder["target"], holder.get("weight"))
     # That a column counts the rows shows in a part, but not in a sample, which skips most of them.
-    counters = [
-        name
-        for name in table.frame.columns
-        if name not in named and table.frame[name].is_unique and is_identifier(first.frame[name])
-    ]
+    unique = [name for name in table.frame if name not in named and table.frame[name].is_unique]
+    counters = [str(name) for name in unique if is_identifier(first.frame[name])]
     prepared = prepare(table, given, counters)
     data, places = prepared.data, prepared.data.ids
     if data.task == "classification" and table.class_factors is not None:

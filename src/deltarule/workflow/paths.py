@@ -35,9 +35,7 @@ def check_output(output: PathLike, *inputs: PathLike | None) -> None:
 def check_ending(output: PathLike, content: str, ending: str) -> None:
     """Refuse a name that promises another format: it would not open, and may be a slip."""
     if Path(output).suffix.lower() in _ENDINGS - {ending}:
-        raise ValueError(
-            f"This writes {content}, so {output} would mislead. Give a name ending in {ending}."
-        )
+        raise ValueError(f"This writes {content}, so {output} would mislead. End it with {ending}.")
 
 
 def check_training(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from deltarule.model.record import Model
+from deltarule.network.arrays import Array
 from deltarule.tables import Table
 from deltarule.tables.names import listed_columns
 
@@ -16,15 +17,9 @@ _FORMULA = re.compile(r"(?![+-][\d.,]*([eE][+-]?\d+)?%?\Z)\s*[=+\-@＝＋－＠]
 
 
 def predictions(
-    model: Model,
-    table: Table,
-    inputs: pd.DataFrame,
-    proba: bool,
-    interval: float | None,
-    keep: Sequence[str],
-    n_threads: int | None,
+    model: Model, table: Table, y: Array, proba: bool, interval: float | None, keep: Sequence[str]
 ) -> pd.DataFrame:
-    """A row for each of the table's: the columns to `keep`, as written, and then the results.
+    """A row for each of the table's: the columns to `keep`, as written, then what y means.
 
     The file's empty rows stay, empty, so that the result can be pasted beside it.
     """
@@ -33,8 +28,7 @@ def predictions(
         raise ValueError(f"`proba` does not apply: a {model.estimator} gives no probabilities.")
     columns = map(table.written, listed_columns(table.frame.columns, keep))
     kept = {str(column.name): column.to_numpy() for column in columns}
-    y, name = model.forward(inputs, n_threads=n_threads), model.target or "prediction"
-    results: dict[str, Any] = {}
+    name, results = model.target or "prediction", dict[str, Any]()
     if output.task == "classification":
         results[name] = np.array(model.output_names, object)[output.class_numbers(y)]
     else:

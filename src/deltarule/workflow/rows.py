@@ -17,7 +17,7 @@ from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model, record_of
 from deltarule.network.arrays import Array
 from deltarule.tables import ReadOptions, Table, find_column, load_table
-from deltarule.tables.cells import GAPS, distinct_texts
+from deltarule.tables.cells import NA_VALUES, distinct_texts
 from deltarule.tables.names import fold
 from deltarule.tables.options import listed, quote
 from deltarule.tables.schema import Schema, Style
@@ -125,7 +125,7 @@ def _target_style(model: Model) -> Style:
         return schema.columns[model.target]
     if labels is None or labels.dtype.kind in "iuf":
         return Style("number")
-    words = [name for name in model.output_names if name.lower() in GAPS]
+    words = [name for name in model.output_names if name.lower() in NA_VALUES]
     return Style("boolean") if labels.dtype == bool else Style("text", literal=words)
 
 
@@ -205,9 +205,7 @@ def _target_names(model: Model, table: Table, given: Sequence[Any], notes: list[
     if len(set(names)) == len(names) == count:
         return names
     if count > 1:
-        raise ValueError(
-            f"The model has {count} targets. Name their columns with `target`, in order."
-        )
+        raise ValueError(f"The model has {count} targets. Name them with `target`, in order.")
     if given:
         raise ValueError("Give `target` once.")
     named = f", {quote(model.target)}" if model.target else ""
@@ -240,9 +238,7 @@ def _inputs(model: Model, table: Table, targets: list[str], notes: list[str]) ->
     if not encoding.encoders and len(missing := np.argwhere(inputs.isna().to_numpy())):
         first = f"{quote(inputs.columns[missing[0, 1]])} on {table.place(missing[0, 0])}"
         if model.fill_values is None:
-            raise ValueError(
-                f"This model cannot impute missing values. Fill them in, first {first}."
-            )
+            raise ValueError(f"This model cannot impute missing values. Fill in {first}.")
         notes.append(
             f"Filled {len(missing):,} of the cells with their column's training mean, "
             f"first {first}."

@@ -11,8 +11,9 @@ from llvmlite import ir
 from numba.core import types
 
 from deltarule.network.dropout import GOLDEN_RATIO, MIXERS
+from .ir import I32, bits_of, broadcast, constants, lanewise, register_for
 from .pointers import Builder, Value, primitive
-from .vectors import I32, bits_of, broadcast, constants, full, lanewise, register_for, same
+from .vectors import full, same
 
 # ln 2 in two parts. The first is short, so that a whole multiple of it is exact.
 LN2_HEAD, LN2_TAIL = 0.693359375, -2.1219444005469058277e-4

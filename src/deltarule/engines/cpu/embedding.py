@@ -8,7 +8,7 @@ from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH
 from .compiling import inlined, kernel
 from .inputs import AHEAD
 from .machine import prefetch
-from .plan import Plan, Source, Task
+from .plan import Piece, Plan, Source, Task
 from .pointers import Int64s, Reals
 from .vectors import filled, lanes, load, load_four, load_fourfold, store
 
@@ -107,17 +107,10 @@ def add_bin_gradient(
 
 @kernel
 def add_level_gradient(
-    plan: Plan,
-    source: Source,
-    rows: Int64s,
-    n_rows: int,
-    task: Task,
-    work: Reals,
-    gradient: Reals,
-    stride: int,
+    plan: Plan, source: Source, piece: Piece, task: Task, work: Reals, gradient: Reals, stride: int
 ) -> None:
     """Add each row's deltas to the levels that it picked, where those are the task's."""
-    stage = plan.stage[0]
+    stage, rows, n_rows = plan.stage[0], piece.rows, piece.n_rows
     before = stage.n_plain + stage.n_binned * BIN_WIDTH
     for i in range(n_rows):
         x = source.values + (rows[i] * source.width + stage.n_plain + stage.n_binned)

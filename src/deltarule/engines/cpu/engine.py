@@ -57,7 +57,7 @@ class CpuEngine:
         shares = threads if len(states) == 1 else 1
 
         def train(m: int, thread: int) -> None:
-            self._train(states[m], data, rows[m], schedule, losses[m], thread, shares)
+            losses[m] = self._train(states[m], data, rows[m], schedule, thread, shares)
 
         for_each(train, len(states), threads)
         return losses
@@ -90,15 +90,9 @@ class CpuEngine:
         return work
 
     def _train(
-        self,
-        state: State,
-        data: Data,
-        rows: Array,
-        schedule: Schedule,
-        losses: Array,
-        thread: int,
-        shares: int,
-    ) -> None:
+        self, state: State, data: Data, rows: Array, schedule: Schedule, thread: int, shares: int
+    ) -> Array:
+        losses = np.zeros(-(-len(rows) // schedule.batch_size))
         net, dtype, size = state.parameters.net, state.parameters.dtype, schedule.batch_size
         in_flight = min(size, PIECE)
         plan, source = plan_for(net, in_flight, True), source_of(data.inputs, net.n_inputs, dtype)
@@ -107,29 +101,18 @@ class CpuEngine:
         tasks, task_starts = tasks_for(net, in_flight, schedule.optimizer, shares, rule.one_pass)
         check(data.targets, dtype, (len(data.inputs), net.output.units)[: data.targets.ndim])
         check(data.weights, dtype, (len(data.inputs),))
-        job = Job(
-            state.parameters.flat,
-            state.first.flat,
-            state.second.flat,
-            aligned_zeros(len(state.parameters.flat), dtype) if size > PIECE else None,
-            self._workspace(thread, plan, shares, dtype),
-            data.targets,
-            data.targets.ndim == 1,
-            data.weights,
-            tasks,
-            task_starts,
-            shares,
-            np.empty(in_flight),
-            np.empty(len(tasks)),
-            np.empty(shares * PIECE, np.int64),
-        )
+        moments = state.parameters.flat, state.first.flat, state.second.flat
+        gradient = aligned_zeros(len(state.parameters.flat), dtype) if size > PIECE else None
+        work = self._workspace(thread, plan, shares, dtype)
+        targets = data.targets, data.targets.ndim == 1, data.weights
+        tallies = np.empty(in_flight), np.empty(len(tasks)), np.empty(shares * PIECE, np.int64)
+        job = Job(*moments, gradient, work, *targets, tasks, task_starts, shares, *tallies)
         sizes = schedule.optimizer.step_size(schedule.rate, state.step + np.arange(len(losses)))
         by_step = sizes, schedule.decay, schedule.dropout, schedule.input_dropout
         for values in by_step:
             check(values, losses.dtype, losses.shape)
-        steps = StepSchedule(
-            rows, len(rows), size, schedule.alpha, state.seed, state.step, *by_step, losses
-        )
+        start = state.seed, state.step
+        steps = StepSchedule(rows, len(rows), size, schedule.alpha, *start, *by_step, losses)
         train = partial(compiled(entries.train, dtype), plan, source, job, rule)
 
         # Even one step can be long, so come back to Python between pieces, for Ctrl-C.
@@ -140,6 +123,7 @@ class CpuEngine:
             end = min(pieces, first + per_call)
             in_parallel(partial(train, steps, first, end, counters), shares)
         state.step += len(losses)
+        return losses
 
 
 def _rule(net: Architecture, source: Source, schedule: Schedule, dtype: np.dtype) -> Rule:
@@ -147,9 +131,8 @@ def _rule(net: Architecture, source: Source, schedule: Schedule, dtype: np.dtype
     plain = source.row_starts is None and not net.embedding and not schedule.input_dropout.any()
     one_pass = plain and schedule.batch_size == 1 and o.name == "sgd" and o.max_norm is None
     tall = net.n_inputs >= 256 and net.n_inputs * net.widths[1] > 0.6 * net.n_parameters
-    split_k = (
-        round(net.n_inputs / 2 / TASK_ROWS) * TASK_ROWS if plain and tall and not one_pass else 0
-    )
+    half = round(net.n_inputs / 2 / TASK_ROWS) * TASK_ROWS
+    split_k = half if plain and tall and not one_pass else 0
     adam = o.name == "adam"
     epsilon = max(o.epsilon, float(np.finfo(dtype).tiny))  # Or the padding would become 0 / 0.
     momentum = o.beta_1 if adam else o.momentum

@@ -5,9 +5,9 @@ import sys
 from llvmlite import ir
 from numba.core import cgutils, types
 
+from .ir import I32, I64, call
 from .pointers import Builder, Value, nothing, primitive
 from .target import IS_ARM, IS_X86
-from .vectors import I32, I64, call
 
 VOID = ir.VoidType()
 

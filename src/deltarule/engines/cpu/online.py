@@ -10,25 +10,13 @@ from numba.core import cgutils
 
 from .compiling import kernel
 from .inputs import gather
+from .ir import I64, broadcast, lanewise, read, register_for, write
 from .machine import prefetch
 from .plan import Job, Piece, Plan, Rule, Source, Task
 from .pointers import Builder, Reals, Value, primitive
 from .target import TILE_VECTORS
-from .tile import emit_cases
-from .vectors import (
-    I64,
-    broadcast,
-    filled,
-    full,
-    lanes,
-    lanewise,
-    load,
-    read,
-    register_for,
-    store,
-    total,
-    write,
-)
+from .tile import emit_cases, flattened
+from .vectors import filled, full, lanes, load, store, total
 
 VECTORS = 2 * TILE_VECTORS  # Of units at a time, each with its delta and its sum in a register.
 PLAIN, MOMENTUM, NESTEROV = range(3)
@@ -60,9 +48,7 @@ def update_and_advance(
 
 @primitive(full)
 def _strip(b: Builder, like: Value, case: Value, groups: Value) -> Value:
-    values = [
-        v for group in cgutils.unpack_tuple(b, groups) for v in cgutils.unpack_tuple(b, group)
-    ]
+    values = flattened(b, groups)
     squares = cgutils.alloca_once_value(b, register_for(like)(None))
     shapes = product(range(3), range(1, VECTORS + 1))
     emit_cases(b, case, [partial(_emit_strip, b, *shape, squares, *values) for shape in shapes])

@@ -89,9 +89,8 @@ def learn(
             if lazy and source.values[cell] != 0:
                 squares, sizes = _set(W + j * LANES, _truncated(units, j, scale), squares, sizes)
             u += rounded_product(load(units.deciding + j * LANES), source.values[cell])
-        u = rounded_product(u, scale if units.online else 1.0) + load(
-            units.deciding + width * LANES
-        )
+        u = rounded_product(u, scale if units.online else 1.0)
+        u += load(units.deciding + width * LANES)
 
         t = where(abs(load(units.positive_class) - classes[row]) < 0.5, one, -1)
         cost = penalty.l2 * scale * scale / 2 * squares + penalty.l1 * scale * sizes

@@ -1,5 +1,6 @@
 """Where everything lies in memory, and the work of an update, as tables for the kernels."""
 
+from enum import IntEnum
 from functools import lru_cache
 from itertools import product
 from typing import Annotated, Any, NamedTuple
@@ -23,7 +24,7 @@ PANEL = TILE_VECTORS * PADDING  # Rows of weights that the backward pass transpo
 ONES, ZEROS = 0, PADDING
 
 # Where a task's gradient comes from.
-PRODUCT, FIRST_PRODUCT, BINS, LEVELS, ONE_PASS = range(5)
+Gradient = IntEnum("Gradient", "PRODUCT FIRST_PRODUCT BINS LEVELS ONE_PASS")
 
 
 class LayerPlan(NamedTuple):
@@ -232,8 +233,8 @@ def tasks_for(
         if name != "bin_means":
             tasks += _block_tasks(name, net.shapes[name], place, layers, optimizer)
     if one_pass:  # It overwrites the first layer's values, so it must come last.
-        whole = tasks[0]._replace(kind=ONE_PASS, rows=net.widths[0], columns=net.widths[1])
-        tasks = [*(task for task in tasks if task.kind != FIRST_PRODUCT), whole]
+        whole = tasks[0]._replace(kind=Gradient.ONE_PASS, rows=net.widths[0], columns=net.widths[1])
+        tasks = [*(task for task in tasks if task.kind != Gradient.FIRST_PRODUCT), whole]
     cost = np.cumsum([0, *((task.rows + 2) * padded(task.columns) for task in tasks)])
     starts = np.abs(cost - np.linspace(0, cost[-1], shares + 1)[:, None]).argmin(axis=1)
     return table(tasks), starts.astype(np.int64)
@@ -246,22 +247,16 @@ def _block_tasks(
     index = int(k) + 1 if k else 0
     layer, below = layers[index], layers[index - 1]
     height, width = (1, *shape)[-2:]
-    code = {"bins": BINS, "levels": LEVELS}.get(kind, PRODUCT)
-    code = FIRST_PRODUCT if name == "weights.0" else code
+    code = {"bins": Gradient.BINS, "levels": Gradient.LEVELS}.get(kind, Gradient.PRODUCT)
+    code = Gradient.FIRST_PRODUCT if name == "weights.0" else code
     right = layer.d_blends if kind in ("blends", "gains") else layer.deltas
     # A bin's gradient needs all the bins above it. Levels are narrow, so take more of them.
-    most_rows = {BINS: height, LEVELS: TASK_ROWS * TASK_COLUMNS // PADDING}.get(code, TASK_ROWS)
+    tall = {Gradient.BINS: height, Gradient.LEVELS: TASK_ROWS * TASK_COLUMNS // PADDING}
+    most_rows, tasks = tall.get(code, TASK_ROWS), []
     multipliers = *optimizer.multipliers_of(name), float(is_weights(name))
-    return [
-        Task(
-            code,
-            place.offset + i * place.stride + j,
-            place.stride,
-            *(i, min(most_rows, height - i)),
-            *(j, min(TASK_COLUMNS, width - j)),
-            *((below.values + i, below.stride) if is_weights(name) else (ONES, 0)),
-            *(right + j, layer.stride),
-            *multipliers,
-        )
-        for j, i in product(range(0, width, TASK_COLUMNS), range(0, height, most_rows))
-    ]
+    for j, i in product(range(0, width, TASK_COLUMNS), range(0, height, most_rows)):
+        corner = place.offset + i * place.stride + j, place.stride
+        extent = i, min(most_rows, height - i), j, min(TASK_COLUMNS, width - j)
+        left = (below.values + i, below.stride) if is_weights(name) else (ONES, 0)
+        tasks.append(Task(code, *corner, *extent, *left, right + j, layer.stride, *multipliers))
+    return tasks

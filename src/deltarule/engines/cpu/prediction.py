@@ -32,19 +32,8 @@ def predict(
     set_float_mode(mode | FLUSH_TO_ZERO)
     layer, no_dropout, work = plan.layers[layer_index], DropoutPlan(0, 0, 0.0, 0.0), aligned(room)
     for first in range(0, n_rows, IN_FLIGHT):
-        count = min(IN_FLIGHT, n_rows - first)
-        forward(
-            plan,
-            source,
-            rows + first,
-            0,
-            count,
-            no_dropout,
-            parameters,
-            work,
-            work + plan.scratch,
-            False,
-        )
+        some, count, scratch = rows + first, min(IN_FLIGHT, n_rows - first), work + plan.scratch
+        forward(plan, source, some, 0, count, no_dropout, parameters, work, scratch, False)
         for i in range(count):
             for j in range(layer.width):
                 outputs[(first + i) * layer.width + j] = work[layer.values + i * layer.stride + j]

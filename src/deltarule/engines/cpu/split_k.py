@@ -24,20 +24,12 @@ def partial_sums(
         start, stop = piece.n_rows * run // job.n_shares, piece.n_rows * (run + 1) // job.n_shares
         first, end = (split_k, inputs.width) if second else (0, split_k)
         gather(source, piece.rows, start, stop, first, end, work + inputs.values, inputs.stride)
-        multiply(
-            work + ((plan.split_k_sums if second else layer.sums) + start * layer.stride),
-            layer.stride,
-            work + ZEROS if second else job.parameters + layer.biases,
-            0,
-            work + (inputs.values + start * inputs.stride + first),
-            inputs.stride,
-            1,
-            job.parameters + (layer.weights + first * layer.stride),
-            layer.stride,
-            stop - start,
-            layer.width,
-            end - first,
-        )
+        stride, n = layer.stride, stop - start
+        u = work + ((plan.split_k_sums if second else layer.sums) + start * stride)
+        x = work + (inputs.values + start * inputs.stride + first)
+        W = job.parameters + (layer.weights + first * stride)
+        b = work + ZEROS if second else job.parameters + layer.biases
+        multiply(u, stride, b, 0, x, inputs.stride, 1, W, stride, n, layer.width, end - first)
 
 
 @kernel

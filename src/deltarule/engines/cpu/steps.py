@@ -1,21 +1,12 @@
 """The compiled entry point of training: many steps in one call."""
 
+from . import machine
 from .compiling import inlined, spliced
 from .elementary import absorb
 from .losses import output_deltas
-from .machine import (
-    FLUSH_TO_ZERO,
-    float_mode,
-    increment,
-    increment_from,
-    pause,
-    peek,
-    set_float_mode,
-    yield_core,
-)
 from .passes import backward, forward
 from .plan import DropoutPlan, Job, Piece, Plan, Rule, Source, StepSchedule
-from .pointers import Int64s, Reals
+from .pointers import Int64s
 from .split_k import add_partial_sums, partial_sums
 from .target import PIECE
 from .update import limit_norms, update
@@ -32,35 +23,22 @@ def _piece(steps: StepSchedule, index: int) -> Piece:
     batch_start = step * steps.batch_size
     batch_rows = min(steps.batch_size, steps.n_rows - batch_start)
     key = absorb(steps.seed, steps.first_step + step)
-    return Piece(
-        steps.rows + (batch_start + first_row),
-        min(PIECE, batch_rows - first_row),
-        steps.n_rows - batch_start - batch_rows,
-        DropoutPlan(key, first_row, steps.dropouts[step], steps.input_dropouts[step]),
-        step,
-        batch_rows,
-        first_row + PIECE >= batch_rows,
-        steps.sizes[step],
-        steps.decays[step],
-        steps.alpha / batch_rows,
-    )
+    dropout = DropoutPlan(key, first_row, steps.dropouts[step], steps.input_dropouts[step])
+    rows, n_rows = steps.rows + (batch_start + first_row), min(PIECE, batch_rows - first_row)
+    after, ends_batch = steps.n_rows - batch_start - batch_rows, first_row + PIECE >= batch_rows
+    size, decay, penalty = steps.sizes[step], steps.decays[step], steps.alpha / batch_rows
+    return Piece(rows, n_rows, after, dropout, step, batch_rows, ends_batch, size, decay, penalty)
 
 
 @spliced
 def _forward_backward(
-    plan: Plan,
-    source: Source,
-    job: Job,
-    piece: Piece,
-    split_k: int,
-    primed: bool,
-    share: int,
-    scratch: Reals,
+    plan: Plan, source: Source, job: Job, rule: Rule, piece: Piece, primed: bool, share: int
 ) -> None:
     """The forward and backward passes over one thread's share of the rows."""
     rows, parameters, work = piece.rows, job.parameters, job.work
     start, stop = piece.n_rows * share // job.n_shares, piece.n_rows * (share + 1) // job.n_shares
-    if split_k:
+    scratch = work + (plan.scratch + share * plan.scratch_size)
+    if rule.split_k:
         add_partial_sums(plan, start, stop, work)
     forward(plan, source, rows, start, stop, piece.dropout, parameters, work, scratch, primed)
     output_deltas(plan, job, rows, start, stop, 1 / piece.batch_rows)
@@ -95,8 +73,8 @@ def train(
     Each phase has a share for each thread. A thread does its own, then any that is still
     unclaimed, then waits for the rest. So one that is late, or never starts, holds nobody up.
     """
-    mode = float_mode()
-    set_float_mode(mode | FLUSH_TO_ZERO)
+    mode = machine.float_mode()
+    machine.set_float_mode(mode | machine.FLUSH_TO_ZERO)
     shares_done, phases_done = counters, counters + COUNTER_SPACING
     phases_begun = 0
     for index in range(first_piece, end_piece):
@@ -106,27 +84,26 @@ def train(
             for turn in range(job.n_shares):
                 share = (thread + turn) % job.n_shares
                 claim = counters + (2 + share) * COUNTER_SPACING
-                if peek(claim) != phases_begun or not increment_from(claim, phases_begun):
+                unclaimed = machine.peek(claim) == phases_begun
+                if not (unclaimed and machine.increment_from(claim, phases_begun)):
                     continue
                 scratch = job.work + (plan.scratch + share * plan.scratch_size)
                 if phase == INPUTS:
                     partial_sums(plan, source, job, piece, rule.split_k, share)
                 elif phase == ROWS:
                     primed = bool(rule.split_k or (rule.one_pass and index > first_piece))
-                    _forward_backward(
-                        plan, source, job, piece, rule.split_k, primed, share, scratch
-                    )
+                    _forward_backward(plan, source, job, rule, piece, primed, share)
                 elif phase == WEIGHTS:
                     update(plan, source, job, rule, piece, share, scratch)
                 else:
                     limit_norms(plan, job, rule.max_norm, share, scratch)
-                if increment(shares_done) == (phases_begun + 1) * job.n_shares:
+                if machine.increment(shares_done) == (phases_begun + 1) * job.n_shares:
                     if phase == WEIGHTS:
                         steps.losses[piece.step] += _piece_loss(job, piece)
-                    increment(phases_done)
+                    machine.increment(phases_done)
             phases_begun += 1
             spins = 0
-            while peek(phases_done) < phases_begun:
+            while machine.peek(phases_done) < phases_begun:
                 spins += 1
-                pause() if spins < SPINS else yield_core()
-    set_float_mode(mode)
+                machine.pause() if spins < SPINS else machine.yield_core()
+    machine.set_float_mode(mode)

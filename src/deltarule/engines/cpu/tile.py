@@ -7,9 +7,10 @@ from itertools import product
 from numba.core import cgutils
 
 from .compiling import inlined, kernel
+from .ir import I32, I64, broadcast, constants, lanewise, read, register_for, write
 from .pointers import Builder, Reals, Value, nothing, primitive
 from .target import DEPTH_BLOCK, TILE_ROWS, TILE_VECTORS
-from .vectors import I32, I64, broadcast, constants, lanes, lanewise, read, register_for, write
+from .vectors import lanes
 
 
 @inlined
@@ -46,18 +47,11 @@ def multiply(
         for j in range(0, columns, panel * width):
             vectors = min(panel, (columns - j + width - 1) // width)
             for i in range(0, rows, TILE_ROWS):
-                operands = (
-                    min(depth_block, depth - k),
-                    c + (i * c_stride + j),
-                    c_stride,
-                    start + (i * start_stride + j),
-                    start_stride,
-                    a + (i * a_stride + k * a_step),
-                    a_stride,
-                    a_step,
-                    b + (k * b_stride + j),
-                    b_stride,
-                )
+                C = c + (i * c_stride + j), c_stride
+                S = start + (i * start_stride + j), start_stride
+                A = a + (i * a_stride + k * a_step), a_stride, a_step
+                B = b + (k * b_stride + j), b_stride
+                operands = min(depth_block, depth - k), C, S, A, B
                 _tile(min(TILE_ROWS, rows - i), vectors, operands)
         start, start_stride = c, c_stride
 
@@ -65,10 +59,17 @@ def multiply(
 @primitive(nothing)
 def _tile(b: Builder, rows: Value, vectors: Value, operands: Value) -> None:
     """Jump to the code for this shape of tile, so that edges run as fast as whole tiles."""
-    values = cgutils.unpack_tuple(b, operands)
+    values = flattened(b, operands)
     shapes = product(range(1, TILE_ROWS + 1), range(1, TILE_VECTORS + 1))
     case = b.sub(b.add(b.mul(rows, I64(TILE_VECTORS)), vectors), I64(TILE_VECTORS + 1))
     emit_cases(b, case, [partial(_emit_tile, b, *shape, *values) for shape in shapes])
+
+
+def flattened(b: Builder, value: Value) -> list[Value]:
+    """The values in nested tuples."""
+    if not hasattr(value.type, "elements"):
+        return [value]
+    return [leaf for part in cgutils.unpack_tuple(b, value) for leaf in flattened(b, part)]
 
 
 def emit_cases(b: Builder, number: Value, cases: Sequence[Callable[[], None]]) -> None:

@@ -4,20 +4,7 @@ from .compiling import inlined, kernel, spliced
 from .embedding import add_bin_gradient, add_level_gradient
 from .inputs import add_sparse_gradient, stays_sparse
 from .online import update_and_advance
-from .plan import (
-    BINS,
-    FIRST_PRODUCT,
-    LEVELS,
-    ONE_PASS,
-    PRODUCT,
-    ZEROS,
-    Job,
-    Piece,
-    Plan,
-    Rule,
-    Source,
-    Task,
-)
+from .plan import ZEROS, Gradient, Job, Piece, Plan, Rule, Source, Task
 from .pointers import Reals, null
 from .target import PIECE
 from .tile import multiply
@@ -79,7 +66,7 @@ def update(
     resumes = piece.dropout.first_row > 0
     for index in range(job.task_starts[share], job.task_starts[share + 1]):
         task = job.tasks[index]
-        if task.kind == ONE_PASS:
+        if task.kind == Gradient.ONE_PASS:
             job.squares[index] = update_and_advance(plan, source, job, rule, piece, task, scratch)
             continue
         if piece.batch_rows > PIECE:
@@ -87,37 +74,24 @@ def update(
         else:
             g, stride = scratch, -(-task.columns // lanes(work)) * lanes(work)
 
-        product = task.kind == PRODUCT or (task.kind == FIRST_PRODUCT and not stays_sparse(source))
+        dense_first = task.kind == Gradient.FIRST_PRODUCT and not stays_sparse(source)
+        product = task.kind == Gradient.PRODUCT or dense_first
         factors = null(work)
         if product and piece.batch_rows == 1:  # One row's gradient is x δᵀ, and is never stored.
             g, stride, factors = work + task.right, 0, work + task.left
         elif product:
-            start, start_stride = (g, stride) if resumes else (work + ZEROS, 0)
-            x, delta = work + task.left, work + task.right
-            multiply(
-                g,
-                stride,
-                start,
-                start_stride,
-                x,
-                1,
-                task.left_stride,
-                delta,
-                task.right_stride,
-                task.rows,
-                task.columns,
-                n,
-            )
+            start, apart = (g, stride) if resumes else (work + ZEROS, 0)
+            x, x_step, D = work + task.left, task.left_stride, task.rows
+            delta, delta_stride, P = work + task.right, task.right_stride, task.columns
+            multiply(g, stride, start, apart, x, 1, x_step, delta, delta_stride, D, P, n)
         else:
             if not resumes:
                 _clear(g, stride, task)
-            if task.kind == BINS:
-                spare = scratch + plan.scratch_size // 2
-                add_bin_gradient(
-                    plan, source, rows, n, task, job.parameters, work, g, stride, spare
-                )
-            elif task.kind == LEVELS:
-                add_level_gradient(plan, source, rows, n, task, work, g, stride)
+            if task.kind == Gradient.BINS:
+                V, spare = job.parameters, scratch + plan.scratch_size // 2
+                add_bin_gradient(plan, source, rows, n, task, V, work, g, stride, spare)
+            elif task.kind == Gradient.LEVELS:
+                add_level_gradient(plan, source, piece, task, work, g, stride)
             else:
                 if task.first_row == 0 or index == job.task_starts[share]:
                     for i in range(n):

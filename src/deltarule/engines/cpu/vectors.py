@@ -14,11 +14,11 @@ from numba.core import cgutils, types
 from numba.core.datamodel import models
 
 from deltarule.network.architecture import BIN_WIDTH
+from .ir import I32, I64, broadcast, call, constants, lanewise, mangled, read, register_for, write
 from .pointers import Builder, Value, nothing, overload, primitive
 from .target import VECTOR_BYTES
 
 Vector = Any
-I32, I64 = ir.IntType(32), ir.IntType(64)
 
 
 class VectorType(types.Type):
@@ -36,66 +36,12 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 extending.register_model(VectorType)(_VectorModel)
 
 
-# Helpers for emitting IR.
-
-
-def bits_of(element: Any) -> int:
-    return 32 if element == ir.FloatType() else 64
-
-
-def register_for(pointer: Value) -> Any:
-    """The widest vector of what a pointer points to."""
-    element = pointer.type.pointee
-    return ir.VectorType(element, 8 * VECTOR_BYTES // bits_of(element))
-
-
-def constants(element: Any, values: Any) -> Value:
-    return ir.Constant(ir.VectorType(element, len(values)), list(values))
-
-
-def broadcast(b: Builder, value: Value, kind: Any) -> Value:
-    """A scalar, converted to the vector type's element, in every lane."""
-    if value.type == kind:
-        return value
-    if isinstance(value.type, ir.IntType) and not isinstance(kind.element, ir.IntType):
-        value = b.sitofp(value, kind.element)
-    elif value.type != kind.element:
-        value = (b.fpext if bits_of(kind.element) == 64 else b.fptrunc)(value, kind.element)
-    first = b.insert_element(ir.Constant(kind, ir.Undefined), value, I32(0))
-    return b.shuffle_vector(first, first, constants(I32, [0] * kind.count))
-
-
-def call(b: Builder, name: str, result: Any, *values: Value) -> Value:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    return b.call(cgutils.get_or_insert_function(b.module, kind, name), values)
-
-
-def _mangled(kind: Any) -> str:
-    return f"v{kind.count}f{bits_of(kind.element)}"
-
-
-def lanewise(name: str, b: Builder, *values: Value) -> Value:
-    """One of LLVM's own functions of vectors."""
-    return call(b, f"llvm.{name}.{_mangled(values[0].type)}", values[0].type, *values)
-
-
-def read(b: Builder, pointer: Value, kind: Any) -> Value:
-    return b.load(b.bitcast(pointer, kind.as_pointer()), align=4)
-
-
-def write(b: Builder, pointer: Value, vector: Value) -> None:
-    b.store(vector, b.bitcast(pointer, vector.type.as_pointer()), align=4)
-
-
 def _alike(b: Builder, kind: Any, *values: Value) -> list[Value]:
     return [broadcast(b, value, kind) for value in values]
 
 
 def _vector_among(*values: Value) -> Any:
     return next(value.type for value in values if isinstance(value.type, ir.VectorType))
-
-
-# What kernels call.
 
 
 def same(*arguments: Any) -> Any:
@@ -152,7 +98,7 @@ def load_first(b: Builder, pointer: Value, count: Value) -> Value:
         with part:
             numbers = constants(I32, range(kind.count))
             mask = b.icmp_signed("<", numbers, broadcast(b, b.trunc(count, I32), numbers.type))
-            name = f"llvm.masked.load.{_mangled(kind)}.p0"
+            name = f"llvm.masked.load.{mangled(kind)}.p0"
             b.store(call(b, name, kind, pointer, I32(4), mask, kind(None)), result)
     return b.load(result)
 
