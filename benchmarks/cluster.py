@@ -23,7 +23,7 @@ from sklearn.metrics import log_loss
 
 from deltarule import MLPClassifier, MLPRegressor, TabularRegressor
 from deltarule.distributed.blocks import BLOCK_BYTES
-from deltarule.distributed.rounds import CALLS_IN_A_ROUND
+from deltarule.distributed.rounds import CALLS_IN_A_ROUND, run_task
 from deltarule.engines import engine_for
 from deltarule.engines.interface import UPDATE_COST
 
@@ -59,7 +59,7 @@ def speed(rows=320_000, epochs=4):
             span["stop"] - span["start"]
             for task in stream.data
             for span in task["startstops"]
-            if "take_turn" in str(task["key"])
+            if run_task.__name__ in str(task["key"])
             and span["action"] == "compute"
             and span["stop"] > ends[0]
         ]

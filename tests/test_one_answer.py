@@ -121,13 +121,18 @@ def zoned_times(rng, n, name):
     return cells, []
 
 
+def summer_times(rng, n, name):
+    zone = str(rng.choice(["America/New_York", "Australia/Adelaide"]))
+    return moments(rng, n).tz_localize("UTC").tz_convert(zone).astype(str), []
+
+
 def quarters(rng, n, name):
     return moments(rng, n).to_period(str(rng.choice(["Q", "W"]))).astype(str), []
 
 
 NUMBERS = [plain, with_a_later_code, with_units, with_decimal_commas, times_of_day]
 OTHERS = [with_gaps, with_a_code, booleans, words, many_words, padded_codes, numeric_codes]
-OTHERS += [dates, dates_with_a_code, zoned_times, quarters]
+OTHERS += [dates, dates_with_a_code, zoned_times, summer_times, quarters]
 
 
 def untidy_files(seed):

@@ -221,6 +221,19 @@ def test_a_merged_frame_is_scored_row_by_row(tmp_path):
         assert Perceptron().fit(X, rows.y > 0).score(frame[NUMBERS], frame.y > 0) > 0.95
 
 
+def test_arrays_that_a_merge_has_ordered_apart_are_refused_until_it_is_persisted():
+    frame = TRAIN[:3_000].assign(y=TRAIN.a - TRAIN.b, key=np.arange(3_000))
+    left, right = (dd.from_pandas(frame[["key", *each]], 4) for each in (NUMBERS, ["y"]))
+    model = MLPRegressor(**QUICK).fit(frame[NUMBERS], frame.y)
+    rows = left.merge(right, on="key")
+    for y in rows.y.values, rows.y.compute():
+        for method in model.score, MLPRegressor(**QUICK).fit:
+            with pytest.raises(ValueError, match="X and y cannot be paired"):
+                method(rows[NUMBERS], y)
+    rows, expected = rows.persist(), model.score(frame[NUMBERS], frame.y)
+    assert model.score(rows[NUMBERS], rows.y.values) == pytest.approx(expected)
+
+
 def test_validation_rows_are_not_trained_on_in_whatever_order_they_come(trained_on, monkeypatch):
     held, take = [], MLPRegressor._validation
     monkeypatch.setattr(

@@ -97,6 +97,12 @@ def test_the_commands_models_give_its_answers_everywhere(name, tmp_path):
     assert b"secret" not in again.read_bytes().lower()
 
 
+def test_dates_that_were_read_as_text_and_a_word_for_missing_mean_what_they_did():
+    # Trained with --text day --missing unknown. "UNKNOWN" was no code, but an unseen category.
+    rows = {"day": ["2024-01-01", "2024-03-01", "2024-02-01"], "kind": ["unknown", "UNKNOWN", "a"]}
+    assert_as_stored(load(FOLDER / "text-dates.safetensors").predict(rows), "text-dates")
+
+
 def test_the_commands_checkpoint_resumes_and_another_fit_leaves_it_alone(tmp_path):
     path = Path(shutil.copy(FOLDER / "untidy-checkpoint.safetensors", tmp_path))
     command = "train", FOLDER / "untidy.csv", "--target", "colour", "--drop", "1,2,when"

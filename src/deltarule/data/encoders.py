@@ -230,7 +230,9 @@ class CategoryEncoder(Encoder):
 
     @cached_property
     def _loose(self) -> dict[Any, int]:
-        missing = dict.fromkeys(map(loose_key, self.missing), self._exact.get(MISSING, 0))
+        # As in training, a word for a missing value counts only as it was given.
+        numbers = (key for key in map(loose_key, self.missing) if not isinstance(key, str))
+        missing: dict[Any, int] = dict.fromkeys(numbers, self._exact.get(MISSING, 0))
         return missing | {loose_key(level): code for level, code in self._exact.items()}
 
     def code(self, text: str) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from deltarule.network.arrays import Array
-from deltarule.tables.cells import loose_key, spell
+from deltarule.tables.cells import distinct_texts, loose_key, spell
 from .dataset import Dataset, ZeroWeightError
 
 D = TypeVar("D", bound=Dataset)
@@ -98,6 +98,16 @@ def class_numbers(labels: Array, y: Array) -> tuple[Array, Array]:
     places, found = _factorize(y)
     numbers = np.array([number_of(label) for label in found.tolist()], int)[places]
     return numbers, labels if len(known) == len(labels) else np.array(known, object)
+
+
+def class_values(column: "pd.Series[Any]") -> Array:
+    """A column with none missing as labels: booleans, whole numbers, or else text."""
+    if column.dtype.kind == "b":
+        return column.to_numpy(bool)
+    if column.dtype.kind in "iuf" and (column % 1 == 0).all():
+        return column.to_numpy(np.int64)
+    places, texts = distinct_texts(column)
+    return np.array(list(map(str, texts)), object)[places]
 
 
 def _factorize(y: Array) -> tuple[Array, Array]:

@@ -59,6 +59,7 @@ class Blocks:
 
         def encode(part: Dataset, random: np.random.Generator) -> Array:
             """A partition as one matrix: for each row its inputs, targets, weight and fold."""
+            part = model.with_parsed_targets(part)
             part = for_training(replace(part, X=model.encoding.read(part.X, [])), model.output)
             rows, weights = model.engine_data(part), row_weights(part, class_weights)
             weights = trained_rows(holdouts, part) * (1.0 if weights is None else weights)
@@ -93,7 +94,7 @@ def _dealt(encode: Callable[..., Array], n_blocks: int, part: Dataset, length: i
     part = part.take(np.argsort(part.ids))
     matrix = encode(part, random := np.random.default_rng(part.ids[0] + 1))
     dealt = np.zeros((length + -length % n_blocks, matrix.shape[1]), matrix.dtype)
-    dealt[random.permutation(len(dealt))[:length]] = matrix
+    dealt[random.permutation(len(dealt))[: len(matrix)]] = matrix
     return dealt.reshape(n_blocks, -1, matrix.shape[1])
 
 

@@ -9,6 +9,7 @@ import dask.array as da
 import dask.base
 import numpy as np
 import pandas as pd
+from dask.core import get_deps
 from dask.delayed import Delayed, delayed
 
 from deltarule.data.dataset import Dataset
@@ -74,6 +75,12 @@ def _lined_up(name: str, given: Any, X: Any) -> list[Any]:
     pieces = partitions(X)
     if given is None or np.isscalar(given):
         return [given] * len(pieces)
+    in_frames = all(is_lazy(each) and not isinstance(each, da.Array) for each in (X, given))
+    if not in_frames and _shuffles(X) != _shuffles(given):
+        raise ValueError(
+            f"The rows of X and {name} cannot be paired: a merge or shuffle orders them anew in "
+            "each computation. Give columns of one Dask frame, without .values, or persist() it."
+        )
     if is_lazy(given) and len(its := partitions(given)) == len(pieces):
         known = _known_lengths(given), _known_lengths(X)
         if None in known or known[0] == known[1]:
@@ -88,6 +95,12 @@ def _lined_up(name: str, given: Any, X: Any) -> list[Any]:
     if len(array) != sum(lengths):
         raise ValueError(f"X has {sum(lengths)} rows, but {name} has {len(array)}.")
     return partitions(array.rechunk({0: lengths}))
+
+
+def _shuffles(collection: Any) -> set[Any]:
+    """Its tasks that wait at a barrier, and so get their rows in whatever order those arrived."""
+    dependents = get_deps(dict(partitions(collection)[0].dask))[1] if is_lazy(collection) else {}
+    return {task for key, tasks in dependents.items() if "barrier" in str(key) for task in tasks}
 
 
 def _known_lengths(collection: Any) -> tuple[int, ...] | None:

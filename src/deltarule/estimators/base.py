@@ -149,7 +149,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         else:
             data = Dataset.of(inputs.checked_rows(X), y, *by_row)
         if fitted:
-            data = replace(data, X=self._read(data.X))
+            data = fitted.with_parsed_targets(replace(data, X=self._read(data.X)))
         elif self._takes_as_table(data.X):
             table = inputs.read_training_frame(frames.as_frame(data.X), self._categorical())
             data = replace(data, X=table.frame, schema=table.styles)
@@ -305,9 +305,13 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
             listener.on_fit(lambda: self._identity(data()))
         return callbacks
 
-    def _beside_truth(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+    def _beside_truth(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+        """Its X is the predictions."""
         predict = (inputs.detached(self) if is_lazy(X) else self).predict
-        return in_memory(X, y, sample_weight, predict)
+        predicted, y, sample_weight = in_memory(X, y, sample_weight, predict)
+        return self._fitted().with_parsed_targets(
+            Dataset.of(np.asarray(predicted), y, sample_weight)
+        )
 
 
 class Classifier(base.ClassifierMixin, Estimator):  # type: ignore[misc]
@@ -320,11 +324,11 @@ class Classifier(base.ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows X, whose true classes are y. Of several labels, all must fit."""
-        predicted, y, sample_weight = self._beside_truth(X, y, sample_weight)
-        if np.ndim(predicted) == 1:  # Classes are matched as `deltarule.evaluate` matches them.
-            both = np.asarray(predicted), Dataset.of(np.empty(len(predicted)), y).y.ravel()
-            predicted, y = (targets.class_numbers(self.classes_, each)[0] for each in both)
-        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+        data = self._beside_truth(X, y, sample_weight)
+        both = [data.y, data.X]
+        if data.X.ndim == 1:  # Classes are matched as `deltarule.evaluate` matches them.
+            both = [targets.class_numbers(self.classes_, each.ravel())[0] for each in both]
+        return float(accuracy_score(*both, sample_weight=data.weights))
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         if classes is None and not self.__sklearn_is_fitted__():
@@ -356,8 +360,8 @@ class ProbabilisticClassifier(Classifier):
 class Regressor(base.MultiOutputMixin, base.RegressorMixin, Estimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows X, whose true values are y: 1 is perfect, and 0 as good as the mean."""
-        predicted, y, sample_weight = self._beside_truth(X, y, sample_weight)
-        return float(r2_score(y, predicted, sample_weight=sample_weight))
+        data = self._beside_truth(X, y, sample_weight)
+        return float(r2_score(data.y, data.X, sample_weight=data.weights))
 
 
 def _print_progress(progress: Progress) -> None:

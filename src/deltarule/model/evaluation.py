@@ -31,7 +31,7 @@ class Evaluation:
         if isinstance(X, Dataset):
             return cls(model, X)
         data = Dataset.of(model.encoding.read(X), y, sample_weight)
-        return cls(model, for_scoring(data, model.output))
+        return cls(model, for_scoring(model.with_parsed_targets(data), model.output))
 
     def sample(self, most: int) -> Self:
         """The same random rows every time, with X as a frame."""

@@ -38,6 +38,9 @@ def _from_version_1(kind: str, content: Json, tensors: dict[str, Array]) -> None
     if schema := source.get("schema"):
         parsed = {model["target"], model["weight_column"]}
         schema = _schema(schema, columns, {*(encoders or columns)}, parsed)
+        for style in schema["columns"]:  # `--text` did not keep ISO dates from being dates.
+            if encoders.get(style["name"], {}).get("kind") == "date":
+                style |= {"kind": "date"} | _zone("date")
     elif old:  # It was fitted in Python.
         schema = {"columns": [_style(name, encoders.get(name)) for name in old["columns"]]}
     for encoder in encoders.values():

@@ -1,20 +1,23 @@
 """A fitted model as plain data. Estimators, the command, reports and exports all work from this."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from deltarule.data.dataset import Dataset
+from deltarule.data.dataset import Dataset, as_numbers
 from deltarule.data.encoding import Encoding
 from deltarule.data.metrics import METRICS, Predictions
+from deltarule.data.targets import class_numbers, class_values
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
+from deltarule.tables import load_table
 from deltarule.training.run import History
 from .outputs import OutputMap
 from .scaling import Scaling, as_inputs, check_finite, not_finite
@@ -87,6 +90,35 @@ class Model:
         if self.encoding.encoders or self.encoding.schema is None:
             return None
         return self.scaling.shift if self.means is None and self.scaling else self.means
+
+    def with_parsed_targets(self, data: Dataset) -> Dataset:
+        """With y read as the training table's was, and without the rows that then lack it."""
+        labels, y = self.output.labels, data.y.ravel()
+        if not (self._reads_target and y.size == len(data) > 0):
+            return data
+        if labels is not None and {*pd.unique(y)} <= {*labels}:
+            return data
+        present = np.flatnonzero((column := self._parsed_target(y)).notna())
+        column = column.iloc[present]
+        y = as_numbers(column) if labels is None else self.as_labels(column)
+        return replace(data.take(present), y=y)
+
+    def as_labels(self, column: "pd.Series[Any]") -> Array:
+        """Parsed cells as the model's classes: 0.05 is the class "5%". Others stay as they are."""
+        values, labels = class_values(column), self.output.labels
+        if labels is None or labels.dtype != object or not self._reads_target:
+            return values
+        numbers, known = class_numbers(class_values(self._parsed_target(self.output_names)), values)
+        return np.append(labels, known[len(labels) :])[numbers]
+
+    @property
+    def _reads_target(self) -> bool:
+        schema = self.encoding.schema
+        return bool(schema and self.target in schema.columns.keys() - self.encoding.names)
+
+    def _parsed_target(self, cells: Any) -> "pd.Series[Any]":
+        frame = pd.DataFrame({self.target: cells})
+        return load_table(frame, schema=self.encoding.schema).frame.iloc[:, 0]
 
     def encode(self, rows: Any) -> Any:
         """Rows that `encoding.read` has given, as a matrix before scaling."""

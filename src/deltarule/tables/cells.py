@@ -19,19 +19,7 @@ NA_VALUES = frozenset(
     {"", "?", "na", "n/a", "nan", "null", "<na>", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
-NA_IF_PARSED = NA_VALUES | {
-    "none",
-    "nat",
-    "n.a.",
-    "nil",
-    "missing",
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-    "..",
-}
+NA_IF_PARSED = NA_VALUES | {"none", "nat", "n.a.", "nil", "missing"} | {*"-–—.", "--", ".."}
 _NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.ASCII)
 
 
@@ -122,7 +110,10 @@ def spell_column(column: pd.Series) -> pd.Series:
 def loose_key(text: str) -> str | Decimal:
     """The same for texts that differ only in letter case, or are one number, as 007 and 7.0 are."""
     text = clean(text).casefold().removesuffix(" 00:00:00")
-    return Decimal(text) if _NUMERAL.fullmatch(text) else text
+    if not _NUMERAL.fullmatch(text):
+        return text
+    was_float32 = float(text) % 1 > 0 and float(np.float32(text)) == float(text)
+    return Decimal(str(np.float32(text)) if was_float32 else text)  # 0.30000001192092896 is 0.3.
 
 
 def clean(cell: str) -> str:

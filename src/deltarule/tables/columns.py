@@ -20,7 +20,7 @@ from .dates import epoch_seconds, read_dates, read_day_numbers, read_times
 from .distinct import Column, Mask
 from .frames import zone_name
 from .missing import code_values
-from .numbers import Reading, is_code, read_numbers
+from .numbers import Reading, is_code, read_numbers, unit_key
 from .options import AmbiguousColumnError, TableError, quote
 from .schema import Style
 
@@ -110,6 +110,7 @@ class ColumnReader:
         zone = self.stored[name].zone if name in self.stored else zone_name(column.dtype)
         self.styles[name] = Style(kind, decimal, zone=zone)
         if kind == "date":
+            self._check_clock(name, column)
             times = column.dt.tz_convert(zone) if zone and column.dt.tz else column
             return self._finish_dates(name, times.dt.tz_localize(None).to_numpy(), column)
         if kind != "number":
@@ -120,6 +121,15 @@ class ColumnReader:
             return None
         numbers = column.to_numpy()
         return None if (final := self._finish_numbers(name, numbers)) is numbers else final
+
+    def _check_clock(self, name: str, column: pd.Series) -> None:
+        stored = self.stored.get(name)
+        by_own_clock = stored and not stored.zone and "%z" in str(stored.date_format)
+        if by_own_clock and zone_name(column.dtype) == "UTC":
+            raise TableError(
+                f"Column {quote(name)} had several zones in training, and took each time by its "
+                "own clock. Here all are in UTC. Give them as text, or as local times with no zone."
+            )
 
     def _readings(self, column: Column) -> tuple[Column, list[Reading]]:
         """The column without missing cells, and the best ways to read it; none if it is text."""
@@ -153,6 +163,8 @@ class ColumnReader:
                 readings = read_dates(column.texts, stored.zone) or read_day_numbers(column.texts)
             elif kind == stored.kind == "boolean":
                 readings = _read_booleans(column.texts, _BOOLEANS_IF_EXPECTED)
+            elif kind == "number":
+                readings = read_numbers(column.texts, stored.unit)
             else:
                 readings = _READERS[kind](column.texts)
             readings = self._best(column, readings)
@@ -179,7 +191,7 @@ class ColumnReader:
                     column.name,
                     f"Column {quote(column.name)} mixes two orders of day and month: "
                     f"{column.example(gained)} and {column.example(lost)}. Correct it, or give "
-                    '`date_order="dmy"` or "mdy" to read the dates in the other order as missing.',
+                    '`date_order="dmy"` or `date_order="mdy"` to read the others as missing.',
                 )
         return [reading for reading in readings if _count(reading) == _count(readings[0])]
 
@@ -247,21 +259,21 @@ class ColumnReader:
         return np.where(np.isin(values, self._code_values(column.name)), np.nan, values)
 
     def _finish_dates(self, name: str, clock: NDArray[Any], typed: pd.Series | None = None) -> Any:
-        """A column of one zone keeps it. With a schema, times are by the stored zone's clock."""
+        """A column of one offset keeps it. With a schema, times are by the stored zone's clock."""
         times, zone = pd.Series(clock), self.styles[name].zone
-        if zone and name not in self.stored:
+        if zone and name not in self.stored and (typed is not None or zone.startswith("UTC")):
             times = times.dt.tz_localize(zone) if typed is None else typed
         codes = self._code_values(name)
         return times.mask(np.isin(epoch_seconds(clock), codes)) if codes else times
 
     def _compare_units(self, name: str) -> None:
         now, before = self.styles[name].unit, self.stored.get(name, self.styles[name]).unit
-        if now and before and now != before:
+        if now and before and unit_key(now) != unit_key(before):
             raise TableError(
                 f"Column {quote(name)} is in {quote(now)}, but in training it was in "
                 f"{quote(before)}. Convert it."
             )
-        if now != before and (now or before == "%"):
+        if (now and not before) or (before == "%" and not now):
             self.notes.append(
                 f"Column {quote(name)} is marked {quote(now or before)} in only one of this file "
                 "and the training file. Check that they have the same scale"
@@ -275,7 +287,10 @@ class ColumnReader:
                 f"Column {quote(name)}: {infinite.sum():,} of its cells were infinite and became "
                 f"missing, first on {self.cells.place(int(infinite.argmax()))}."
             )
-        if (absent := infinite | np.isin(numbers, self._code_values(name))).any():
+        absent = infinite
+        for code in self._code_values(name):  # A Python float is compared in the column's type.
+            absent = absent | (numbers == code)
+        if absent.any():
             return np.where(absent, np.nan, numbers)
         if numbers.dtype == np.float64 and (numbers[:_TRIAL] % 1 == 0).all():
             whole = (numbers % 1 == 0).all() and np.abs(numbers).max() <= 2**53

@@ -4,8 +4,9 @@ import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta, timezone
+from datetime import timezone
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,9 @@ CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([AaPp])[Mm]
 _SHORT_YEAR = re.compile(r"^(\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3})\2)\d\d\b")
 _TWELVE_HOURS = re.compile(r"\b\d\d?(:[\d:]+ ?)[AaPp][Mm]")
 _DAY_AND_MONTH = re.compile(r"^%[dm](\W)%[dm]")
+# Where several zones fit a column, these are the names that people know.
+_USUAL_ZONES = {"America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"}
+_USUAL_ZONES |= {"Europe/London", "Europe/Berlin", "Europe/Athens", "Australia/Sydney"}
 _ATTEMPTS = 8  # A column may mix a few formats, such as days with and without a time.
 
 
@@ -78,7 +82,7 @@ def _is_plain(cells: pd.Series, reading: Reading) -> bool:
 
 def _read_in_order(cells: pd.Series, order: str, zone: str | None) -> Reading:
     values = np.full(len(cells), np.datetime64("NaT", "us"))
-    formats, offsets, left = [], set[int](), cells
+    formats, offsets, left = [], [], cells
     for _ in range(_ATTEMPTS):
         if left.empty:
             break
@@ -87,31 +91,44 @@ def _read_in_order(cells: pd.Series, order: str, zone: str | None) -> Reading:
             fits = parsed.notna().to_numpy()
             times = parsed[fits]
             if "%z" in form.lower():
-                minutes = _offsets(left[fits])
-                offsets.update(minutes.unique().tolist())
-                own_clock = times + pd.to_timedelta(minutes, "min")
-                times = times.dt.tz_convert(zone) if zone else own_clock
+                offsets.append((own := _offsets(left[fits])).set_axis(times))
+                times = times.dt.tz_convert(zone) if zone else times + own
             values[left.index[fits]] = times.dt.tz_localize(None).to_numpy("datetime64[us]")
             formats += [form] if fits.any() else []
             left = left[~fits] if fits[0] else left[~fits].iloc[1:]
         else:
             left = left.iloc[1:]
     ordered = [form for form in formats if _DAY_AND_MONTH.match(form) or form[:2] == "%y"]
-    if zone is None and len(offsets) == 1:
-        zone = str(timezone(timedelta(minutes=offsets.pop())))
+    zone = zone or (_zone_with(pd.concat(offsets)) if offsets else None)
     form = next(iter(ordered + formats), None)
     return Reading(values, Style("date", date_format=form, zone=zone))
 
 
 def _offsets(times: pd.Series) -> pd.Series:
-    """Each time's offset from UTC, in minutes."""
+    """Each time's offset from UTC."""
 
     def minutes(ending: str) -> int:
         sign, hours, rest = found.groups("0") if (found := _OFFSET.search(ending)) else "+00"
         return int(f"{sign}1") * (60 * int(hours) + int(rest))
 
     endings = times.str[-6:]
-    return endings.map({ending: minutes(ending) for ending in endings.unique()}).astype(int)
+    return pd.to_timedelta(
+        endings.map({e: minutes(e) for e in endings.unique()}).astype(int), "min"
+    )
+
+
+def _zone_with(offsets: pd.Series) -> str | None:
+    """A zone that has these offsets at these times: one with daylight saving, if there are two."""
+    times, firsts = pd.DatetimeIndex(offsets.index), offsets.drop_duplicates()
+    if len(firsts) == 1:
+        return str(timezone(firsts.iloc[0].to_pytimedelta()))
+    examples = list(zip(pd.DatetimeIndex(firsts.index), firsts, strict=True))
+    for name in sorted(available_timezones(), key=lambda name: (name not in _USUAL_ZONES, name)):
+        if all(time.astimezone(ZoneInfo(name)).utcoffset() == own for time, own in examples):
+            shifts = times.tz_convert(name).tz_localize(None) - times.tz_localize(None)
+            if (shifts == offsets.to_numpy()).all():
+                return name
+    return None
 
 
 def _guess_format(text: str, order: str) -> str | None:

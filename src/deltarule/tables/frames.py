@@ -37,7 +37,9 @@ def from_dicts(X: Any) -> Any:
 
 def as_rows(X: Any) -> Any:
     """Anything with a `shape`. Lists become arrays of objects, or one text would make all text."""
-    return X if hasattr(X := from_dicts(X), "shape") else np.asarray(X, object)
+    if hasattr(X := from_dicts(X), "shape") or (rows := np.asarray(X, object)).ndim:
+        return X if hasattr(X, "shape") else rows
+    raise ValueError(f"Expected a 2D array, a frame in memory or dicts; got a {type(X).__name__}.")
 
 
 def column_names(X: Any) -> list[str] | None:
@@ -58,6 +60,11 @@ def as_frame(X: Any) -> pd.DataFrame:
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"Two columns are named {twice[0]!r}. Rename one of them.")
     if hasattr(X, "column_names"):
+        for at, field in enumerate(X.schema):  # pandas refuses a null among the categories.
+            if str(field.type).startswith("dictionary"):
+                X = X.set_column(
+                    at, field.name, X[at].cast(field.type.value_type).dictionary_encode()
+                )
         X = X.to_pandas(ignore_metadata=True, integer_object_nulls=True)
     if isinstance(X, pd.DataFrame):
         return X if list(X.columns) == names else X.set_axis(names, axis=1)
@@ -158,6 +165,8 @@ def _usual_type(column: pd.Series) -> pd.Series:
     if found == "datetime":  # Objects become a column of one zone, if they have only one.
         dates = column.infer_objects()
         return _usual_type(dates) if dates.dtype.kind == "M" else spell_column(column)
+    if found.startswith("mixed"):  # Durations stay seconds beside a stray word.
+        column = column.map(lambda c: c.total_seconds() if isinstance(c, datetime.timedelta) else c)
     return spell_column(column)
 
 

@@ -49,6 +49,9 @@ def code_values(codes: Sequence[str], style: Style) -> list[float]:
     if style.kind == "number":
         numbers = filter(None, map(parse_number, codes))
         values = [n.comma if np.isnan(n.point) else n.point for n in numbers]
+        # Stored in float32, -999.9 is -999.90002. But 99999999 is 1e8, which may be a real value.
+        rounded = {float(np.float32(v)) for v in values if abs(v) < 3.4e38} - {*values}
+        values += sorted(v for v in rounded if v % 1 or abs(v) > 2**53)
     elif style.kind == "time":
         values = read_times(codes)[0].values.tolist()
     elif style.kind == "date":

@@ -29,6 +29,8 @@ class _Number(NamedTuple):
     unit: str = ""
 
 
+_NO_NUMBER = _Number(math.nan, math.nan)
+_CASED_UNITS = {"mW", "mWh", "mV", "mJ", "mPa", "mHz", "Mg", "Mm", "kb", "Kb", "Mb", "Gb"}
 _PLAIN = re.compile(r"-?[0-9.,]+")
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
 _UNIT = re.compile(r" ?([$€£¥₹₩원円元%]) ?")
@@ -74,13 +76,18 @@ def parse_number(cell: str) -> _Number | None:
     )
 
 
-def read_numbers(texts: Sequence[str]) -> list[Reading]:
-    """One reading, or two where the column does not show which mark is the decimal one."""
-    texts, words = _without_unit(texts)
-    numbers = [parse_number(text) or _Number(math.nan, math.nan) for text in texts]
+def read_numbers(texts: Sequence[str], unit: str | None = None) -> list[Reading]:
+    """One reading, or two where the column does not show which mark is the decimal one.
+
+    A cell in the expected `unit` is read whatever the others hold.
+    """
+    texts, words = _without_unit(texts, unit)
+    numbers = [parse_number(text) or _NO_NUMBER for text in texts]
     units = words | {number.unit for number in numbers} - {""}
     if len(units) > 1:  # Dollars and euros cannot be compared.
-        return []
+        if unit not in units:
+            return []
+        numbers, units = [n if n.unit in ("", unit) else _NO_NUMBER for n in numbers], {unit}
     point, comma = np.array([number[:2] for number in numbers]).reshape(-1, 2).T
     only = {".": np.isnan(comma) & ~np.isnan(point), ",": np.isnan(point) & ~np.isnan(comma)}
     proven = [mark for mark in ".," if only[mark].any()]
@@ -98,13 +105,23 @@ def read_numbers(texts: Sequence[str]) -> list[Reading]:
     return [reading(proven[0] if len(proven) == 1 else None)]
 
 
-def _without_unit(texts: Sequence[str]) -> tuple[Sequence[str], set[str]]:
-    """Take off a unit, as in "39.1 mm", if most cells have it and none has another."""
+def unit_key(unit: str) -> str:
+    """KG is kg, but MW is not mW."""
+    return unit if unit in _CASED_UNITS else unit.casefold()
+
+
+def _without_unit(texts: Sequence[str], expected: str | None) -> tuple[Sequence[str], set[str]]:
+    """Take off a unit, as in "39.1 mm": the expected one, or else the only one, if most have it."""
+    if expected and not _UNIT.fullmatch(expected):
+        cut, key = -len(expected), unit_key(expected)
+        bare = [text[:cut].rstrip() if unit_key(text[cut:]) == key else text for text in texts]
+        if any(a != b and parse_number(a) for a, b in zip(bare, texts, strict=True)):
+            return bare, {expected}
     measures = list(map(_MEASURE.fullmatch, texts))
     units = [measure[2] for measure in measures if measure]
-    if len(set(units)) != 1 or 2 * len(units) <= len(texts):
+    if len(set(map(unit_key, units))) != 1 or 2 * len(units) <= len(texts):
         return texts, set()
-    return [m[1] if m else text for m, text in zip(measures, texts, strict=True)], set(units)
+    return [m[1] if m else text for m, text in zip(measures, texts, strict=True)], {units[0]}
 
 
 def is_code(cell: str) -> bool:

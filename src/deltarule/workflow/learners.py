@@ -27,7 +27,7 @@ PARAMETERS = {
 _SPOKEN = {"Tabular": "the default model", "MLP": "`hidden`", "Perceptron": "`perceptron=True`"}
 
 Parameters = Mapping[str, Any]
-_IN_STEPS = '`solver="adam"` or "sgd"', lambda p: p.get("solver") != "lbfgs"
+_IN_STEPS = '`solver="adam"` or `solver="sgd"`', lambda p: p.get("solver") != "lbfgs"
 _CAN_STOP = (
     "`early_stopping=True`, or a `schedule` other than cosine",
     lambda p: p["early_stopping"] or p.get("learning_rate") != "cosine",
@@ -84,7 +84,7 @@ class Learner:
             flag = "`time_limit`" if time_limit else "`checkpoint`"
             raise ValueError(f"{flag} does not apply to `perceptron=True`. Limit it with `epochs`.")
         if checkpoint and self.flags.get("solver") == "lbfgs":
-            raise ValueError('`checkpoint` needs `solver="adam"` or "sgd".')
+            raise ValueError('`checkpoint` needs `solver="adam"` or `solver="sgd"`.')
         if checkpoint and time_limit:
             raise ValueError(
                 "A run under `time_limit` depends on the clock, so `checkpoint` could not resume "

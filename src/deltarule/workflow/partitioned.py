@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from deltarule.data.dataset import Dataset, as_numbers, as_times
 from deltarule.data.inspection import is_identifier
-from deltarule.data.targets import class_numbers
+from deltarule.data.targets import class_numbers, class_values
 from deltarule.files import PathLike
 from deltarule.tables import ReadOptions
 from .folder import Folder, open_folder, sample_table
 from .roles import Roles, TrainingTable, named_roles, prepare
-from .rows import class_values, labelled_rows
+from .rows import labelled_rows
 
 
 def prepare_folder(path: PathLike, options: ReadOptions, given: Roles) -> TrainingTable:

@@ -11,11 +11,11 @@ import pandas as pd
 
 from deltarule.data import inspection
 from deltarule.data.dataset import Dataset
-from deltarule.data.targets import for_classification, for_regression
+from deltarule.data.targets import class_values, for_classification, for_regression
 from deltarule.tables import Table, find_column
 from deltarule.tables.names import listed_columns
 from deltarule.tables.options import listed, quote
-from .rows import class_values, labelled_rows, reference_in
+from .rows import labelled_rows, reference_in
 
 FEATURES = ("input", "category", "time")  # The roles of the columns that a model reads.
 

@@ -17,7 +17,7 @@ from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model, record_of
 from deltarule.network.arrays import Array
 from deltarule.tables import ReadOptions, Table, find_column, load_table
-from deltarule.tables.cells import NA_VALUES, distinct_texts
+from deltarule.tables.cells import NA_VALUES
 from deltarule.tables.names import fold
 from deltarule.tables.options import listed, quote
 from deltarule.tables.schema import Schema, Style
@@ -144,7 +144,7 @@ def labelled(model: Model, table: Table, targets: Sequence[Any], notes: list[str
         notes.append(f"{verb} the column {quote(model.weight_column)}.")
     rows, weights = labelled_rows(table, names, weight, notes)
     true = table.frame[names].iloc[rows]
-    y = class_values(true[names[0]]) if model.output.task == "classification" else true
+    y = model.as_labels(true[names[0]]) if model.output.task == "classification" else true
     data = Dataset.of(X.iloc[rows], y, weights)
     return for_scoring(replace(data, ids=rows), model.output)
 
@@ -177,16 +177,6 @@ def labelled_rows(
     if not weights.all():
         notes.append(f"Left out {(weights == 0).sum():,} rows for their weight of 0.")
     return rows[weights > 0], weights[weights > 0]
-
-
-def class_values(column: "pd.Series[Any]") -> Array:
-    """A column with none missing as labels: booleans, whole numbers, or else text."""
-    if column.dtype.kind == "b":
-        return column.to_numpy(bool)
-    if column.dtype.kind in "iuf" and (column % 1 == 0).all():
-        return column.to_numpy(np.int64)
-    places, texts = distinct_texts(column)
-    return np.array(list(map(str, texts)), object)[places]
 
 
 def _target_names(model: Model, table: Table, given: Sequence[Any], notes: list[str]) -> list[str]:
