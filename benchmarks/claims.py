@@ -18,7 +18,7 @@ from sklearn.model_selection import KFold, cross_val_score
 
 from deltarule import MLPClassifier, MLPRegressor, Network
 from deltarule.network.backprop import Batch, backpropagate, forward, loss
-from deltarule.network.numerical import numerical_gradient
+from deltarule.network.numerical import numerical_derivative
 
 PLOTS = Path(__file__).parent.parent / "docs" / "claims"
 DIGITS = load_digits(return_X_y=True)
@@ -188,8 +188,12 @@ def costs():
     def objective(moved):
         return loss(np, net, moved, batch, forward(np, net, moved, X)[-1])
 
+    def numerical_gradient(blocks):
+        places = ((name, at) for name in blocks for at in np.ndindex(blocks[name].shape))
+        return [numerical_derivative(objective, blocks, *place) for place in places]
+
     exact = seconds(lambda: backpropagate(np, net, network.parameters, batch), 100)
-    numerical = seconds(lambda: numerical_gradient(objective, network.parameters), repeat=3)
+    numerical = seconds(lambda: numerical_gradient(network.parameters), repeat=3)
     table(
         "ms",
         ["Backpropagation", "Central differences", "Ratio"],

@@ -10,7 +10,7 @@ from deltarule.network.activations import ACTIVATIONS, derivative
 from deltarule.network.architecture import Architecture, Layer
 from deltarule.network.backprop import Batch, backpropagate, forward, loss
 from deltarule.network.dropout import Dropout
-from deltarule.network.numerical import numerical_gradient
+from deltarule.network.numerical import numerical_derivative
 
 N = 5
 
@@ -26,10 +26,11 @@ def assert_gradient_is_the_slope(net, X=None, dropout=None):
     def objective(moved):
         return loss(np, net, moved, batch, forward(np, net, moved, batch.X, dropout)[-1], 0.1)
 
-    slopes = numerical_gradient(objective, parameters)
-    assert ours.keys() == slopes.keys() - {"bin_means"}
+    assert ours.keys() == parameters.keys() - {"bin_means"}
     for name, block in ours.items():
-        assert_allclose(block, slopes[name], rtol=1e-6, atol=1e-8, err_msg=name)
+        places = np.ndindex(block.shape)
+        slopes = [numerical_derivative(objective, parameters, name, at) for at in places]
+        assert_allclose(block.ravel(), slopes, rtol=1e-6, atol=1e-8, err_msg=name)
     assert abs(ours["biases.0"]).max() > 1e-5  # Biases have no penalty to pass for a gradient.
 
 

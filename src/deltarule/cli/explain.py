@@ -32,11 +32,10 @@ def explain(
 ) -> None:
     """Show one training step with every number, or a perceptron mistake by mistake."""
     from deltarule.explanation.sources import work_through
-    from deltarule.workflow.paths import check_ending, check_output
+    from deltarule.workflow.paths import check_output
 
     if html:
-        check_output(html, source, data, reading.labels)
-        check_ending(html, "a web page", ".html")
+        check_output(html, source, data, reading.labels, ending=".html")
     exercise = _saved(source, data, row, target, reading) if data else _written(source, row)
     changes = {"learning_rate": learning_rate, "update_biases": update_biases, "mode": mode}
     explanation = work_through(exercise, from_zero, epochs=epochs, **changes)

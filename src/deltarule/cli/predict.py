@@ -24,14 +24,15 @@ def predict(
     """Predict each row of a table, as CSV in the same order."""
     from deltarule.files import write_atomically
     from deltarule.model.file import load
-    from deltarule.workflow.paths import check_ending, check_output
+    from deltarule.workflow.paths import check_output
     from deltarule.workflow.predictions import as_csv, as_records, predictions
     from deltarule.workflow.rows import for_tables, read_unlabelled
 
     output = None if output == Path("-") else output
     if output:
-        check_output(output, model_file, data, reading.labels)
-        check_ending(output, *(("JSON", ".json") if as_json else ("CSV", ".csv")))
+        check_output(
+            output, model_file, data, reading.labels, ending=".json" if as_json else ".csv"
+        )
     model, lengths = for_tables(load(model_file).model), []
 
     def frames() -> Iterator[Any]:

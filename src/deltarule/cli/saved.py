@@ -48,10 +48,9 @@ def report(
 ) -> None:
     """Write a page on how a model does on a table, and why."""
     from deltarule.report.page import write_report
-    from deltarule.workflow.paths import check_ending, check_output
+    from deltarule.workflow.paths import check_output
 
-    check_output(output, model_file, data, reading.labels)
-    check_ending(output, "a web page", ".html")
+    check_output(output, model_file, data, reading.labels, ending=".html")
     title = model_file.name if str(data) == "-" else f"{model_file.name} on {data.name}"
     table, evaluation = options.labelled_rows(model_file, data, reading, target)
 

@@ -27,15 +27,13 @@ def train(
     The default model is an ensemble of networks that needs no tuning. --hidden trains the one MLP
     that you specify, and --perceptron a perceptron.
     """
-    from deltarule.workflow import paths, summaries
-    from deltarule.workflow.folder import on_cluster
-    from deltarule.workflow.training import Job
+    from deltarule.workflow import folder, paths, summaries, training
 
     output = output or paths.new_model_path(data)
     options: dict[str, Any] = {"output": output, "test": test, "test_labels": test_labels}
     options |= {"time_limit": time_limit, "checkpoint": checkpoint, "scheduler": scheduler}
-    job = Job.of(data, options | vars(columns) | vars(reading) | vars(learning))
-    with on_cluster(scheduler):
+    job = training.Job.of(data, options | vars(columns) | vars(reading) | vars(learning))
+    with folder.on_cluster(scheduler):
         read = job.read()
         described = summaries.column_records(read.table, read.roles)
         notes = [console.with_flags(note) for note in read.notes]

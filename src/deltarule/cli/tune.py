@@ -28,14 +28,12 @@ def tune(
     that the search must beat.
     """
     from deltarule.search.tuning import tune_dataset
-    from deltarule.workflow import paths, summaries
-    from deltarule.workflow.folder import on_cluster
-    from deltarule.workflow.training import Job
+    from deltarule.workflow import folder, paths, summaries, training
 
     output = output or paths.new_model_path(data)
-    job = Job.of(data, vars(columns) | vars(reading) | vars(learning))
+    job = training.Job.of(data, vars(columns) | vars(reading) | vars(learning))
     paths.check_training(output, storage, (data, reading.labels), (None, None))
-    with on_cluster(scheduler):
+    with folder.on_cluster(scheduler):
         read = job.read()
         console.tell(*read.notes)
         search = time_limit or 300, storage, trials, _show_trial

@@ -101,8 +101,7 @@ class Dataset:
         if self.task != "classification":
             return np.array(np.average(y, axis=0, weights=weights), float)
         counts = np.bincount(y, weights, minlength=self.n_outputs)
-        shares: Array = counts / counts.sum()
-        return shares
+        return np.asarray(counts / counts.sum())
 
     def row_hashes(self) -> Array:
         """A number for each row that depends on its content alone. X must be dense."""

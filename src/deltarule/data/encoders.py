@@ -245,8 +245,7 @@ class CategoryEncoder(Encoder):
 
     def cells(self, column: Column) -> Array:
         places, texts = distinct_texts(column)
-        codes: Array = np.array([self.code(text) for text in texts])[places]
-        return codes
+        return np.array([self.code(text) for text in texts])[places]
 
     def features(self, xp: Namespace, cells: Tensor, embedded: bool) -> Iterator[Feature]:
         if self.embedded:

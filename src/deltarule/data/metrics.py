@@ -48,14 +48,12 @@ def log_losses(p: Predictions) -> Array:
     else:
         known = p.true[:, None] < p.probabilities.shape[1]
         given = np.take_along_axis(p.probabilities, p.true[:, None] * known, axis=1) * known
-    losses: Array = -np.log(np.maximum(given, SMALLEST_PROBABILITY)).mean(axis=1)
-    return losses
+    return np.asarray(-np.log(np.maximum(given, SMALLEST_PROBABILITY)).mean(axis=1))
 
 
 def squared_errors(p: Predictions) -> Array:
     """Summed over the outputs."""
-    errors: Array = np.square(p.predicted - p.true, dtype=float).sum(axis=1)
-    return errors
+    return np.asarray(np.square(p.predicted - p.true, dtype=float).sum(axis=1))
 
 
 def unexplained_variance(p: Predictions) -> Array:

@@ -111,8 +111,7 @@ def _strata(data: Dataset) -> Array:
     if data.task == "classification":
         return data.y
     values, marks = data.y[:, 0], np.arange(1, TARGET_BANDS) / TARGET_BANDS
-    bands: Array = np.searchsorted(np.quantile(values, marks), values)
-    return bands
+    return np.searchsorted(np.quantile(values, marks), values)
 
 
 def _shuffled_by_stratum(strata: Array, random: np.random.RandomState) -> Array:
@@ -123,8 +122,7 @@ def _shuffled_by_stratum(strata: Array, random: np.random.RandomState) -> Array:
 
 def _group_numbers(data: Dataset) -> Array:
     """Rows that name no group make one between them."""
-    numbers: Array = pd.Series(data.groups).factorize(use_na_sentinel=False)[0]
-    return numbers
+    return pd.Series(data.groups).factorize(use_na_sentinel=False)[0]
 
 
 def _periods(data: Dataset) -> Array:
@@ -138,8 +136,7 @@ def _periods(data: Dataset) -> Array:
 def _share_before(ranks: Array) -> Array:
     """For each row, the share of the rows that come before the middle of those of its rank."""
     counts = np.bincount(ranks)
-    shares: Array = ((np.cumsum(counts) - counts / 2) / len(ranks))[ranks]
-    return shares
+    return ((np.cumsum(counts) - counts / 2) / len(ranks))[ranks]
 
 
 def _balanced(sizes: Array, n_folds: int, random: np.random.RandomState) -> Array:

@@ -135,8 +135,7 @@ def class_weights(class_weight: Any, data: Dataset, weights: Array | None) -> Ar
         raise ValueError("class_weight is not for multilabel targets. Use sample_weight.")
     if class_weight == "balanced":
         shares = data.prior(weights)
-        balanced: Array = 1 / (np.where(shares > 0, shares, 1) * np.count_nonzero(shares))
-        return balanced
+        return 1 / (np.where(shares > 0, shares, 1) * np.count_nonzero(shares))
     labels = data.labels.tolist()
     strays = [key for key in class_weight if key not in labels]
     # A fold may lack a class, so a stray name is taken for a slip only if a class goes unnamed.
@@ -152,8 +151,7 @@ def row_weights(data: Dataset, by_class: Array | None) -> Array | None:
     """Each row's sample weight times its class's."""
     if by_class is None:
         return data.weights
-    weights: Array = by_class[data.y] * (1.0 if data.weights is None else data.weights)
-    return weights
+    return by_class[data.y] * (1.0 if data.weights is None else data.weights)
 
 
 def weighted(data: D, by_class: Array | None) -> D:

@@ -39,7 +39,5 @@ def with_steps(encoding: Encoding, data: Dataset, random: np.random.RandomState)
     for at, (_, number) in enumerate(binned):
         below = np.unique(tree.tree_.threshold[tree.tree_.feature == at].astype(int))
         stepped[number] = replace(number, steps=(distinct[at][below] + distinct[at][below + 1]) / 2)
-    encoders = [
-        replace(e, numbers=[stepped.get(n, n) for n in e.numbers]) for e in encoding.encoders
-    ]
-    return replace(encoding, encoders=encoders)
+    each = [replace(e, numbers=[stepped.get(n, n) for n in e.numbers]) for e in encoding.encoders]
+    return replace(encoding, encoders=each)

@@ -73,8 +73,7 @@ class WorkerTask:
         start, stride = np.random.default_rng(self.order).integers(n, size=2).tolist()
         while math.gcd(stride, n) != 1:
             stride += 1
-        rows: Array = among[(start + places * stride) % n]
-        return rows
+        return np.asarray(among[(start + places * stride) % n])
 
     def threads(self) -> int | None:
         """On a worker, as many of its threads as will help."""

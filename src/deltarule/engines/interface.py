@@ -11,6 +11,7 @@ from deltarule.network.optimizers import Optimizer
 from .parameters import Parameters
 
 UPDATE_COST = 16  # An update takes about as long as this many rows of a batch.
+LossAndGradient = tuple[float, Parameters]
 
 
 @dataclass(eq=False, slots=True, weakref_slot=True)  # The JAX engine refers to them weakly.
@@ -86,9 +87,7 @@ class Engine(Protocol):
         They share one architecture. Returns the loss before each step (members, steps).
         """
 
-    def gradient(
-        self, parameters: Parameters, data: Data, alpha: float
-    ) -> tuple[float, Parameters]:
+    def gradient(self, parameters: Parameters, data: Data, alpha: float) -> LossAndGradient:
         """The loss over all the rows, and its gradient."""
 
     def forward(

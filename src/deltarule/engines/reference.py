@@ -8,7 +8,7 @@ from deltarule.network.arrays import Array
 from deltarule.network.backprop import Batch, backpropagate, forward
 from deltarule.network.dropout import Dropout
 from deltarule.network.optimizers import Moments, update
-from .interface import Data, Inputs, Schedule, State
+from .interface import Data, Inputs, LossAndGradient, Schedule, State
 from .parameters import Parameters
 
 
@@ -50,9 +50,7 @@ class ReferenceEngine:
         state.step += 1
         return float(gradient.loss)
 
-    def gradient(
-        self, parameters: Parameters, data: Data, alpha: float
-    ) -> tuple[float, Parameters]:
+    def gradient(self, parameters: Parameters, data: Data, alpha: float) -> LossAndGradient:
         gradient = backpropagate(np, parameters.net, parameters, _batch(data, slice(None)), alpha)
         return float(gradient.loss), Parameters(parameters.net, parameters.dtype, gradient.blocks)
 
@@ -60,5 +58,4 @@ class ReferenceEngine:
         self, parameters: Parameters, inputs: Inputs, rows: Array | None = None, layer: int = -1
     ) -> Array:
         X = dense_rows(inputs, slice(None) if rows is None else rows)
-        outputs: Array = forward(np, parameters.net, parameters, X)[layer].z
-        return outputs
+        return np.asarray(forward(np, parameters.net, parameters, X)[layer].z)

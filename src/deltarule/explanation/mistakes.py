@@ -57,8 +57,7 @@ class Mistakes:
 
 
 def sums(network: Network, X: Array) -> Array:
-    u: Array = forward(np, network.architecture, network.parameters, X)[0].u
-    return u
+    return np.asarray(forward(np, network.architecture, network.parameters, X)[0].u)
 
 
 def unit_weights(network: Network, unit: int) -> Array:

@@ -51,6 +51,11 @@ class Evaluation:
         given = self.data.output_names if self.task != "classification" else []
         return given or self.model.output_names
 
+    def checked_output(self, output: int) -> int:
+        if not 0 <= output < len(self.names):
+            raise ValueError(f"output must be from 0 to {len(self.names) - 1}; got {output}.")
+        return output
+
     @property
     def class_names(self) -> list[str]:
         """The same, and then the classes that only these rows have."""

@@ -66,15 +66,13 @@ class Scaling:
     @cached_property
     def factor(self) -> Array:
         usable = self.scale > 1e-30  # The factor must fit a float32.
-        factor: Array = np.divide(1, self.scale, out=np.zeros(len(self.scale)), where=usable)
-        return factor
+        return np.divide(1, self.scale, out=np.zeros(len(self.scale)), where=usable)
 
     def apply(self, X: Array) -> Array:
         return (X if self.shift is None else X - self.shift) * self.factor
 
     def restore(self, scaled: Array) -> Array:
-        raw: Array = scaled * self.scale + (0 if self.shift is None else self.shift)
-        return raw
+        return np.asarray(scaled * self.scale + (0 if self.shift is None else self.shift))
 
     def given_scale(self, columns: Array) -> "Scaling":
         """The same, but with a scale of 1 in those of `columns` that have none."""
@@ -93,8 +91,7 @@ class Scaling:
 
 
 def _is_rounding_error(reach: Array, centre: Array) -> Array:
-    tiny: Array = reach <= 4 * np.spacing(np.abs(centre))
-    return tiny
+    return reach <= 4 * np.spacing(np.abs(centre))
 
 
 def as_inputs(X: Any, scaling: Scaling | None, dtype: np.dtype[Any]) -> Inputs:

@@ -84,10 +84,8 @@ class Network:
     def forward(self, X: ArrayLike) -> Array:
         """The outputs (N, C) for rows (N, D), or (C,) for the one row (D,)."""
         rows = finite_array("X", np.atleast_2d(X), 2)
-        if rows.shape[1] != self.architecture.n_inputs:
-            raise ValueError(
-                f"The network takes {self.architecture.n_inputs} inputs; got {rows.shape[1]}."
-            )
+        if rows.shape[1] != (n_inputs := self.architecture.n_inputs):
+            raise ValueError(f"The network takes {n_inputs} inputs; got {rows.shape[1]}.")
         y: Array = forward(np, self.architecture, self.parameters, rows)[-1].z
         return y if np.ndim(X) == 2 else y[0]
 

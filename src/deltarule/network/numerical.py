@@ -1,4 +1,4 @@
-"""The gradient by central differences: two forward passes a parameter, so for checking only."""
+"""A derivative by central differences: two forward passes a parameter, so for checking only."""
 
 from collections.abc import Callable
 
@@ -19,12 +19,3 @@ def numerical_derivative(E: Objective, blocks: Blocks, name: str, index: tuple[i
         return float(E(moved))
 
     return (loss_after(STEP) - loss_after(-STEP)) / (2 * STEP)
-
-
-def numerical_gradient(E: Objective, blocks: Blocks) -> Blocks:
-    """The derivative for every parameter, by block."""
-    gradient = {name: np.zeros(block.shape) for name, block in blocks.items()}
-    for name, block in gradient.items():
-        for index in np.ndindex(block.shape):
-            block[index] = numerical_derivative(E, blocks, name, index)
-    return gradient

@@ -94,8 +94,7 @@ def _weights(sample: Evaluation) -> Array | None:
         return weights
     weights = np.ones(len(sample.data.y)) if weights is None else weights
     by_class = sample.model.output.prior / np.maximum(weights @ sample.truth, 1e-300)
-    balanced: Array = weights * (sample.truth @ by_class)
-    return balanced
+    return weights * (sample.truth @ by_class)
 
 
 def _constant_guess(net: Architecture, t: Array, weights: Array | None) -> tuple[Array, Array]:
@@ -152,5 +151,4 @@ def _left_out_fit(X: Array, targets: Array) -> Array:
     for penalty in 0.1, 3.0:
         inverse = np.linalg.inv(kernel + penalty * np.eye(len(X)))
         fits.append(targets - inverse @ targets / inverse.diagonal()[:, None])
-    best: Array = min(fits, key=lambda fit: float(((fit - targets) ** 2).sum()))
-    return best
+    return np.asarray(min(fits, key=lambda fit: float(((fit - targets) ** 2).sum())))

@@ -19,7 +19,7 @@ from deltarule.network.arrays import Array
 from deltarule.network.backprop import forward
 from deltarule.network.network import Network
 from .axes import Axes, axis, finish, label, legend_above, plain
-from .common import MARKERS, checked_output, colour, sampled, shown_name
+from .common import MARKERS, colour, sampled, shown_name
 from .layers import main_member, network_inputs
 
 MOST_POINTS, GRID, MOST_NAMED_CLASSES = 600, 160, 10
@@ -52,7 +52,7 @@ def decision_boundary(
         return record.forward(pd.DataFrame(grid, columns=columns))
 
     points = np.column_stack([as_numbers(sample.data.X[name]) for name in columns])
-    ax = _plane(ax, sample, points, outputs_at, checked_output(sample, output))
+    ax = _plane(ax, sample, points, outputs_at, sample.checked_output(output))
     return finish(ax, *(label(shown_name(record, name), 40) for name in columns))
 
 
@@ -63,7 +63,7 @@ def hidden_space(model: Any, X: Any, y: Any, ax: Axes | None = None, *, output: 
     if (k := two_unit_layer(member)) is None:
         raise ValueError("The hidden space can be drawn only for a hidden layer of two units.")
     points = forward(np, member.net, member, network_inputs(sample))[k].z
-    ax = _plane(ax, sample, points, partial(_onward, member, k + 1), checked_output(sample, output))
+    ax = _plane(ax, sample, points, partial(_onward, member, k + 1), sample.checked_output(output))
     return finish(ax, "hidden unit 1", "hidden unit 2")
 
 

@@ -14,17 +14,7 @@ from deltarule.model.record import Model, record_of
 from deltarule.network.arrays import Array
 from . import influence
 from .axes import Axes, axis, finish, label, legend_above, logarithmic, plain
-from .common import (
-    BLUE,
-    COLOURS,
-    GREY,
-    MOST_ROWS,
-    ORANGE,
-    checked_output,
-    colour,
-    sampled,
-    shown_name,
-)
+from .common import BLUE, COLOURS, GREY, MOST_ROWS, ORANGE, colour, sampled, shown_name
 from .layers import layer_health
 
 MOST_POINTS, MOST_BARS, MOST_LINES = 1000, 15, 4
@@ -168,7 +158,7 @@ def _numbers(model: Any, X: Any, y: Any, output: int) -> tuple[Array, Array, str
     sample = sampled(model, X, y, MOST_POINTS)
     if sample.task != "regression":
         raise ValueError("This plot is for regressors. Plot `confusion_matrix` for a classifier.")
-    c = checked_output(sample, output)
+    c = sample.checked_output(output)
     return sample.estimates[:, c], sample.data.y[:, c], label(sample.names[c])
 
 

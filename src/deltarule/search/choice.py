@@ -74,8 +74,7 @@ def _best_ensemble(default: TrialRecord, others: list[TrialRecord]) -> list[Tria
 
 def _mixed(trials: Sequence[TrialRecord]) -> Array:
     residuals = np.array([trial.outcome.residuals for trial in trials])
-    mixed: Array = np.average(residuals, axis=0, weights=best_mix(residuals))
-    return mixed
+    return np.average(residuals, axis=0, weights=best_mix(residuals))
 
 
 def _error(trial: TrialRecord) -> float:
@@ -83,5 +82,4 @@ def _error(trial: TrialRecord) -> float:
 
 
 def _by_row(residuals: Array) -> Array:
-    squares: Array = np.square(residuals, dtype=float).sum(axis=1)
-    return squares
+    return np.asarray(np.square(residuals, dtype=float).sum(axis=1))

@@ -110,7 +110,12 @@ class ColumnReader:
         zone = self.stored[name].zone if name in self.stored else zone_name(column.dtype)
         self.styles[name] = Style(kind, decimal, zone=zone)
         if kind == "date":
-            self._check_clock(name, column)
+            had_offsets = name in self.stored and "%z" in str(self.stored[name].date_format)
+            if had_offsets and not zone and zone_name(column.dtype) == "UTC":
+                raise TableError(
+                    f"Column {quote(name)} had several zones in training, and took each time by "
+                    "its own clock. Here all are in UTC. Give them as text, or as local times."
+                )
             times = column.dt.tz_convert(zone) if zone and column.dt.tz else column
             return self._finish_dates(name, times.dt.tz_localize(None).to_numpy(), column)
         if kind != "number":
@@ -121,15 +126,6 @@ class ColumnReader:
             return None
         numbers = column.to_numpy()
         return None if (final := self._finish_numbers(name, numbers)) is numbers else final
-
-    def _check_clock(self, name: str, column: pd.Series) -> None:
-        stored = self.stored.get(name)
-        by_own_clock = stored and not stored.zone and "%z" in str(stored.date_format)
-        if by_own_clock and zone_name(column.dtype) == "UTC":
-            raise TableError(
-                f"Column {quote(name)} had several zones in training, and took each time by its "
-                "own clock. Here all are in UTC. Give them as text, or as local times with no zone."
-            )
 
     def _readings(self, column: Column) -> tuple[Column, list[Reading]]:
         """The column without missing cells, and the best ways to read it; none if it is text."""
@@ -332,9 +328,7 @@ class ColumnReader:
                 f"If it matters, give `text={name}`."
             )
         if "NA" in absent:
-            self.notes.append(
-                f"Column {name}: read 'NA' as missing. To keep it, give `text={name}`."
-            )
+            self.notes.append(f"Column {name}: read 'NA' as missing. `text={name}` keeps it.")
         spellings: dict[str, str] = {}
         for text in texts if len(texts) <= _TRIAL else ():
             key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timezone
+from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -112,9 +113,7 @@ def _offsets(times: pd.Series) -> pd.Series:
         return int(f"{sign}1") * (60 * int(hours) + int(rest))
 
     endings = times.str[-6:]
-    return pd.to_timedelta(
-        endings.map({e: minutes(e) for e in endings.unique()}).astype(int), "min"
-    )
+    return pd.to_timedelta(endings.map(cache(minutes)).astype(int), "min")
 
 
 def _zone_with(offsets: pd.Series) -> str | None:

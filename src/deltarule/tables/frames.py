@@ -37,8 +37,8 @@ def from_dicts(X: Any) -> Any:
 
 def as_rows(X: Any) -> Any:
     """Anything with a `shape`. Lists become arrays of objects, or one text would make all text."""
-    if hasattr(X := from_dicts(X), "shape") or (rows := np.asarray(X, object)).ndim:
-        return X if hasattr(X, "shape") else rows
+    if len((rows := X if hasattr(X := from_dicts(X), "shape") else np.asarray(X, object)).shape):
+        return rows
     raise ValueError(f"Expected a 2D array, a frame in memory or dicts; got a {type(X).__name__}.")
 
 
@@ -62,9 +62,8 @@ def as_frame(X: Any) -> pd.DataFrame:
     if hasattr(X, "column_names"):
         for at, field in enumerate(X.schema):  # pandas refuses a null among the categories.
             if str(field.type).startswith("dictionary"):
-                X = X.set_column(
-                    at, field.name, X[at].cast(field.type.value_type).dictionary_encode()
-                )
+                values = X[at].cast(field.type.value_type)
+                X = X.set_column(at, field.name, values.dictionary_encode())
         X = X.to_pandas(ignore_metadata=True, integer_object_nulls=True)
     if isinstance(X, pd.DataFrame):
         return X if list(X.columns) == names else X.set_axis(names, axis=1)

@@ -209,9 +209,7 @@ def _is_header(rows: list[Row], request: Request) -> bool:
         return False
     # Text above text: a name does not come back among its column's values.
     others = [row.cells for row in rows[1:] if row.cells != first.cells]
-    returns = any(
-        a == b != "" for cells in others for a, b in zip(first.cells, cells, strict=False)
-    )
+    returns = any(a == b != "" for row in others for a, b in zip(first.cells, row, strict=False))
     return not returns and all(shape_of(cell) in ("word", "missing") for cell in first.filled)
 
 

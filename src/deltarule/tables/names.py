@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 
 from .cells import Cells, Request, clean
 from .options import TableError, quote
@@ -96,9 +96,7 @@ def stored_spelling(names: list[str], stored: Collection[str]) -> list[str]:
     return [name if name in stored else absent.pop(fold(name), name) for name in names]
 
 
-def _line_up(
-    widths: Sequence[int], schema: Schema, target: str | None, request: Request
-) -> list[str]:
+def _line_up(widths: list[int], schema: Schema, target: str | None, request: Request) -> list[str]:
     """The stored names, with or without the target, for a file that must be matched by position."""
     every = list(schema.columns)
     inputs = [name for name in every if name != target]

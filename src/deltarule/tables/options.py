@@ -122,7 +122,7 @@ def check_size(size: int) -> None:
 def check_shape(rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:
     if columns > MAX_COLUMNS:
         raise TableError(
-            f"It has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Save fewer of them."
+            f"It has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Save fewer."
         )
     if rows * columns > max_cells:
         raise TableError(

@@ -40,7 +40,7 @@ class Ensemble:
     data: Data
     folds: Array  # (N,)
     head: Architecture  # The members' input stage, output layer and loss.
-    output_biases: Array
+    biases: Array  # The output layer's first ones.
     random: np.random.RandomState
     callbacks: Callbacks = ()
     partitions: Partitions | None = None  # All the rows, if `data` is only a sample of them.
@@ -101,9 +101,7 @@ class Ensemble:
     ) -> tuple[FoldModels, bool]:
         engine, inputs, random = self.engine, self.data.inputs, self.random
         net = recipe.architecture(self.head)
-        members = [
-            initial_member(net, self._bin_means, self.output_biases, random) for _ in self._held
-        ]
+        members = [initial_member(net, self._bin_means, self.biases, random) for _ in self._held]
         states = [State.start(member, random.randint(2**31)) for member in members]
         run = Run(states, np.random.RandomState(random.randint(2**31)))
         rows = [np.flatnonzero(self.folds != fold) for fold in range(len(members))]

@@ -59,5 +59,4 @@ class Settings:
 
 def _cosine(positions: Array, start: float) -> Array:
     """1 until `start`, then half a cosine down to 0."""
-    curve: Array = (1 + np.cos(np.pi * np.clip((positions - start) / (1 - start), 0, 1))) / 2
-    return curve
+    return np.asarray((1 + np.cos(np.pi * np.clip((positions - start) / (1 - start), 0, 1))) / 2)

@@ -14,14 +14,17 @@ _ENDINGS = {".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".json
 _ENDINGS |= {".gz", ".zip", ".safetensors", ".onnx", ".h", ".html", ".pdf", ".toml"}
 
 
-def check_output(output: PathLike, *inputs: PathLike | None) -> None:
-    """Refuse a path that cannot be written, or that is one of the inputs under any name."""
+def check_output(output: PathLike, *inputs: PathLike | None, ending: str = "") -> None:
+    """Refuse a path that cannot be written, that is an input, or that promises another format."""
     path = Path(output).resolve()
     sources = [Path(source) for source in inputs if source is not None]
     sources += [part for source in sources if source.is_dir() for part in part_files(source)]
     sources += filter(None, [standard_labels(source) for source in sources])
     if any(same_file(path, source) for source in sources):
         raise ValueError(f"Writing to {output} would destroy an input. Name another file.")
+    if ending and Path(output).suffix.lower() in _ENDINGS - {ending}:
+        what = {".csv": "CSV", ".json": "JSON", ".html": "a web page"}.get(ending, "a model")
+        raise ValueError(f"This writes {what}, so {output} would mislead. End it with {ending}.")
     if path.is_dir():
         raise ValueError(f"{output} is a folder. Name a file in it.")
     if Path(output).exists() and not Path(output).is_file():  # A pipe or a device.
@@ -30,12 +33,6 @@ def check_output(output: PathLike, *inputs: PathLike | None) -> None:
         raise ValueError(f"Cannot write {output}: there is no folder {Path(output).parent}.")
     if not all(os.access(place, os.W_OK) for place in (path, path.parent) if place.exists()):
         raise ValueError(f"Cannot write {output}: permission denied. Name another file.")
-
-
-def check_ending(output: PathLike, content: str, ending: str) -> None:
-    """Refuse a name that promises another format: it would not open, and may be a slip."""
-    if Path(output).suffix.lower() in _ENDINGS - {ending}:
-        raise ValueError(f"This writes {content}, so {output} would mislead. End it with {ending}.")
 
 
 def check_training(
@@ -50,8 +47,7 @@ def check_training(
             "Leave it out, and rows are held out for the score."
         )
     if output:
-        check_output(output, *data, *test, checkpoint)
-        check_ending(output, "a model", ".safetensors")
+        check_output(output, *data, *test, checkpoint, ending=".safetensors")
     if checkpoint:
         check_output(checkpoint, *data, *test)
 

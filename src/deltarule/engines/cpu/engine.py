@@ -6,7 +6,7 @@ from inspect import unwrap
 
 import numpy as np
 
-from deltarule.engines.interface import UPDATE_COST, Data, Inputs, Schedule, State
+from deltarule.engines.interface import UPDATE_COST, Data, Inputs, LossAndGradient, Schedule, State
 from deltarule.engines.parameters import Parameters, aligned_zeros
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
@@ -62,9 +62,7 @@ class CpuEngine:
         for_each(train, len(states), threads)
         return losses
 
-    def gradient(
-        self, parameters: Parameters, data: Data, alpha: float
-    ) -> tuple[float, Parameters]:
+    def gradient(self, parameters: Parameters, data: Data, alpha: float) -> LossAndGradient:
         # After one step from rest at a rate of −1, SGD's velocity is the gradient.
         state, zero = State.start(parameters.copy()), np.zeros(1)
         schedule = Schedule(Optimizer("sgd"), len(data.inputs), alpha, zero - 1, zero, zero, zero)

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import jax
 import numpy as np
 
-from deltarule.engines.interface import Data, Inputs, Schedule, State, stacked
+from deltarule.engines.interface import Data, Inputs, LossAndGradient, Schedule, State, stacked
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
@@ -46,9 +46,7 @@ class JaxEngine:
             state.unstack(after, state.step + losses.shape[1])
         return losses
 
-    def gradient(
-        self, parameters: Parameters, data: Data, alpha: float
-    ) -> tuple[float, Parameters]:
+    def gradient(self, parameters: Parameters, data: Data, alpha: float) -> LossAndGradient:
         net, dtype = parameters.net, parameters.dtype
         loss, total = 0.0, Parameters(net, dtype)
         with self._computing_in(dtype):
