@@ -309,7 +309,8 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         """Its X is the predictions."""
         predict = (inputs.detached(self) if is_lazy(X) else self).predict
         predicted, y, sample_weight = in_memory(X, y, sample_weight, predict)
-        return self.model_.with_parsed_targets(Dataset.of(np.asarray(predicted), y, sample_weight))
+        data = Dataset.of(np.asarray(predicted), y, sample_weight)
+        return self._fitted().with_parsed_targets(data)
 
 
 class Classifier(base.ClassifierMixin, Estimator):  # type: ignore[misc]

@@ -76,7 +76,9 @@ def descend(network: Network, gradient: Blocks, learning_rate: float) -> Network
 
 def check_computable(*values: Array | float) -> None:
     if not all(np.isfinite(value).all() for value in values):
-        raise ValueError("This step overflows. Try a smaller learning_rate, inputs or weights.")
+        raise ValueError(
+            "This step overflows. Try a smaller learning_rate, or smaller inputs and weights."
+        )
 
 
 @np.errstate(all="ignore")  # The results are checked.

@@ -18,6 +18,7 @@ from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.tables import load_table
+from deltarule.tables.schema import Style
 from deltarule.training.run import History
 from .outputs import OutputMap
 from .scaling import Scaling, as_inputs, check_finite, not_finite
@@ -94,27 +95,28 @@ class Model:
     def with_parsed_targets(self, data: Dataset) -> Dataset:
         """With y read as the training table's was, and without the rows that then lack it."""
         labels, y = self.output.labels, data.y.ravel()
-        if not (self._reads_target and y.size == len(data) > 0):
+        if not (self.target_style and y.size == len(data) > 0):
             return data
         if labels is not None and {*pd.unique(y)} <= {*labels}:
             return data
         present = np.flatnonzero((column := self._parsed_target(y)).notna())
         column = column.iloc[present]
         y = as_numbers(column) if labels is None else self.as_labels(column)
-        return replace(data.take(present), y=y)
+        return replace(data.take(present) if len(present) < len(data) else data, y=y)
 
     def as_labels(self, column: "pd.Series[Any]") -> Array:
         """Parsed cells as the model's classes: 0.05 is the class "5%". Others stay as they are."""
         values, labels = class_values(column), self.output.labels
-        if labels is None or labels.dtype != object or not self._reads_target:
+        if labels is None or labels.dtype != object or not self.target_style:
             return values
         numbers, known = class_numbers(class_values(self._parsed_target(self.output_names)), values)
         return np.append(labels, known[len(labels) :])[numbers]
 
     @property
-    def _reads_target(self) -> bool:
-        schema = self.encoding.schema
-        return bool(schema and self.target in schema.columns.keys() - self.encoding.names)
+    def target_style(self) -> Style | None:
+        """How the training table wrote its target, if the model was trained on a whole table."""
+        schema, is_input = self.encoding.schema, self.target in self.encoding.names
+        return schema.columns.get(self.target) if schema and self.target and not is_input else None
 
     def _parsed_target(self, cells: Any) -> "pd.Series[Any]":
         frame = pd.DataFrame({self.target: cells})

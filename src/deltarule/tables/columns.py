@@ -283,10 +283,8 @@ class ColumnReader:
                 f"Column {quote(name)}: {infinite.sum():,} of its cells were infinite and became "
                 f"missing, first on {self.cells.place(int(infinite.argmax()))}."
             )
-        absent = infinite
-        for code in self._code_values(name):  # A Python float is compared in the column's type.
-            absent = absent | (numbers == code)
-        if absent.any():
+        coded = (numbers == code for code in self._code_values(name))  # In the column's own type.
+        if (absent := np.any([infinite, *coded], axis=0)).any():
             return np.where(absent, np.nan, numbers)
         if numbers.dtype == np.float64 and (numbers[:_TRIAL] % 1 == 0).all():
             whole = (numbers % 1 == 0).all() and np.abs(numbers).max() <= 2**53

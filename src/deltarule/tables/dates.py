@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timezone
-from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -113,7 +112,8 @@ def _offsets(times: pd.Series) -> pd.Series:
         return int(f"{sign}1") * (60 * int(hours) + int(rest))
 
     endings = times.str[-6:]
-    return pd.to_timedelta(endings.map(cache(minutes)).astype(int), "min")
+    by_ending = {ending: minutes(ending) for ending in endings.unique()}
+    return pd.to_timedelta(endings.map(by_ending).astype(int), "min")
 
 
 def _zone_with(offsets: pd.Series) -> str | None:

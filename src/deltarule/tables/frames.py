@@ -37,7 +37,8 @@ def from_dicts(X: Any) -> Any:
 
 def as_rows(X: Any) -> Any:
     """Anything with a `shape`. Lists become arrays of objects, or one text would make all text."""
-    if len((rows := X if hasattr(X := from_dicts(X), "shape") else np.asarray(X, object)).shape):
+    rows = X if hasattr(X := from_dicts(X), "shape") else np.asarray(X, object)
+    if len(rows.shape):
         return rows
     raise ValueError(f"Expected a 2D array, a frame in memory or dicts; got a {type(X).__name__}.")
 
@@ -61,7 +62,8 @@ def as_frame(X: Any) -> pd.DataFrame:
         raise ValueError(f"Two columns are named {twice[0]!r}. Rename one of them.")
     if hasattr(X, "column_names"):
         for at, field in enumerate(X.schema):  # pandas refuses a null among the categories.
-            if str(field.type).startswith("dictionary"):
+            chunks = getattr(X[at], "chunks", [X[at]])
+            if any(hasattr(c, "dictionary") and c.dictionary.null_count for c in chunks):
                 values = X[at].cast(field.type.value_type)
                 X = X.set_column(at, field.name, values.dictionary_encode())
         X = X.to_pandas(ignore_metadata=True, integer_object_nulls=True)

@@ -91,9 +91,10 @@ class Ensemble:
             means[:, c] = (len(X) - np.cumsum(counts) + within)[:-1] / len(X)
         return means
 
-    def _predictions(self, y: Array, rows: Array) -> Predictions:
+    def _predictions(self, fold: int, member: Parameters) -> Predictions:
+        rows, weights = self._held[fold], self.data.weights
+        y = self.engine.forward(member, self.data.inputs, rows)
         t = target_matrix(np, self.data.targets[rows], self.head.output.units)
-        weights = self.data.weights
         return Predictions(t, y, None if weights is None else weights[rows])
 
     def _fit_recipe(
@@ -105,14 +106,10 @@ class Ensemble:
         states = [State.start(member, random.randint(2**31)) for member in members]
         run = Run(states, np.random.RandomState(random.randint(2**31)))
         rows = [np.flatnonzero(self.folds != fold) for fold in range(len(members))]
-
-        def predictions(m: int, member: Parameters) -> Predictions:
-            return self._predictions(engine.forward(member, inputs, self._held[m]), self._held[m])
-
         n_rows = self.partitions.n_rows if self.partitions else len(self.folds)
         settings = recipe.settings(net, n_rows, seconds)
         settings = replace(settings, noisy_score=-NOISY * self._variance)
-        validation = Validation(METRIC, predictions)
+        validation = Validation(METRIC, self._predictions)
         loop = Loop(engine, run, self.data, rows, settings, validation, self.callbacks, span)
         (self.partitions.take_over(loop) if self.partitions else loop).train(settings.epochs)
         out_of_fold = np.empty((len(self.folds), self.head.output.units), np.float32)

@@ -120,10 +120,9 @@ def _file_schema(model: Model) -> Schema | None:
 
 
 def _target_style(model: Model) -> Style:
-    schema, labels = model.encoding.schema, model.output.labels
-    if schema and model.target in schema.columns and model.target not in model.encoding.names:
-        return schema.columns[model.target]
-    if labels is None or labels.dtype.kind in "iuf":
+    if style := model.target_style:
+        return style
+    if (labels := model.output.labels) is None or labels.dtype.kind in "iuf":
         return Style("number")
     words = [name for name in model.output_names if name.lower() in NA_VALUES]
     return Style("boolean") if labels.dtype == bool else Style("text", literal=words)
