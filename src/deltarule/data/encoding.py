@@ -44,8 +44,15 @@ class Encoding:
                 raise ValueError("The encoding uses a column that it does not list.")
 
     @classmethod
-    def fit(cls, data: Dataset, embedded: bool, categorical: Collection[str] = ()) -> Self:
-        X, schema, encoders = data.X, data.schema, list[Encoder]()
+    def fit(
+        cls,
+        data: Dataset,
+        embedded: bool,
+        categorical: Collection[str] = (),
+        only: list[str] | None = None,
+    ) -> Self:
+        """With `only`, the other columns are left out as if they were constant."""
+        X, schema, encoders = data.X if only is None else data.X[only], data.schema, list[Encoder]()
         if schema is None:
             return cls(X.shape[1], data.columns)
         if embedded or categorical or not is_numeric(X):
@@ -62,7 +69,7 @@ class Encoding:
                 )
         used = [encoder.column for encoder in encoders] or list(X.columns)
         schema = schema.redacted(used, [data.target, data.weight_column])
-        return cls(X.shape[1], data.columns, schema, encoders, embedded)
+        return cls(data.X.shape[1], data.columns, schema, encoders, embedded)
 
     @cached_property
     def names(self) -> list[str]:
