@@ -11,10 +11,12 @@ from deltarule.model.record import Model
 from deltarule.network.architecture import Architecture, Layer
 from deltarule.network.optimizers import Optimizer
 from deltarule.training.initial import initial_parameters
+from deltarule.training.memory import check_training_memory
 from deltarule.training.settings import Settings
 from .base import Estimator, FitOptions
 
 OutputHead = tuple[Layer, str, float]  # The output layer, the loss and its parameter.
+AUTO_BATCH_SIZE = 200
 
 
 def check_combinations(mlp: Estimator, data: Dataset, options: FitOptions) -> None:
@@ -31,6 +33,24 @@ def check_combinations(mlp: Estimator, data: Dataset, options: FitOptions) -> No
         asked |= {"Data in partitions": data.is_partitioned}
         if used := [name for name, on in asked.items() if on]:
             raise ValueError(f"{used[0]} needs the solver 'adam' or 'sgd', not 'lbfgs'.")
+    if options.fitted:  # The copy that would undo a failed fit takes the place of new weights.
+        _check_memory(mlp, options.fitted.net, data.n_rows)
+
+
+def _check_memory(mlp: Estimator, net: Architecture, n_rows: int) -> None:
+    check_training_memory(
+        net,
+        mlp.dtype,
+        solver=mlp.solver,
+        epochs=int(mlp.max_iter),
+        batch_size=n_rows if mlp.solver == "lbfgs" else min(_batch_size(mlp), n_rows),
+        keep_best=bool(mlp.early_stopping),
+        device=mlp.device,
+    )
+
+
+def _batch_size(mlp: Estimator) -> int:
+    return AUTO_BATCH_SIZE if mlp.batch_size == "auto" else int(mlp.batch_size)
 
 
 def architecture(mlp: Estimator, n_inputs: int, head: OutputHead) -> Architecture:
@@ -43,8 +63,11 @@ def architecture(mlp: Estimator, n_inputs: int, head: OutputHead) -> Architectur
     return Architecture(n_inputs, (*hidden, output), loss, parameter)
 
 
-def initial_member(mlp: Estimator, net: Architecture, random: np.random.RandomState) -> Parameters:
+def initial_member(
+    mlp: Estimator, net: Architecture, random: np.random.RandomState, n_rows: int = AUTO_BATCH_SIZE
+) -> Parameters:
     """As in scikit-learn, the output layer's range goes by the hidden activation."""
+    _check_memory(mlp, net, n_rows)
     names = [layer.activation for layer in net.layers[:-1]]
     names.append(names[-1] if names else str(mlp.activation))
     logistic = [name == "logistic" for name in names]
@@ -71,7 +94,7 @@ def continued_member(mlp: Estimator, net: Architecture, model: Model) -> Paramet
 def training_settings(
     mlp: Estimator, n_rows: int, alpha: float, warn: Callable[[str, type[Warning]], None]
 ) -> Settings:
-    batch_size = 200 if mlp.batch_size == "auto" else int(mlp.batch_size)
+    batch_size = _batch_size(mlp)
     if mlp.batch_size != "auto" and batch_size > n_rows:
         warn("Got `batch_size` larger than sample size. It is going to be clipped.", UserWarning)
     momenta = mlp.momentum, mlp.nesterovs_momentum, mlp.beta_1, mlp.beta_2

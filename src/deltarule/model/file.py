@@ -24,6 +24,7 @@ from deltarule.files import PathLike, write_atomically
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.tables.schema import Schema
+from deltarule.training.memory import check_memory
 from deltarule.training.run import Run
 from .migration import MIGRATIONS
 from .record import Model
@@ -39,6 +40,10 @@ _hints = cache(get_type_hints)
 def write(path: PathLike, kind: str, content: object) -> None:
     tensors: dict[str, Array] = {}
     packed = _pack(content, "", tensors)
+    # safetensors makes two copies, of arrays that must first be contiguous.
+    needed = sum(each.nbytes * (2 if each.flags.c_contiguous else 3) for each in tensors.values())
+    check_memory(needed, f"Writing {path}")
+    tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
     header = {"kind": kind, "version": VERSION, "content": packed}
     header["checksum"] = _checksum(packed, tensors)
     write_atomically(path, safetensors.numpy.save(tensors, {KEY: _json(header)}))
@@ -110,7 +115,7 @@ def _pack(value: Any, name: str, tensors: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         if not np.isfinite(value).all():
             raise ValueError(f"Cannot save {name}, which holds NaN or infinity.")
-        tensors[name] = np.ascontiguousarray(value)
+        tensors[name] = value
         return name
     if isinstance(value, np.ndarray):  # Labels.
         items = value.tolist() if value.dtype.kind in "OT" else value.astype(str).tolist()

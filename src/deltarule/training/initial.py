@@ -1,6 +1,6 @@
 """What training starts from: a generator, and a plain network's weights."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.random import MT19937, RandomState
@@ -12,6 +12,7 @@ from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 
 Init = str | float | tuple[float, float]
+DRAWS_AT_A_TIME = 2**20
 
 
 class _NoEntropy(ISeedSequence):
@@ -37,11 +38,19 @@ def initial_parameters(
     for k in range(len(net.layers)):
         weights, biases = parameters[f"weights.{k}"], parameters[f"biases.{k}"]
         if isinstance(init, str) and init == "he":
-            weights[:] = random.normal(0, np.sqrt(2 / len(weights)), weights.shape)
+            _fill(weights, random.normal, 0, np.sqrt(2 / len(weights)))
             continue
         glorot = np.sqrt((2 if logistic[k] else 6) / sum(weights.shape))
         reach = glorot if isinstance(init, str) else init
         low, high = reach if isinstance(reach, Iterable) else (-reach, reach)
-        weights[:] = random.uniform(low, high, weights.shape)
+        _fill(weights, random.uniform, low, high)
         biases[:] = random.uniform(low, high, biases.shape)
     return parameters
+
+
+def _fill(weights: Array, draw: Callable[..., Array], *arguments: float) -> None:
+    """Some rows at a time, since a large layer's float64 draws would take twice its memory."""
+    step = max(1, DRAWS_AT_A_TIME // weights.shape[1])
+    for first in range(0, len(weights), step):
+        rows = weights[first : first + step]
+        rows[:] = draw(*arguments, rows.shape)
