@@ -3,7 +3,8 @@
 Each command imports what it needs when it is called, so that `--help` does not wait for NumPy.
 """
 
-from .app import build_app
+from . import streams
+from .app import build_app, without_tracebacks
 from .explain import explain
 from .predict import predict
 from .saved import evaluate, export, info, report
@@ -14,4 +15,6 @@ app = build_app(train, predict, evaluate, info, explain, report, export, tune)
 
 
 def main() -> None:
-    app(prog_name="deltarule")
+    streams.prepare()
+    with without_tracebacks():  # Even the help may meet a full disk.
+        app(prog_name="deltarule")

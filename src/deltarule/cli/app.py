@@ -3,9 +3,9 @@
 import dataclasses
 import functools
 import inspect
-import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import typer
@@ -26,7 +26,7 @@ def build_app(*commands: Command) -> typer.Typer:
     )
     app.callback()(_deltarule)
     for command in commands:
-        app.command()(_with_flag_groups(_without_tracebacks(command)))
+        app.command()(_with_flag_groups(command))
     return app
 
 
@@ -58,7 +58,8 @@ def _with_flag_groups(command: Command) -> Command:
         for name, group in groups.items():
             given = {field.name: arguments.pop(field.name) for field in dataclasses.fields(group)}
             arguments[name] = group(**given)
-        command(**arguments)
+        with without_tracebacks(), console.library_messages():
+            command(**arguments)
 
     console.FLAGS.update(flag.name for flag in flags)
     signature = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags])
@@ -67,29 +68,22 @@ def _with_flag_groups(command: Command) -> Command:
     return gathered
 
 
-def _without_tracebacks(command: Command) -> Command:
-    @functools.wraps(command)
-    def guarded(**arguments: Any) -> None:
+@contextmanager
+def without_tracebacks() -> Iterator[None]:
+    """End on a failure with one line and its status. Output that cannot be flushed is one."""
+    try:
         try:
-            with console.library_messages():
-                command(**arguments)
+            yield
+        except BaseException:
+            with suppress(OSError):  # The first failure is the one to report.
                 sys.stdout.flush()
-        except KeyboardInterrupt:
-            console.note("Interrupted.")
-            raise typer.Exit(130) from None
-        except BrokenPipeError:  # The reader, such as `head`, has had enough.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise typer.Exit(141) from None
-        except (ValueError, OSError, ModuleNotFoundError, MemoryError) as error:
-            console.tell(f"Error: {_cause(error)}")
-            raise typer.Exit(1) from None
-
-    return guarded
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, MemoryError):
-        return "There is not enough memory. Use fewer rows or columns, or a smaller network."
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    return str(error)
+            raise
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        console.note("Interrupted.")
+        sys.exit(130)
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        sys.exit(141)
+    except (ValueError, OSError, ModuleNotFoundError, MemoryError) as error:
+        console.tell(f"Error: {console.cause(error)}")
+        sys.exit(1)

@@ -55,6 +55,15 @@ def tell(*messages: object) -> None:
     note(*map(with_flags, messages))
 
 
+def cause(error: Exception) -> str:
+    """An error as a sentence."""
+    if isinstance(error, MemoryError) and not isinstance(error, ValueError):  # Not one of ours.
+        return "There is not enough memory. Use fewer rows or columns, or a smaller network."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)
+
+
 def show_json(result: object) -> None:
     sys.stdout.write(json_text(result))
 

@@ -26,6 +26,7 @@ def watching() -> "Iterator[Watcher]":
     middle = bars.BarColumn(), bars.TaskProgressColumn(), "{task.fields[state]}"
     columns = "{task.description}", *middle, bars.TimeRemainingColumn(compact=True), "left"
     with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        bar.console.show_cursor()  # Or a run that is killed would leave it hidden.
         task = bar.add_task("Training", total=1, state="")
         yield lambda stage, progress: bar.update(
             task, description=stage, completed=progress.fraction, state=_state(progress)

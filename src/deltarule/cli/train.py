@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from . import console, layout, progress
+from .finish import save_and_show
 from .options import JSON, DataFile, Reading, flag
 from .training_flags import OUTPUT, SCHEDULER, TIME_LIMIT, Columns, Learning
 
@@ -27,22 +28,20 @@ def train(
     The default model is an ensemble of networks that needs no tuning. --hidden trains the one MLP
     that you specify, and --perceptron a perceptron.
     """
+    from deltarule.files import locked
     from deltarule.workflow import folder, paths, summaries, training
 
-    output = output or paths.new_model_path(data)
-    options: dict[str, Any] = {"output": output, "test": test, "test_labels": test_labels}
+    options: dict[str, Any] = {"test": test, "test_labels": test_labels}
     options |= {"time_limit": time_limit, "checkpoint": checkpoint, "scheduler": scheduler}
     job = training.Job.of(data, options | vars(columns) | vars(reading) | vars(learning))
-    with folder.on_cluster(scheduler):
+    inputs = (data, reading.labels), (test, test_labels)
+    paths.check_training(output or paths.new_model_path(data), checkpoint, *inputs)
+    with locked(checkpoint), folder.on_cluster(scheduler):
         read = job.read()
         described = summaries.column_records(read.table, read.roles)
         notes = [console.with_flags(note) for note in read.notes]
         console.note(f"Read {read.table.n_rows:,} rows and {len(described):,} columns from {data}.")
         console.note("", *layout.column_lines(described), "", *notes, "")
         with progress.watching() as watcher:
-            record = summaries.model_record(job.run(read, watcher).model_)
-
-    if as_json:
-        console.show_json(record | {"file": output, "columns": described, "notes": notes})
-    else:
-        console.show(*layout.saved_lines(record, output))
+            model = job.run(read, watcher).model_
+    save_and_show(model, output, data, as_json, {"columns": described, "notes": notes})

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from deltarule.text import aligned
-from . import console, layout
+from . import console
+from .finish import save_and_show
 from .options import JSON, DataFile, Reading, flag
 from .training_flags import OUTPUT, SCHEDULER, TIME_LIMIT, Columns, Learning
 
@@ -28,24 +29,18 @@ def tune(
     that the search must beat.
     """
     from deltarule.search.tuning import tune_dataset
-    from deltarule.workflow import folder, paths, summaries, training
+    from deltarule.workflow import folder, paths, training
 
-    output = output or paths.new_model_path(data)
     job = training.Job.of(data, vars(columns) | vars(reading) | vars(learning))
-    paths.check_training(output, storage, (data, reading.labels), (None, None))
+    inputs = (data, reading.labels), (None, None)
+    paths.check_training(output or paths.new_model_path(data), storage, *inputs)
     with folder.on_cluster(scheduler):
         read = job.read()
         console.tell(*read.notes)
         search = time_limit or 300, storage, trials, _show_trial
         found = tune_dataset(job.learner.estimator(read), read.data, *search)
-    found.estimator.save(output)
-
-    record = summaries.model_record(found.estimator.model_)
-    if as_json:
-        chosen = {"chosen": found.settings, "importances": found.importances}
-        console.show_json(record | chosen | {"file": output, "trials": len(found.trials)})
-    else:
-        console.show(*_findings(found), "", *layout.saved_lines(record, output))
+    keys = {"chosen": found.settings, "importances": found.importances, "trials": len(found.trials)}
+    save_and_show(found.estimator.model_, output, data, as_json, keys, [*_findings(found), ""])
 
 
 def _show_trial(trials: Any, best: float) -> None:

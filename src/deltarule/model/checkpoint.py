@@ -1,5 +1,6 @@
 """A callback that lets a killed fit carry on, to the same bits."""
 
+import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from deltarule.files import PathLike
+from deltarule.files import PathLike, check_writable
 from deltarule.training.run import Callback, Progress, Run
 from . import file
 
@@ -43,7 +44,8 @@ class Checkpoint(Callback):
 
     def on_fit(self, identity: Callable[[], str]) -> None:
         self._contents, self._saved_runs, self._due = _Contents(identity(), []), [], 0.0
-        self._unproven = False
+        self._unproven = self._written = self._warned = False
+        check_writable(self.path)
         if Path(self.path).exists():
             saved = file.read(self.path, "checkpoint", _Contents)
             self._saved_runs, self._unproven = saved.runs, saved.identity != self._contents.identity
@@ -69,8 +71,21 @@ class Checkpoint(Callback):
             self._unproven = False
         now = time.monotonic()
         if not self._saved_runs and (now >= self._due or run.stopped or progress.fraction >= 1):
-            file.write(self.path, "checkpoint", self._contents)
+            self._write()
             self._due = time.monotonic() + PATIENCE * (time.monotonic() - now)
+
+    def _write(self) -> None:
+        """A disk that fills up during a long fit must not end it."""
+        try:
+            file.write(self.path, "checkpoint", self._contents)
+            self._written, self._warned = True, False
+        except (OSError, MemoryError) as error:
+            if not self._written:
+                raise
+            if not self._warned:
+                message = "Training goes on, but the checkpoint %s could not be updated: %s"
+                logging.getLogger("deltarule").warning(message, self.path, error)
+            self._warned = True
 
     def _refusal(self, cause: str) -> ValueError:
         return ValueError(

@@ -3,7 +3,7 @@
 import base64
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,13 @@ import numpy as np
 import optuna
 import pandas as pd
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.exceptions import StorageInternalError
 from optuna.trial import TrialState
+from sqlalchemy import URL
+from sqlalchemy.exc import DatabaseError
 
 from deltarule import clock
-from deltarule.files import PathLike
+from deltarule.files import PathLike, check_writable, locked
 from deltarule.workflow.holdout import seed_of
 from .choice import Choice, TrialRecord, choose, error_of, objective
 from .runners import runner_for
@@ -125,11 +128,7 @@ class Search:
 @contextmanager
 def opened(problem: Problem, path: PathLike | None) -> Iterator[Search]:
     """A new search, or the one kept in the SQLite file at `path`."""
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    storage = None
-    try:
-        storage = _storage(Path(path)) if path else None
+    with _quietly(), _storage(Path(path)) if path else nullcontext() as storage:
         study = optuna.create_study(storage=storage, study_name="deltarule", load_if_exists=True)
         identity = problem.estimator._identity(problem.data.fingerprint())
         if "identity" in study.user_attrs and study.user_attrs.get("version") != VERSION:
@@ -148,21 +147,40 @@ def opened(problem: Problem, path: PathLike | None) -> Iterator[Search]:
         seed = (seed_of(problem.estimator) + len(study.trials)) % 2**32
         study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
         yield Search(problem, study)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
     finally:
         optuna.logging.set_verbosity(verbosity)
-        if storage:
-            storage.remove_session()
-            storage.engine.dispose()
 
 
-def _storage(path: Path) -> optuna.storages.RDBStorage:
-    from sqlalchemy import URL
-
-    with path.open("a+b") as file:  # Also gives the usual error for a path that cannot be written.
-        file.seek(0)
-        if file.read(15) not in (b"", b"SQLite format 3"):
-            raise ValueError(f"{path} is not a search's storage file. Name another file.")
-    return optuna.storages.RDBStorage(URL.create("sqlite", database=str(path)).render_as_string())
+@contextmanager
+def _storage(path: Path) -> Iterator[optuna.storages.RDBStorage]:
+    """Locked, since a second search would take the first's running trials for killed ones."""
+    with locked(path):
+        check_writable(path)
+        with path.open("a+b") as file:
+            file.seek(0)
+            if file.read(15) not in (b"", b"SQLite format 3"):
+                raise ValueError(f"{path} is not a search's storage file. Name another file.")
+        url = URL.create("sqlite", database=str(path)).render_as_string()
+        try:
+            storage = optuna.storages.RDBStorage(url)
+            try:
+                yield storage
+            finally:
+                storage.remove_session()
+                storage.engine.dispose()
+        except (DatabaseError, StorageInternalError) as error:
+            cause: BaseException = error
+            while cause.__cause__:  # SQLite's own, such as "database or disk is full".
+                cause = cause.__cause__
+            raise OSError(f"Cannot keep the search in {path}: {cause}.") from None
 
 
 def _packed(outcome: Outcome) -> dict[str, Any]:

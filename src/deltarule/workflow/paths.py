@@ -1,10 +1,11 @@
 """Checking where a result will be written, before the work that makes it."""
 
 import os
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from deltarule.files import PathLike
+from deltarule.files import PathLike, check_writable, is_stream
 from deltarule.tables.arrays import standard_labels
 from .folder import part_files
 
@@ -27,12 +28,12 @@ def check_output(output: PathLike, *inputs: PathLike | None, ending: str = "") -
         raise ValueError(f"This writes {what}, so {output} would mislead. End it with {ending}.")
     if path.is_dir():
         raise ValueError(f"{output} is a folder. Name a file in it.")
-    if Path(output).exists() and not Path(output).is_file():  # A pipe or a device.
-        return
-    if not path.parent.is_dir():
-        raise ValueError(f"Cannot write {output}: there is no folder {Path(output).parent}.")
-    if not all(os.access(place, os.W_OK) for place in (path, path.parent) if place.exists()):
-        raise ValueError(f"Cannot write {output}: permission denied. Name another file.")
+    if not is_stream(output):
+        if not path.parent.is_dir():
+            raise ValueError(f"Cannot write {output}: there is no folder {Path(output).parent}.")
+        if not all(os.access(place, os.W_OK) for place in (path, path.parent) if place.exists()):
+            raise ValueError(f"Cannot write {output}: permission denied. Name another file.")
+    check_writable(output)
 
 
 def check_training(
@@ -52,11 +53,15 @@ def check_training(
         check_output(checkpoint, *data, *test)
 
 
-def new_model_path(data: PathLike) -> Path:
-    """sales.safetensors for sales.csv, in the current folder; numbered if that name is taken."""
+def model_names(data: PathLike) -> Iterator[Path]:
+    """sales.safetensors for sales.csv, in the current folder; then sales-2.safetensors, and on."""
     stem = Path(data).name.partition(".")[0].strip("-") or "model"
-    paths = (Path(f"{stem}{f'-{n}' if n > 1 else ''}.safetensors") for n in count(1))
-    return next(path for path in paths if not os.path.lexists(path))
+    return (Path(f"{stem}{f'-{n}' if n > 1 else ''}.safetensors") for n in count(1))
+
+
+def new_model_path(data: PathLike) -> Path:
+    """The first of those that is free now. Another run may yet take it: claim one to save."""
+    return next(path for path in model_names(data) if not os.path.lexists(path))
 
 
 def same_file(first: PathLike, second: PathLike) -> bool:
