@@ -82,7 +82,7 @@ def test_the_scored_rows_and_their_kin_are_not_trained_on(role):
 
 def test_mistakes_are_named_and_lose_nothing():
     Path("parts").mkdir()
-    assert "has no CSV or Parquet files" in refusal("train", "parts")
+    assert "has no tables" in refusal("train", "parts")
     write_parts("parts", ROWS, 3)
     assert "--perceptron trains on one file" in refusal("train", "parts", "--perceptron")
     assert "would destroy an input" in refusal("train", "parts", "-o", "parts/part.1.csv")
@@ -96,3 +96,22 @@ def test_mistakes_are_named_and_lose_nothing():
     assert "differ in having the column 'kind'" in refusal("train", "parts").replace('"', "'")
     write_parts("parts/year=2016", ROWS, 1)
     assert "There are parts in" in refusal("train", "parts")
+
+
+def test_parts_of_any_format_are_read_and_other_files_are_not():
+    Path("parts").mkdir()
+    ROWS[:900].to_csv("parts/1.csv", index=False)
+    ROWS[900:1000].to_excel("parts/2.xlsx", index=False)
+    ROWS[1000:1500].to_csv("parts/3.txt", index=False, sep="\t")
+    ROWS[1500:2000].to_json("parts/4.jsonl.gz", orient="records", lines=True)
+    ROWS[2000:].to_parquet("parts/5")
+    ROWS.to_csv("whole.csv", index=False)
+    for name in "README", "README.txt", "_SUCCESS", ".1.csv.crc", "1.csv.md5", "SHA256SUMS":
+        Path("parts", name).write_text("a,b\n1,2\n")
+    for name in "~$2.xlsx", ".~lock.2.xlsx#", "1.csv.bak", "notes.txt":
+        Path("parts", name).write_text("a,b\n1,2\n")
+    record = run_json("train", "parts", *QUICK, "-o", "parts/model")
+    assert record["rows"] == 3_000
+    whole, parts = (run("predict", "parts/model", data) for data in ("whole.csv", "parts"))
+    assert whole.stdout == parts.stdout
+    assert "Not taken for parts of parts: '1.csv.bak', 'notes.txt'." in parts.stderr

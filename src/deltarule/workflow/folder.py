@@ -1,6 +1,5 @@
-"""A folder of CSV or Parquet parts, read as one table of which only a sample is in memory."""
+"""A folder of parts, read as one table of which only a sample is in memory."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,23 +19,10 @@ from deltarule.network.arrays import Array
 from deltarule.tables import ReadOptions, Table, TableError, find_column, load_table
 from deltarule.tables.options import NoRowsError, quote
 from deltarule.tables.schema import Schema, Style
+from .parts import part_files
 
-ENDINGS = {".csv", ".tsv", ".parquet", ".parq", ".pq"}
 AGREEMENT = 0.99  # The share of rows whose parts must read a column alike, or it is text.
 MOST_NOTES = 10
-
-
-def part_files(path: PathLike) -> list[Path]:
-    """In order, with part.9 before part.10. A file is a folder of one part."""
-    path = Path(path).absolute()  # Workers have their own current folder.
-    if not path.is_dir():
-        return [path]
-    entries = [entry for entry in path.iterdir() if not entry.name.startswith((".", "_"))]
-    if inner := next((e for e in entries if e.is_dir() and any(map(_is_part, e.rglob("*")))), None):
-        raise ValueError(f"There are parts in {inner}. Put them all in one folder, or name that.")
-    if not (files := list(filter(_is_part, entries))):
-        raise ValueError(f"The folder {path} has no CSV or Parquet files. Name a file instead.")
-    return sorted(files, key=lambda f: re.sub(r"\d+", lambda n: n[0].zfill(20), f.name))
 
 
 def check_in_memory(data: Any) -> Any:
@@ -46,10 +32,6 @@ def check_in_memory(data: Any) -> Any:
             "parts and give its path, or pass it to an estimator's own `fit` or `score`."
         )
     return data
-
-
-def _is_part(path: Path) -> bool:
-    return path.is_file() and not ENDINGS.isdisjoint(map(str.lower, path.suffixes))
 
 
 @contextmanager

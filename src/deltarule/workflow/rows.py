@@ -21,7 +21,8 @@ from deltarule.tables.cells import NA_VALUES
 from deltarule.tables.names import fold
 from deltarule.tables.options import listed, quote
 from deltarule.tables.schema import Schema, Style
-from .folder import Folder, check_in_memory, part_files, sample_table
+from .folder import Folder, check_in_memory, sample_table
+from .parts import part_files
 
 
 def evaluate(model: Any, data: Any, target: Any = None, **options: Any) -> dict[str, Any]:
