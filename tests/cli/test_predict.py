@@ -167,3 +167,20 @@ def test_a_name_of_another_format_is_not_written_to(classes, prices):
     assert "End it with .html" in refusal("report", "m", classes, "-o", prices)
     assert "End it with .csv" in refusal("predict", "m", classes, "-o", "out.xlsx")
     assert Path(prices).read_bytes() == before
+
+
+@pytest.mark.parametrize(("centre", "spread"), [(1.7e12, 100), (-1e18, 1e6), (0, 1e-12), (5, 1)])
+def test_numbers_are_printed_with_all_that_the_model_knows(centre, spread):
+    x = normal(60)
+    model = deltarule.TabularRegressor(random_state=0).fit(x[:, None], centre + spread * x)
+    model.save("m")
+    cells = predicted("m", write("t.csv", x=x), "--interval", 0.9)
+    printed = np.array(cells.to_numpy().tolist(), float)
+    np.testing.assert_allclose(printed[:, 0], model.predict(x[:, None]), 0, 1e-8 * spread)
+    assert (printed[:, 1] < printed[:, 2]).all()
+    assert centre != 5 or cells["prediction"].str.len().max() <= 11
+
+
+def test_a_constant_is_printed_without_noise():
+    deltarule.TabularRegressor().fit(normal(60, 1), np.full(60, 0.1 + 0.2)).save("m")
+    assert set(predicted("m", write("t.csv", x=normal(5)))["prediction"]) == {"0.3"}

@@ -44,7 +44,7 @@ def predict(
             outputs = model.forward(inputs, n_threads=threads)
             yield predictions(model, table, outputs, proba, interval, keep or ())
 
-    texts: Iterable[str] = (as_csv(frame, at == 0) for at, frame in enumerate(frames()))
+    texts: Iterable[str] = (as_csv(frame, model, at == 0) for at, frame in enumerate(frames()))
     if as_json:
         texts = [console.json_text([row for f in frames() for row in as_records(f)])]
     if output:

@@ -1,5 +1,6 @@
 """A table of predictions, in the user's words, and safe to open in a spreadsheet."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,8 @@ from deltarule.tables.names import listed_columns
 
 # A spreadsheet runs a cell that starts so, unless it is only a number or a sign.
 _FORMULA = re.compile(r"(?![+-][\d.,]*([eE][+-]?\d+)?%?\Z)\s*[=+\-@＝＋－＠]|[\t\r]")
+_DIGITS = 10
+_FLOAT64_DIGITS = 15  # Any more may be the noise of binary fractions.
 
 
 def predictions(
@@ -55,16 +58,30 @@ def as_records(frame: pd.DataFrame) -> list[Any]:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
-def as_csv(frame: pd.DataFrame, with_header: bool = True) -> str:
+def as_csv(frame: pd.DataFrame, model: Model, with_header: bool = True) -> str:
     """Text that would be taken for a formula gets a leading apostrophe."""
     safe = frame.copy()
     for name, column in frame.items():
         if column.dtype.kind == "O":
             safe[name] = column.map({text: _as_text(text) for text in column.unique()})
+        elif model.output.task == "regression":
+            safe[name] = _as_numerals(column.to_numpy(), model)
     header = with_header and [_as_text(name) for name in frame.columns]
     # The writer quotes a cell with a carriage return only if the lines end with one.
     text = safe.to_csv(header=header, index=False, float_format="%.10g", lineterminator="\r\n")
     return text if text.count("\r") > len(frame) + with_header else text.replace("\r\n", "\n")
+
+
+def _as_numerals(values: Array, model: Model) -> list[str]:
+    """Ten digits, and more where the values are large beside the spread of the training targets."""
+    scaling, digits = model.output.scaling, np.full(len(values), _FLOAT64_DIGITS)
+    if scaling is None and model.members[0].dtype == np.float32:
+        digits[:] = _DIGITS
+    elif scaling is not None and scaling.scale.all():
+        alike = np.log10(np.fmax(np.abs(values) / scaling.scale.min(), 1))  # Digits that all share.
+        digits = np.minimum(_DIGITS + alike, 17).astype(int)
+    rounded = map(float, map("{:.{}g}".format, values.tolist(), digits.tolist()))
+    return ["" if math.isnan(value) else repr(value).removesuffix(".0") for value in rounded]
 
 
 def _as_text(cell: Any) -> Any:
