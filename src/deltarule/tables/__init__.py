@@ -2,7 +2,7 @@
 
 table       the whole job
 source      from a path to bytes, and to text
-delimited, bulk, workbooks, records, arrays, frames
+delimited, bulk, workbooks, xlsx, parquet, arff, records, arrays, frames, nested
             from each family of formats to `Cells`
 layout, rows
             where the table lies, and which of its rows are data

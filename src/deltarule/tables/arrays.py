@@ -1,4 +1,4 @@
-"""Binary formats, whose values come with their types: IDX, NumPy and Parquet."""
+"""Binary formats, whose values come with their types: IDX and NumPy."""
 
 import io
 import math
@@ -12,16 +12,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltarule.extras import require
 from deltarule.files import PathLike
-from .cells import Cells, Request, spell
+from .cells import Cells, Request
 from .frames import usual_types
-from .options import NoRowsError, TableError, check_shape, check_size, quote
+from .options import NoRowsError, TableError, check_shape, quote
 from .source import UNPACKING_ERRORS, read_bytes, unpack
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 IDX_MAGIC = re.compile(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x04]")
 NUMPY_MAGIC = b"\x93NUMPY"
+_INPUT_WORDS = {"x", "input", "inputs", "feature", "features", "data", "images"}
+_LABEL_WORDS = {"y", "label", "labels", "target", "targets", "class", "classes", "output"}
 
 
 def read_array(data: bytes, path: PathLike, request: Request) -> Cells:
@@ -50,10 +51,18 @@ def read_npz(data: bytes) -> Cells | None:
             listed = ", ".join(quote(name.removesuffix(".npy")) for name in names)
             raise TableError(f"It holds the arrays {listed}. Save only the inputs and the labels.")
         try:
-            labels, items = sorted(map(_parse_array, map(archive.read, names)), key=np.size)
+            arrays = [(name, _parse_array(archive.read(name))) for name in names]
         except UNPACKING_ERRORS as error:
             raise TableError(f"It is damaged ({error}). Save it again.") from None
+    (_, items), (_, labels) = sorted(arrays, key=lambda pair: _likeness_to_labels(*pair))
     return _to_cells(items, labels)
+
+
+def _likeness_to_labels(name: str, array: NDArray[Any]) -> tuple[bool, int, int]:
+    """One value a row, then a name such as y_train, then fewer dimensions. Order breaks a tie."""
+    words = set(re.findall("[a-z]+", re.sub("train|test", " ", name.lower())))
+    named = len(words & _LABEL_WORDS) - len(words & _INPUT_WORDS)
+    return array.size == len(array) and not array.dtype.names, named, -array.ndim
 
 
 def _parse_array(data: bytes) -> NDArray[Any]:
@@ -105,25 +114,3 @@ def _to_cells(items: NDArray[Any], labels: NDArray[Any] | None) -> Cells:
         raise TableError(f"It has {len(frame):,} rows but {labels.size:,} labels. Check `labels`.")
     frame[len(names)] = labels.ravel().astype(labels.dtype.newbyteorder("="))
     return Cells(usual_types(frame), [*names, "label"], header_rows, label=len(names))
-
-
-def read_parquet(data: bytes) -> Cells:
-    require("pyarrow", "parquet", "Reading Parquet")
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        check_shape(file.metadata.num_rows, file.metadata.num_columns)
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        check_size(sum(group.total_byte_size for group in groups))
-        # Text stays a dictionary, since one long value may stand for millions of cells.
-        text = [field.name for field in file.schema_arrow if "string" in str(field.type)[-6:]]
-        table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=text).read()
-        frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    except (pa.ArrowException, OSError) as error:
-        raise TableError(f"It is not a whole Parquet file ({error}). Save it again.") from None
-    frame = frame.loc[:, [not name.startswith("__index_level_") for name in frame]]
-    nested = [field.name for field in table.schema if pa.types.is_nested(field.type)]
-    frame[nested] = frame[nested].map(spell)
-    return Cells(usual_types(frame.set_axis(range(frame.shape[1]), axis=1)), list(frame))

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from .cells import Cells, spell_column
-from .names import stored_spelling
+from .names import fold, stored_spelling
+from .nested import flatten
 from .options import quote
+from .schema import Schema
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
@@ -23,11 +25,13 @@ def is_frame(X: Any) -> bool:
 def from_dicts(X: Any) -> Any:
     """A frame for one row as a dict, a list of those, or a dict of columns. Others are unchanged.
 
-    Nested keys are joined with dots, as in a JSON file.
+    Nested keys are joined with dots, as in a JSON file, and so are the fields of a frame's structs.
     """
+    if is_frame(X):
+        return flatten(X)
     if isinstance(X, Mapping) and not hasattr(X, "shape"):  # One kind of sparse matrix is a dict.
         by_column = X and all(np.ndim(value) == 1 for value in X.values())
-        return pd.DataFrame(dict(X)) if by_column else from_dicts([X])
+        return flatten(pd.DataFrame(dict(X))) if by_column else from_dicts([X])
     if not (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
         return X
     if any(isinstance(value, dict) for row in X for value in row.values()):
@@ -61,16 +65,21 @@ def as_frame(X: Any) -> pd.DataFrame:
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"Two columns are named {twice[0]!r}. Rename one of them.")
     if hasattr(X, "column_names"):
-        for at, field in enumerate(X.schema):  # pandas refuses a null among the categories.
-            chunks = getattr(X[at], "chunks", [X[at]])
-            if any(hasattr(c, "dictionary") and c.dictionary.null_count for c in chunks):
-                values = X[at].cast(field.type.value_type)
-                X = X.set_column(at, field.name, values.dictionary_encode())
-        X = X.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+        X = arrow_frame(X)
     if isinstance(X, pd.DataFrame):
         return X if list(X.columns) == names else X.set_axis(names, axis=1)
     table = nw.from_native(X, eager_only=True)
     return pd.DataFrame({name: _pandas_column(table[name]) for name in names})
+
+
+def arrow_frame(table: Any) -> pd.DataFrame:
+    for at, field in enumerate(table.schema):  # pandas refuses a null among the categories.
+        chunks = getattr(table[at], "chunks", [table[at]])
+        if any(hasattr(c, "dictionary") and c.dictionary.null_count for c in chunks):
+            values = table[at].cast(field.type.value_type)
+            table = table.set_column(at, field.name, values.dictionary_encode())
+    frame: pd.DataFrame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    return frame
 
 
 def _pandas_column(column: "nw.Series[Any]") -> Any:
@@ -83,6 +92,8 @@ def _pandas_column(column: "nw.Series[Any]") -> Any:
         return pd.DatetimeIndex(utc, tz="UTC").tz_convert(dtype.time_zone)
     if dtype.is_integer() and column.null_count():
         return pd.array(column.to_list())
+    if dtype == nw.Array:  # NumPy would make a matrix of it.
+        return list(column.to_numpy())
     return column.to_numpy()
 
 
@@ -94,8 +105,20 @@ def select_columns(X: Any, columns: list[str], needed: list[str], in_order: bool
         frame = frame.set_axis(columns, axis=1)
     elif not set(frame.columns).issuperset(needed):
         frame = frame.set_axis(stored_spelling(list(frame.columns), columns), axis=1)
+        frame = with_implied_columns(frame, needed)
         check_columns(frame, needed)
     return frame if list(frame.columns) == needed else frame[needed]
+
+
+def with_implied_columns(frame: pd.DataFrame, needed: Collection[str]) -> pd.DataFrame:
+    """With those that are its index, as after `read_parquet`, or fields of a null struct."""
+    for name in [name for name in needed if name not in frame]:
+        parents = [name[:at] for at, letter in enumerate(name) if letter == "."]
+        if name in frame.index.names:
+            frame = frame.assign(**{name: frame.index.get_level_values(name)})
+        elif any(parent in frame and frame[parent].isna().all() for parent in parents):
+            frame = frame.assign(**{name: None})
+    return frame
 
 
 def check_columns(frame: pd.DataFrame, needed: Collection[str]) -> None:
@@ -121,11 +144,13 @@ def check_width(found: int, expected: int, model: str = "the model") -> None:
         raise ValueError(f"X has {counts} as input.")
 
 
-def frame_cells(frame: pd.DataFrame) -> Cells:
+def frame_cells(frame: pd.DataFrame, schema: Schema | None) -> Cells:
     """A frame as the cells of a file, so that it is read with the same care."""
+    frame = with_implied_columns(frame, schema.columns if schema else ())
     given = frame.reset_index(drop=True).set_axis(range(frame.shape[1]), axis=1)
     categorical = [at for at, dtype in enumerate(given.dtypes) if _is_categorical(dtype)]
-    cells = Cells(usual_types(given.copy(deep=False), names := list(frame.columns)), names)
+    names = list(frame.columns)
+    cells = Cells(usual_types(given.copy(deep=False), names, schema), names)
     cells.original, cells.categorical = given, categorical
     cells.reread = lambda positions: given[positions].apply(spell_column)
     return cells
@@ -135,15 +160,22 @@ def _is_categorical(dtype: Any) -> bool:
     return str(dtype.name).startswith(("category", "dictionary"))
 
 
-def usual_types(frame: pd.DataFrame, names: list[str] | None = None) -> pd.DataFrame:
-    """Numbers, booleans and dates in NumPy's types, and anything else as text, in place."""
+def usual_types(
+    frame: pd.DataFrame, names: list[str] | None = None, schema: Schema | None = None
+) -> pd.DataFrame:
+    """Numbers, booleans and dates in NumPy's types, and anything else as text, in place.
+
+    Durations are seconds, or hours where the `schema` expects times, as a workbook's are.
+    """
+    times = {fold(n) for n, s in schema.columns.items() if s.kind == "time"} if schema else set()
     for at, dtype in enumerate(frame.dtypes):
         if not (isinstance(dtype, np.dtype) and dtype.kind in "iufb"):
-            frame[at] = _usual_type(frame[at].rename(names[at] if names else at + 1))
+            name = names[at] if names else str(at + 1)
+            frame[at] = _usual_type(frame[at].rename(name), 3600 if fold(name) in times else 1)
     return frame
 
 
-def _usual_type(column: pd.Series) -> pd.Series:
+def _usual_type(column: pd.Series, unit_seconds: int = 1) -> pd.Series:
     if _is_categorical(column.dtype):
         return spell_column(column)
     found, has_missing = pd.api.types.infer_dtype(column, skipna=True), column.hasnans
@@ -158,7 +190,7 @@ def _usual_type(column: pd.Series) -> pd.Series:
     if found == "boolean" and not has_missing:
         return column.astype(bool)
     if found in ("timedelta", "timedelta64"):
-        return column.astype("timedelta64[us]").dt.total_seconds()
+        return column.astype("timedelta64[us]").dt.total_seconds() / unit_seconds
     if found == "period":
         return pd.Series(pd.PeriodIndex(column).to_timestamp())
     if column.dtype.kind == "M":
@@ -166,9 +198,17 @@ def _usual_type(column: pd.Series) -> pd.Series:
     if found == "datetime":  # Objects become a column of one zone, if they have only one.
         dates = column.infer_objects()
         return _usual_type(dates) if dates.dtype.kind == "M" else spell_column(column)
-    if found.startswith("mixed"):  # Durations stay seconds beside a stray word.
-        column = column.map(lambda c: c.total_seconds() if isinstance(c, datetime.timedelta) else c)
+    if found.startswith("mixed") or column.dtype.type is list:
+        cells = [_plain(cell, unit_seconds) for cell in column.to_numpy()]
+        column = pd.Series(cells, dtype=object, name=column.name)
     return spell_column(column)
+
+
+def _plain(cell: Any, unit_seconds: int) -> Any:
+    """A duration stays a number beside a stray word, and a cell of Arrow's list type is text."""
+    if isinstance(cell, datetime.timedelta):
+        return cell.total_seconds() / unit_seconds
+    return str(cell) if isinstance(cell, np.ndarray) else cell
 
 
 def zone_name(dtype: Any) -> str | None:

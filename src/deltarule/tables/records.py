@@ -19,6 +19,7 @@ LOOKS_LIKE_JSON = re.compile(_ASIDE + rb'(?P<array>\[\s*)?\{\s*["}]')
 _PAIRS = rb"(?:[ \t]*\d+:[-+.\deE]+(?=\s|$))"
 _LIBSVM_LINE = re.compile(rb"(?:[-+.\w]+[ \t]+)?(?:qid:\d+)?" + _PAIRS + rb"++\s*(?:#.*)?\s*")
 _DECODER = json.JSONDecoder(parse_float=Exact, parse_int=Exact)
+_SMALL_TABLE, _THIN = 2**22, 10  # Cells, and cells for each value.
 
 
 def _lines(data: bytes, request: Request) -> Iterator[tuple[int, str]]:
@@ -27,7 +28,7 @@ def _lines(data: bytes, request: Request) -> Iterator[tuple[int, str]]:
             yield line, text
 
 
-def _broken(line: int, text: str, expected: str, request: Request) -> bool:
+def keeps_broken_line(line: int, text: str, expected: str, request: Request) -> bool:
     """Refuse a line that cannot be read, or say whether it is to be kept as a blank row."""
     if request.options.broken_lines not in ("blank", "skip"):
         raise TableError(
@@ -54,7 +55,7 @@ def read_json(data: bytes, request: Request) -> Cells:
             try:
                 records.append(_flatten(_DECODER.decode(text.removesuffix(","))))
             except (ValueError, RecursionError):
-                if not _broken(line, text, "one whole JSON object", request):
+                if not keeps_broken_line(line, text, "one whole JSON object", request):
                     continue
                 records.append({})
             lines.append(line)
@@ -74,6 +75,11 @@ def _flatten(record: Any, prefix: str = "") -> dict[str, str]:
         else:
             flat[prefix + key] = str(value).lower() if isinstance(value, bool) else spell(value)
     return flat
+
+
+def is_sparse(shape: tuple[int, int], n_values: int) -> bool:
+    """Whether a table is too large to hold dense for the few values that its file gives."""
+    return shape[0] * shape[1] > max(_SMALL_TABLE, _THIN * n_values)
 
 
 def looks_like_libsvm(data: bytes) -> bool:
@@ -101,7 +107,7 @@ def read_libsvm(data: bytes, request: Request) -> Cells:
             if len(pairs) < len(words) or min(pairs, default=0) < 0:
                 raise ValueError
         except ValueError:
-            if not _broken(line, text, "a label and index:value pairs", request):
+            if not keeps_broken_line(line, text, "a label and index:value pairs", request):
                 continue
             label, pairs = "", {}
             blank.append(len(lines))

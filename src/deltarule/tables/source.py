@@ -10,24 +10,39 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from statistics import mode
+from typing import IO, Any
 
 import chardet
 import numpy as np
 
 from deltarule.files import PathLike
+from .bulk import count
 from .cells import Request
-from .options import MAX_BYTES, TableError, check_size, quote
+from .options import MAX_CELLS, TableError, check_size, quote
 
 UNPACKING_ERRORS = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
-_UNPACKERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
+_SURELY_SMALL = 2**27
+_PIECE = 2**20
+
+
+def _unzip(file: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(file)
+    check_size(sum(member.file_size for member in archive.infolist()))
+    names = [name for name in archive.namelist() if not re.match("__MACOSX|.*/$", name)]
+    file.seek(0)
+    return archive.open(names[0]) if len(names) == 1 else file
+
+
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
+    rb"PK\x03\x04": _unzip,
 }
-_SURELY_SMALL = 2**27
-_PIECE = 2**20
 
 
 def read_bytes(path: PathLike) -> bytes:
@@ -37,38 +52,71 @@ def read_bytes(path: PathLike) -> bytes:
     with Path(path).open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         check_size(size)
+        if size > MAX_CELLS:
+            check_extent(file)
         return file.read() if size else _read_stream(file.read)
-
-
-def unpack(data: bytes) -> bytes:
-    try:
-        return _unpack(data)
-    except UNPACKING_ERRORS as error:
-        raise TableError(f"It cannot be unpacked ({error}). Copy or save it again.") from None
 
 
 def _read_stream(read: Callable[[int], bytes]) -> bytes:
     content = io.BytesIO()
-    while content.write(read(2**20)):
+    while content.write(read(_PIECE)):
         check_size(content.tell())
+    if content.tell() > MAX_CELLS:
+        check_extent(content)
     return content.getvalue()
 
 
-def _unpack(data: bytes) -> bytes:
-    if data.startswith(b"PK\x03\x04"):
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            check_size(sum(member.file_size for member in archive.infolist()))
-            files = [name for name in archive.namelist() if not re.match("__MACOSX|.*/$", name)]
-            return archive.read(files[0]) if len(files) == 1 else data
-    for magic, unpacker in _UNPACKERS.items():
-        if re.match(magic, data):
-            with unpacker(io.BytesIO(data)) as stream:
-                if len(start := stream.read(_SURELY_SMALL)) < _SURELY_SMALL:
-                    return start
-                check_size(stream.seek(MAX_BYTES + 1))  # Seeking measures it without keeping it.
-                stream.seek(0)
-                return stream.read()
-    return data
+def unpack(data: bytes) -> bytes:
+    with unpacked(packed := io.BytesIO(data)) as stream:
+        if stream is packed:
+            return data
+        if len(start := stream.read(_SURELY_SMALL)) < _SURELY_SMALL:
+            return start
+        check_extent(stream)
+        return stream.read()
+
+
+@contextmanager
+def unpacked(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The content of a compressed file or of an archive's only file, or else `file` itself."""
+    start = file.read(8)
+    file.seek(0)
+    if not (unpacker := next((u for m, u in _UNPACKERS.items() if re.match(m, start)), None)):
+        yield file
+        return
+    try:
+        yield unpacker(file)
+    except UNPACKING_ERRORS as error:
+        raise TableError(f"It cannot be unpacked ({error}). Copy or save it again.") from None
+
+
+def check_extent(stream: IO[bytes]) -> None:
+    """Count its bytes and, if it is delimited text, its cells, without keeping them. Rewinds it."""
+    stream.seek(0)
+    separator, width = _rough_width(piece := stream.read(_PIECE))
+    ending, lines, separators = "\n" if b"\n" in piece else "\r", 0, 0
+    while piece:
+        check_size(stream.tell())
+        lines, separators = lines + count(piece, ending), separators + count(piece, separator)
+        # Quoted cells and blank lines add to either count, so the smaller is nearer the truth.
+        rows = min(lines, separators // (width - 1)) if width > 1 else lines
+        if (rows - 1) * width > MAX_CELLS:
+            raise TableError(
+                f"It has {width:,} columns and over {MAX_CELLS // width:,} rows, and the limit is "
+                f"{MAX_CELLS:,} cells. Save a sample of its rows, or split it."
+            )
+        piece = stream.read(_PIECE)
+    stream.seek(0)
+
+
+def _rough_width(start: bytes) -> tuple[str, int]:
+    """The first separator that gives most of the lines one width above 1, and that width."""
+    lines = [line for line in re.sub(rb'"[^"]*"', b"x", start).splitlines()[:1000] if line]
+    for mark in "\t;|, ":
+        widths = [len(line.split(mark.strip(" ").encode() or None)) for line in lines]
+        if widths and (width := mode(widths)) > 1 and 2 * widths.count(width) > len(widths):
+            return mark, width
+    return ",", 1
 
 
 def _split_lines(data: bytes) -> list[memoryview]:

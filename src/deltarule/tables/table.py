@@ -13,6 +13,7 @@ import pandas as pd
 
 from deltarule.files import PathLike, is_path
 from . import arrays, records
+from .arff import LOOKS_LIKE_ARFF, read_arff
 from .cells import Cells, Request
 from .columns import READY_TYPES, ColumnReader
 from .delimited import read_delimited
@@ -20,6 +21,7 @@ from .frames import as_frame, frame_cells
 from .missing import missing_codes
 from .names import find_column, name_columns
 from .options import NoRowsError, ReadOptions, TableError
+from .parquet import PARQUET_MAGIC, read_parquet
 from .schema import Schema
 from .source import read_bytes, to_utf8, unpack
 from .workbooks import read_workbook
@@ -81,8 +83,8 @@ def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
     Parameters
     ----------
     path : path
-        CSV and its relatives, an Excel workbook, Parquet, JSON Lines, LIBSVM, NumPy or IDX,
-        compressed or not. The format is known by the content. "-" is standard input.
+        CSV and its relatives, an Excel workbook, Parquet, JSON Lines, ARFF, LIBSVM, NumPy or
+        IDX, compressed or not. The format is known by the content. "-" is standard input.
     **options
         `encoding`, `separator`, `sheet`, `skip_lines`, `header`, `header_rows`, `broken_lines`,
         `decimal`, `date_order`, `missing`, `text` and `labels`, which
@@ -131,7 +133,7 @@ def load_table(
     schema = Schema.from_json(schema) if isinstance(schema, Mapping) else schema
     request = Request(options or ReadOptions(), schema)
     if not is_path(path):
-        return _interpret(frame_cells(as_frame(path)), request, target)
+        return _interpret(frame_cells(as_frame(path), schema), request, target)
     try:
         return _interpret(_read_cells(path, request), request, target)
     except TableError as error:
@@ -148,9 +150,10 @@ def parse_columns(frame: pd.DataFrame, schema: Schema, notes: list[str]) -> pd.D
     unread = [str(n) for n, t in frame.dtypes.items() if _needs_parsing(schema, n, t)]
     if not (unread and len(frame)):
         return frame
-    table, frame = load_table(frame[unread], schema=schema), frame.copy(deep=False)
+    table = load_table(frame[unread].reset_index(drop=True), schema=schema)
     notes += table.notes
-    frame[unread] = table.frame.set_axis(frame.index)
+    frame = frame.copy(deep=False)
+    frame[unread] = table.frame[unread].set_axis(frame.index)
     return frame
 
 
@@ -169,14 +172,16 @@ def _read_cells(path: PathLike, request: Request) -> Cells:
         return arrays.read_array(data, path, request)
     if request.options.labels is not None:
         raise TableError("`labels` goes with an IDX or NumPy file. Name a column with `target`.")
-    if data.startswith(b"PAR1\x15"):
-        return arrays.read_parquet(data)
+    if data.startswith(PARQUET_MAGIC):
+        return read_parquet(data, request)
     if data.startswith(b"PK\x03\x04") and (cells := arrays.read_npz(data)):
         return cells
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_workbook(data, request)
     data = to_utf8(data, request)
     if request.options.separator is None:
+        if LOOKS_LIKE_ARFF.match(data):
+            return read_arff(data, request)
         if records.LOOKS_LIKE_JSON.match(data):
             return records.read_json(data, request)
         if records.looks_like_libsvm(data):

@@ -1,59 +1,128 @@
 """Excel and OpenDocument workbooks."""
 
+import datetime
 import io
-import re
-import zipfile
-from typing import TYPE_CHECKING
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 
+from . import xlsx
 from .cells import Cells, Request, spell
-from .layout import Row, find_layout, sample_size
+from .dates import CLOCK
+from .layout import Layout, Row, find_layout, sample_size
 from .names import find_column
-from .options import MAX_SHEET_CELLS, NoRowsError, TableError, check_shape, quote
+from .options import NoRowsError, TableError, quote
 from .rows import data_rows
 from .source import UNPACKING_ERRORS
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]+)(\d+)"[^<>]*(?<!/)>')
+_DAY_ZERO = datetime.datetime(1899, 12, 31)  # Excel's times count from here.
 
 
 def read_workbook(data: bytes, request: Request) -> Cells:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        if data.startswith(b"PK"):
-            _check_extent(data)
+        data, surveys = xlsx.survey(data) if data.startswith(b"PK") else (data, {})
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
-            values = _choose_sheet(workbook, request).to_python(skip_empty_area=False)
-    except (CalamineError, *UNPACKING_ERRORS) as error:
+            sheet = _choose_sheet(workbook, request)
+    except (CalamineError, ParseError, KeyError, *UNPACKING_ERRORS) as error:
         raise TableError(
             f"It cannot be opened as a workbook ({error}). Save it again without a password, "
             "or unpack it if it is an archive of several files."
         ) from None
-    rows = [Row(line, [spell(value) for value in row]) for line, row in enumerate(values, 1)]
-    rows = rows[request.options.skip_lines :]
-    filled = [row for row in rows if row.filled]
-    layout = find_layout(filled[: sample_size(len(values[0]) if values else 1)], request)
-    rows = list(data_rows(rows, layout, request))
+    survey = surveys.get(sheet.name, xlsx.Survey())
+    if survey.strays:
+        request.notes.append(f"Skipped {', '.join(survey.strays)}, far from the table.")
+    every = [row for row in _rows(sheet) if row.line > request.options.skip_lines]
+    try:
+        filled = [row for row in every if row.filled]
+        layout = find_layout(filled[: sample_size(len(every[0].cells) if every else 1)], request)
+    except NoRowsError:
+        _check_formulas(survey, request.options.skip_lines, set())
+        raise
+    rows = list(data_rows(every, layout, request))
+    asides = {row.line for row in filled} - {row.line for row in rows}
+    _check_formulas(survey, layout.header[-1].line if layout.header else 0, asides)
+    _fill_merged(sheet, rows, layout)
     frame = pd.DataFrame([row.cells for row in rows], dtype=object)
     return Cells(frame, layout.names, len(layout.header), [row.line for row in rows])
 
 
-def _check_extent(data: bytes) -> None:
-    """A sheet is loaded as a full rectangle, so one far-off cell could take all the memory."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-            rows, columns = 0, set()
-            with archive.open(name) as sheet:
-                while piece := sheet.read(2**22) + sheet.readline(2**10):
-                    found = _FILLED_CELL.findall(piece)
-                    rows = max([rows, *(int(row) for _, row in found)])
-                    columns |= {column for column, _ in found}
-            widths = (sum(26**p * (c - 64) for p, c in enumerate(name[::-1])) for name in columns)
-            check_shape(rows, max(widths, default=0), MAX_SHEET_CELLS)
+def _rows(sheet: "CalamineSheet") -> list[Row]:
+    """From the first that is filled, with every column from A."""
+    top, left = sheet.start or (0, 0)
+    values: list[list[Any]] = list(_shared(sheet))
+    for at in range(sheet.width):
+        if not {datetime.time, datetime.timedelta}.isdisjoint({type(row[at]) for row in values}):
+            for row, cell in zip(values, _spell_times([row[at] for row in values]), strict=True):
+                row[at] = cell
+    return [Row(line, [*[""] * left, *map(spell, row)]) for line, row in enumerate(values, top + 1)]
+
+
+def _shared(sheet: "CalamineSheet") -> Iterator[list[Any]]:
+    """Its rows, with one copy of each text however many cells hold it."""
+    seen: dict[str, str] = {}
+    for row in islice(sheet.iter_rows(), (sheet.start or (0, 0))[0], None):
+        yield [seen.setdefault(cell, cell) if type(cell) is str else cell for cell in row]
+
+
+def _spell_times(column: list[Any]) -> list[Any]:
+    """Times and durations as a clock that runs past 24 hours; as hours, if no clock shows one."""
+    seconds = {at: value for at, cell in enumerate(column) if (value := _seconds(cell)) is not None}
+    clocks = {
+        at: f"{s // 3600:02.0f}:{s // 60 % 60:02.0f}:{s % 60:09.6f}".removesuffix(".000000")
+        for at, s in seconds.items()
+    }
+    if not all(map(CLOCK.fullmatch, clocks.values())):
+        clocks = {at: spell(value / 3600) for at, value in seconds.items()}
+    return [clocks.get(at, cell) for at, cell in enumerate(column)]
+
+
+def _seconds(cell: Any) -> float | None:
+    """In the format h:mm, a day or more comes as a date early in 1900."""
+    if isinstance(cell, datetime.time):
+        cell = datetime.datetime.combine(_DAY_ZERO, cell)
+    if isinstance(cell, datetime.date) and cell.year <= 1900:
+        cell = pd.Timestamp(cell) - _DAY_ZERO
+    return cell.total_seconds() if isinstance(cell, datetime.timedelta) else None
+
+
+def _check_formulas(survey: xlsx.Survey, top: int, asides: set[int]) -> None:
+    """Those in titles and totals do no harm."""
+    for line, cell in sorted(survey.uncalculated.items()):
+        if line > top and line not in asides:
+            raise TableError(
+                f"The formula in {cell} has no saved value, as when a program writes a workbook. "
+                "Open it in Excel or LibreOffice and save it again, or write values instead."
+            )
+
+
+def _fill_merged(sheet: "CalamineSheet", rows: list[Row], layout: Layout) -> None:
+    """Give each cell of a merged range, among the rows of data, the value that the range shows."""
+    from python_calamine import MergedCellsNotSupported
+
+    lines, ranges = [row.line for row in rows], []
+    with suppress(MergedCellsNotSupported):
+        ranges = sheet.merged_cell_ranges
+    if not ranges:
+        return
+    # A column that only widens its neighbour stays empty, and a heading across a row is no value.
+    used = [at for at, name in enumerate(layout.names) if name or any(r.cells[at] for r in rows)]
+    headings = {row.line for row in rows if len(row.filled) == 1}
+    for (top, left), (bottom, right) in ranges:
+        covered = rows[bisect_left(lines, top + 1) : bisect_right(lines, bottom + 1)]
+        if covered and covered[0].line == top + 1 and not (right > left and top + 1 in headings):
+            for at in used[bisect_left(used, left) : bisect_right(used, right)]:
+                for row in covered:
+                    row.cells[at] = row.cells[at] or covered[0].cells[left]
 
 
 def _choose_sheet(workbook: "CalamineWorkbook", request: Request) -> "CalamineSheet":
@@ -64,7 +133,7 @@ def _choose_sheet(workbook: "CalamineWorkbook", request: Request) -> "CalamineSh
         names = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     else:
         names = [find_column(workbook.sheet_names, request.options.sheet, "sheet")]
-    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=True) for name in names]
     filled = [sheet for sheet in sheets if sheet.height]
     tables = [sheet for sheet in filled if sheet.height > 1 and sheet.width > 1] or filled
     if not tables:
