@@ -14,6 +14,7 @@ from exported import Compiled, onnx_session
 from numpy.testing import assert_allclose
 
 import deltarule
+from deltarule import plots
 from deltarule.export import onnx_inputs
 from deltarule.training import ensemble
 from deltarule.training.recipes import Recipe
@@ -68,6 +69,21 @@ def with_units(rng, n, name):
 
 def with_decimal_commas(rng, n, name):
     return [f"{x:.3f}".replace(".", ",") for x in rng.uniform(1, 9, n)], ["--decimal", ","]
+
+
+def with_ranges(rng, n, name):
+    return spoilt(rng, rng.integers(0, 50, n), "10-20", "5 to 7", "1 - 2"), []
+
+
+def with_bounds(rng, n, name):
+    form, mark = rng.choice(["{:.1f}", "{:.1f} mg", "{:.1f}%"]), rng.choice([".", ","])
+    cells = [form.format(x).replace(".", mark) for x in rng.uniform(10, 90, n)]
+    bounds = ["<" + form.format(10).replace(".", mark), ">" + form.format(90).replace(".", mark)]
+    return spoilt(rng, cells, *bounds, *["trace"] * 4, "", "-1"), ["--missing", f"{name}=-1"]
+
+
+def serial_date(rng, n, name):
+    return rng.integers(44_000, 45_000, n), []
 
 
 def booleans(rng, n, name):
@@ -133,6 +149,7 @@ def quarters(rng, n, name):
 NUMBERS = [plain, with_a_later_code, with_units, with_decimal_commas, times_of_day]
 OTHERS = [with_gaps, with_a_code, booleans, words, many_words, padded_codes, numeric_codes]
 OTHERS += [dates, dates_with_a_code, zoned_times, summer_times, quarters]
+OTHERS += [with_ranges, with_bounds, serial_date]
 
 
 def untidy_files(seed):
@@ -228,3 +245,28 @@ def test_the_exports_apply_codes_and_spellings_to_their_own_inputs(model, with_t
             colours = [code["red"], code["tan"], code["missing"], 0]
             x = np.column_stack([x, colours, [code["007"], code["042"], code["042"], 0]])
         assert_allclose(compiled.run(x)[1], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{"hidden": 32}, {"folds": 2}], ids=str)
+def test_bounds_among_numbers(options, tmp_path, monkeypatch):
+    monkeypatch.setattr(ensemble, "default_recipes", lambda *_: [Recipe(32, 2, epochs=20)])
+    y = np.random.default_rng(0).uniform(0, 100, 500).round(2)
+    cells = np.where(y < 10, "<10", np.where(y > 90, ">90", y.astype(str)))
+    table = pd.DataFrame({"level": cells, "y": y})
+    model = deltarule.train(table, **options)
+    later = pd.DataFrame({"level": ["<10", "> 90", "90+", "50", "12.5"]})
+    assert_allclose(expected := model.predict(later), [5, 95, 95, 50, 12.5], atol=2.5)
+    assert_allclose(model.predict(pd.DataFrame({"level": [50, 12.5]})), expected[3:], rtol=1e-6)
+    assert_allclose(model.predict({"level": "<10"}), expected[0], rtol=1e-6)
+
+    numbers, signs = np.array([10, 90, 90, 50, 12.5]), ["<", ">", ">", "", ""]
+    raw = {"level": numbers, "level (remark)": np.array(signs)}
+    assert_allclose(onnx_session(model, tmp_path).run(None, raw)[0], expected, rtol=1e-4)
+    if "hidden" in options:
+        compiled = Compiled(model, tmp_path)
+        code = dict(map(reversed, re.findall(r'//  +(\d)  "?([<>]|none)', compiled.text)))
+        x = np.column_stack([numbers, [int(code[sign or "none"]) for sign in signs]])
+        assert_allclose(compiled.run(x)[1], expected, rtol=1e-4)
+    assert plots.effect(model, table, "level").lines[0].get_xdata()[[0, -1]].tolist() == [10, 90]
+    with pytest.raises(ValueError, match=r"Regression needs numbers, but 'level' has '[<>]"):
+        deltarule.train(table, "level")

@@ -39,12 +39,15 @@ def test_task(values, task):
         ("Reynolds number", RANDOM.integers(10_000, 900_000, 100), False),
         ("season", range(1920, 2020), False),
         ("day", range(100), False),
+        ("level", ["<-3", *normal(99).astype(str)], False),
+        ("id", [*map(str, range(97)), *["pending"] * 3], True),
         ("store_id", np.arange(100) % 12, False),
         ("when", pd.date_range("2020-01-01", periods=100), False),
     ],
 )
 def test_identifiers(name, values, expected):
     assert inspection.is_identifier(pd.Series(values, name=name)) is expected
+    assert inspection.identifiers(pd.DataFrame({name: values})) == [name] * expected
 
 
 def test_codes_for_missing_values():

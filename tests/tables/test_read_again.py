@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from deltarule.tables import ReadOptions, TableError, load_table
+from deltarule.tables.schema import Schema, Style
 
 GERMAN = "code;day;sum;ok;y\nA1;31/01/2016;1.234,5;true;1\n007;02/07/2016;2,5;false;0\n"
 ROW = {"code": "007", "day": pd.Timestamp("2016-07-02"), "sum": 1234, "ok": True}
@@ -109,3 +110,17 @@ def test_headers_of_two_rows(again):
 def test_a_damaged_record_is_refused():
     with pytest.raises(TableError, match="damaged"):
         load_table("unread.csv", schema={"columns": [{"name": "a", "kind": "colour"}]})
+
+
+def test_ranges_and_percentages_are_read_as_in_training(again):
+    training = "size,rate\n5,25%\n7,80%\n10-20,40%\n"
+    assert again(training, "size,rate\n2-4,30\n").frame.to_numpy().tolist() == [[3, 0.3]]
+    assert again(training, "size,rate\n2,0.3\n").frame.to_numpy().tolist() == [[2, 0.3]]
+
+
+@pytest.mark.parametrize("content", ["a;b\nx;<1,234\nx;2,5\n", "a,b\nx,<1.234\nx,2.5\n"])
+def test_a_mixed_column_means_the_same_in_any_dialect_however_often_it_is_read(again, content):
+    table = again("a;b\nx;1.234,5\nx;2,5\nx;7\nx;<0,5\n", content)
+    schema = Schema({"b": Style("number", ",", ".", mixed=True)})
+    for frame in table.frame, load_table(table.frame[["b"]][:1], schema=schema).frame:
+        assert frame["b"][0] == "<1.2340"

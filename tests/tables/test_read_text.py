@@ -14,6 +14,8 @@ import pytest
 
 from deltarule import read_table
 from deltarule.tables import ReadOptions, TableError, find_column, load_table, source
+from deltarule.tables.cells import Cells, Request
+from deltarule.tables.columns import ColumnReader
 
 CLEAN = "city,size,price\nKöln,1.5,1200\nSão Paulo,2.25,30\nParis,,45000\n"
 EXPECTED = pd.DataFrame(
@@ -213,7 +215,7 @@ def test_other_columns_settle_a_doubt(load):
             {"header": False},
             [2020, 3, 7],
         ),
-        ("a,b\nkg,cm\n1,2\n3,4\n", "line 2.*`header_rows=2`", {"header_rows": 2}, [2, 4]),
+        ("a,b\nleft,right\n1,2\n3,4\n", "line 2.*`header_rows=2`", {"header_rows": 2}, [2, 4]),
         ("By,us\na,b\n1,2\n3,4\n", "`skip_lines=1`", {"skip_lines": 1}, [2, 4]),
     ],
 )
@@ -369,3 +371,198 @@ def test_empty_rows_in_a_long_file_are_left_out(load, end):
 
 def test_an_empty_line_inside_a_cell_of_a_long_file_stays(load):
     assert load("a,b\n" + "1,x\n" * 1500 + '2,"p\n\nq"\n3,y\n').frame["b"][1500] == "p\n\nq"
+
+
+NUMBERS = [str(n) for n in range(11, 41)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1133 - 1384", "10-20", "5 to 7", "2–3", "-5--1"], [1258.5, 15, 6, 2.5, -3]),
+        (["20-10", "12-0034", "1e-2"], [None, None, 0.01]),
+        (["1,5-2,5"], [2]),
+    ],
+)
+def test_a_range_among_numbers_is_its_midpoint(column, cells, values):
+    assert column(*NUMBERS, *cells)[len(NUMBERS) :] == values
+
+
+def test_a_range_has_its_unit_at_either_end(column):
+    assert column("5 kg", "7 kg", "10-20 kg") == column("$5", "$7", "$10 - $20") == [5, 7, 15]
+    assert column("5%", "7%", "10-30%") == [0.05, 0.07, 0.2]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["18-25", "26-35", "36-50", "18-25"],
+        ["0", "0", "0", "1-5", "6-10"],
+        ["<18", "18-25", "26-64", "65+"],
+        ["1.1", "1.10", "1.2"],
+        ["2.5", "2.50"] * 2,
+        ["K", "Na", "Ca"],
+        ["ca", "na", "mg"],
+        ["Lampang", "Nan", "Phrae"],
+        ["Smith", "Null", "Jones"],
+        [*NUMBERS, *["V45", "E88", "V10", "V58"] * 3],
+    ],
+)
+def test_bands_labels_and_names_are_kept_as_they_are(column, cells):
+    assert column(*cells) == cells
+
+
+def test_what_only_resembles_a_label_or_a_name(column):
+    assert column("1.5", "1.50", "2.75") == [1.5, 1.5, 2.75]
+    assert column("1.1", "1.10", "1.05") == [1.1, 1.1, 1.05]
+    assert column("Yes", "No", "Na") == ["Yes", "No", None]
+    assert column("A", "B", "NA", "NaN", "NULL") == ["A", "B", None, None, None]
+    assert column("1", "2", "Na") == [1, 2, None]
+
+
+def test_a_label_far_down_a_long_file_stays_apart(load):
+    labels = ["1.1"] * 1200 + ["1.10"] * 5
+    frame = load("x,y\n" + "".join(f"0.5,{label}\n" for label in labels)).frame
+    assert frame["y"].tolist() == labels
+
+
+@pytest.mark.parametrize(
+    ("cells", "mixed"),
+    [
+        (["<10", ">90"], True),
+        (["90+"], True),
+        (["≤5"], True),
+        (["trace"] * 3, True),
+        (["ask"], False),
+        (["NA", "?", "-", "unknown"] * 3, False),
+    ],
+)
+def test_bounds_and_recurring_words_leave_a_column_mixed(load, cells, mixed):
+    table = load("n,value\n" + "".join(f"1,{cell}\n" for cell in NUMBERS + cells))
+    assert table.styles.columns["value"].mixed is mixed
+    assert table.frame["value"].dropna().tolist() == (
+        NUMBERS + cells if mixed else list(map(int, NUMBERS))
+    )
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("form", ["{} €", "${}", "R$ {}", "{} EUR", "{}"])
+@pytest.mark.parametrize("repeats", [1, 1200])
+def test_points_that_may_mark_thousands_are_asked_about(load, separator, form, repeats):
+    cells = [*["1.200", "12.500"] * repeats, "950"]
+    rows = [["share", "price"], *(["0.25", form.format(cell)] for cell in cells)]
+    content = "\n".join(map(separator.join, rows))
+    with pytest.raises(TableError, match=r"'price' is ambiguous.*`decimal=','` for 1200"):
+        load(content)
+    frame = load(content, decimal=",").frame
+    assert frame.iloc[-3:].to_numpy().tolist() == [[0.25, 1200], [0.25, 12500], [0.25, 950]]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.200", "12.500", "950.000"],
+        ["1.234", "2", "3.125"],
+        ["1.200", "0", "-1", "999"],
+        ["1.200", "950", "0.125"],
+        ["1.200", "950", "1400"],
+    ],
+)
+@pytest.mark.parametrize("repeats", [1, 400])
+def test_measurements_with_three_decimals_are_not_asked_about(column, cells, repeats):
+    assert column(*cells * repeats) == [*map(float, cells)] * repeats
+
+
+def test_bare_numbers_among_percentages(column):
+    assert column("25%", "30", "80%", "1") == [0.25, 0.3, 0.8, 0.01]
+    assert column("25%", "0.3", "80%") == [0.25, 0.3, 0.8]
+    assert column("0.2%", "0.5", "0.9%") == pytest.approx([0.002, 0.005, 0.009])
+    assert column("120%", "1.5", "180%") == [1.2, 1.5, 1.8]
+
+
+@pytest.mark.parametrize("repeats", [1, 600])
+def test_a_closing_total_is_dropped_only_if_it_is_one(load, repeats):
+    start, n = "brand,town,litres\n" + "Shell,Oslo,30\nEsso,Rome,45\n" * repeats, 2 * repeats
+    assert load(start + "Total,Paris,41\nTotal,Lyon,38\n").n_rows == n + 2
+    assert load(start + f"Total,Paris,41\nTotal,All,{75 * repeats + 41}\n").n_rows == n + 1
+    for total in f"Total,All,{75 * repeats}", "Total,,37", "Grand Total,All,37":
+        assert load(start + total).n_rows == n
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("above", [0, 1200])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["1", '"', "x"], ["2", '"', "y"]],
+        [["1", '"', "x"], ["2", "b", "y"]],
+        [["1", '"', '"'], ["2", "b", '"'], ["3", "c", '"']],
+    ],
+)
+def test_ditto_marks_are_cells(load, separator, above, rows):
+    lines = [["n", "p", "q"], *[["7", "a", "z"]] * (above + 1), *rows]
+    frame = load("\n".join(map(separator.join, lines))).frame
+    assert frame.astype(str).to_numpy().tolist() == lines[1:]
+
+
+@pytest.mark.parametrize("cell", [",", ",a", "a,", "\nb, c", "\nb, c\n", 'a,",b'])
+def test_a_quoted_cell_is_no_ditto_mark(load, cell):
+    quoted = cell.replace('"', '""')
+    assert load(f'n,p\n1,x\n2,"{quoted}"\n3,y\n').frame["p"].tolist() == ["x", cell.strip(), "y"]
+
+
+@pytest.mark.parametrize("name", ["date", "OrderDate", "sold_on_date", "created_at", "DOB", "일자"])
+def test_serial_numbers_are_dates_in_a_column_that_is_named_so(load, name):
+    expected = pd.Series(
+        ["2024-01-31", "2024-02-01 12:00", None], dtype="datetime64[us]", name=name
+    )
+    table = load(f"{name},n\n45322,1\n45323.5,2\n-1,3\n", missing=-1)
+    pd.testing.assert_series_equal(table.frame[name], expected)
+    for schema in None, table.schema:
+        frame = load_table({name: [45322, 45323.5, np.nan]}, schema=schema).frame
+        pd.testing.assert_series_equal(frame[name], expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *((name, 45322) for name in ("days", "age", "sales_to_date", "candidate", "time")),
+        *(("date", value) for value in (2024, 31, 1.7e9)),
+    ],
+)
+def test_other_numbers_are_not_dates(name, value):
+    assert load_table({name: [value, value + 1]}).frame[name].tolist() == [value, value + 1]
+
+
+@pytest.mark.parametrize("units", [",m²,EUR", "-,[m],(1000 won)", "Units,kg/m3,%", ",widgets,-"])
+def test_a_row_of_units_is_skipped(load, tmp_path, units):
+    table = load(f"{HEADER}\n{units}\n{BODY}")
+    pd.testing.assert_frame_equal(table.frame, EXPECTED)
+    assert "line 2" in table.notes[0]
+    (path := tmp_path / "next").write_text(f"{HEADER}\n{units}\nOslo,2.5,7\n", "utf-8")
+    assert load_table(path, schema=table.schema).frame.to_numpy().tolist() == [["Oslo", 2.5, 7]]
+
+
+def test_a_first_row_with_words_for_values_is_not_one_of_units(load):
+    assert load(f"{HEADER}\nOslo,ask,?\n{BODY}").n_rows == 4
+    assert load(f"{HEADER}\nOslo,m,20\n{BODY}").n_rows == 4
+
+
+def test_a_vast_table_keeps_its_text_and_its_missing_values(load):
+    names = ",".join(f"x{at}" for at in range(4100))
+    rows = [f"{land},{cell}{',0.5' * 4099}" for land, cell in [("NA", 1), ("EU", "?"), ("AS", 3)]]
+    frame = load("\n".join([f"land,{names}", *rows])).frame
+    assert frame.iloc[:, :3].fillna(-1).to_numpy().tolist() == [
+        ["NA", 1, 0.5],
+        ["EU", -1, 0.5],
+        ["AS", 3, 0.5],
+    ]
+
+
+def test_sparse_columns_stay_sparse():
+    columns = {0: [0, 1.0, 0], 1: [0, np.inf, 2], 2: [0, -9.0, 0.5]}
+    frame = pd.DataFrame(columns).astype(pd.SparseDtype(float, 0))
+    reader = ColumnReader(Cells(frame, list("abc")), Request(ReadOptions()), [], {"c": ["-9"]})
+    read = reader.read({"a": 0, "b": 1, "c": 2}, ())
+    assert all(isinstance(dtype, pd.SparseDtype) for dtype in read.dtypes)
+    np.testing.assert_array_equal(read.T, [[0, 1, 0], [0, np.nan, 2], [0, np.nan, 0.5]])

@@ -17,6 +17,7 @@ import numpy as np
 
 from deltarule.network.activations import SATURATED
 from deltarule.network.arrays import Array, Namespace, Tensor
+from deltarule.tables.amounts import amount, remark
 from deltarule.tables.cells import NA_VALUES, clean, distinct_texts, loose_key
 from .dataset import as_numbers
 
@@ -80,12 +81,16 @@ class Numeric:
         distinct, has_missing = np.unique(present), len(present) < len(x)
         if len(distinct) + has_missing < 2:
             return None
-        low, median, high = np.quantile(present, [0.25, 0.5, 0.75])
+        # np.quantile would take most of the time on a wide table, and these values are sorted.
+        quartiles = np.array([0.25, 0.5, 0.75]) * (len(present) - 1)
+        low, median, high = np.interp(quartiles, np.arange(len(present)), present)
         scale, edges = high - low or (present[-1] - present[0]) / 2 or 1.0, None
         if n_quantiles and len(distinct) > 2:
             # The distinct values' quantiles give a column that is mostly zero some resolution.
             at = np.linspace(0, 1, n_quantiles)
-            edges = np.union1d(*(np.quantile(v, at, method="nearest") for v in (present, distinct)))
+            edges = np.union1d(
+                *(v[np.rint(at * (len(v) - 1)).astype(int)] for v in (present, distinct))
+            )
         return cls(part, float(median), float(scale), has_missing, edges)
 
     def features(self, xp: Namespace, x: Tensor, column: str, scaled: bool) -> Iterator[Feature]:
@@ -110,11 +115,16 @@ class Encoder:
     """A column goes through `cells`, which is what an export takes, and then `features`."""
 
     kind: ClassVar[str]  # Its name in the model file.
-    reads: ClassVar[tuple[str, ...]]  # The reader's kinds of column that it is for.
+    reads: ClassVar[tuple[str, ...]]  # The reader's kinds of column that it is for, or "mixed".
     description: ClassVar[str]  # Of its cells, for the users of an export.
 
     column: str
     numbers: list[Numeric] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """Of its cells, as an input of an export."""
+        return self.column
 
     def __post_init__(self) -> None:
         if not {number.part for number in self.numbers} <= self.parts(np, np.empty(0)).keys():
@@ -212,7 +222,7 @@ class CategoryEncoder(Encoder):
 
     @classmethod
     def fit(cls, column: Column, settings: Settings) -> Self | None:
-        places, texts = distinct_texts(column)
+        places, texts = cls.texts(column)
         counts: Counter[str] = Counter()
         for text, count in zip(texts, np.bincount(places).tolist(), strict=False):
             counts[str(text)] += count
@@ -223,6 +233,11 @@ class CategoryEncoder(Encoder):
             return None
         embedded = settings.embedded and len(levels) > MOST_ONE_HOT_LEVELS
         return cls(str(column.name), [], levels, embedded, settings.missing)
+
+    @staticmethod
+    def texts(column: Column) -> tuple[Array, list[str]]:
+        """Each row's place in a list of texts, which are levels or else unknown."""
+        return distinct_texts(column)
 
     @cached_property
     def _exact(self) -> dict[str, int]:
@@ -244,18 +259,64 @@ class CategoryEncoder(Encoder):
         return self._loose.get(loose_key(text), 0)
 
     def cells(self, column: Column) -> Array:
-        places, texts = distinct_texts(column)
+        places, texts = self.texts(column)
         return np.array([self.code(text) for text in texts])[places]
 
     def features(self, xp: Namespace, cells: Tensor, embedded: bool) -> Iterator[Feature]:
         if self.embedded:
-            yield Feature(Slot.LEVEL, self.column, cells, len(self.levels) + 1)
+            yield Feature(Slot.LEVEL, self.name, cells, len(self.levels) + 1)
             return
-        for level, code in self._exact.items():
-            name = f"{self.column} = {level}" if level else f"{self.column} is missing"
+        for name, code in self._one_hot_codes().items():
             hot = xp.equal(cells, code)
             height = hot.astype(float) * ONE_HOT_HEIGHT if embedded else hot
             yield Feature(Slot.ONE_HOT, name, height)
 
+    def _one_hot_codes(self) -> dict[str, int]:
+        """By the name of each one's input."""
+        return {
+            f"{self.name} = {level}" if level else f"{self.name} is missing": code
+            for level, code in self._exact.items()
+        }
 
-ENCODERS: tuple[type[Encoder], ...] = NumberEncoder, DateEncoder, CategoryEncoder
+
+@dataclass(frozen=True, eq=False)
+class AmountEncoder(Encoder):
+    """The numbers of a mixed column, where "<10" gives 10 and a word gives none."""
+
+    kind = "amount"
+    reads = ("mixed",)
+    description = "a number; for a bound such as <10, its number"
+
+    def cells(self, column: Column) -> Array:
+        if column.dtype.kind in "biuf":
+            return as_numbers(column)
+        places, texts = distinct_texts(column)
+        return np.array(list(map(amount, texts)))[places]
+
+
+@dataclass(frozen=True, eq=False)
+class RemarkEncoder(CategoryEncoder):
+    """What else a mixed column's cells say, as a category: a bound's sign, or a word."""
+
+    kind = "remark"
+    reads = ("mixed",)
+    description = "what the cell says besides a number: the <, > or ~ of a bound, or its word"
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} (remark)"
+
+    @staticmethod
+    def texts(column: Column) -> tuple[Array, list[str]]:
+        if column.dtype.kind in "biuf":
+            return np.zeros(len(column), int), [MISSING]
+        places, texts = distinct_texts(column)
+        return places, list(map(remark, texts))
+
+    def _one_hot_codes(self) -> dict[str, int]:
+        """No remark has no input, so a sign that training never saw leaves a plain number."""
+        return {f"{self.name} = {level}": code for level, code in self._exact.items() if level}
+
+
+ENCODERS: list[type[Encoder]] = [NumberEncoder, DateEncoder, CategoryEncoder]
+ENCODERS += [AmountEncoder, RemarkEncoder]

@@ -14,11 +14,12 @@ import pandas as pd
 from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
 from deltarule.network.arrays import Namespace, Tensor
 from deltarule.tables import frames
+from deltarule.tables.blocks import is_plain_number, numeric_blocks
 from deltarule.tables.missing import code_values
 from deltarule.tables.schema import Schema
 from deltarule.tables.table import parse_columns
 from .dataset import Dataset, as_numbers
-from .encoders import ENCODERS, CategoryEncoder, Encoder, Feature, Settings, Slot
+from .encoders import ENCODERS, CategoryEncoder, Encoder, Feature, NumberEncoder, Settings, Slot
 
 # Bin edges come from this many of the rows' quantiles, and as many of the distinct values'.
 QUANTILES, ROWS_FOR_A_QUANTILE = (25, 100), 50
@@ -32,7 +33,7 @@ class Encoding:
     n_columns: int
     columns: list[str] | None = None  # Their names, if they had any.
     schema: Schema | None = None  # How their cells are written. None if they must be numbers.
-    encoders: list[Encoder] = field(default_factory=list)  # Of the columns that vary.
+    encoders: list[Encoder] = field(default_factory=list)  # Of the columns that vary; two if mixed.
     embedded: bool = False  # For a Tabular model, which also wants numbers scaled and clipped.
 
     def __post_init__(self) -> None:
@@ -58,11 +59,13 @@ class Encoding:
         if embedded or categorical or not is_numeric(X):
             by_rows = int(np.clip(len(X) // ROWS_FOR_A_QUANTILE, *QUANTILES))
             n_quantiles = max(3, min(by_rows, MOST_BINNED_VALUES // (2 * X.shape[1]))) * embedded
-            by_kind = {kind: encoder for encoder in ENCODERS for kind in encoder.reads}
             for name, column in X.items():
-                kind = by_kind.get("text" if name in categorical else schema.columns[name].kind)
+                style = schema.columns[name]
+                kind = "text" if name in categorical else "mixed" if style.mixed else style.kind
                 settings = Settings(embedded, n_quantiles, schema.codes(name))
-                encoders += filter(None, [kind.fit(column, settings)] if kind else [])
+                encoders += filter(
+                    None, (e.fit(column, settings) for e in ENCODERS if kind in e.reads)
+                )
             if not encoders:
                 raise ValueError(
                     "No column can help to predict: each is constant, or text that hardly repeats."
@@ -79,17 +82,21 @@ class Encoding:
     @cached_property
     def used_columns(self) -> list[str]:
         """Those that vary. The others need not be there at prediction."""
-        return [encoder.column for encoder in self.encoders] or self.names
+        return list(dict.fromkeys(encoder.column for encoder in self.encoders)) or self.names
 
     @cached_property
     def categories(self) -> dict[str, CategoryEncoder]:
         return {e.column: e for e in self.encoders if isinstance(e, CategoryEncoder)}
 
-    def kind(self, column: str) -> str:
-        """How the model takes a column: as a "number", a "date" or a "category"."""
+    def encoder(self, column: str) -> Encoder:
+        """The column's own or, of a mixed column, that of its numbers."""
         if column not in self.used_columns:
             raise ValueError(f"The model does not use a column {column!r}.")
-        return self.encoders[self.used_columns.index(column)].kind if self.encoders else "number"
+        return next((e for e in self.encoders if e.column == column), NumberEncoder(column))
+
+    def kind(self, column: str) -> str:
+        """How the model takes a column: as a "number", a "date", a "category" or an "amount"."""
+        return self.encoder(column).kind
 
     def missing_values(self, column: str) -> list[float]:
         """The numbers that stand for a missing value in a column of numbers or dates."""
@@ -128,29 +135,29 @@ class Encoding:
         with np.errstate(over="ignore", invalid="ignore"):  # Such values are clipped, or missing.
             for encoder in self.encoders:  # One at a time, so that only the matrix is large.
                 features = encoder.features(np, encoder.cells(rows[encoder.column]), self.embedded)
-                places = self._places[encoder.column]
+                places = self._places[encoder]
                 for place, feature in zip(places, _in_order(features), strict=True):
                     matrix[:, place] = feature.values
         return matrix
 
-    def features(self, xp: Namespace, cells: Mapping[str, Tensor]) -> list[Feature]:
-        """The matrix's columns in order, from each used column's `Encoder.cells`."""
-        each = (e.features(xp, cells[e.column], self.embedded) for e in self.encoders)
+    def features(self, xp: Namespace, cells: Mapping[Encoder, Tensor]) -> list[Feature]:
+        """The matrix's columns in order, from each encoder's `cells`."""
+        each = (e.features(xp, cells[e], self.embedded) for e in self.encoders)
         return _in_order(chain.from_iterable(each))
 
     @cached_property
-    def _layout(self) -> list[tuple[Feature, str]]:
-        """Each of the matrix's columns, with no rows, and the user's column that it comes from."""
+    def _layout(self) -> list[tuple[Feature, Encoder]]:
+        """Each of the matrix's columns, with no rows, and the encoder that it comes from."""
         empty = np.empty(0)
-        found = [(f, e.column) for e in self.encoders for f in e.features(np, empty, self.embedded)]
+        found = [(f, e) for e in self.encoders for f in e.features(np, empty, self.embedded)]
         return sorted(found, key=lambda pair: pair[0].slot)
 
     @cached_property
-    def _places(self) -> dict[str, list[int]]:
-        """Where each column's features go in the matrix."""
+    def _places(self) -> dict[Encoder, list[int]]:
+        """Where each encoder's features go in the matrix."""
         places = defaultdict(list)
-        for place, (_, column) in enumerate(self._layout):
-            places[column].append(place)
+        for place, (_, encoder) in enumerate(self._layout):
+            places[encoder].append(place)
         return places
 
     @property
@@ -173,7 +180,8 @@ class Encoding:
     def sources(self) -> list[str]:
         """The user's column behind each value that reaches the first layer."""
         widths = {Slot.BIN: BIN_WIDTH, Slot.LEVEL: LEVEL_WIDTH, Slot.CALENDAR: LEVEL_WIDTH}
-        return [c for f, c in self._layout for _ in range(widths.get(f.slot, 1))] or self.names
+        sources = [e.column for f, e in self._layout for _ in range(widths.get(f.slot, 1))]
+        return sources or self.names
 
 
 def _in_order(features: Iterable[Feature]) -> list[Feature]:
@@ -184,9 +192,12 @@ def is_numeric(frame: pd.DataFrame) -> bool:
     """Whether it is all numbers, with none missing."""
     if not all(dtype.kind in "biuf" for dtype in frame.dtypes):
         return False
-    whole = [isinstance(dtype, np.dtype) and dtype.kind != "f" for dtype in frame.dtypes]
-    others = frame.loc[:, np.logical_not(whole)]
-    return all(np.isfinite(as_numbers(column)).all() for _, column in others.items())
+    nullable = [at for at, dtype in enumerate(frame.dtypes) if not is_plain_number(dtype)]
+    if any(not np.isfinite(as_numbers(frame.iloc[:, at])).all() for at in nullable):
+        return False
+    return all(
+        block.dtype.kind != "f" or np.isfinite(block).all() for _, block in numeric_blocks(frame)
+    )
 
 
 def _matrix(frame: pd.DataFrame) -> Any:

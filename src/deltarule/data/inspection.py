@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 
 from deltarule.network.arrays import Array
+from deltarule.tables.amounts import mixed_numbers
+from deltarule.tables.blocks import numeric_blocks
+from deltarule.tables.names import words_of
 from deltarule.tables.options import quote
 from .dataset import as_numbers
 from .encoders import Column
@@ -26,7 +29,10 @@ _CODE = re.compile(r"-?9{2,}(\.9+)?|-[1-9]0*")
 def infer_task(target: Column) -> str:
     """Numbers are classes if they are few and repeat, or number many classes of like sizes."""
     if target.dtype.kind not in "iuf":
-        return "classification"
+        numbers = mixed_numbers(target)
+        if numbers is None or numbers.nunique() <= 10:
+            return "classification"
+        target = numbers.dropna()
     values, counts = np.unique(target, return_counts=True)
     if len(values) <= 2:
         return "classification"
@@ -55,7 +61,8 @@ def check_target(target: Column, task: str) -> None:
             raise ValueError(
                 f"Regression needs numbers, but {name} has "
                 f"{quote((words if len(words) else target).iloc[0])}. If that stands for a missing "
-                "value, give it to `missing`; or name another column with `target`."
+                "value, give it to `missing`, and if for an amount, write a number in its place. "
+                'For classes give `task="classification"`, or name another column with `target`.'
             )
     elif distinct > MOST_CLASSES or (distinct > 10 and distinct > 0.9 * len(target)):
         raise ValueError(
@@ -65,6 +72,19 @@ def check_target(target: Column, task: str) -> None:
         )
 
 
+def identifiers(frame: pd.DataFrame) -> list[str]:
+    """The columns for which `is_identifier` holds. Most numeric ones are ruled out in bulk."""
+    candidates = np.ones(frame.shape[1], bool)
+    for places, block in numeric_blocks(frame):
+        whole = ((block == np.floor(block)) | np.isnan(block)).all(axis=0)
+        # Half of the rows or more have a value, and nine tenths of those differ.
+        varied = np.fmax.reduce(block).astype(float) - np.fmin.reduce(block) + 1 >= 0.45 * len(
+            block
+        )
+        candidates[places] = whole & varied & (np.count_nonzero(block, axis=0) > 0.4 * len(block))
+    return [str(name) for name in frame.columns[candidates] if is_identifier(frame[name])]
+
+
 def is_identifier(column: Column) -> bool:
     """Whether it names the rows rather than describes them. The target has no say in this."""
     if column.dtype.kind in "bM" or (present := column.count()) < max(10, len(column) / 2):
@@ -72,8 +92,9 @@ def is_identifier(column: Column) -> bool:
     if (distinct := column.nunique()) < 0.9 * present:
         return False
     if column.dtype.kind not in "iuf":
-        return True
-    name, values = _words(column.name), column.dropna().to_numpy(float)
+        numbers = mixed_numbers(column)
+        return numbers is None or is_identifier(numbers)
+    name, values = words_of(column.name), column.dropna().to_numpy(float)
     if (values % 1).any():
         return False
     if _ID_NAME.fullmatch(name):
@@ -90,14 +111,8 @@ def is_identifier(column: Column) -> bool:
 
 def names_subjects(column: Column) -> bool:
     """Whether it looks like the identifier of something that has several rows."""
-    named = _ID_NAME.fullmatch(name := _words(column.name)) or _SUBJECT_NAME.fullmatch(name)
+    named = _ID_NAME.fullmatch(name := words_of(column.name)) or _SUBJECT_NAME.fullmatch(name)
     return bool(named and 10 <= column.nunique() <= 0.9 * column.count())
-
-
-def _words(name: object) -> str:
-    """PassengerId and passenger_ID as "passenger id"."""
-    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
-    return " ".join(re.findall(r"[^\W_]+", parted.lower()))
 
 
 def _could_be_times(values: Array) -> bool:
@@ -107,15 +122,18 @@ def _could_be_times(values: Array) -> bool:
 
 def missing_codes(frame: pd.DataFrame) -> dict[str, list[str]]:
     """Values such as -200 and 9999 that stand far from all others, and the columns with each."""
-    found = defaultdict(list)
-    for name, column in frame.items():
-        if column.dtype.kind not in "iuf":
-            continue
-        values = column.to_numpy()
-        for extreme in {np.fmin.reduce(values), np.fmax.reduce(values)}:
-            if _CODE.fullmatch(code := f"{extreme:.15g}") and _stands_apart(extreme, values):
-                found[code].append(str(name))
-    return found
+    found = []
+    for places, block in numeric_blocks(frame):
+        for extremes in np.fmin.reduce(block), np.fmax.reduce(block):
+            for k, extreme in enumerate(extremes.tolist()):
+                if _CODE.fullmatch(code := f"{extreme:.15g}") and _stands_apart(
+                    extreme, block[:, k]
+                ):
+                    found.append((places[k], code))
+    columns = defaultdict(list)
+    for at, code in sorted(found):
+        columns[code].append(str(frame.columns[at]))
+    return columns
 
 
 def _stands_apart(code: float, values: Array) -> bool:
@@ -136,13 +154,18 @@ def likely_leaks(features: pd.DataFrame, target: Array, task: str) -> list[list[
         return []
     y_codes = y.rank().to_numpy() if task == "regression" else pd.factorize(y)[0]
 
-    def roughness(order: Array) -> float:
-        """How much the target changes between neighbours, with the rows in this order."""
-        steps = np.diff(y_codes[order])
-        return float(np.mean(steps**2 if task == "regression" else steps != 0))
+    def roughness(order: Array) -> Array:
+        """How much the target changes between neighbours, with the rows in each column's order."""
+        steps = np.diff(y_codes[order], axis=0)
+        return np.asarray(np.mean(steps**2 if task == "regression" else steps != 0, axis=0))
 
+    found = np.full(features.shape[1], np.nan)
+    for places, block in numeric_blocks(features):
+        found[places] = roughness(np.argsort(block, axis=0, kind="stable"))
+    for at in np.flatnonzero(np.isnan(found)).tolist():
+        found[at] = roughness(_order(features.iloc[:, at]))
     limit = roughness(np.arange(len(y))) * (0.02 if task == "regression" else 0.05)
-    leaks = [[str(name)] for name, column in features.items() if roughness(_order(column)) < limit]
+    leaks = [[str(name)] for name in features.columns[found < limit]]
     if not leaks and task == "regression" and (terms := _terms_of_sum(features, target[rows])):
         return [terms]
     return leaks
@@ -155,7 +178,10 @@ def _order(column: Column) -> Array:
 
 def _terms_of_sum(features: pd.DataFrame, y: Array) -> list[str]:
     """The few columns of which the target is an exact weighted sum, such as parts of a total."""
-    names = [n for n, c in features.items() if c.dtype.kind in "iuf" and c.notna().all()]
+    complete = np.zeros(features.shape[1], bool)
+    for places, block in numeric_blocks(features):
+        complete[places] = ~np.isnan(block).any(axis=0)
+    names = list(features.columns[complete])
     if not 1 < len(names) <= min(200, len(y) // 3):
         return []
     X = np.column_stack([as_numbers(features[name]) for name in names])

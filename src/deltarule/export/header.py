@@ -11,12 +11,12 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 
 from deltarule import __version__
-from deltarule.data.encoders import Feature
+from deltarule.data.encoders import CategoryEncoder, Feature
 from deltarule.data.encoding import Encoding
 from deltarule.model.outputs import SMALLEST_PROBABILITY
 from deltarule.model.record import Model
 from deltarule.network.activations import LARGEST_EXPONENT
-from .inputs import descriptions, missing_value_rows
+from .inputs import description, missing_value_rows
 
 # Of the sum u and the slope {a}. {f} makes a function of math.h, or a constant, a float's.
 ACTIVATIONS = {
@@ -87,7 +87,7 @@ def to_header(model: Model, name: str = "model") -> str:
         real="float" if f else "double",
         f=f,
         formulas=formulas,
-        columns=descriptions(encoding) or dict.fromkeys(encoding.columns or ()),
+        inputs={encoder: description(encoding, encoder) for encoder in encoding.encoders},
         encoded=_encoded(encoding),
         codes=np.empty(0) if encoding.encoders else missing_value_rows(encoding),
         checksum=f"{zlib.crc32(member.flat.tobytes()):08X}",
@@ -101,9 +101,10 @@ def _encoded(encoding: Encoding) -> list[Feature]:
     cells = {}
     for j, encoder in enumerate(encoding.encoders):
         cell = x = Expression(f"x[{j}]")
-        for code in [] if encoder.kind == "category" else encoding.missing_values(encoder.column):
+        is_code = isinstance(encoder, CategoryEncoder)
+        for code in [] if is_code else encoding.missing_values(encoder.column):
             cell = C.where(C.equal(x, code), "(double)NAN", cell)
-        cells[encoder.column] = cell
+        cells[encoder] = cell
     return encoding.features(C, cells)
 
 

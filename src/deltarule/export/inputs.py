@@ -5,39 +5,35 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.data.encoders import CategoryEncoder
+from deltarule.data.encoders import CategoryEncoder, Encoder
 from deltarule.data.encoding import Encoding
 from deltarule.model.record import record_of
 from deltarule.network.arrays import Array
-from deltarule.tables.cells import distinct_texts
 
 MATRIX = "X"
 OUTPUTS = ("label", "probabilities", "scores", "prediction")
 
 
-def input_names(encoding: Encoding) -> dict[str, str]:
-    """Each column's input. It has the column's name, with _ added if ONNX could not take that."""
-    names: dict[str, str] = {}
+def input_names(encoding: Encoding) -> dict[Encoder, str]:
+    """Each encoder's input. It has the column's name, with _ added if ONNX could not take that."""
+    names: dict[Encoder, str] = {}
     taken = {"", *OUTPUTS, *encoding.used_columns}
     for encoder in encoding.encoders:
-        name = encoder.column
-        if name in ("", *OUTPUTS):
+        name = encoder.name
+        if name in ("", *OUTPUTS) or name != encoder.column:
             while name in taken:
                 name += "_"
             taken.add(name)
-        names[encoder.column] = name
+        names[encoder] = name
     return names
 
 
-def descriptions(encoding: Encoding) -> dict[str, str]:
-    """What each column's input is, for whoever feeds it."""
-    found = {}
-    for encoder in encoding.encoders:
-        found[encoder.column] = encoder.description
-        if encoder.kind == "date" and encoding.schema:
-            zone = encoding.schema.columns[encoder.column].zone
-            found[encoder.column] += f" by the clock of {zone}" if zone else " by the local clock"
-    return found
+def description(encoding: Encoding, encoder: Encoder) -> str:
+    """What an input is, for whoever feeds it."""
+    if encoder.kind != "date" or not encoding.schema:
+        return encoder.description
+    zone = encoding.schema.columns[encoder.column].zone
+    return encoder.description + (f" by the clock of {zone}" if zone else " by the local clock")
 
 
 def missing_value_rows(encoding: Encoding) -> Array:
@@ -72,9 +68,9 @@ def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
     if not encoding.encoders:
         matrix = encoding.transform(rows)
         return {MATRIX: np.asarray(matrix.toarray() if hasattr(matrix, "tocsr") else matrix, float)}
-    for encoder, name in zip(encoding.encoders, input_names(encoding).values(), strict=True):
+    for encoder, name in input_names(encoding).items():
         if isinstance(encoder, CategoryEncoder):
-            places, texts = distinct_texts(rows[encoder.column])
+            places, texts = encoder.texts(rows[encoder.column])
             known = [encoder.levels[c - 1] if (c := encoder.code(t)) else str(t) for t in texts]
             inputs[name] = np.array(known, object)[places]
         else:

@@ -11,7 +11,7 @@ from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
 from deltarule.network.arrays import Array
 from deltarule.tables.cells import NA_VALUES, loose_key
 from .graph import Graph, Onnx, Value, joined
-from .inputs import MATRIX, descriptions, input_names, missing_value_rows
+from .inputs import MATRIX, description, input_names, missing_value_rows
 
 
 def encode(graph: Graph, model: Model) -> Value:
@@ -19,16 +19,15 @@ def encode(graph: Graph, model: Model) -> Value:
     encoding, cells = model.encoding, {}
     if not encoding.encoders:
         return _plain_numbers(graph, model)
-    about = descriptions(encoding)
-    for column, name in input_names(encoding).items():
-        if category := encoding.categories.get(column):
-            text = graph.input(name, object, ["N"], f"{about[column]}; empty if missing")
-            cell = _codes(category, text)
+    for encoder, name in input_names(encoding).items():
+        about = description(encoding, encoder)
+        if isinstance(encoder, CategoryEncoder):
+            cell = _codes(encoder, graph.input(name, object, ["N"], f"{about}; empty if missing"))
         else:
-            cell = graph.input(name, float, ["N"], f"{about[column]}; NaN if missing")
-            for code in encoding.missing_values(column):
+            cell = graph.input(name, float, ["N"], f"{about}; NaN if missing")
+            for code in encoding.missing_values(encoder.column):
                 cell = Onnx.where(Onnx.equal(cell, code), np.nan, cell)
-        cells[column] = cell.along("Unsqueeze", 1)
+        cells[encoder] = cell.along("Unsqueeze", 1)
     return joined([feature.values.astype(float) for feature in encoding.features(Onnx, cells)])
 
 

@@ -35,7 +35,8 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     _add_outputs(graph, model, sum(shares[1:], shares[0]), flaw)
 
     proto = graph.model(model.estimator, producer_name="deltarule", producer_version=__version__)
-    facts = {"columns": list(names) or model.encoding.columns, "target": model.target}
+    columns = model.encoding.used_columns if names else model.encoding.columns
+    facts = {"columns": columns, "target": model.target}
     if model.output.labels is not None:
         facts["classes"] = _labels(model.output).tolist()
     texts = {key: json.dumps(value, ensure_ascii=False) for key, value in facts.items() if value}

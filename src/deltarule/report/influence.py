@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from deltarule.data.dataset import as_numbers
+from deltarule.data.encoders import CategoryEncoder, Encoder
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
@@ -50,8 +50,9 @@ class Effect(NamedTuple):
 
 def effect(model: Model, frame: pd.DataFrame, column: str) -> Effect:
     """Partial dependence: the mean prediction when every row is given one value in `column`."""
-    kind = model.encoding.kind(column)
-    values = _typical_values(frame[column], kind)
+    encoder = model.encoding.encoder(column)
+    kind = "category" if isinstance(encoder, CategoryEncoder) else encoder.kind
+    values = _levels(frame[column]) if kind == "category" else _numbers(frame[column], encoder)
     rows = frame.iloc[:: -(-len(frame) // EFFECT_ROWS)]
     trials = rows.iloc[np.tile(np.arange(len(rows)), len(values))].reset_index(drop=True)
     trials[column] = np.repeat(values, len(rows))
@@ -59,11 +60,13 @@ def effect(model: Model, frame: pd.DataFrame, column: str) -> Effect:
     return Effect(kind, values, results.reshape(len(values), len(rows), -1).mean(axis=1))
 
 
-def _typical_values(column: "pd.Series[float]", kind: str) -> Array:
-    if kind == "category":
-        places, texts = distinct_texts(column)
-        return np.array(pd.Series(texts).take(places).value_counts().index[:EFFECT_LEVELS], object)
-    x = as_numbers(column)
+def _levels(column: "pd.Series[float]") -> Array:
+    places, texts = distinct_texts(column)
+    return np.array(pd.Series(texts).take(places).value_counts().index[:EFFECT_LEVELS], object)
+
+
+def _numbers(column: "pd.Series[float]", encoder: Encoder) -> Array:
+    x = encoder.cells(column)
     if not np.isfinite(x).any():
         raise ValueError(f"The column {column.name!r} is empty in these rows.")
     values = np.unique(x := x[np.isfinite(x)])
@@ -71,4 +74,4 @@ def _typical_values(column: "pd.Series[float]", kind: str) -> Array:
         marks = np.linspace(0.02, 0.98, EFFECT_POINTS)
         common = np.unique(np.quantile(x, marks, method="nearest"))
         values = common if len(common) > 2 else np.quantile(values, marks, method="nearest")
-    return values.round().astype("datetime64[s]") if kind == "date" else values
+    return values.round().astype("datetime64[s]") if encoder.kind == "date" else values

@@ -7,17 +7,22 @@ import warnings
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from .blocks import consolidated, numeric_blocks
 from .layout import Row
 from .options import NoRowsError
 
 PLAIN_NA = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
 NO_MARK = "\x01"  # As pandas' decimal mark, this leaves every fraction for us to read.
+# Past this many columns, pandas' pieces of a few rows, and its words for a missing value in each
+# column, take more memory than the table.
+_VAST = 4000
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Plan:
     numeric: list[int]
     numerals: list[int]  # Text that pandas would take for numbers, such as 007.
     decimal: str | None
+    unproven: list[int]  # Of the numeric ones, those whose points might yet mark thousands.
 
 
 @dataclass(frozen=True)
@@ -53,8 +59,10 @@ class Bulk:
 
     def parse(self, plan: Plan, path: Path | None = None) -> pd.DataFrame:
         """Given the path of a file with the same bytes, pandas can use several threads."""
-        text, na = dict.fromkeys(plan.numerals, "str"), dict.fromkeys(plan.numeric, PLAIN_NA)
-        frame = self._read(path, dtype=text or None, decimal=plan.decimal or NO_MARK, na_values=na)
+        text, is_vast = dict.fromkeys(plan.numerals, "str"), plan.width > _VAST
+        na = PLAIN_NA if is_vast else dict.fromkeys(plan.numeric, PLAIN_NA)
+        settings = {"dtype": text or None, "decimal": plan.decimal or NO_MARK, "na_values": na}
+        frame = self._read(path, low_memory=not is_vast, **settings)
         if frame.shape != (len(self.lines), plan.width):
             raise pd.errors.ParserError("The lines are not one row each.")
         # A word far down a column of numbers leaves it half parsed, and so does the reverse.
@@ -63,13 +71,18 @@ class Bulk:
             at
             for at, dtype in enumerate(frame.dtypes)
             if not (dtype.kind in "if" if at in numeric else dtype in ("str", "bool"))
+            or (is_vast and at not in numeric and frame[at].hasnans)
         ]:
-            frame[mixed] = self.reread(mixed)
+            frame = _replaced(frame, self.reread(mixed))
+        if doubtful := _with_whole_thousandths(frame := consolidated(frame), plan.unproven):
+            again = self.reread(doubtful)
+            bare = [at for at, cells in again.items() if cells.str.fullmatch(r" *[1-9]\d* *").any()]
+            frame = _replaced(frame, again[bare])
         return frame
 
     def reread(self, positions: list[int]) -> pd.DataFrame:
         """These columns as text."""
-        return self._read(None, usecols=positions, dtype="str")
+        return self._read(None, usecols=positions, dtype="str", low_memory=len(positions) <= _VAST)
 
     def _read(self, path: Path | None, **settings: Any) -> pd.DataFrame:
         # Skipping spaces slows pandas by half, and matters only before a quote or between spaces.
@@ -79,6 +92,24 @@ class Bulk:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame: pd.DataFrame = pd.read_csv(path or io.BytesIO(self.data), **settings)
         return frame
+
+
+def _with_whole_thousandths(frame: pd.DataFrame, positions: list[int]) -> list[int]:
+    """The columns that may have been written 950, 1.200 and 12.500: only their text can tell."""
+    found: list[int] = []
+    for places, block in numeric_blocks(frame, positions):
+        if block.dtype.kind == "f":
+            whole, size = block == np.floor(block), np.abs(block)
+            unlike = (size >= 1000) | ((size < 1) & ~whole)
+            both = (whole & (block > 0)).any(axis=0) & (~whole & (size > 1)).any(axis=0)
+            found += compress(places, both & ~unlike.any(axis=0))
+    return sorted(found)
+
+
+def _replaced(frame: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
+    if columns.empty:
+        return frame
+    return pd.concat([frame.drop(columns=columns.columns), columns], axis=1)[frame.columns]
 
 
 def count(data: bytes, character: str, start: int = 0, end: int | None = None) -> int:

@@ -19,7 +19,7 @@ NA_VALUES = frozenset(
     {"", "?", "na", "n/a", "nan", "null", "<na>", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
-NA_IF_PARSED = NA_VALUES | {"none", "nat", "n.a.", "nil", "missing"}
+NA_IF_PARSED = NA_VALUES | {"none", "nat", "n.a.", "nil", "missing", "unknown", "no data"}
 NA_IF_PARSED |= {"-", "--", "–", "—", ".", ".."}
 _NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.ASCII)
 

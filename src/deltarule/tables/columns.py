@@ -3,10 +3,7 @@
 A column that can be read in two ways waits for the others, which may show the file's habit.
 """
 
-import re
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -15,29 +12,45 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from . import amounts
+from .blocks import consolidated, numeric_blocks
 from .cells import NA_IF_PARSED, NA_VALUES, Cells, Request, spell
-from .dates import epoch_seconds, read_dates, read_day_numbers, read_times
+from .dates import (
+    epoch_seconds,
+    from_serial_days,
+    is_named_like_date,
+    read_dates,
+    read_day_numbers,
+    read_times,
+)
 from .distinct import Column, Mask
 from .frames import zone_name
 from .missing import code_values
-from .numbers import Reading, is_code, read_numbers, unit_key
+from .numbers import (
+    Reading,
+    is_currency,
+    largest_fraction,
+    may_be_thousands,
+    read_numbers,
+    readings_of,
+    unit_key,
+)
 from .options import AmbiguousColumnError, TableError, quote
 from .schema import Style
+from .words import literal_words, notes_on_text, usual_spellings
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _BOOLEANS_IF_EXPECTED = _BOOLEANS | dict.fromkeys(("1", "1.0", "t", "y", "yes"), 1.0)
 _BOOLEANS_IF_EXPECTED |= dict.fromkeys(("0", "0.0", "f", "n", "no"), 0.0)
-_INITIALS = set("ynmft")  # Of yes, no, male, female or false, and true.
 _EMPTY = Reading(np.empty(0), Style("empty"))
-_TRIAL = 100  # Distinct cells that rule a kind out before the whole column is parsed.
 
 
 def _read_booleans(texts: Sequence[str], words: dict[str, float] = _BOOLEANS) -> list[Reading]:
     return [Reading(np.array([words.get(t.lower(), np.nan) for t in texts]), Style("boolean"))]
 
 
-_READERS: dict[str, Callable[[Sequence[str]], list[Reading]]] = {"number": read_numbers}
-_READERS |= {"boolean": _read_booleans, "date": read_dates, "time": read_times}
+_READERS: dict[str, Callable[[Sequence[str]], list[Reading]]] = {"boolean": _read_booleans}
+_READERS |= {"date": read_dates, "time": read_times}
 READY_TYPES = {"number": "iuf", "time": "iuf", "boolean": "b", "date": "M"}  # Of NumPy, by kind.
 # A model takes all three as numbers, so a later table may write one as another.
 _ALSO_READ_AS = {"number": ["boolean", "time"], "time": ["number"]}
@@ -59,9 +72,10 @@ class ColumnReader:
         frame = self.cells.frame
         if self.request.schema:  # Nothing is guessed about a column that the model never saw.
             text = {*text, *(positions.keys() - self.stored.keys())}
-        values, waiting = {}, []
-        for name, at in positions.items():
-            if name not in text and self._is_ready(name, frame[at]):
+        typed = {name: at for name, at in positions.items() if name not in text}
+        values, waiting = dict.fromkeys(self._already_final(typed)), []
+        for name, at in typed.items():
+            if name not in values and self._is_ready(name, frame[at]):
                 values[name] = self._finish_typed(name, frame[at])
         unread = {name: at for name, at in positions.items() if name not in values}
         written = self.cells.written(list(unread.values()))
@@ -79,18 +93,40 @@ class ColumnReader:
                 values[name] = self._finish_text(column, literally=name in text)
         chosen = [(column, self._choose(column, readings)) for column, readings in waiting]
         values |= {column.name: self._finish(column, reading) for column, reading in chosen}
+        for name in filter(is_named_like_date, () if self.stored else positions):
+            given = frame[positions[name]] if values[name] is None else values[name]
+            if (dates := self._serial_dates(name, pd.Series(given))) is not None:
+                values[name] = dates
         self.styles = {name: self.styles[name] for name in positions}
         for name in self.codes.keys() & positions.keys():
             self.styles[name] = replace(self.styles[name], codes=self.codes[name])
-        if all(column is None for column in values.values()):  # Images stay one block.
-            return frame.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
-        ordered = {n: frame[at] if values[n] is None else values[n] for n, at in positions.items()}
-        return pd.DataFrame(ordered, copy=False)
+        return _assembled(frame, positions, values)
+
+    def _already_final(self, positions: dict[str, int]) -> Iterator[str]:
+        """The columns of numbers that need no change, found in bulk, since a table may be wide."""
+        names = {at: name for name, at in positions.items() if self._takes_any_number(name)}
+        styles = {False: Style("number"), True: Style("number", self.cells.decimal)}
+        dtypes = self.cells.frame.dtypes.tolist()
+        for places, block in numeric_blocks(self.cells.frame, names):
+            is_float = block.dtype.kind == "f"
+            final = (np.fmax.reduce(block) < 2.0**53) & (np.fmin.reduce(block) > -(2.0**53))
+            if block.dtype == np.float64 and isinstance(dtypes[places[0]], np.dtype):
+                final &= ~_are_whole(block)
+            for at in compress(places, final):
+                self.styles[names[at]] = styles[is_float]
+                yield names[at]
+
+    def _takes_any_number(self, name: str) -> bool:
+        stored = self.stored.get(name)
+        expected = not stored or (stored.kind == "number" and not (stored.mixed or stored.unit))
+        return expected and not (self.missing or name in self.codes)
 
     def _is_ready(self, name: str, column: pd.Series) -> bool:
         """Whether the column already holds values, and of the kind that is expected."""
         kind = _kind_of(column)
         if stored := self.stored.get(name):
+            if stored.mixed or (stored.largest_fraction and not self.cells.in_memory):
+                return False
             return column.dtype.kind in READY_TYPES.get(stored.kind, "")
         if kind == "number" and self.cells.reread and not self.cells.in_memory:
             values = column.to_numpy()  # Huge ones may be identifiers that lost their last digits.
@@ -125,14 +161,37 @@ class ColumnReader:
         if column.dtype.kind != "f" and not self._codes(name):
             return None
         numbers = column.to_numpy()
-        return None if (final := self._finish_numbers(name, numbers)) is numbers else final
+        final = self._finish_numbers(name, numbers)
+        if isinstance(column.dtype, pd.SparseDtype):
+            return pd.arrays.SparseArray(final, fill_value=column.dtype.fill_value)
+        return None if final is numbers else final
+
+    def _serial_dates(self, name: str, column: pd.Series) -> pd.Series | None:
+        """A column that is named like a date, as dates if it holds a spreadsheet's day numbers."""
+        style = self.styles[name]
+        if style.kind != "number" or style.unit or style.mixed or not column.count():
+            return None
+        if (dates := from_serial_days(column)).count() < column.count():
+            return None
+        first, self.styles[name] = (
+            int(column.notna().argmax()),
+            Style("date", missing=style.missing),
+        )
+        self.notes.append(
+            f"Column {quote(name)}: read its numbers as a spreadsheet's dates, such as "
+            f"{spell(column[first])} as {dates[first]:%d %B %Y}."
+        )
+        return dates
 
     def _readings(self, column: Column) -> tuple[Column, list[Reading]]:
         """The column without missing cells, and the best ways to read it; none if it is text."""
         stored = self.stored.get(column.name)
         if stored and stored.kind == "text":
             return column, []
-        known = [*self._codes(column.name), *(stored.missing if stored else ())]
+        known = [
+            *self._codes(column.name),
+            *(stored.missing if stored and not stored.mixed else ()),
+        ]
         filled = column.without(column.words_among(NA_IF_PARSED) + known)
         if stored and stored.kind == "empty":  # It taught the model nothing.
             return filled.without(filled.texts), [_EMPTY]
@@ -141,30 +200,29 @@ class ColumnReader:
         if not filled.texts:
             is_empty = len(column.words_among(NA_VALUES)) == len(column.texts)
             return filled, [_EMPTY] if is_empty else []
-        trial = filled.texts[:: len(filled.texts) // _TRIAL + 1]
-        for kind, read in _READERS.items():
-            readings = read(trial)
-            if any(4 * _count(reading) >= len(trial) for reading in readings):
-                readings = readings if trial == filled.texts else read(filled.texts)
-                readings = self._best(filled, readings)
-                if readings and _few_strays(filled, readings[0]):
-                    is_codes = kind == "number" and any(map(is_code, filled.texts))
-                    return filled, [] if is_codes and _all_digits(filled.texts) else readings
+        if readings := amounts.as_numbers_or_mixed(filled):
+            return filled, readings
+        for read in _READERS.values():
+            readings = self._best(filled, readings_of(filled, read))
+            if readings and filled.has_few(pd.isna(readings[0].values)):
+                return filled, readings
         return filled, []
 
     def _expected_readings(self, column: Column, stored: Style) -> list[Reading]:
         first_strays = None
-        for kind in stored.kind, *_ALSO_READ_AS.get(stored.kind, ()):
+        for kind in stored.kind, *(() if stored.mixed else _ALSO_READ_AS.get(stored.kind, ())):
             if kind == "date":
                 readings = read_dates(column.texts, stored.zone) or read_day_numbers(column.texts)
             elif kind == stored.kind == "boolean":
                 readings = _read_booleans(column.texts, _BOOLEANS_IF_EXPECTED)
+            elif kind == "number" and (stored.ranges or stored.mixed):
+                readings = amounts.read_amounts(column.texts, stored.unit, stored.mixed)
             elif kind == "number":
                 readings = read_numbers(column.texts, stored.unit)
             else:
                 readings = _READERS[kind](column.texts)
             readings = self._best(column, readings)
-            strays = pd.isna(readings[0].values) if readings else np.ones(len(column.texts), bool)
+            strays = _strays(column, readings[0]) if readings else np.ones(len(column.texts), bool)
             if column.share(strays) <= 0.5:
                 return readings
             first_strays = strays if first_strays is None else first_strays
@@ -207,8 +265,12 @@ class ColumnReader:
         first, second = readings[0].values, readings[1].values
         differ = (first != second) & ~pd.isna(first)
         points_only = kind == "number" and not any("," in t for t in compress(column.texts, differ))
-        if points_only and habits != {","} and (habits or self.cells.separator != ";"):
-            return by_convention["."]
+        if points_only and habits != {","}:
+            unit, is_new = readings[0].style.unit, before.get(column.name) != "."
+            if is_new and may_be_thousands(compress(column.texts, ~pd.isna(first)), unit):
+                habits -= {"."}  # Prices are often pasted as written, beside a program's numbers.
+            elif habits or not (self.cells.separator == ";" or (is_new and is_currency(unit))):
+                return by_convention["."]
         if len(habits) == 1 and (fitting := by_convention.get(habits.pop())):
             self.notes.append(
                 f"Column {quote(column.name)}: read {column.example(differ)} as "
@@ -236,7 +298,7 @@ class ColumnReader:
         )
 
     def _finish(self, column: Column, reading: Reading) -> Any:
-        strays, kind = pd.isna(reading.values), reading.style.kind
+        strays, kind = _strays(column, reading), reading.style.kind
         if strays.any():
             self.notes.append(
                 f"Column {quote(column.name)}: {column.rows(strays):,} of its cells held no "
@@ -244,15 +306,59 @@ class ColumnReader:
             )
         missing = list(compress(column.texts, strays))[:20]
         self.styles[column.name] = replace(reading.style, missing=missing)
+        if kind == "number" and column.texts:
+            reading = self._as_percentages(column, reading)
+            self._compare_units(column.name)
+        if reading.style.mixed:
+            return self._finish_mixed(column, reading)
         values = column.by_row(reading.values)
         if kind == "boolean":
             return pd.array(values, dtype="boolean") if pd.isna(values).any() else values == 1
         if kind == "date":
             return self._finish_dates(column.name, values)
         if kind == "number" and column.texts:
-            self._compare_units(column.name)
             return self._finish_numbers(column.name, values)
         return np.where(np.isin(values, self._code_values(column.name)), np.nan, values)
+
+    def _as_percentages(self, column: Column, reading: Reading) -> Reading:
+        """Among percentages, bare numbers such as 30 are more of them, and 0.3 is a fraction."""
+        name, (values, style), stored = column.name, reading, self.stored.get(column.name)
+        if (stored or style).unit != "%" or style.unit not in ("%", None):
+            return reading
+        marked = np.array(["%" in text or "％" in text for text in column.texts])
+        limit = stored.largest_fraction if stored else largest_fraction(values[marked])
+        self.styles[name] = replace(self.styles[name], largest_fraction=limit)
+        bare = ~marked & (np.abs(values) > 0)
+        if not (limit and bare.any() and np.median(np.abs(values[bare])) > limit):
+            return reading
+        self.styles[name] = replace(self.styles[name], unit="%")
+        reading = Reading(np.where(bare, values / 100, values), style)
+        self.notes.append(
+            f"Column {quote(name)}: read {column.example(bare)} as a percentage, "
+            f"{_show(reading, bare)}."
+        )
+        return reading
+
+    def _finish_mixed(self, column: Column, reading: Reading) -> Any:
+        """Text, in which each number is spelt so that it can be read without knowing the file."""
+        name, values = column.name, reading.values
+        style = self.stored.get(name, self.styles[name])
+        if name not in self.stored:
+            remarks = np.array([bool(amounts.remark(text)) for text in column.texts])
+            self.notes.append(
+                f"Column {quote(name)} has {column.example(remarks)} among its numbers, and a "
+                "model learns from both. If that stands for a missing value, give it to `missing`."
+            )
+        absent = (
+            _strays(column, reading) | np.isinf(values) | np.isin(values, self._code_values(name))
+        )
+        column = column.without_those(absent)
+        return column.text_by_row(
+            [
+                text if np.isnan(value) else amounts.spell_amount(text, value, style)
+                for text, value in zip(column.texts, values[~absent].tolist(), strict=True)
+            ]
+        )
 
     def _finish_dates(self, name: str, clock: NDArray[Any], typed: pd.Series | None = None) -> Any:
         """A column of one offset keeps it. With a schema, times are by the stored zone's clock."""
@@ -286,9 +392,8 @@ class ColumnReader:
         coded = (numbers == code for code in self._code_values(name))  # In the column's own type.
         if (absent := np.any([infinite, *coded], axis=0)).any():
             return np.where(absent, np.nan, numbers)
-        if numbers.dtype == np.float64 and (numbers[:_TRIAL] % 1 == 0).all():
-            whole = (numbers % 1 == 0).all() and np.abs(numbers).max() <= 2**53
-            return numbers.astype(np.int64) if whole else numbers
+        if numbers.dtype == np.float64 and _are_whole(numbers) and np.abs(numbers).max() <= 2**53:
+            return numbers.astype(np.int64)
         return numbers
 
     def _finish_text(self, column: Column, literally: bool) -> Any:
@@ -299,43 +404,23 @@ class ColumnReader:
         elif stored:
             literal = words.intersection(stored.literal)
         else:
-            literal = words & {"NA"} if words and _are_initials(column.texts) else set()
+            literal = literal_words(column.texts, words)
         absent = sorted(words - literal)
         column = column.without({"", *absent, *self._codes(column.name)})
         texts = column.texts
         if stored and stored.digits:  # A spreadsheet drops the zeros in front.
             texts = [text.zfill(stored.digits) if text.isdecimal() else text for text in texts]
-        widths = set(map(len, texts)) if _all_digits(texts) else set()
+        widths = set(map(len, texts)) if all(map(str.isdecimal, texts)) else set()
         digits = widths.pop() if len(widths) == 1 and min(texts)[0] == "0" else None
-        usual = [] if literally else stored.spellings if stored else _usual_spellings(column)
+        usual = [] if literally else stored.spellings if stored else usual_spellings(column)
         if by_case := {text.casefold(): text for text in usual}:
             texts = [by_case.get(text.casefold(), text) for text in texts]
         self.styles[column.name] = Style(
             "text", digits=digits, missing=absent, literal=sorted(literal), spellings=usual
         )
         if not (literally or stored):
-            self._note_on_text(column, texts, absent)
+            self.notes += notes_on_text(column, texts, absent)
         return column.text_by_row(texts)
-
-    def _note_on_text(self, column: Column, texts: list[str], absent: list[str]) -> None:
-        name = quote(column.name)
-        if texts != column.texts:
-            before, after = next(p for p in zip(column.texts, texts, strict=True) if p[0] != p[1])
-            self.notes.append(
-                f"Column {name}: ignored letter case, reading {quote(before)} as {quote(after)}. "
-                f"If it matters, give `text={name}`."
-            )
-        if "NA" in absent:
-            self.notes.append(f"Column {name}: read 'NA' as missing. `text={name}` keeps it.")
-        spellings: dict[str, str] = {}
-        for text in texts if len(texts) <= _TRIAL else ():
-            key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
-            if len(key) > 1 and (first := spellings.setdefault(key, text)) != text:
-                self.notes.append(
-                    f"Column {name} has both {quote(first)} and {quote(text)}, "
-                    "which count as different values."
-                )
-                break
 
 
 def _kind_of(column: pd.Series) -> str | None:
@@ -351,38 +436,28 @@ def _show(reading: Reading, among: Mask) -> str:
     return f"{pd.Timestamp(value):%d %B %Y}" if is_date else spell(float(value))
 
 
-def _few_strays(column: Column, reading: Reading) -> bool:
-    """Whether the cells that do not fit are slips, or a few words among many different values.
-
-    Grades such as 1, 2, 3 and "4+" are neither, and stay text.
-    """
-    strays = pd.isna(reading.values)
-    slips = column.share(strays) <= (0.25 if column.rows(strays) == 1 else 0.01)
-    return bool(slips or 10 * strays.sum() <= _count(reading))
+def _strays(column: Column, reading: Reading) -> Mask:
+    """The texts that do not fit. In a mixed column, words do."""
+    strays: Mask = pd.isna(reading.values)
+    if reading.style.mixed:
+        strays[strays] = [not amounts.is_word(text) for text in compress(column.texts, strays)]
+    return strays
 
 
-def _usual_spellings(column: Column) -> list[str]:
-    """The commonest spelling of each category that is written in several letter cases.
-
-    Case has a meaning in identifiers, and in symbols such as Aa and aa, or mW and MW.
-    """
-    texts = column.texts
-    if len(texts) > max(_TRIAL, len(column.written) / 2):
-        return []
-    keys = [text.casefold() for text in texts]
-    if len(set(keys)) == len(set(texts)) or (max(map(len, keys)) <= 2 and set(keys) - _INITIALS):
-        return []
-    rows: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for key, text, count in zip(keys, texts, np.bincount(column.codes + 1)[1:], strict=True):
-        rows[key][text] += count
-    return [str(each.most_common(1)[0][0]) for each in rows.values() if len(each) > 1]
+def _are_whole(numbers: NDArray[Any]) -> Any:
+    """For each column. Its first rows usually settle it."""
+    with np.errstate(invalid="ignore"):
+        whole = (numbers[:20] % 1 == 0).all(axis=0)
+    return (numbers == np.floor(numbers)).all(axis=0) if whole.any() else whole
 
 
-def _all_digits(texts: Sequence[str]) -> bool:
-    return all(map(str.isdecimal, texts))
-
-
-def _are_initials(texts: Sequence[str]) -> bool:
-    """Among EU and AS, or DE and FR, the letters NA are a place."""
-    others = [text for text in texts if text.lower() not in NA_VALUES]
-    return 2 * sum(bool(re.fullmatch("[A-Z]{2}", text)) for text in others) > len(others)
+def _assembled(
+    frame: pd.DataFrame, positions: dict[str, int], values: dict[str, Any]
+) -> pd.DataFrame:
+    """The columns in order. Those whose values are None are the frame's own, and stay in blocks."""
+    kept = {name: at for name, at in positions.items() if values[name] is None}
+    same = frame.iloc[:, list(kept.values())].set_axis(list(kept), axis=1)
+    if len(kept) == len(positions):
+        return same
+    changed = pd.DataFrame({n: values[n] for n in positions if n not in kept}, copy=False)
+    return pd.concat([same, consolidated(changed)], axis=1)[list(positions)]

@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
+from .names import words_of
 from .numbers import Reading
 from .schema import Style
 
@@ -36,6 +37,14 @@ _DAY_AND_MONTH = re.compile(r"^%[dm](\W)%[dm]")
 # Where several zones fit a column, these are the names that people know.
 _USUAL_ZONES = {"America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"}
 _USUAL_ZONES |= {"Europe/London", "Europe/Berlin", "Europe/Athens", "Australia/Sydney"}
+_DATE_NAME = re.compile(
+    r"date(?:time)?\d*\b|\bdate|\b(?:dt|dob|birthday|deadline|timestamp|fecha)\b|datum\b"
+    r"|ed (?:at|on)$|^(?:day|week|month|created|updated)$|날짜|일자|일시|년월일|日付|日期|дата"
+)
+_NO_DATE_NAME = re.compile(
+    r"\b(?:days|age|count|diff|since|until|\w+ to date|(?:up|candi|man|vali)date)\b(?! date)"
+)
+_SERIAL_DAYS = 10_000, 80_000  # From 1927 to 2119, as a spreadsheet counts them.
 _ATTEMPTS = 8  # A column may mix a few formats, such as days with and without a time.
 
 
@@ -146,14 +155,23 @@ def _guess_format(text: str, order: str) -> str | None:
     return form if full == text else form.replace("%Y", "%y")
 
 
+def is_named_like_date(name: str) -> bool:
+    return bool(_DATE_NAME.search(words := words_of(name)) and not _NO_DATE_NAME.search(words))
+
+
+def from_serial_days(numbers: pd.Series) -> pd.Series:
+    """A spreadsheet's counts of days as dates, with NaT for a number that is unlike one."""
+    seconds = (numbers.astype(float).where(numbers.between(*_SERIAL_DAYS)) * 86_400).round()
+    return (pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds, unit="s")).dt.as_unit("us")
+
+
 def read_day_numbers(texts: Sequence[str]) -> list[Reading]:
     """For a column known to hold dates: 20240131, a year, or a spreadsheet's count of days."""
     numbers = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce")
-    seconds = (numbers.where(numbers.between(10_000, 80_000)) * 86_400).round()
-    counted = pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds, unit="s")
     compact = pd.Series(texts, dtype=object)
     compact = compact.where(numbers >= 10**7, (compact + "0101").where(numbers.between(1500, 2200)))
-    dates = counted.fillna(pd.to_datetime(compact, format="%Y%m%d", errors="coerce"))
+    dates = pd.to_datetime(compact, format="%Y%m%d", errors="coerce")
+    dates = from_serial_days(numbers).fillna(dates)
     return [Reading(dates.to_numpy("datetime64[us]"), Style("date"))]
 
 

@@ -12,10 +12,12 @@ from typing import Any
 
 import pandas as pd
 
+from .blocks import WIDE
 from .bulk import NO_MARK, PLAIN_NA, Bulk, Plan, count, is_regular
 from .cells import Cells, Request
+from .ditto import DittoMarks
 from .layout import Layout, Row, find_layout, sample_size, shape_of, usual_width
-from .numbers import is_code, read_numbers
+from .numbers import GROUPED, NUMBERED, is_code, may_be_thousands, read_numbers
 from .options import MAX_CELL_LENGTH, MAX_COLUMNS, TableError, check_shape
 from .rows import data_rows, is_closing, record_empty_rows
 
@@ -35,7 +37,7 @@ def read_delimited(data: bytes, path: Path | None, request: Request) -> Cells:
     head = list(islice(filled, sample_size(MAX_COLUMNS)))
     head += islice(filled, sample_size(usual_width(head)) - len(head))
     layout = find_layout(head, request)
-    plan = _plan(head, layout, request)
+    plan = _plan(head, layout, request, _may_have_commas(data, separator))
     # A long file is tried in one go; only if that shows anything odd is it read row by row.
     if parsed := next(filled, None) and _parse_as_it_is(data, path, separator, layout, plan):
         above = takewhile(lambda row: row.line < layout.first_line, _split(data, separator, skip))
@@ -66,12 +68,15 @@ def _parse_as_it_is(
 
 def _split(data: bytes, separator: str, skip: int) -> Iterator[Row]:
     record: list[str] = []  # The lines of the row that is being read.
-    stream, line = io.BytesIO(data), skip + 1
+    stream, line, width = io.BytesIO(data), skip + 1, 1
+    ditto_marks = DittoMarks(data, separator)
 
     def lines() -> Iterator[str]:
         for raw in islice(iter(partial(stream.readline, _LONGEST_LINE), b""), skip, None):
             if len(raw) == _LONGEST_LINE:
                 raise TableError(f"Line {line} is longer than the limit of {len(raw):,} bytes.")
+            if not record and b'"' in raw:
+                raw = ditto_marks.escaped(raw, stream.tell() - len(raw), width)
             text = raw.decode()
             if separator == " ":
                 text = text.replace("\t", " ").strip() + "\n"
@@ -85,7 +90,7 @@ def _split(data: bytes, separator: str, skip: int) -> Iterator[Row]:
             if len(record) > 1 or (cells and "\n" in cells[-1]):
                 list(split(record, strict=True))  # A stray quote would swallow the rows after it.
             yield Row(line, cells)
-            line += len(record)
+            line, width = line + len(record), len(cells) if len(cells) > 1 else width
             record.clear()
     except csv.Error:
         raise TableError(
@@ -123,22 +128,53 @@ def _find_separator(data: bytes, skip: int, request: Request) -> str:
     return max(present + absent[:1], key=merit)
 
 
-def _plan(head: list[Row], layout: Layout, request: Request) -> Plan:
+def _may_have_commas(data: bytes, separator: str) -> bool:
+    """Inside its cells. Semicolons, too, suggest that they are the decimal mark."""
+    return separator == ";" or (b'"' if separator == "," else b",") in data
+
+
+def _plan(head: list[Row], layout: Layout, request: Request, may_have_commas: bool) -> Plan:
     """The decimal mark that the sample shows, and the columns that pandas can safely parse."""
     width = len(layout.names)
     rows = [row.cells for row in head if row.line >= layout.first_line and len(row.cells) == width]
-    numerals, shown = {}, set()
+    numerals, shown, unproven = {}, set(), []
     for at, cells in enumerate(zip(*rows, strict=True)):
         texts = [text for text in dict.fromkeys(map(str.strip, cells)) if text not in PLAIN_NA]
-        if texts and all(map(_NUMERALS.fullmatch, texts)):
-            readings = read_numbers(texts[:20])
-            if len(readings) == 1 and not pd.isna(readings[0].values).any():
-                shown |= {readings[0].style.decimal} - {None}
+        if _NUMERALS.fullmatch("".join(texts)):
             numerals[at] = texts
+            if all(GROUPED.fullmatch(text.lstrip("-")) for text in texts if "." in text):
+                unproven.append(at)
+            shown |= _marks_shown(texts[:20], may_have_commas)
     stored = request.schema.columns.values() if request.schema else ()
     expected = {request.options.decimal, *(style.decimal for style in stored)} - {None}
     decimal = shown.pop() if len(shown) == 1 and expected <= shown else None
     plain = re.compile(rf"[-+]?(\d+|\d*[{decimal or NO_MARK}]\d+)([eE][-+]?\d{{1,3}})?")
-    numeric = [at for at, texts in numerals.items() if all(map(plain.fullmatch, texts))]
-    numeric = [at for at in numeric if not any(map(is_code, numerals[at]))]
-    return Plan(width, numeric, sorted(numerals.keys() - numeric), decimal)
+    numeric = {
+        at
+        for at, texts in numerals.items()
+        if all(map(plain.fullmatch, texts)) and not _may_be_codes(texts, width)
+    }
+    numeric -= {at for at in unproven if may_be_thousands(numerals[at], None)}
+    unproven = [at for at in unproven if at in numeric and decimal == "."]
+    return Plan(width, sorted(numeric), sorted(numerals.keys() - numeric), decimal, unproven)
+
+
+def _marks_shown(texts: list[str], may_have_commas: bool) -> set[str]:
+    if not re.search("[.,]", "".join(texts)):
+        return set()
+    if not may_have_commas and all(text.count(".") < 2 for text in texts):
+        return {"."}
+    readings = read_numbers(texts)
+    is_clear = len(readings) == 1 and not pd.isna(readings[0].values).any()
+    return {mark} if is_clear and (mark := readings[0].style.decimal) else set()
+
+
+def _may_be_codes(texts: list[str], width: int) -> bool:
+    """Such as 007; or 1.1, which may be a label that a 1.10 further down differs from."""
+    if any(map(is_code, filter(str.isdecimal, texts))):
+        return True
+    if not all(map(NUMBERED.fullmatch, texts)):
+        return False
+    if any(re.search(r"\.\d+0$", text) for text in texts):
+        return True
+    return width <= WIDE and len(texts) <= 30 and any(re.search(r"\.[1-9]", t) for t in texts)

@@ -46,15 +46,25 @@ class Column:
         codes = self.written.factorize()[0]
         return codes if self.kept.all() else np.where(self.kept, self.kept.cumsum() - 1, -1)[codes]
 
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        """How many rows have each text."""
+        return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
+
     def words_among(self, words: Collection[str]) -> list[str]:
         return [text for text in self.texts if len(text) < 8 and text.lower() in words]
 
     def without(self, missing: Collection[str]) -> Self:
         if not (missing := set(missing).intersection(self.texts)):
             return self
-        stays, kept = [text not in missing for text in self.texts], self.kept.copy()
-        kept[self.kept] = stays
-        return replace(self, texts=list(compress(self.texts, stays)), kept=kept)
+        return self.without_those(np.array([text in missing for text in self.texts]))
+
+    def without_those(self, among: Mask) -> Self:
+        if not among.any():
+            return self
+        kept = self.kept.copy()
+        kept[self.kept] = ~among
+        return replace(self, texts=list(compress(self.texts, ~among)), kept=kept)
 
     def by_row(self, values: NDArray[Any]) -> Any:
         """From a value for each text to one for each row."""
@@ -67,11 +77,16 @@ class Column:
 
     def rows(self, among: Mask) -> int:
         """How many rows have one of these texts."""
-        return int(np.append(among, False)[self.codes].sum()) if among.any() else 0
+        return int(self.counts[among].sum()) if among.any() else 0
 
     def share(self, among: Mask) -> float:
         """The same, as a share of the rows that are not missing."""
         return self.rows(among) / self.rows(np.ones_like(among)) if among.any() else 0.0
+
+    def has_few(self, strays: Mask) -> bool:
+        """Whether these texts are slips, or a few among many different values."""
+        slips = self.share(strays) <= (0.25 if self.rows(strays) == 1 else 0.01)
+        return bool(slips or 10 * strays.sum() <= (~strays).sum())
 
     def example(self, among: Mask) -> str:
         first = int(among.argmax())

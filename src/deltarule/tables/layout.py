@@ -12,10 +12,12 @@ from .dates import CLOCK, LOOKS_LIKE_DATE
 from .names import fold
 from .numbers import parse_number
 from .options import NoRowsError, TableError, check_shape, quote
+from .units import is_unit
 
 REMARK = re.compile(r"#|//|```")
 _RULE = re.compile(r"[-=][-=:]*")
 _EVIDENCE = 30  # Rows below a possible header that show what its columns hold.
+_MOST_COLUMNS = 1000  # That are looked at, of a wider table.
 
 
 class Row(NamedTuple):
@@ -40,6 +42,7 @@ class Layout:
     names: list[str]  # One for each cell of a row; "" where there is none.
     header: list[Row]
     first_line: int  # Of the data.
+    units: Row | None = None  # Below the header.
 
 
 def sample_size(width: int) -> int:
@@ -74,6 +77,9 @@ def find_layout(head: list[Row], request: Request) -> Layout:
     if start:
         more = f" and {start - 1} more" if start > 1 else ""
         request.notes.append(f"Skipped {rows[0]}{more} above the table.")
+    units = None
+    if header and not request.options.header_rows and _has_units(rows[start + count - 1 :]):
+        request.notes.append(f"Skipped {(units := body.pop(0))}: a row of units.")
     if header and body and _RULE.fullmatch("".join(body[0].filled)):
         request.notes.append(f"Skipped {body.pop(0)} below the header.")
     if not body:
@@ -91,7 +97,7 @@ def find_layout(head: list[Row], request: Request) -> Layout:
     named = Row(0, names).reach
     if width < named or any(row.reach > len(names) for row in body if len(row.cells) == width):
         width = len(names)
-    return Layout((names + [""] * width)[:width], header, body[0].line)
+    return Layout((names + [""] * width)[:width], header, body[0].line, units)
 
 
 def _join(header: list[Row]) -> list[str]:
@@ -131,6 +137,8 @@ def _stored_header(rows: list[Row], request: Request) -> tuple[int, int] | None:
 
     counts = [options.header_rows] if options.header_rows else sorted({1, schema.header_rows})
     places = [(start, count) for count in counts for start in range(min(len(rows), _EVIDENCE))]
+    if len(counts) == 1 and matches(places[0]) >= max(len(known) - 1, _MOST_COLUMNS):
+        del places[1:]  # A wide table's rows are slow to compare.
     start, count = max(places, key=matches)
     if not matches((start, count)):
         return None
@@ -184,7 +192,7 @@ def _compare(rows: list[Row]) -> tuple[int, int]:
     """How many cells of the first row are unlike the values below them, and how many are like."""
     unlike = like = 0
     below = rows[1:_EVIDENCE]
-    for at, cell in enumerate(rows[0].cells):
+    for at, cell in list(enumerate(rows[0].cells))[:: len(rows[0].cells) // _MOST_COLUMNS + 1]:
         if (shape := shape_of(cell)) == "missing":
             continue
         shapes = Counter(shape_of(row.cells[at]) for row in below if at < len(row.cells))
@@ -224,8 +232,33 @@ def _is_series(row: Row) -> bool:
     return years or counts or len(numbers) >= 8
 
 
-def _refuse_second_header(rows: list[Row], least: int) -> None:
+def _has_units(rows: list[Row]) -> bool:
+    """Whether the second row gives the units of the columns that the first one names."""
     if len(rows) < 3:
+        return False
+    above_values, above_text, n_text = list[str](), list[str](), 0
+    names, below = [*map(clean, rows[0].cells)], rows[2:_EVIDENCE]
+    for at, cell in enumerate(map(clean, rows[1].cells)):
+        if (shape := shape_of(cell)) not in ("word", "missing"):
+            return False
+        cells = [clean(row.cells[at]) for row in below if at < len(row.cells)]
+        shapes = [each for each in map(shape_of, cells) if each != "missing"]
+        is_text = 2 * shapes.count("word") > len(shapes)
+        n_text += is_text
+        if shape == "word" and (cell in cells or names[at : at + 1] in ([], [""])):
+            return False  # It is a value, or a name below a merged cell.
+        if shape == "word" and shapes:
+            (above_text if is_text else above_values).append(cell)
+    if not above_values or len(set(rows[0].filled)) < len(rows[0].filled):
+        return False
+    if n_text and not above_text:  # Words for just the columns of values can only be units.
+        return True
+    known = sum(map(is_unit, above_values))
+    return 2 * known > len(above_values) and (known > 1 or all(map(is_unit, above_text)))
+
+
+def _refuse_second_header(rows: list[Row], least: int) -> None:
+    if len(rows) < 3 or _has_units(rows):
         return
     unlike, like = _compare(rows[1:])
     if unlike >= least and not like and (unlike > 1 or len(rows[1].filled) == 1):

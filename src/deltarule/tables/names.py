@@ -1,6 +1,7 @@
 """Column names: making them unique, finding the one meant, and lining them up with a model's."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
@@ -11,6 +12,12 @@ from .schema import Schema
 
 def fold(name: str) -> str:
     return " ".join(clean(name).casefold().replace("_", " ").split())
+
+
+def words_of(name: object) -> str:
+    """PassengerId and passenger_ID as "passenger id"."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    return " ".join(re.findall(r"[^\W_]+", parted.lower()))
 
 
 def find_column(names: Iterable[str], reference: str | int, what: str = "column") -> str:

@@ -3,14 +3,17 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from .cells import Exact
+from .distinct import Column
 from .schema import Style
 
 
@@ -29,11 +32,15 @@ class _Number(NamedTuple):
     unit: str = ""
 
 
+_TRIAL = 100  # Distinct cells.
 _NO_NUMBER = _Number(math.nan, math.nan)
 _CASED_UNITS = {"mW", "mWh", "mV", "mJ", "mPa", "mHz", "Mg", "Mm", "kb", "Kb", "Mb", "Gb"}
 _PLAIN = re.compile(r"-?[0-9.,]+")
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
-_UNIT = re.compile(r" ?([$€£¥₹₩원円元%]) ?")
+_UNIT = re.compile(r" ?(R\$|^Rp\.?|[$€£¥₹₩₽₺₫₪₱₴₦฿원円元%]) ?")
+_CURRENCY = re.compile(r".*[$€£¥₹₩₽₺₫₪₱₴₦฿원円元]|eur|euros?|usd|gbp|chf|rp\.?|kr|zł|kč|tl|lei")
+GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?![\d.,])")  # 1.200 may be 1200.
+NUMBERED = re.compile(r"\d{1,3}(?:\.(0|[1-9]\d{0,2}))?")  # Like a section or a version.
 # Without a space only a well-known unit counts, since 12A is a seat.
 _MEASURE = re.compile(
     r"([-+]?[\d.,]+)(?: |(?=(?:[mk]g|[mck]m|m[lL]|lbs?|°[CF]?)$))((?:[^\W\d]|°)[\w/]{0,7})"
@@ -105,6 +112,15 @@ def read_numbers(texts: Sequence[str], unit: str | None = None) -> list[Reading]
     return [reading(proven[0] if len(proven) == 1 else None)]
 
 
+def readings_of(column: Column, read: Callable[[Sequence[str]], list[Reading]]) -> list[Reading]:
+    """None if a sample of the texts rules this kind of value out, before all are parsed."""
+    trial = column.texts[:: len(column.texts) // _TRIAL + 1]
+    readings = read(trial)
+    if not any(4 * (~pd.isna(reading.values)).sum() >= len(trial) for reading in readings):
+        return []
+    return readings if trial == column.texts else read(column.texts)
+
+
 def unit_key(unit: str) -> str:
     """KG is kg, but MW is not mW."""
     return unit if unit in _CASED_UNITS else unit.casefold()
@@ -129,3 +145,55 @@ def is_code(cell: str) -> bool:
     if not (cell.isdecimal() and len(cell) > 2):
         return False
     return cell[0] == "0" or len(cell) > 16 or int(cell) > 2**53
+
+
+def are_codes(column: Column) -> bool:
+    """Whether a column's cells, which all read as numbers, would lose something by it."""
+    texts = column.texts
+    if all(map(str.isdecimal, texts)):
+        return any(map(is_code, texts))
+    return _are_numbered(column)
+
+
+def _are_numbered(column: Column) -> bool:
+    """Whether 1.10 follows 1.9 here, and is not another spelling of the 1.1 beside it."""
+    if not all(type(text) is not Exact and NUMBERED.fullmatch(text) for text in column.texts):
+        return False
+    rows = Counter[str]()
+    for text, count in zip(column.texts, column.counts.tolist(), strict=True):
+        rows[text] += count
+    twins = [min(rows[t], rows[t[:-1]]) for t in rows if re.search(r"\.\d+0$", t)]
+    if not any(twins):
+        return False
+    seconds = {int(text.partition(".")[2] or 0) for text in rows}
+    counted = max(seconds) < max(20, 2 * len(seconds))
+    return counted or (len(rows) <= 10 and min(filter(None, twins)) > 1)
+
+
+def may_be_thousands(texts: Iterable[str], unit: str | None) -> bool:
+    """Whether points that are each followed by three digits are unlike those of measurements.
+
+    Those are written 950.000 and 1.200, or 950 and 1.2, but not 950 and 1.200.
+    """
+    numerals = [numeral for text in texts for numeral in re.findall(r"-?\d+(?:[.,]\d+)*", text)]
+    pointed = [numeral.lstrip("-") for numeral in numerals if "." in numeral]
+    wholes = [numeral for numeral in numerals if numeral.isdecimal()]
+    wholes = [whole for whole in wholes if not re.fullmatch("0+|99+", whole)]  # Placeholders.
+    if not (pointed and all(map(GROUPED.fullmatch, pointed))) or unit == "%":
+        return False
+    padded = sum(numeral.endswith("0") for numeral in pointed)
+    if not wholes:
+        return bool(unit) and 2 * padded > len(pointed)
+    largest = max(map(float, wholes))
+    return largest < 1000 and (padded > 0 or largest > 10 * min(map(float, pointed)))
+
+
+def is_currency(unit: str | None) -> bool:
+    return bool(unit and _CURRENCY.fullmatch(unit.casefold()))
+
+
+def largest_fraction(marked: NDArray[np.float64]) -> float | None:
+    """Beside these percentages, a bare number above this is one too, and not a fraction."""
+    if not len(sizes := np.abs(marked[np.isfinite(marked) & (marked != 0)])):
+        return None
+    return float(f"{max(2 * sizes.max(), min(1, 10 * np.median(sizes))):.2g}")

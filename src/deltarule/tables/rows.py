@@ -3,8 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .cells import Request
-from .layout import REMARK, Layout, Row, shape_of
+from .layout import REMARK, Layout, Row, sample_size, shape_of
+from .numbers import read_numbers
 from .options import TableError
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|итого|合計|合计|합계):?", re.I)
@@ -51,8 +55,10 @@ def _mend(row: Row, width: int, remedy: str | None) -> Iterator[Row]:
 
 def _without_asides(rows: Iterable[Row], layout: Layout, request: Request) -> Iterator[Row]:
     """Leave out empty rows, remarks, repeated headers with their titles, totals and footnotes."""
-    width = len(layout.names)
-    headers = [row.filled for row in layout.header if "word" in map(shape_of, row.filled)]
+    width, n_sampled = len(layout.names), sample_size(len(layout.names))
+    above = [*layout.header, *filter(None, [layout.units])]
+    sample: list[Row] = []  # The first rows of data, which a total would add up.
+    headers = [row.filled for row in above if "word" in map(shape_of, row.filled)]
     held: list[Row] = []  # Empty rows, lone words and totals: what follows shows what they are.
     skipped, empty, has_data, totals_are_data = [], [], False, False
     for row in rows:
@@ -75,11 +81,15 @@ def _without_asides(rows: Iterable[Row], layout: Layout, request: Request) -> It
                     empty.append(inner)
             totals_are_data |= _is_total(filled) or any(_is_total(inner.filled) for inner in held)
             held, has_data = [], True
+            if len(sample) < n_sampled and len(row.cells) >= width:
+                sample.append(row)
             yield row
     for at, row in enumerate(held):
-        if not row.filled or (_is_total(row.filled) and not totals_are_data):
+        is_total = _is_total(row.filled) and not totals_are_data and _sums_up(row, sample, width)
+        if is_total or not row.filled:
             skipped += [footnote for footnote in held[at:] if footnote.filled]
             break
+        sample += [row] if len(row.cells) >= width else []
         yield row
     if skipped:
         more = f" and {len(skipped) - 1:,} more" if len(skipped) > 1 else ""
@@ -103,3 +113,26 @@ def _is_lone_word(filled: list[str], row: Row, width: int) -> bool:
 
 def _is_total(filled: list[str]) -> bool:
     return bool(filled and _TOTAL.fullmatch(filled[0]))
+
+
+def _sums_up(total: Row, rows: list[Row], width: int) -> bool:
+    """Whether a row that says "Total" is one, and not a row of the brand: it lacks a cell that
+    the others have, or it has their sum."""
+    if len(total.cells) < width or re.search("^grand|:$", total.filled[0], re.IGNORECASE):
+        return True
+    for at, cell in enumerate(total.cells[:width]):
+        cells = [row.cells[at].strip() for row in rows if shape_of(row.cells[at]) != "missing"]
+        if shape_of(cell) == "missing":
+            if len(cells) == len(rows):
+                return True
+        elif any(_is_sum(r.values[0], r.values[1:]) for r in read_numbers([cell.strip(), *cells])):
+            return True
+    return False
+
+
+def _is_sum(total: float, terms: NDArray[np.float64]) -> bool:
+    """Of many terms, which may be only the first rows, it is enough that it dwarfs them."""
+    n_rows, terms = len(terms), terms[np.isfinite(terms) & (terms != 0)]
+    if len(terms) >= 10 and abs(total) > max(np.abs(terms).sum() / 2, 3 * np.abs(terms).max()):
+        return True
+    return len(terms) >= min(2, n_rows) > 0 and bool(np.isclose(total, terms.sum(), 0.01))

@@ -18,6 +18,9 @@ class Style:
     decimal: str | None = None
     thousands: str | None = None
     unit: str | None = None
+    ranges: bool = False  # Some numbers were ranges, which are read as their midpoints.
+    mixed: bool = False  # Bounds or words stood among the numbers, so the column stays text.
+    largest_fraction: float | None = None  # Of percentages: larger bare numbers lack their %.
     date_format: str | None = None
     zone: str | None = None  # Times that have a zone are read by this one's clock.
     digits: int | None = None  # Codes are padded with zeros to this width.

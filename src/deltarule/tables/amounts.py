@@ -1,0 +1,145 @@
+"""What stands among a column's numbers: ranges (10-20), bounds (<10, 90+) and words (trace).
+
+A range is its midpoint. A column with bounds or recurring words is *mixed*. It stays text, and
+each cell has a number, a remark, or both: "<10" has the number 10 and the remark "<".
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .cells import spell_column
+from .distinct import Column, Mask
+from .numbers import GROUPED, Reading, are_codes, parse_number, read_numbers, readings_of
+from .schema import Style
+
+_RECURRING = 3  # Rows. A rarer word is a slip.
+_MANY = 10  # Different numbers. Fewer may be grades or bands, which make good categories.
+_PLAIN = re.compile(r"-?[0-9.,]+")
+_DIGIT = re.compile(r"\d")
+_RANGE = re.compile(r"(\D{0,3}\d[\d., ]{0,24}?\D{0,8}?) ?(?:[-–—~〜]|to) ?(\D{0,3}\d[\d., ]*(\D*))")
+_BOUNDS = {
+    "<": (r"<=?|=<|[≤≦＜]|less than|under|below|up to|at most", r"or less|이하|미만|以下"),
+    ">": (r">=?|=>|[≥≧＞]|more than|over|above|at least", r"\+|or more|이상|초과|以上"),
+    "~": (r"[~≈]|about|approx\.?|ca\.", r"approx\.?"),
+}
+_BOUND_PATTERNS = {
+    sign: re.compile(rf"(?:{before}) ?(.*\d.*)|(.*\d\D*?) ?(?:{after})", re.IGNORECASE)
+    for sign, (before, after) in _BOUNDS.items()
+}
+
+
+def _split_bound(text: str) -> tuple[str, str]:
+    """The sign of a bound, or "", and the rest of the cell."""
+    if len(text) <= 64 and not _PLAIN.fullmatch(text):
+        for sign, pattern in _BOUND_PATTERNS.items():
+            if found := pattern.fullmatch(text):
+                return sign, found[1] or found[2]
+    return "", text
+
+
+def _split_range(text: str) -> tuple[str, str] | None:
+    """Its two ends, each with the unit. Zeros in front mark a code, such as 12-0034."""
+    if not (found := _RANGE.fullmatch(text)) or parse_number(text):
+        return None
+    low, high, unit = found.groups()
+    if re.match(r"0\d", low) or re.match(r"0\d", high):
+        return None
+    return low + unit if low[-1].isdigit() else low, high
+
+
+def is_word(text: str) -> bool:
+    return not _DIGIT.search(text)
+
+
+def remark(text: str) -> str:
+    """What a mixed column's cell says besides a number: a bound's sign, a word, or nothing."""
+    return text.casefold() if is_word(text) else _split_bound(text)[0]
+
+
+def amount(text: str) -> float:
+    """The number in a mixed column's cell, as `spell_amount` left it, or NaN."""
+    number = _split_bound(text)[1]
+    try:
+        return float(number[:-1]) / 100 if number.endswith("%") else float(number)
+    except ValueError:
+        return math.nan
+
+
+def spell_amount(text: str, value: float, style: Style) -> str:
+    """A cell that `amount` reads as this value, and so does a model that expects this style."""
+    unit, decimal = style.unit, style.decimal
+    doubtful = decimal != "." and GROUPED.search(text)
+    if amount(text) == value and not doubtful:
+        return text
+    number = f"{100 * value:.15g}" if unit == "%" else repr(value).removesuffix(".0")
+    padding = "0" if decimal != "." and GROUPED.search(number) else ""  # 1.2340 is not 1234.
+    return f"{remark(text)}{number}{padding}{'%' * (unit == '%')}"
+
+
+def read_amounts(
+    texts: Sequence[str], unit: str | None = None, mixed: bool = True
+) -> list[Reading]:
+    """As `read_numbers`, but a range gives its midpoint and, if `mixed`, a bound its number."""
+    lows, highs = list(texts), {}
+    for at, text in enumerate(texts):
+        if _PLAIN.fullmatch(text):
+            continue
+        if ends := _split_range(text):
+            lows[at], highs[at] = ends
+        elif mixed:
+            lows[at] = _split_bound(text)[1]
+    readings, ranges = read_numbers([*lows, *highs.values()], unit), list(highs)
+    rising = np.any([values[ranges] <= values[len(lows) :] for values, _ in readings], axis=0)
+
+    def with_midpoints(values: NDArray[np.float64]) -> NDArray[np.float64]:
+        values[ranges] = np.where(rising, (values[ranges] + values[len(lows) :]) / 2, np.nan)
+        return values[: len(lows)]
+
+    return [
+        Reading(with_midpoints(values), replace(style, ranges=bool(rising.any()), mixed=mixed))
+        for values, style in readings
+    ]
+
+
+def as_numbers_or_mixed(column: Column) -> list[Reading]:
+    """The ways to read a column that is mostly numbers; none if it is not."""
+    if not (readings := readings_of(column, read_amounts)):
+        return []
+    fits = ~np.isnan(readings[0].values)
+    bounds, ranges, words = np.zeros((3, len(fits)), bool)
+    for at, text in enumerate(column.texts):
+        if not fits[at]:
+            words[at] = is_word(text)
+        elif not _PLAIN.fullmatch(text):
+            ranges[at], bounds[at] = bool(_split_range(text)), bool(_split_bound(text)[0])
+    plain = fits & ~bounds & ~ranges
+    if ranges.any() and not _outnumber(column, plain, ranges):  # Bands, such as those of age.
+        return []
+    if words.any():
+        words &= column.counts >= _RECURRING
+    if not column.has_few(~fits & ~words) or are_codes(column.without_those(~fits)):
+        return []
+    if not (bounds.any() or words.any()):
+        return [Reading(values, replace(style, mixed=False)) for values, style in readings]
+    mostly_numbers = plain.sum() >= max(_MANY, 2 * words.sum()) and column.share(fits) > 0.5
+    return readings if mostly_numbers or column.has_few(~fits | bounds) else []  # Not 1, 2, 3, 4+.
+
+
+def mixed_numbers(parsed: pd.Series) -> pd.Series | None:
+    """The numbers in a column that the reader found to be mixed; None for any other column."""
+    if parsed.dtype.kind != "O" or isinstance(parsed.dtype, pd.CategoricalDtype):
+        return None
+    column = Column.of(str(parsed.name), spell_column(parsed), str).without([""])
+    if not (column.texts and (readings := as_numbers_or_mixed(column)) and readings[0].style.mixed):
+        return None
+    return pd.Series(column.by_row(readings[0].values), name=parsed.name)
+
+
+def _outnumber(column: Column, plain: Mask, ranges: Mask) -> bool:
+    return column.rows(plain) > column.rows(ranges) and plain.sum() > min(ranges.sum(), _MANY)
