@@ -1,6 +1,7 @@
 """`deltarule predict`."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -33,25 +34,34 @@ def predict(
         check_output(
             output, model_file, data, reading.labels, ending=".json" if as_json else ".csv"
         )
-    model, lengths = for_tables(load(model_file).model), []
+    model, counts = for_tables(load(model_file).model), Counter[str]()
 
     def frames() -> Iterator[Any]:
         for table, inputs, notes in read_unlabelled(model, data, reading.options()):
             console.tell(*notes)
-            if empty := len(table.empty_rows):
-                console.note(f"Left the file's empty rows empty, and in their places: {empty:,}.")
-            lengths.append(len(inputs) + empty)
+            counts.update(rows=len(inputs), empty=len(table.empty_rows))
             outputs = model.forward(inputs, n_threads=threads)
             yield predictions(model, table, outputs, proba, interval, keep or ())
+        if empty := counts["empty"]:
+            console.note(f"Left the file's empty rows empty, and in their places: {empty:,}.")
 
     texts: Iterable[str] = (as_csv(frame, model, at == 0) for at, frame in enumerate(frames()))
     if as_json:
-        texts = [console.json_text([row for f in frames() for row in as_records(f)])]
+        texts = _json_list(map(as_records, frames()))
     if output:
         write_atomically(output, map(str.encode, texts))
-        console.note(f"Wrote {sum(lengths):,} row{'s' * (sum(lengths) > 1)} to {output}.")
+        console.note(f"Wrote {counts.total():,} row{'s' * (counts.total() > 1)} to {output}.")
     elif sys.stdout.isatty():
         for text in texts:
             console.show(*text.removesuffix("\n").split("\n"))
     else:
         sys.stdout.buffer.writelines(map(str.encode, texts))
+
+
+def _json_list(pieces: Iterable[list[Any]]) -> Iterator[str]:
+    """The text of one list that has the items of all these, in whole lines."""
+    held = "["
+    for at, items in enumerate(pieces):
+        yield held + (",\n" if at else "\n")
+        held = console.json_text(items).removeprefix("[\n").removesuffix("\n]\n")
+    yield held + "\n]\n"

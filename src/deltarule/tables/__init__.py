@@ -1,6 +1,8 @@
 """A user's file or frame as a data frame of numbers, booleans, dates and text.
 
 table       the whole job
+pieces, blockwise
+            the same for a long file, a piece at a time
 source      from a path to bytes, and to text
 delimited, bulk, workbooks, xlsx, parquet, arff, records, arrays, frames, nested
             from each family of formats to `Cells`

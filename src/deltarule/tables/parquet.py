@@ -4,6 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import IO, Any
 
 import pandas as pd
@@ -18,9 +19,30 @@ PARQUET_MAGIC = b"PAR1\x15"
 _STREAMED = {"pre_buffer": False, "buffer_size": 2**16}
 
 
+@dataclass
+class _LaterCells(Cells):
+    rows_above: int = 0
+
+    def place(self, row: int) -> str:
+        return super().place(self.rows_above + row)
+
+
 def read_parquet(data: bytes, request: Request) -> Cells:
     with _opened(io.BytesIO(data)) as (file, _):
         return _to_cells(with_index_first(file.read()), request)
+
+
+def parquet_pieces(
+    stream: IO[bytes], request: Request, most_rows: int, most_bytes: int
+) -> Iterator[Cells]:
+    with _opened(stream) as (file, size):
+        import pyarrow as pa
+
+        start, n_rows = 0, file.metadata.num_rows
+        for batch in file.iter_batches(max(1, min(most_rows, n_rows * most_bytes // (size + 1)))):
+            rows = slice(start, start := start + len(batch))
+            cells = _to_cells(with_index_first(pa.table(batch), rows, n_rows), request)
+            yield _LaterCells(cells.frame, cells.names, rows_above=rows.start)
 
 
 @contextmanager

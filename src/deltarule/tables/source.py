@@ -11,9 +11,11 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from statistics import mode
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 import chardet
@@ -26,7 +28,7 @@ from .options import MAX_CELLS, TableError, check_size, quote
 
 UNPACKING_ERRORS = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 _SURELY_SMALL = 2**27
-_PIECE = 2**20
+_PIECE, _LONGEST_PIECE = 2**20, 2**25
 
 
 def _unzip(file: IO[bytes]) -> IO[bytes]:
@@ -45,25 +47,26 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 
 
-def read_bytes(path: PathLike) -> bytes:
-    """The content of a file, or of standard input for "-"."""
-    if os.fspath(path) == "-":
-        return _read_stream(sys.stdin.buffer.read)
-    with Path(path).open("rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        check_size(size)
+@contextmanager
+def opened(path: PathLike) -> Iterator[IO[bytes]]:
+    """A file that can be read again. A pipe, or standard input for "-", is copied to make one."""
+    with ExitStack() as stack:
+        piped = os.fspath(path) == "-"
+        file: IO[bytes] = sys.stdin.buffer if piped else stack.enter_context(Path(path).open("rb"))
+        if piped or not os.fstat(file.fileno()).st_size:
+            pipe, file = file, stack.enter_context(SpooledTemporaryFile(_LONGEST_PIECE))
+            while file.write(pipe.read(_PIECE)):
+                check_size(file.tell())
+        check_size(size := file.seek(0, os.SEEK_END))
         if size > MAX_CELLS:
             check_extent(file)
-        return file.read() if size else _read_stream(file.read)
+        file.seek(0)
+        yield file
 
 
-def _read_stream(read: Callable[[int], bytes]) -> bytes:
-    content = io.BytesIO()
-    while content.write(read(_PIECE)):
-        check_size(content.tell())
-    if content.tell() > MAX_CELLS:
-        check_extent(content)
-    return content.getvalue()
+def read_bytes(path: PathLike) -> bytes:
+    with opened(path) as file:
+        return file.read()
 
 
 def unpack(data: bytes) -> bytes:
@@ -73,12 +76,14 @@ def unpack(data: bytes) -> bytes:
         if len(start := stream.read(_SURELY_SMALL)) < _SURELY_SMALL:
             return start
         check_extent(stream)
+        stream.seek(0)
         return stream.read()
 
 
 @contextmanager
 def unpacked(file: IO[bytes]) -> Iterator[IO[bytes]]:
     """The content of a compressed file or of an archive's only file, or else `file` itself."""
+    file.seek(0)
     start = file.read(8)
     file.seek(0)
     if not (unpacker := next((u for m, u in _UNPACKERS.items() if re.match(m, start)), None)):
@@ -90,8 +95,8 @@ def unpacked(file: IO[bytes]) -> Iterator[IO[bytes]]:
         raise TableError(f"It cannot be unpacked ({error}). Copy or save it again.") from None
 
 
-def check_extent(stream: IO[bytes]) -> None:
-    """Count its bytes and, if it is delimited text, its cells, without keeping them. Rewinds it."""
+def check_extent(stream: IO[bytes]) -> int:
+    """Its size. Its bytes, and the cells of delimited text, are counted without being kept."""
     stream.seek(0)
     separator, width = _rough_width(piece := stream.read(_PIECE))
     ending, lines, separators = "\n" if b"\n" in piece else "\r", 0, 0
@@ -106,7 +111,7 @@ def check_extent(stream: IO[bytes]) -> None:
                 f"{MAX_CELLS:,} cells. Save a sample of its rows, or split it."
             )
         piece = stream.read(_PIECE)
-    stream.seek(0)
+    return stream.tell()
 
 
 def _rough_width(start: bytes) -> tuple[str, int]:
@@ -132,7 +137,7 @@ def _split_lines(data: bytes) -> list[memoryview]:
 def to_utf8(data: bytes, request: Request) -> bytes:
     """Text in any encoding as UTF-8, each line ending in a line feed."""
     pieces = _split_lines(data)
-    foreign = [piece for piece in pieces if np.frombuffer(piece, np.uint8).max() > 127]
+    foreign = list(filter(_is_foreign, pieces))
     encoding = request.options.encoding or _detect(bytes((foreign or pieces)[0]))
     try:
         if codecs.lookup(encoding).name in ("utf-8", "ascii" if foreign else "cp1252"):
@@ -145,12 +150,48 @@ def to_utf8(data: bytes, request: Request) -> bytes:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, data.find(error.object) + error.start) + 1
         raise TableError(f"Line {line} is not {encoding} text. Give its `encoding`.") from None
-    guessed = foreign and not (request.options.encoding or encoding.lower().startswith("utf"))
-    if guessed and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", str(foreign[0], encoding))):
+    if foreign:
+        _note_guess(encoding, bytes(foreign[0]), request)
+    return _tidy(data.removeprefix(codecs.BOM_UTF8))
+
+
+def find_encoding(stream: IO[bytes], request: Request) -> str:
+    """The one that `to_utf8` would take for its content."""
+    stream.seek(0)
+    pieces = iter(lambda: stream.read(_PIECE) + stream.readline(_LONGEST_PIECE), b"")
+    foreign = next(filter(_is_foreign, chain([first := next(pieces)], pieces)), b"")
+    encoding = request.options.encoding or _detect(foreign or first)
+    _note_guess(encoding, foreign, request)
+    return encoding
+
+
+def utf8_blocks(stream: IO[bytes], encoding: str, size: int) -> Iterator[bytes]:
+    """What `to_utf8` gives, in blocks of whole lines of about `size` bytes."""
+    stream.seek(0)
+    decoder, rest, mark = codecs.getincrementaldecoder(encoding)(), "", "\ufeff"
+    is_last = False
+    while not is_last:
+        is_last = len(raw := stream.read(size)) < size
+        text, mark = rest + decoder.decode(raw, is_last).removeprefix(mark), ""
+        end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1  # A last \r may precede a \n.
+        text, rest = (text, "") if is_last else (text[:end], text[end:])
+        if block := _tidy(text.encode(errors="replace")):
+            yield block
+
+
+def _is_foreign(piece: bytes | memoryview) -> bool:
+    return bool(np.frombuffer(piece, np.uint8).max() > 127)
+
+
+def _note_guess(encoding: str, foreign: bytes, request: Request) -> None:
+    guessed = not (request.options.encoding or encoding.lower().startswith("utf"))
+    if guessed and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", foreign.decode(encoding))):
         request.notes.append(
             f"Guessed the encoding {encoding}. If {quote(word[0])} looks wrong, give `encoding`."
         )
-    data = data.removeprefix(codecs.BOM_UTF8)
+
+
+def _tidy(data: bytes) -> bytes:
     data = data.replace(b"\0", b"") if b"\0" in data else data
     return re.sub(rb"\r(?!\n)", b"\n", data) if b"\r" in data else data
 

@@ -3,7 +3,8 @@
 import logging
 import os
 from bisect import bisect
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from .options import NoRowsError, ReadOptions, TableError
 from .parquet import PARQUET_MAGIC, read_parquet
 from .schema import Schema
 from .source import read_bytes, to_utf8, unpack
-from .workbooks import read_workbook
+from .workbooks import WORKBOOK_MAGIC, read_workbook
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Table:
     def schema(self) -> dict[str, Any]:
         """Plain JSON, to give to `load_table` with the next file of this kind."""
         return self.styles.to_json()
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._positions)
 
     @property
     def n_rows(self) -> int:
@@ -133,9 +138,15 @@ def load_table(
     schema = Schema.from_json(schema) if isinstance(schema, Mapping) else schema
     request = Request(options or ReadOptions(), schema)
     if not is_path(path):
-        return _interpret(frame_cells(as_frame(path), schema), request, target)
+        return interpret(frame_cells(as_frame(path), schema), request, target)
+    with named_in_errors(path):
+        return interpret(read_cells(read_bytes(path), path, request), request, target)
+
+
+@contextmanager
+def named_in_errors(path: PathLike) -> Iterator[None]:
     try:
-        return _interpret(_read_cells(path, request), request, target)
+        yield
     except TableError as error:
         source = "standard input" if os.fspath(path) == "-" else os.fspath(path)
         error.args = *error.args[:-1], f"Cannot read {source}. {error}"
@@ -164,9 +175,9 @@ def _needs_parsing(schema: Schema, name: Any, dtype: Any) -> bool:
     return bool(schema.codes(name)) or not ready
 
 
-def _read_cells(path: PathLike, request: Request) -> Cells:
+def read_cells(stored: bytes, path: PathLike, request: Request) -> Cells:
     """The format is known by the content, since names mislead and standard input has none."""
-    if not (data := unpack(stored := read_bytes(path))):
+    if not (data := unpack(stored)):
         raise NoRowsError("It is empty.")
     if arrays.IDX_MAGIC.match(data) or data.startswith(arrays.NUMPY_MAGIC):
         return arrays.read_array(data, path, request)
@@ -176,21 +187,30 @@ def _read_cells(path: PathLike, request: Request) -> Cells:
         return read_parquet(data, request)
     if data.startswith(b"PK\x03\x04") and (cells := arrays.read_npz(data)):
         return cells
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if data.startswith(WORKBOOK_MAGIC):
         return read_workbook(data, request)
     data = to_utf8(data, request)
-    if request.options.separator is None:
-        if LOOKS_LIKE_ARFF.match(data):
-            return read_arff(data, request)
-        if records.LOOKS_LIKE_JSON.match(data):
-            return records.read_json(data, request)
-        if records.looks_like_libsvm(data):
-            return records.read_libsvm(data, request)
+    if read := record_reader(data, request):
+        return read(data, request)
     on_disk = data is stored and os.fspath(path) != "-" and Path(path).is_file()
     return read_delimited(data, Path(path).absolute() if on_disk else None, request)
 
 
-def _interpret(cells: Cells, request: Request, target: str | None) -> Table:
+def record_reader(text: bytes, request: Request) -> Callable[[bytes, Request], Cells] | None:
+    """The reader for text that starts so, or None if it is delimited."""
+    if request.options.separator is not None:
+        return None
+    if LOOKS_LIKE_ARFF.match(text):
+        return read_arff
+    if records.LOOKS_LIKE_JSON.match(text):
+        return records.read_json
+    return records.read_libsvm if records.looks_like_libsvm(text) else None
+
+
+def interpret(
+    cells: Cells, request: Request, target: str | None, only: Collection[str] | None = None
+) -> Table:
+    """With `only`, other columns are left out of the frame, and can be had only as written."""
     if cells.frame.empty:
         raise NoRowsError("It has no rows of data.")
     stored, options = request.schema, request.options
@@ -199,7 +219,8 @@ def _interpret(cells: Cells, request: Request, target: str | None) -> Table:
     text = {ref if ref in known else find_column(positions, ref) for ref in options.text}
     missing, codes = missing_codes(cells, request, positions)
     reader = ColumnReader(cells, request, missing, codes)
-    frame = reader.read(positions, set(map(str, text)))
+    wanted = {name: at for name, at in positions.items() if only is None or name in only}
+    frame = reader.read(wanted, set(map(str, text)))
     spare = len(cells.names) - 1 - max(positions.values())
     schema = Schema(reader.styles, cells.header_rows, cells.separator, spare, missing)
     labelled = (name for name, at in positions.items() if at == cells.label)

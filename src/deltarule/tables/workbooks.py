@@ -23,6 +23,7 @@ from .source import UNPACKING_ERRORS
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
+WORKBOOK_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _DAY_ZERO = datetime.datetime(1899, 12, 31)  # Excel's times count from here.
 
 

@@ -29,7 +29,7 @@ def predictions(
     output = model.output
     if proba and not model.has_probabilities:
         raise ValueError(f"`proba` does not apply: a {model.estimator} gives no probabilities.")
-    columns = map(table.written, listed_columns(table.frame.columns, keep))
+    columns = map(table.written, listed_columns(table.names, keep))
     kept = {str(column.name): column.to_numpy() for column in columns}
     name, results = model.target or "prediction", dict[str, Any]()
     if output.task == "classification":

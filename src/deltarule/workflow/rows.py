@@ -19,7 +19,8 @@ from deltarule.network.arrays import Array
 from deltarule.tables import ReadOptions, Table, find_column, load_table
 from deltarule.tables.cells import NA_VALUES
 from deltarule.tables.names import fold
-from deltarule.tables.options import listed, quote
+from deltarule.tables.options import NoRowsError, listed, quote
+from deltarule.tables.pieces import load_pieces
 from deltarule.tables.schema import Schema, Style
 from .folder import Folder, check_in_memory, sample_table
 from .parts import part_files
@@ -83,21 +84,27 @@ def read_labelled(
 def read_unlabelled(
     model: Model, path: Any, options: ReadOptions
 ) -> Iterator[tuple[Table, pd.DataFrame, list[str]]]:
-    """A file or, a part at a time, a folder: with the model's inputs, and notes on them."""
-    schema, is_folder = _file_schema(model), Path(path).is_dir()
-    if schema:  # Here the target and the weights may hold anything.
-        schema = schema.redacted(model.encoding.used_columns, ())
-    if is_folder:
-        tables = Folder(part_files(path), options, schema, model.target).tables()
-    else:
-        tables = iter([(path, load_table(path, options, schema=schema, target=model.target))])
-    for file, table in tables:
-        notes, prefix = list(table.notes), f"{file.name}: " if is_folder else ""
+    """A file or a folder's parts, a piece at a time: with the model's inputs, and notes on them."""
+    schema, is_folder, empty = _file_schema(model), Path(path).is_dir(), []
+    used = set(model.encoding.used_columns) if schema else None
+    if schema and used:  # Here the target and the weights may hold anything.
+        schema = schema.redacted(used, ())
+    for file in (files := part_files(path) if is_folder else [path]):
+        prefix = f"{file.name}: " if is_folder else ""
+
+        def inputs(table: Table, prefix: str = prefix) -> pd.DataFrame:
+            try:
+                return _inputs(model, table, [], table.notes)
+            except ValueError as error:
+                raise ValueError(f"{prefix}{error}") from None
+
         try:
-            inputs = _inputs(model, table, [], notes)
-        except ValueError as error:
-            raise ValueError(f"{prefix}{error}") from None
-        yield table, inputs, [prefix + note for note in notes]
+            for table, rows in load_pieces(file, options, schema, model.target, used, inputs):
+                yield table, rows, [prefix + note for note in table.notes]
+        except NoRowsError as error:  # Spark and Dask often write such parts.
+            empty.append(error)
+    if len(empty) == len(files):
+        raise empty[0]
 
 
 def load_like(schema: Schema | None, source: Any, options: ReadOptions, target: Any) -> Table:

@@ -1,0 +1,166 @@
+"""Reading a long file a piece at a time, with the values and notes that the whole would give.
+
+What a column means can hang on any of its cells: one 25/07 settles every 02/07. So a first pass
+reads each piece and keeps only its styles and notes. If those agree, a second pass gives the
+pieces. If not, the file is read whole.
+"""
+
+import os
+import re
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import IO, TypeVar
+
+from deltarule.files import PathLike
+from .arrays import IDX_MAGIC, NUMPY_MAGIC
+from .blockwise import BlockReader, IrregularError, NeedsWholeError
+from .cells import Cells, Request
+from .numbers import unit_key
+from .options import ReadOptions, TableError
+from .parquet import PARQUET_MAGIC, parquet_pieces
+from .schema import Schema
+from .source import check_extent, find_encoding, opened, unpacked, utf8_blocks
+from .table import Table, interpret, named_in_errors, read_cells, record_reader
+from .workbooks import WORKBOOK_MAGIC
+
+PIECE_ROWS, PIECE_BYTES = 2**15, 2**24  # At most, or about that.
+_OTHER_MAGIC = NUMPY_MAGIC, *WORKBOOK_MAGIC
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+# What a note is about, and how many cells it counts, if any. An example follows.
+_NOTE = re.compile(
+    rf"(?P<subject>Column (?:{_QUOTED})|)(?P<verb>[^\d'\"]*)"
+    r"(?:(?P<count>[\d,]+)(?P<counted> of \w+ cells [^,]*))?"
+)
+
+Prepared = TypeVar("Prepared")
+_Source = Callable[[Request], Iterator[Cells]]  # It notes the rows that it leaves out.
+
+
+def load_pieces(
+    path: PathLike,
+    options: ReadOptions,
+    schema: Schema | None,
+    target: str | None,
+    only: Collection[str] | None,
+    prepare: Callable[[Table], Prepared],
+) -> Iterator[tuple[Table, Prepared]]:
+    """As `load_table`, but in pieces for delimited text and Parquet, each with `prepare(piece)`.
+
+    `prepare` may add to a piece's notes. The first piece comes with those of the whole file, and
+    only after every piece has been read and prepared without an error.
+    """
+
+    def read(cells: Cells, request: Request | None = None) -> Table:
+        return interpret(cells, request or Request(options, schema), target, only)
+
+    with named_in_errors(path), opened(path) as file, unpacked(file) as stream:
+        size = file.seek(0, os.SEEK_END) if stream is file else check_extent(stream)
+        try:
+            source, whole = _choose_source(stream, size, Request(options, schema), read, prepare)
+        except NeedsWholeError:
+            file.seek(0)
+            request = Request(options, schema)
+            table = read(read_cells(file.read(), path, request), request)
+            yield table, prepare(table)
+            return
+        notes, empty = whole.notes, whole.empty_lines
+        for cells in source(Request(options, schema)):
+            above = bisect(empty, cells.lines[-1]) if cells.lines else 0
+            table = read(cells, Request(options, schema, empty_lines=empty[:above]))
+            yield replace(table, notes=notes), prepare(table)
+            notes, empty = [], empty[above:]
+
+
+def _choose_source(
+    stream: IO[bytes],
+    size: int,
+    request: Request,
+    read: Callable[[Cells], Table],
+    prepare: Callable[[Table], object],
+) -> tuple[_Source, Request]:
+    """The quickest way to get the pieces, and the notes and empty lines of the whole file."""
+    for source in _sources(stream, size, request):
+        whole = replace(request, notes=list(request.notes))
+        habits, notes = defaultdict[object, set[object]](set), list[list[str]]()
+        with suppress(IrregularError):
+            for cells in source(whole):
+                try:
+                    table = read(cells)
+                except TableError:  # The other pieces may settle it, or outnumber its strays.
+                    raise NeedsWholeError from None
+                for subject, habit in _habits(table, request.schema):
+                    habits[subject] |= {habit} - {None}
+                    if len(habits[subject]) > 1:
+                        raise NeedsWholeError
+                prepare(table)
+                notes.append(table.notes)
+            if notes:
+                return source, replace(whole, notes=whole.notes + _merged(notes))
+    raise NeedsWholeError
+
+
+def _sources(stream: IO[bytes], size: int, request: Request) -> list[_Source]:
+    """None for a short file, or for a format that has to be read whole."""
+    stream.seek(0)
+    start = stream.read(2**20)
+    if not start or request.options.labels is not None:
+        return []
+    if start.startswith(PARQUET_MAGIC):
+        return [partial(parquet_pieces, stream, most_rows=PIECE_ROWS, most_bytes=PIECE_BYTES)]
+    block = min(PIECE_BYTES, PIECE_ROWS * (line := len(start) // len(start.splitlines())))
+    if size < 2 * block or IDX_MAGIC.match(start) or start.startswith(_OTHER_MAGIC):
+        return []
+
+    def blocks() -> Iterator[bytes]:
+        try:
+            yield from utf8_blocks(stream, encoding, block)
+        except (UnicodeError, LookupError):
+            raise NeedsWholeError from None
+
+    try:
+        encoding = find_encoding(stream, request)
+    except (UnicodeError, LookupError):
+        return []
+    if record_reader(next(blocks(), b""), request):
+        return []
+    reader = BlockReader(blocks, request)
+    return [reader.in_bulk, partial(reader.by_row, n_rows=block // line)]
+
+
+def _habits(table: Table, schema: Schema | None) -> Iterator[tuple[object, object]]:
+    """What must be the same in every piece, with None where this one shows nothing."""
+    yield "names", tuple(table.names)
+    for name in table.frame.columns[table.frame.count() > 0]:
+        style = table.styles.columns[name]
+        if schema is None and style.kind == "text":  # Its spellings depend on all of its cells.
+            raise NeedsWholeError
+        stored = schema.columns.get(name, style) if schema else style
+        yield (name, "kind"), (style.kind, style.mixed, style.date_format is None)
+        yield (name, "convention"), style.convention or stored.convention
+        yield (name, "unit"), style.unit and unit_key(style.unit)
+
+
+def _merged(by_piece: list[list[str]]) -> list[str]:
+    """Each note with its first example, and its counts added up.
+
+    A note that counts nothing tells of a guess, which holds only if every piece made it.
+    """
+    alike = defaultdict(list)
+    for parts in filter(None, map(_NOTE.match, chain.from_iterable(by_piece))):
+        alike[parts.group("subject", "verb", "counted")].append(parts)
+    merged = []
+    for first, *others in alike.values():
+        if first["count"]:
+            total = sum(int(each["count"].replace(",", "")) for each in (first, *others))
+            start, end = first.span("count")
+            merged.append(f"{first.string[:start]}{total:,}{first.string[end:]}")
+        elif 1 + len(others) == len(by_piece):
+            merged.append(first.string)
+        else:
+            raise NeedsWholeError
+    return merged
