@@ -184,3 +184,18 @@ def test_numbers_are_printed_with_all_that_the_model_knows(centre, spread):
 def test_a_constant_is_printed_without_noise():
     deltarule.TabularRegressor().fit(normal(60, 1), np.full(60, 0.1 + 0.2)).save("m")
     assert set(predicted("m", write("t.csv", x=normal(5)))["prediction"]) == {"0.3"}
+
+
+def test_a_vast_libsvm_file_stays_sparse_and_gives_the_same_answers(monkeypatch):
+    lines = [f"{at % 2} {1 + at % 2}:1 {3 + at}:0.5\n" for at in range(60)]
+    Path("t").write_text("".join(lines))
+    Path("new").write_text("".join(lines) + "0 1:1 70:2\n1 oops\n")
+    flags = "new", "--broken-lines", "blank"
+    run("train", "t", *QUICK, "-o", "m")
+    expected = predicted("m", *flags, "--proba"), run_json("evaluate", "m", *flags)
+    monkeypatch.setattr("deltarule.tables.records._SMALL_TABLE", 100)
+    monkeypatch.setattr("deltarule.workflow.predictions._DENSE_CELLS", 1000)
+    dtypes = deltarule.read_table("t").dtypes.drop("label")
+    assert all(isinstance(dtype, pd.SparseDtype) for dtype in dtypes)
+    pd.testing.assert_frame_equal(predicted("m", *flags, "--proba"), expected[0])
+    assert run_json("evaluate", "m", *flags) == expected[1]

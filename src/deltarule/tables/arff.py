@@ -93,6 +93,7 @@ def _column(attribute: re.Match[str], given: tuple[Any, Any], n_rows: int, thin:
     if attribute["numeric"]:
         numbers = np.zeros(n_rows)
         numbers[places] = values
+        thin = thin and 2 * len(values) < n_rows
         return pd.arrays.SparseArray(numbers, fill_value=0.0) if thin else numbers
     cells = np.full(n_rows, _unquote(attribute["first"] or ""), object)
     cells[places] = values

@@ -123,12 +123,26 @@ def read_libsvm(data: bytes, request: Request) -> Cells:
         raise TableError("It is a LIBSVM file, and the model's was not. Give the same columns.")
     features = range(min([1, *known, *indices]), max([0, *known, *indices]) + 1)
     check_shape(len(lines), len(features))
-    matrix = np.zeros((len(lines), len(features)))
-    matrix[np.repeat(np.arange(len(lines)), counts), np.array(indices) - features.start] = values
-    matrix[blank] = np.nan
-    frame, names = pd.DataFrame(matrix, copy=False), [f"x{index}" for index in features]
+    places = np.repeat(np.arange(len(lines)), counts), np.array(indices) - features.start
+    frame = _matrix_frame(np.array(values), places, (len(lines), len(features)), blank)
+    names = [f"x{index}" for index in features]
     if not any(labels):
         return Cells(frame, names, lines=lines)
     frame.columns = pd.RangeIndex(1, len(names) + 1)
     frame.insert(0, 0, pd.Series(labels, dtype=object))
     return Cells(frame, ["label", *names], lines=lines, label=0)
+
+
+def _matrix_frame(
+    values: Any, places: Any, shape: tuple[int, int], blank: list[int]
+) -> pd.DataFrame:
+    """Zeros, but for these values and for `blank` rows. Its columns are sparse if it is vast."""
+    from scipy.sparse import csc_array
+
+    matrix, missing = csc_array((values, places), shape), np.zeros((shape[0], 1))
+    if blank:
+        missing[blank] = np.nan
+        matrix += csc_array(missing) @ csc_array(np.ones((1, shape[1])))
+    if is_sparse(shape, matrix.nnz):
+        return pd.DataFrame.sparse.from_spmatrix(matrix)
+    return pd.DataFrame(matrix.toarray(order="C"), copy=False)

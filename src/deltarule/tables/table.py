@@ -5,7 +5,7 @@ import os
 from bisect import bisect
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from .missing import missing_codes
 from .names import find_column, name_columns
 from .options import NoRowsError, ReadOptions, TableError
 from .parquet import PARQUET_MAGIC, read_parquet
-from .schema import Schema
+from .schema import Schema, Style
 from .source import read_bytes, to_utf8, unpack
 from .workbooks import WORKBOOK_MAGIC, read_workbook
 
@@ -218,7 +218,7 @@ def interpret(
     known = stored.columns if stored else {}
     text = {ref if ref in known else find_column(positions, ref) for ref in options.text}
     missing, codes = missing_codes(cells, request, positions)
-    reader = ColumnReader(cells, request, missing, codes)
+    reader = ColumnReader(cells, _with_sparse_numbers(request, cells, positions), missing, codes)
     wanted = {name: at for name, at in positions.items() if only is None or name in only}
     frame = reader.read(wanted, set(map(str, text)))
     spare = len(cells.names) - 1 - max(positions.values())
@@ -227,3 +227,15 @@ def interpret(
     default_target = next(labelled, list(positions)[-1])
     notes, empty_lines = request.notes, request.empty_lines
     return Table(frame, notes, schema, default_target, cells, positions, empty_lines)
+
+
+def _with_sparse_numbers(request: Request, cells: Cells, positions: dict[str, int]) -> Request:
+    """A column that a model does not use is read as text, which would make a sparse one dense."""
+    if not (schema := request.schema):
+        return request
+    dtypes, columns, number = cells.frame.dtypes.tolist(), dict(schema.columns), Style("number")
+    for name, at in positions.items():
+        unused = name not in columns or columns[name].kind == "text"
+        if unused and isinstance(dtypes[at], pd.SparseDtype) and dtypes[at].kind in "iuf":
+            columns[name] = number
+    return replace(request, schema=replace(schema, columns=columns))

@@ -232,7 +232,8 @@ def _inputs(model: Model, table: Table, targets: list[str], notes: list[str]) ->
                 f"Column {quote(name)}: {unknown.sum():,} of its cells hold a value that was rare "
                 f"or absent in training, first {quote(inputs[name][unknown].iloc[0])}."
             )
-    if not encoding.encoders and len(missing := np.argwhere(inputs.isna().to_numpy())):
+    if not encoding.encoders and inputs.isna().any(axis=None):
+        missing = np.argwhere(inputs.isna().to_numpy())
         first = f"{quote(inputs.columns[missing[0, 1]])} on {table.place(missing[0, 0])}"
         if model.fill_values is None:
             raise ValueError(f"This model cannot impute missing values. Fill in {first}.")
