@@ -161,6 +161,18 @@ def test_a_disk_that_fills_up_stops_the_checkpoints_but_not_the_training(classes
     assert Path("m").read_bytes() == Path("whole").read_bytes()
 
 
+def test_in_python_a_checkpoint_is_locked_and_an_error_gives_the_score(classes):
+    def second_run(progress):
+        with pytest.raises(ValueError, match="Another run is using c"):
+            deltarule.train(classes, hidden=8, checkpoint="c")
+
+    model = deltarule.MLPRegressor(hidden_layer_sizes=2, max_iter=1, random_state=0)
+    model.set_params(callbacks=[deltarule.Checkpoint("c"), second_run]).fit([[0], [1]], [0, 1])
+    with files_limited_to(500), pytest.raises(OSError, match=r"Its score was .*'accuracy'"):
+        deltarule.train(classes, hidden=8, epochs=3, output="m")
+    assert sorted(os.listdir()) == ["c", classes]
+
+
 def test_storage_that_fails_is_named(classes):
     with files_limited_to(500):
         assert "Cannot keep the search in s:" in refusal("tune", classes, "--storage", "s")

@@ -29,7 +29,7 @@ def test_it_shows_how_it_read_the_file():
     a, b = normal(2, 60)
     days = pd.date_range("2024-01-01", periods=60)
     price = np.r_[np.nan, np.nan, (a + b)[2:] + normal(58, seed=1)]
-    write("t.csv", id=range(60), day=days, a=np.r_[-200, -200, -200, a[3:]], b=b, price=price)
+    write("t.csv", id=range(60), day=days, a=np.r_[[-200] * 6, a[6:]], b=b, price=price)
     result = run("train", "t.csv", *QUICK)
     lines = [" ".join(line.split()) for line in result.stderr.splitlines()]
     assert "day date input 2024-01-01 to 2024-02-29" in lines
@@ -73,7 +73,8 @@ def test_noise_scores_no_better_than_chance(model):
 
 def test_repeated_subjects_do_not_inflate_a_grouped_score():
     subject = np.arange(480) % 120
-    traits = {f"x{j}": column[subject] for j, column in enumerate(normal(10, 120))}
+    visits = normal(10, 120)[:, subject] + normal(10, 480, seed=1) / 100
+    traits = {f"x{j}": column for j, column in enumerate(visits)}
     write("visits.csv", patient_id=subject, **traits, y=subject % 2)
     mixed = run_json("train", "visits.csv", "--hidden", 64)
     grouped = run_json("train", "visits.csv", "--hidden", 64, "--group", "patient_id")
@@ -255,7 +256,7 @@ def test_classes_and_subjects_are_the_same_in_any_letter_case():
     assert result["score"]["baseline"]["accuracy"] == 0.5
 
 
-def test_a_target_that_follows_a_date_draws_a_hint_of_time():
+def test_a_target_that_follows_a_date_is_no_leak():
     write("t.csv", day=pd.date_range("2020", periods=60), x=normal(60), y=np.arange(60) + 0.5)
-    assert "give --time 'day'" in run("train", "t.csv", *QUICK).stderr
+    assert "leak" not in run("train", "t.csv", *QUICK).stderr
     assert "leak" not in run("train", "t.csv", *QUICK, "--time", "day").stderr

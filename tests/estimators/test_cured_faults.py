@@ -103,7 +103,7 @@ def test_the_perceptron_keeps_its_best_on_the_validation_rows():
 def test_sorted_rows_give_a_sound_validation_split():
     classes = np.repeat([0, 1, 2, 3], [100, 60, 39, 1])
     kept, held = validation_split(
-        for_classification(Dataset.of(classes, classes)), 0.2, np.random.RandomState(0)
+        for_classification(Dataset.of(np.eye(200), classes)), 0.2, np.random.RandomState(0)
     )
     assert np.bincount(classes[held]).tolist() == [20, 12, 8]
     assert sorted([*kept, *held]) == [*range(200)]

@@ -8,6 +8,7 @@ import pytest
 from command import refusal, write
 from samples import NUMBER, X, regressor, same_bits
 
+from deltarule import TabularRegressor
 from deltarule.training import initial, memory
 
 GB = 10**9
@@ -96,6 +97,12 @@ def test_training_on_and_saving_are_refused_too_and_lose_nothing(tmp_path, monke
     with pytest.raises(MemoryError, match="Writing"):
         model.save(tmp_path / "m")
     assert same_bits(model, twin)
+
+
+def test_a_recipe_is_refused_for_all_its_folds_together(monkeypatch):
+    monkeypatch.setattr(memory, "free_memory", lambda: GB / 2)  # One network needs 130 MB.
+    with pytest.raises(MemoryError, match=r"5 networks .* 6\d\d MB of memory, and 500 MB"):
+        TabularRegressor(recipes=[{"width": 2000}]).fit(X, NUMBER)
 
 
 def test_a_small_fit_does_not_look(tmp_path, monkeypatch):

@@ -133,7 +133,7 @@ def test_groups_keep_a_subject_from_validating_on_itself():
     rng = np.random.default_rng(0)
     subjects = np.repeat(np.arange(60), 10)
     X = pd.DataFrame(rng.normal(size=(60, 4))[subjects]).assign(subject=subjects)
-    y = rng.normal(size=60)[subjects]
+    y = rng.normal(size=60)[subjects] + rng.normal(size=600) / 100
     leaky = TabularRegressor(**SMALL).fit(X, y)
     honest = TabularRegressor(**SMALL).fit(X, y, groups="subject")
     assert np.std(leaky.out_of_fold_ - y) < 0.5 * y.std()
@@ -162,7 +162,7 @@ def test_a_time_limit_hurries_the_schedule_to_its_end(monkeypatch):
     heard = []
     monkeypatch.setattr(clock, "now", lambda: len(heard))  # An epoch takes a second.
     fitted = TabularRegressor(time_limit=10, callbacks=[heard.append]).fit(*untidy(300))
-    assert len(heard) == 11
+    assert len(heard) == 10  # A second is kept for the backtest.
     assert heard[-1].learning_rate < heard[2].learning_rate / 50
     assert len(fitted.recipes_) == 1
 

@@ -29,6 +29,20 @@ def column_lines(columns: list[Record]) -> list[str]:
 
 
 def score_lines(score: Record) -> list[str]:
+    """With dates there are two scores, and the main one comes first."""
+    if "other" not in score:
+        return _score_table(score)
+    latest, rest = sorted((score, score["other"]), key=lambda each: each["method"] != "latest")
+    which = "the first" if latest is score else "the second"
+    like = "new groups" if rest["method"] == "groups" else "new rows"
+    advice = (
+        f"Believe {which} for a {latest['time']!r} later than the table's, "
+        f"and the other for {like} from within its period."
+    )
+    return [*_score_table(score), "", *_score_table(score["other"]), "", advice]
+
+
+def _score_table(score: Record) -> list[str]:
     guess = "Commonest class" if "accuracy" in score["model"] else "Mean"
     rows = [[f"On {_METHODS[score.get('method')].format(score['rows'])}", "Model", guess]]
     for key, title in _MEASURES.items():

@@ -26,7 +26,7 @@ def predict(
     from deltarule.files import write_atomically
     from deltarule.model.file import load
     from deltarule.workflow.paths import check_output
-    from deltarule.workflow.predictions import as_csv, as_records, outputs, predictions
+    from deltarule.workflow.predictions import as_csv, as_records, predictions
     from deltarule.workflow.rows import for_tables, read_unlabelled
 
     output = None if output == Path("-") else output
@@ -40,8 +40,7 @@ def predict(
         for table, inputs, notes in read_unlabelled(model, data, reading.options()):
             console.tell(*notes)
             counts.update(rows=len(inputs), empty=len(table.empty_rows))
-            y = outputs(model, inputs, threads)
-            yield predictions(model, table, y, proba, interval, keep or ())
+            yield predictions(model, table, inputs, proba, interval, keep or (), threads)
         if empty := counts["empty"]:
             console.note(f"Left the file's empty rows empty, and in their places: {empty:,}.")
 

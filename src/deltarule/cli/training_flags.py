@@ -22,11 +22,14 @@ class Columns:
     target: str | None = flag("COLUMN", "What to predict: a name, or a position from 1 (the last).")
     task: Literal["classification", "regression"] | None = flag(None, "By default, inferred.")
     drop: list[str] | None = flag("COLUMN", "Leave it out.")
-    use: list[str] | None = flag("COLUMN", "Keep it, though it looks like an ID.")
+    use: list[str] | None = flag(
+        "COLUMN", "Keep it as it is, though it looks like an ID or has a slip."
+    )
     categorical: list[str] | None = flag("COLUMN", "Its numbers are codes.")
     weight: str | None = flag("COLUMN", "How much each row counts.")
     group: str | None = flag("COLUMN", "Score on groups never trained on.")
     time: str | None = flag("COLUMN", "Score on the latest rows.")
+    no_time: Switch = switch("--no-time", "Score on random rows, though a date orders the file.")
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,9 @@ class Dataset:
     target: str | None = None  # The name of y.
     output_names: list[str] = field(default_factory=list)  # Of the classes or of several targets.
     weight_column: str | None = None
+    is_expanded: bool = False  # Its rows are the individuals of a table of counts: see `repeats`.
+    trusted: tuple[str, ...] = ()  # Columns whose wild values the user says are real.
+    scores_latest: bool = False  # Its main score is on the latest rows, though it has no `times`.
 
     is_partitioned: ClassVar[bool] = False  # Whether these rows are only a sample of the data.
 

@@ -177,6 +177,11 @@ class Encoding:
         return Embedding(plain, len(bins), max(bins, default=1), levels) if self.embedded else None
 
     @property
+    def steps(self) -> list[int]:
+        """The positions of the inputs that say whether a number is above a threshold."""
+        return [at for at, (feature, _) in enumerate(self._layout) if feature.slot == Slot.STEP]
+
+    @property
     def sources(self) -> list[str]:
         """The user's column behind each value that reaches the first layer."""
         widths = {Slot.BIN: BIN_WIDTH, Slot.LEVEL: LEVEL_WIDTH, Slot.CALENDAR: LEVEL_WIDTH}

@@ -1,6 +1,7 @@
 """Which rows to validate on and to score on.
 
-Every split is stratified, keeps a group on one side, and with times holds out the latest rows.
+Every split is stratified, keeps a group and the copies of a row on one side, and with times holds
+out the latest rows.
 """
 
 import heapq
@@ -8,9 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from deltarule.network.arrays import Array
 from .dataset import Dataset
+from .repeats import copy_numbers
 
 SCORING_FOLDS = 5
 FEWEST_ROWS = 10  # To give any score.
@@ -24,14 +28,14 @@ def fold_numbers(data: Dataset, n_folds: int, random: np.random.RandomState) -> 
 
     With times, folds are consecutive periods, the latest last.
     """
+    units = _units(data)
     if data.times is not None:
-        folds = (_share_before(_periods(data)) * n_folds).astype(int)
+        folds = (_share_before(_periods(data.times, units)) * n_folds).astype(int)
     elif data.groups is not None:
-        groups = _group_numbers(data)
-        folds = _balanced(np.bincount(groups), n_folds, random)[groups]
+        folds = _balanced(np.bincount(units), n_folds, random)[units]
     else:
-        folds = np.empty(len(data), int)
-        folds[_shuffled_by_stratum(_strata(data), random)] = np.arange(len(data)) % n_folds
+        order = _shuffled_by_stratum(_strata(data)[_first_rows(units)], random)
+        folds = (np.argsort(order) % n_folds)[units]
     used, folds = np.unique(folds, return_inverse=True)
     if len(used) < 2:
         what = {"latest": "times"}.get(split_method(data), split_method(data))
@@ -43,19 +47,20 @@ def validation_split(
     data: Dataset, fraction: float, random: np.random.RandomState
 ) -> tuple[Array, Array]:
     """Training rows, and about this fraction of the rows for early stopping."""
-    count, held = int(np.ceil(fraction * len(data))), np.zeros(len(data), bool)
+    units, held = _units(data), np.zeros(len(data), bool)
+    count = int(np.ceil(fraction * (units.max() + 1)))
     if split_method(data) == "rows":
-        strata = data.y if data.task == "classification" else np.zeros(len(data))
+        strata = (data.y if data.task == "classification" else held)[_first_rows(units)]
         order = _shuffled_by_stratum(strata, random)
         spare = np.delete(order, np.unique(strata[order], return_index=True)[1])
         if count <= len(spare):  # Every class keeps a training row.
             held[spare[((np.arange(count) + 0.5) * len(spare) / max(count, 1)).astype(int)]] = True
+        held = held[units]
     elif count:
         if data.times is None:
-            groups = _group_numbers(data)
-            ranks = random.permutation(groups.max() + 1)[groups]
+            ranks = random.permutation(units.max() + 1)[units]
         else:
-            ranks = _periods(data)
+            ranks = _periods(data.times, units)
         held = (ranks > 0) & ((_share_before(ranks) > 1 - fraction) | (ranks == ranks.max()))
     if held.sum() < 2:
         raise ValueError(
@@ -67,9 +72,7 @@ def validation_split(
 
 
 def scoring_folds(data: Dataset, seed: int) -> list[Array]:
-    """Sets of rows, each to be kept from one model and then scored on. None, if there are few."""
-    if len(data) < FEWEST_ROWS:
-        return []
+    """Sets of rows, each to be kept from one model and then scored on."""
     random = np.random.RandomState([seed, 1])  # Not the stream that the model draws from.
     if data.task == "classification":  # So that renaming a class does not change the rows scored.
         data = replace(data, y=pd.factorize(data.y)[0])
@@ -80,8 +83,7 @@ def scoring_folds(data: Dataset, seed: int) -> list[Array]:
             "times must divide the rows into at least three parts. Name another column."
         )
     # A subject's rows are alike, so it is the subjects that count.
-    cases = len(data) if data.groups is None else len(pd.unique(data.groups))
-    is_small = cases < SMALL_TABLE and len(data) < SMALL_GROUPED_TABLE
+    is_small = len(data) < SMALL_GROUPED_TABLE and _units(data).max() + 1 < SMALL_TABLE
     scored = [folds.max()] if data.times is not None else range(folds.max() + 1 if is_small else 1)
     return [np.flatnonzero(folds == fold) for fold in scored]
 
@@ -91,20 +93,9 @@ def split_method(data: Dataset) -> str:
     return "latest" if data.times is not None else "rows" if data.groups is None else "groups"
 
 
-def extend_folds(sample: Dataset, folds: Array, part: Dataset, others: Array) -> Array:
-    """Folds for a partition's rows that agree with the `folds` of a sample of all the rows.
-
-    A row that no time, group or identity ties to the sample has its fold in `others`.
-    """
-    if sample.times is not None and part.times is not None:
-        ends = pd.Series(sample.times).groupby(folds).max().to_numpy()
-        others = np.searchsorted(ends[:-1], part.times)
-    for known, keys in (sample.groups, part.groups), (sample.ids, part.ids):
-        if known is not None and keys is not None:
-            first = ~pd.Index(known).duplicated()
-            places = pd.Index(known[first]).get_indexer(pd.Index(keys))
-            others = np.where(places < 0, others, folds[first][places])
-    return others
+def has_related_rows(data: Dataset) -> bool:
+    """Whether many rows share their noise with others: of a subject, of a period, or as copies."""
+    return split_method(data) != "rows" or _units(data).max() < 0.9 * len(data)
 
 
 def _strata(data: Dataset) -> Array:
@@ -120,17 +111,28 @@ def _shuffled_by_stratum(strata: Array, random: np.random.RandomState) -> Array:
     return order[np.argsort(strata[order], kind="stable")]
 
 
-def _group_numbers(data: Dataset) -> Array:
-    """Rows that name no group make one between them."""
-    return pd.Series(data.groups).factorize(use_na_sentinel=False)[0]
+def _units(data: Dataset) -> Array:
+    """A number for each row, from 0, that it shares with those that it must stay beside."""
+    copies = copy_numbers(data)
+    if data.groups is None:
+        return np.arange(len(data)) if copies is None else copies
+    groups = pd.Series(data.groups).factorize(use_na_sentinel=False)[0]  # No name is a name too.
+    if copies is None:
+        return groups
+    # Groups that share a row go together, unless so many do that it is more likely by chance.
+    links = np.ones(len(data)), (groups, groups[_first_rows(copies)][copies])
+    joined = connected_components(coo_array(links, (groups.max() + 1,) * 2))[1][groups]
+    largest = max(len(data) / SCORING_FOLDS, np.bincount(groups).max())
+    return np.asarray(joined if np.bincount(joined).max() <= largest else groups)
 
 
-def _periods(data: Dataset) -> Array:
+def _first_rows(units: Array) -> Array:
+    return np.unique(units, return_index=True)[1]
+
+
+def _periods(times: Array, units: Array) -> Array:
     """Each row's rank in time, shared by equal times. A group goes by its latest."""
-    times = pd.Series(data.times)
-    if data.groups is not None:
-        times = times.groupby(_group_numbers(data)).transform("max")
-    return np.unique(times, return_inverse=True)[1]
+    return np.unique(pd.Series(times).groupby(units).transform("max"), return_inverse=True)[1]
 
 
 def _share_before(ranks: Array) -> Array:

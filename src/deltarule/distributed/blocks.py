@@ -17,6 +17,7 @@ import numpy as np
 from dask.delayed import delayed
 
 from deltarule.data.dataset import Dataset
+from deltarule.data.outliers import with_clipped_targets
 from deltarule.data.targets import for_training, row_weights
 from deltarule.engines.reference import dense_rows
 from deltarule.model.record import Model
@@ -56,12 +57,14 @@ class Blocks:
         n_blocks = lanes * -(-sum(data.lengths) * width * dtype.itemsize // (lanes * BLOCK_BYTES))
         split = None if folds is None else Split.of(data, folds)
         holdouts = data.holdouts  # The workers need not be sent the sample.
+        clips = model.output.scaling is not None and data.target not in data.trusted
 
         def encode(part: Dataset, random: np.random.Generator) -> Array:
             """A partition as one matrix: for each row its inputs, targets, weight and fold."""
-            part = model.with_parsed_targets(part)
-            part = for_training(replace(part, X=model.encoding.read(part.X, [])), model.output)
-            rows, weights = model.engine_data(part), row_weights(part, class_weights)
+            part = for_training(model.with_parsed_targets(part), model.output)
+            read = replace(part, X=model.encoding.read(part.X, []))
+            rows = model.engine_data(with_clipped_targets(read) if clips else read)
+            weights = row_weights(part, class_weights)
             weights = trained_rows(holdouts, part) * (1.0 if weights is None else weights)
             fold = np.full(len(part), EVERY_MEMBER)
             if split:

@@ -5,11 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from dask.delayed import Delayed
 
-from deltarule.data.dataset import Dataset, ZeroWeightError
-from deltarule.data.splits import extend_folds
+from deltarule.data.dataset import Dataset, ZeroWeightError, as_times
+from deltarule.data.repeats import compared_columns, copy_numbers, row_keys
+from deltarule.data.timeline import Timeline
 from deltarule.network.arrays import Array
+from deltarule.tables import load_table
+from deltarule.tables.frames import as_frame
 from .parts import compute, parts_of
 from .sample import Sample, sampling
 
@@ -18,17 +22,49 @@ EVERY_MEMBER = -1  # The fold of a row that all the members train on.
 
 @dataclass(frozen=True)
 class Split:
-    """A sample's folds, without its X and y, to send to the workers."""
+    """A sample's folds, and what ties other rows to its own, to send to the workers."""
 
-    sample: Dataset
+    sample: Dataset  # Without X. Its y is the hashes of its rows, if it has copies.
     folds: Array
+    compared: Array | None  # The columns in those hashes.
+    time: str | None  # The column of the sample's times, where the partitions were given none.
 
     @classmethod
     def of(cls, sample: Dataset, folds: Array) -> Self:
-        return cls(Dataset(None, folds, sample.ids, None, sample.groups, sample.times), folds)
+        compared, keys = None, folds
+        if copy_numbers(sample) is not None:
+            compared = compared_columns(sample.X)
+            keys = row_keys(getattr(sample.X, "iloc", sample.X)[:, compared], sample.y)
+        rows = replace(sample.in_memory(), X=None, y=keys, weights=None)
+        timeline = None if sample.times is None else Timeline.of(sample)
+        return cls(rows, folds, compared, timeline.column if timeline else None)
 
     def extend(self, part: Dataset, others: Array) -> Array:
-        return extend_folds(self.sample, self.folds, part, others)
+        """Folds for a partition's rows, whose X is as it was given, that agree with the sample's.
+
+        A row that no time, copy, group or identity ties to the sample has its fold in `others`.
+        """
+        sample, folds = self.sample, self.folds
+        if sample.times is not None:
+            ends = pd.Series(sample.times).groupby(folds).max().to_numpy()
+            times = as_times(part.X[self.time]) if part.times is None else part.times
+            others = np.searchsorted(ends[:-1], times)
+        ties = (sample.y, self._keys(part)), (sample.groups, part.groups), (sample.ids, part.ids)
+        for known, keys in ties:
+            if known is not None and keys is not None:
+                first = ~pd.Index(known).duplicated()
+                places = pd.Index(known[first]).get_indexer(pd.Index(keys))
+                others = np.where(places < 0, others, folds[first][places])
+        return others
+
+    def _keys(self, part: Dataset) -> Array | None:
+        if self.compared is None:
+            return None
+        if (schema := self.sample.schema) is None:
+            return row_keys(np.asarray(part.X)[:, self.compared], part.y)
+        X = as_frame(part.X).iloc[:, self.compared]
+        known = replace(schema, columns={name: schema.columns[name] for name in X.columns})
+        return row_keys(load_table(X, schema=known).frame, part.y)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

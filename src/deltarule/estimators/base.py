@@ -25,7 +25,7 @@ from deltarule.data.splits import validation_split
 from deltarule.distributed import is_lazy
 from deltarule.files import PathLike
 from deltarule.model import file
-from deltarule.model.checkpoint import Checkpoint
+from deltarule.model.checkpoint import Checkpoint, locked_checkpoints
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.tables import frames
@@ -51,6 +51,7 @@ class FitOptions:
     initial: tuple[Any, Any] = (None, None)  # A perceptron's weights and biases.
     callbacks: Callbacks | None = None  # In place of the estimator's own.
     seconds: float | None = None  # A time limit, counted from `started`.
+    is_final: bool = True  # Otherwise the model is only to be scored, and needs no intervals.
     warn: Callable[[str, type[Warning]], None] = _WARN
     started: float = field(default_factory=lambda: clock.now())
 
@@ -129,7 +130,8 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
             given = replace(given, fitted=self._fitted())
         before = dict(vars(self))
         try:
-            self._fit(self._dataset(*arguments, classes=classes, fitted=given.fitted), given)
+            with locked_checkpoints(vars(self).get("callbacks") or ()):
+                self._fit(self._dataset(*arguments, classes=classes, fitted=given.fitted), given)
         except BaseException as error:  # A fit that fails leaves the estimator as it was.
             self.__dict__ = before
             # In the middle of a stream, a batch of no weight has nothing to teach.

@@ -106,8 +106,8 @@ n_folds : int, default=5
     Each recipe trains this many networks, each validated on its own cross-validation fold.
 recipes : list of dict, default=None
     Hyperparameters to train in place of the default ones, such as [{"width": 256}]. The keys
-    are width, depth, activation, epochs, learning_rate, dropout, input_dropout, weight_decay and
-    bin_rate. `deltarule.tune` searches for them.
+    are width, depth, activation, epochs, learning_rate, dropout, input_dropout, weight_decay,
+    bin_rate and screened. `deltarule.tune` searches for them.
 """,
     "tabular_fitted": """
 recipes_ : list of dict

@@ -64,7 +64,7 @@ def architecture(mlp: Estimator, n_inputs: int, head: OutputHead) -> Architectur
 
 
 def initial_member(
-    mlp: Estimator, net: Architecture, random: np.random.RandomState, n_rows: int = AUTO_BATCH_SIZE
+    mlp: Estimator, net: Architecture, random: np.random.RandomState, n_rows: int
 ) -> Parameters:
     """As in scikit-learn, the output layer's range goes by the hidden activation."""
     _check_memory(mlp, net, n_rows)

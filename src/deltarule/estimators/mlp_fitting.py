@@ -13,13 +13,15 @@ from deltarule import clock
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
 from deltarule.data.metrics import Predictions, mlp_metric
+from deltarule.data.outliers import with_clipped_targets
+from deltarule.data.repeats import expanded
 from deltarule.data.targets import class_weights, weighted
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data, Engine, Inputs, State
 from deltarule.engines.parameters import Parameters
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
-from deltarule.model.scaling import Scaling, check_finite
+from deltarule.model.scaling import FAR, Scaling, check_finite, summarised
 from deltarule.network.arrays import Array
 from deltarule.training.lbfgs import fit_lbfgs
 from deltarule.training.loop import Loop, Validation
@@ -69,7 +71,10 @@ class BaseMLP(MLPAttributes):
     def _fit(self, data: Dataset, options: FitOptions) -> None:
         mlp_design.check_combinations(self, data, options)
         engine, fitted = engine_for(self.device, self.n_threads), options.fitted
+        data = expanded(data) if self._holds_rows_out(options) else data
         by_class = class_weights(vars(self).get("class_weight"), data, data.weights)
+        if self._scales_targets(data) and not (fitted and _fits_scaling(data.y, fitted)):
+            data = with_clipped_targets(data)
         baseline, data = data.prior(data.weights), weighted(data, by_class)
         # Later fits work on the live weights, so a failing one must put them back.
         live = fitted and undone_on_failure(fitted.members[0], fitted.history, self._run)
@@ -109,6 +114,13 @@ class BaseMLP(MLPAttributes):
             partitions = self._partitions(data, None, by_class, mean_weight)
             return self._train(partitions.take_over(loop) if partitions else loop, options)
 
+    def _holds_rows_out(self, options: FitOptions) -> bool:
+        return bool(self.early_stopping and self.solver != "lbfgs" and options.validation is None)
+
+    def _scales_targets(self, data: Dataset) -> bool:
+        is_linear = data.task == "regression" and self._head(data)[0].activation == "identity"
+        return bool(self.scale and is_linear)
+
     def _build(
         self, data: Dataset, baseline: Array, options: FitOptions, random: np.random.RandomState
     ) -> tuple[Any, Array, Array | None]:
@@ -120,17 +132,22 @@ class BaseMLP(MLPAttributes):
         if fitted:
             member, history = mlp_design.continued_member(self, net, fitted), fitted.history
         else:
-            member, history = mlp_design.initial_member(self, net, random), History()
+            member, history = mlp_design.initial_member(self, net, random, len(data)), History()
         rows, held = np.arange(len(data)), None
-        if self.early_stopping and self.solver != "lbfgs" and options.validation is None:
+        if self._holds_rows_out(options):
             rows, held = self._validation_split(data, history, random)
         if fitted or not self.scale or held is not None:
             check_finite(X)  # Otherwise scaling will see every value.
+        known, summary = fitted.scaling if fitted else None, None
+        if self.scale:
+            X, summary = summarised(X, rows, encoding, data.trusted, known)
         if fitted:
-            model = _continued(fitted, member, X, data, rows)
+            seen = len(rows) * (1 if options.incremental else self.max_iter)
+            share = seen / (seen + history.samples)
+            model = _continued(fitted, member, X, summary, data, rows, share)
             model.settings = self._settings()
         else:
-            scaling = Scaling.fit(X, rows) if self.scale else None
+            scaling = Scaling.fit(X, rows, summary=summary) if self.scale else None
             output = self._output_map(member, data, rows)
             parts = {"output": output, "scaling": scaling, "history": history, "baseline": baseline}
             model = self._new_model(data, encoding, members=[member], **parts)
@@ -140,7 +157,7 @@ class BaseMLP(MLPAttributes):
 
     def _output_map(self, member: Parameters, data: Dataset, rows: Array) -> OutputMap:
         net, prior, scaling = member.net, data.prior(data.weights, rows), None
-        if self.scale and data.task == "regression" and net.output.activation == "identity":
+        if self._scales_targets(data):
             scaling = Scaling.fit(data.y, rows, "y")
         elif self.scale and net.loss == "poisson":  # Counts cannot be scaled: start at their mean.
             member[f"biases.{len(net.layers) - 1}"][:] += np.log(np.where(prior > 0, prior, 1))
@@ -218,11 +235,18 @@ class BaseMLP(MLPAttributes):
             options.warn(message, ConvergenceWarning)
 
 
-def _continued(model: Model, member: Parameters, X: Any, data: Dataset, rows: Array) -> Model:
-    """A new record with the same history, whose scaling allows for columns that now vary."""
-    output, scaling = model.output, model.scaling and model.scaling.widened(X, rows)
+def _fits_scaling(y: Array, model: Model) -> bool:
+    scaling = model.output.scaling
+    return bool(scaling and np.abs(scaling.apply(y)).max() <= FAR)
+
+
+def _continued(
+    model: Model, member: Parameters, X: Any, summary: Any, data: Dataset, rows: Array, share: float
+) -> Model:
+    """A new record with the same history, whose scaling allows for these rows too."""
+    output, scaling = model.output, model.scaling and model.scaling.updated(X, rows, share, summary)
     if output.scaling:
-        output = replace(output, scaling=output.scaling.widened(data.y, rows))
+        output = replace(output, scaling=output.scaling.updated(data.y, rows, share))
     return replace(model, members=[member], output=output, scaling=scaling, held_out=None)
 
 

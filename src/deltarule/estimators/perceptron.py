@@ -18,7 +18,7 @@ from deltarule.engines.parameters import Parameters
 from deltarule.model.folding import raw_layers, set_raw_layers
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
-from deltarule.model.scaling import Scaling, as_inputs, check_finite
+from deltarule.model.scaling import Scaling, as_inputs, check_finite, summarised
 from deltarule.network.architecture import Architecture, Layer
 from deltarule.network.arrays import Array
 from deltarule.network.network import Network
@@ -214,7 +214,9 @@ class Perceptron(Classifier):
         if data.schema and all(given is None for given in options.initial):
             # A table's columns are in any units, so it learns on standardised ones. Without a bias
             # the boundary passes through the origin, which must therefore stay put.
-            scaling = Scaling.fit(X := np.asarray(X, float), np.arange(len(X)))
+            rows = np.arange(len(data))
+            X, summary = summarised(np.asarray(X, float), rows, self._model.encoding, data.trusted)
+            scaling = Scaling.fit(X, rows, summary=summary)
             scaling = scaling if self.fit_intercept else replace(scaling, shift=None)
         self._start_from(*options.initial)
         self._trainer = self._current_trainer(options.incremental)
@@ -270,7 +272,7 @@ class Perceptron(Classifier):
         history = old if incremental else History(split_seed=old.split_seed)
         held, stopping = None, None
         if self.early_stopping:
-            counted = replace(data, X=None).take(rows)
+            counted = data if len(rows) == len(data) else data.take(rows)
             rows, held = map(rows.take, self._validation_split(counted, history, trainer.random))
         if self.tol is not None and not incremental:
             least = PATIENCE_IN_ROWS // len(rows) if self.pocket else 0

@@ -122,6 +122,7 @@ RECIPE_RULES = {
     "weight_decay": NOT_NEGATIVE,
     "epochs": POSITIVE,
     "bin_rate": NOT_NEGATIVE,
+    "screened": BOOL,
 }
 
 

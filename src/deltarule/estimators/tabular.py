@@ -9,18 +9,22 @@ import pandas as pd
 
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
+from deltarule.data.outliers import with_clipped_targets
+from deltarule.data.repeats import expanded
+from deltarule.data.screening import Screen, screen
 from deltarule.data.splits import fold_numbers
 from deltarule.data.targets import class_weights, weighted
 from deltarule.data.thresholds import with_steps
+from deltarule.data.timeline import Timeline
 from deltarule.engines import engine_for
 from deltarule.engines.parameters import Parameters
-from deltarule.model.calibration import calibrated
+from deltarule.model.calibration import calibrated, error_quantiles
 from deltarule.model.evaluation import Evaluation
-from deltarule.model.outputs import OutputMap
+from deltarule.model.outputs import Horizon, OutputMap
 from deltarule.model.scaling import Scaling
 from deltarule.network.architecture import Architecture, Layer
 from deltarule.network.arrays import Array
-from deltarule.training.ensemble import Ensemble, FoldModels
+from deltarule.training.ensemble import Ensemble, FoldModels, Visible
 from deltarule.training.recipes import Recipe
 from deltarule.training.run import Callbacks
 from .base import Estimator, FitOptions, ProbabilisticClassifier, Regressor
@@ -29,6 +33,9 @@ from .inputs import by_partition, in_memory
 from .rules import RECIPE_RULES, check
 
 ROWS_FOR_IMPORTANCES = 5000
+ROWS_FOR_A_BACKTEST = 20
+FORECAST_SHARE = 0.4  # Of the rows. A fifth is often one calm season, and promises too much.
+BACKTEST_SHARE = 0.1  # Of a time limit.
 
 
 class BaseTabular(Estimator):
@@ -73,6 +80,7 @@ class BaseTabular(Estimator):
             check(changes, RECIPE_RULES)
 
     def _fit(self, data: Dataset, options: FitOptions) -> None:
+        given, data = data, expanded(with_clipped_targets(data))
         by_class = class_weights(vars(self).get("class_weight"), data, data.weights)
         baseline, data, mean_weight = data.prior(data.weights), weighted(data, by_class), 1.0
         if len(data) < 2:
@@ -81,7 +89,10 @@ class BaseTabular(Estimator):
             mean_weight = data.weights.mean()
             data = replace(data, weights=(data.weights / mean_weight).astype(np.float32))
         folds = fold_numbers(data, self.n_folds, random := self._random())
-        encoding = with_steps(Encoding.fit(data, True, self._categorical()), data, random)
+        chosen = screen(data, folds)
+        encoding = Encoding.fit(data, True, self._categorical(), chosen and [*chosen.kept])
+        encoding, steps = with_steps(encoding, data, folds, random)
+        visible = _visible(encoding, steps, chosen)
 
         # Until there are members, a network with no hidden layer says what they take and give.
         output, layer, loss, biases = _head(data)
@@ -91,10 +102,39 @@ class BaseTabular(Estimator):
         engine, batch = engine_for(self.device, self.n_threads), self.model_.engine_data(data)
         callbacks = self._callbacks(options, data.fingerprint)
         partitions = self._partitions(data, folds, by_class, mean_weight)
-        ensemble = Ensemble(engine, batch, folds, head, biases, random, callbacks, partitions)
+        running = random, callbacks, partitions
+        ensemble = Ensemble(engine, batch, folds, visible, head, biases, *running)
         limit = min(filter(None, (self.time_limit, options.seconds)), default=None)
         recipes = [Recipe(**changes) for changes in self.recipes or ()]
-        self._adopt_members(ensemble.fit(recipes, limit and options.started + limit), data)
+        timeline = Timeline.of(data) if options.is_final and data.task == "regression" else None
+        deadline = limit and options.started + limit * (1 - BACKTEST_SHARE * bool(timeline))
+        self._adopt_members(ensemble.fit(recipes, deadline), data)
+        if data.is_expanded and not given.is_expanded:  # Each row gets its individuals' mean.
+            means = pd.DataFrame(self.out_of_fold_).groupby(data.ids).mean().to_numpy()
+            self.out_of_fold_: Array = means.reshape(-1, *self.out_of_fold_.shape[1:])
+        if timeline and timeline.column in encoding.used_columns:
+            horizon = self._backtest(data, timeline, random, limit and limit * BACKTEST_SHARE)
+            self.model_.output = replace(self.model_.output, horizon=horizon)
+
+    def _backtest(
+        self, data: Dataset, timeline: Timeline, random: np.random.RandomState, limit: float | None
+    ) -> Horizon | None:
+        """A small model of the earlier rows forecasts the later ones. It might have erred either
+        way, so only the sizes of its errors are kept."""
+        data, known = replace(data.in_memory(), groups=None, times=None), timeline.known
+        if len(known) < ROWS_FOR_A_BACKTEST or not np.ptp(known):
+            return None
+        start = min(np.quantile(known, 1 - FORECAST_SHARE), known[known < known.max()].max())
+        later = np.flatnonzero(timeline.times > start)
+        small = TabularRegressor(n_folds=2, recipes=[{}], random_state=random.randint(2**31))
+        small.set_params(categorical=self.categorical, n_threads=self.n_threads, device=self.device)
+        try:
+            small._fit(data.without(later), FitOptions(seconds=limit, is_final=False))
+        except ValueError:  # The earlier rows are too few, or all alike.
+            return None
+        forecast = Evaluation(small.model_, rows := data.take(later)).estimates
+        errors = error_quantiles(forecast, np.abs(rows.y - forecast), rows)
+        return Horizon(timeline.column, float(known.max()), float(known.max() - start), errors)
 
     def _adopt_members(self, fitted: list[FoldModels], data: Dataset) -> None:
         outputs = np.sum([each.share * each.out_of_fold for each in fitted], axis=0)
@@ -202,11 +242,22 @@ class TabularRegressor(Regressor, BaseTabular):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Lower and upper bounds that should hold the share `coverage` of the true values.
 
-        They come from the out-of-fold errors of predictions of about that size, and assume that
-        new rows are like the old. The shape is (rows, 2), or (rows, outputs, 2).
+        They come from the out-of-fold errors of predictions of about that size. For a date past
+        training's they come from a backtest, and widen with the distance. The shape is (rows, 2),
+        or (rows, outputs, 2).
         """
-        bounds = self._fitted().output.interval(self._outputs(X), coverage)
+        model, rows = self._fitted(), self._read(X)
+        bounds = model.interval(rows, model.forward(rows, n_threads=self.n_threads), coverage)
         return bounds[:, 0] if bounds.shape[1] == 1 else bounds
+
+
+def _visible(encoding: Encoding, steps: Array, chosen: Screen | None) -> Visible:
+    """Each fold sees its own thresholds and, of a wide table, its own columns."""
+    inputs = np.ones((len(steps), len(encoding.sources)), bool)
+    inputs[:, encoding.steps] = steps
+    if chosen is None:
+        return Visible(inputs)
+    return Visible(*(inputs & columns[encoding.sources].to_numpy() for columns in chosen))
 
 
 def _head(data: Dataset) -> tuple[OutputMap, Layer, str, Array]:

@@ -17,7 +17,8 @@ ROWS_FOR_A_SIZE, MOST_SIZES, LEVELS = 400, 8, 401
 def calibrated(output: OutputMap, y: Array, data: Dataset) -> OutputMap:
     """With a temperature, or the errors' quantiles, from the data's out-of-fold outputs y."""
     if output.task == "regression":
-        return replace(output, errors=_errors(output.numbers(y), data.y, data.weights))
+        predictions = output.numbers(y)
+        return replace(output, errors=error_quantiles(predictions, data.y - predictions, data))
     some = slice(None, None, -(-len(y) // MOST_ROWS))
     y, true, weights = y[some], data.y[some], None if data.weights is None else data.weights[some]
 
@@ -31,16 +32,15 @@ def calibrated(output: OutputMap, y: Array, data: Dataset) -> OutputMap:
     return replace(output, temperature=float(np.exp(best.x)))
 
 
-def _errors(predictions: Array, targets: Array, weights: Array | None) -> Errors:
+def error_quantiles(predictions: Array, errors: Array, data: Dataset) -> Errors:
     """Errors often grow with the prediction, so their quantiles are kept for a few sizes of it."""
-    sizes = int(np.clip(len(targets) // ROWS_FOR_A_SIZE, 1, MOST_SIZES))
-    centres = np.empty((targets.shape[1], sizes))
+    sizes, weights = int(np.clip(len(errors) // ROWS_FOR_A_SIZE, 1, MOST_SIZES)), data.weights
+    centres = np.empty((errors.shape[1], sizes))
     quantiles = np.empty((*centres.shape, LEVELS))
-    for c, (predicted, true) in enumerate(zip(predictions.T, targets.T, strict=True)):
+    for c, (predicted, error) in enumerate(zip(predictions.T, errors.T, strict=True)):
         for s, rows in enumerate(np.array_split(np.argsort(predicted), sizes)):
             centres[c, s] = np.median(predicted[rows])
-            errors = true[rows] - predicted[rows]
-            quantiles[c, s] = _quantiles(errors, None if weights is None else weights[rows])
+            quantiles[c, s] = _quantiles(error[rows], None if weights is None else weights[rows])
     return Errors(centres, quantiles)
 
 

@@ -2,14 +2,15 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from deltarule.files import PathLike, check_writable
-from deltarule.training.run import Callback, Progress, Run
+from deltarule.files import PathLike, check_writable, locked
+from deltarule.training.run import Callback, Callbacks, Progress, Run
 from . import file
 
 PATIENCE = 20  # Train this many times as long as a write took before writing again.
@@ -94,3 +95,13 @@ class Checkpoint(Callback):
 
     def __repr__(self) -> str:
         return f"Checkpoint({self.path!r})"
+
+
+@contextmanager
+def locked_checkpoints(callbacks: Callbacks) -> Iterator[None]:
+    """Refuse the files of any checkpoints among the callbacks to other fits."""
+    with ExitStack() as locks:
+        for callback in callbacks:
+            if isinstance(callback, Checkpoint):
+                locks.enter_context(locked(callback.path))
+        yield

@@ -33,6 +33,10 @@ def _from_version_1(kind: str, content: Json, tensors: dict[str, Array]) -> None
     if source.get("means"):
         model["means"], tensors["model.means"] = "model.means", np.array(source["means"], float)
 
+    if model["scaling"]:  # An input of a smaller scale was ignored.
+        name = model["scaling"]["spread"]
+        tensors[name] = np.where(tensors[name] > 1e-30, tensors[name], 0)
+
     columns, old = model.pop("columns"), model["encoding"]
     encoders = _encoders(old) if old else {}
     if schema := source.get("schema"):

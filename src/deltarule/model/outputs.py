@@ -30,6 +30,24 @@ class Errors:
 
 
 @dataclass(frozen=True, eq=False)
+class Horizon:
+    """How far off a model of the earlier rows was on the latest: the errors of a forecast."""
+
+    column: str  # Of the times.
+    end: float  # The latest time in training.
+    span: float  # Of the times that were forecast.
+    errors: Errors
+
+    def reach(self, predictions: Array, times: Array, coverage: float) -> Array:
+        """Half an interval's width (N, outputs), or 0 for a time that is not past training.
+
+        It grows as a random walk's would: the variance doubles over one more `span`.
+        """
+        ahead = np.fmax(times - self.end, 0)[:, None] / self.span
+        return np.where(ahead > 0, np.sqrt(1 + ahead) * self.errors.at(predictions, coverage), 0)
+
+
+@dataclass(frozen=True, eq=False)
 class OutputMap:
     task: str
     prior: Array  # Each class's or label's share of the training weight, or each target's mean.
@@ -39,6 +57,7 @@ class OutputMap:
     scaling: Scaling | None = None  # Of regression targets.
     nonnegative: bool = False  # No target was below zero, so no prediction is.
     errors: Errors | None = None
+    horizon: Horizon | None = None
 
     def __post_init__(self) -> None:
         if self.task not in TASKS:
@@ -48,8 +67,8 @@ class OutputMap:
             sizes.add(() if self.labels is None else self.labels.shape)
         if self.scaling:
             sizes.add(self.scaling.scale.shape)
-        if self.errors:
-            sizes.add(self.errors.centres.shape[:1])
+        for errors in filter(None, (self.errors, self.horizon.errors if self.horizon else None)):
+            sizes.add(errors.centres.shape[:1])
         if sizes != {(self.prior.size,)} or not self.temperature > 0:
             raise ValueError("The labels, scaling and calibration disagree about the outputs.")
 
@@ -81,15 +100,16 @@ class OutputMap:
             return self.labels[values]
         return values[:, 0] if y.shape[1] == 1 else values
 
-    def interval(self, y: Array, coverage: float) -> Array:
-        """Lower and upper bounds (N, outputs, 2)."""
+    def interval(self, y: Array, coverage: float, times: Array) -> Array:
+        """Lower and upper bounds (N, outputs, 2). `times` are the rows', for the `horizon`."""
         if self.errors is None:
             raise ValueError("`interval` needs the default model of a regression, a Tabular one.")
         if not 0 < coverage < 1:
             raise ValueError(f"The coverage must lie between 0 and 1, such as 0.9; got {coverage}.")
         centre, tail = self.numbers(y), (1 - coverage) / 2
-        low = centre + np.minimum(self.errors.at(centre, tail), 0)
-        high = centre + np.maximum(self.errors.at(centre, 1 - tail), 0)
+        reach = self.horizon.reach(centre, times, coverage) if self.horizon else 0
+        low = centre + np.minimum(self.errors.at(centre, tail), -reach)
+        high = centre + np.maximum(self.errors.at(centre, 1 - tail), reach)
         return np.stack([np.maximum(low, 0) if self.nonnegative else low, high], axis=-1)
 
     def class_numbers(self, y: Array) -> Array:

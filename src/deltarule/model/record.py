@@ -148,6 +148,12 @@ class Model:
             raise not_finite(encoded)
         return y
 
+    def interval(self, rows: Any, outputs: Array, coverage: float) -> Array:
+        """Lower and upper bounds (N, outputs, 2), for rows as read and their `forward` outputs."""
+        horizon = self.output.horizon
+        times = as_numbers(rows[horizon.column]) if horizon else np.empty(0)
+        return self.output.interval(outputs, coverage, times)
+
     def estimates(self, outputs: Array) -> Array:
         """Numbers or probabilities (N, C). A perceptron gives 1 to the class that it picks."""
         output = self.output

@@ -1,16 +1,23 @@
 """Standardising columns, kept apart from the weights."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from deltarule.data import outliers
+from deltarule.data.encoding import Encoding
 from deltarule.engines.interface import Inputs
 from deltarule.network.arrays import Array
+from deltarule.tables.options import quote
 
 NEARLY_CONSTANT = 0.8  # The share of equal values above which a deviation says little.
 FEW_ROWS = 10  # Two rows of a first batch may agree closely by chance.
+DRIFT = 1.05  # Once all the rows so far lie this many scales from the shift, both are set afresh.
+FAR = 30  # Scales from the shift. A later batch may be too small to show a column's tail.
+TINY = 1e-30  # The factor of a smaller scale may not fit a float32.
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,32 +27,31 @@ class Scaling:
     shift: Array | None  # None for sparse input, which centring would make dense.
     scale: Array = field(metadata={"key": "spread"})  # Programs that read the file use that name.
     provisional: Array  # Columns whose first rows showed too little, so that later ones may widen.
+    # After a later fit, the mean and mean square (2, columns) of all the scaled rows so far.
+    moments: Array | None = None
 
     def __post_init__(self) -> None:
         parts = [self.scale, self.provisional, *([] if self.shift is None else [self.shift])]
         if any(part.shape != (self.scale.size,) for part in parts) or (self.scale < 0).any():
             raise ValueError("The scaling needs a shift and a scale of 0 or more for each column.")
+        if self.moments is not None and self.moments.shape != (2, self.scale.size):
+            raise ValueError("The scaling needs two moments for each column.")
 
     @classmethod
-    def fit(cls, X: Any, rows: Array, name: str = "X") -> "Scaling":
+    def fit(cls, X: Any, rows: Array, name: str = "X", summary: Any = None) -> "Scaling":
+        """`summary` is that of these rows, if it has been made."""
         if not isinstance(X, np.ndarray):
             check_finite(X, name)
             return cls(None, np.zeros(X.shape[1]), np.ones(X.shape[1], bool)).widened(X, rows, True)
-        from deltarule.engines.cpu.summary import summarise
-
-        mean, deviation, reach, sameness = summarise(X, rows)
+        mean, deviation, reach, sameness = summary or summarise(X, rows)
         if not np.isfinite(mean + deviation).all():
             raise not_finite(X[rows], name)
         # A corner pixel is almost always 0, and dividing by its deviation would blow up the rest.
         # A target that is mostly 0 is another matter: shrinking it would shrink the loss under tol.
         nearly_constant = (sameness > NEARLY_CONSTANT) & (name == "X")
         scale = np.where(nearly_constant, np.maximum(deviation, reach / 2), deviation)
-        scale[_is_rounding_error(reach, mean)] = 0
-        # A shift that float32 can hold lets the engine centre float32 rows without a copy.
-        with np.errstate(over="ignore"):
-            short = mean.astype(np.float32)
-        shift = np.where(np.abs(short - mean) <= scale * 1e-4, short, mean)
-        shift = short.astype(float) if X.dtype == np.float32 else shift
+        scale[_is_rounding_error(X, np.arange(len(scale)), reach, mean)] = 0
+        shift = _shortened(mean, np.inf if X.dtype == np.float32 else scale)
         if len(rows) < FEW_ROWS:
             return cls(shift, np.zeros(len(shift)), np.ones(len(shift), bool)).widened(X, rows)
         return cls(shift, scale, scale == 0)
@@ -59,13 +65,39 @@ class Scaling:
         ends = [_dense(end)[columns].astype(float) for end in (part.min(axis=0), part.max(axis=0))]
         centre = np.zeros(len(columns)) if self.shift is None else self.shift[columns]
         reach, scale = np.abs(ends - centre).max(axis=0), self.scale.copy()
-        reach[_is_rounding_error(reach, centre)] = 0
+        reach[_is_rounding_error(part, columns, reach, centre)] = 0
         scale[columns] = np.maximum(scale[columns], reach)
-        return Scaling(self.shift, scale, scale == 0 if settle else self.provisional)
+        return replace(self, scale=scale, provisional=scale == 0 if settle else self.provisional)
+
+    def updated(self, X: Any, rows: Array, share: float, summary: Any = None) -> "Scaling":
+        """For a later fit, whose rows are this share of all that have been trained on.
+
+        The first rows of a sorted stream say little of the rest, so the shift and scale follow the
+        running mean and deviation. Rows like the earlier ones change nothing, and no scale shrinks.
+        """
+        if not isinstance(X, np.ndarray):
+            reach = _dense(abs(X).max(axis=0))
+            is_exceeded = reach > DRIFT * self.scale
+            return replace(self, scale=np.where(is_exceeded, reach, self.scale)).widened(X, rows)
+        mean, deviation, *_ = summary or summarise(X, rows)
+        own = self.widened(X, rows)
+        if own.shift is None:
+            return own
+        offset = own.apply(mean)
+        before = np.array([[0.0], [1.0]]) if own.moments is None else own.moments
+        now = np.array([offset, offset**2 + (deviation * own.factor) ** 2])
+        moments = before + share * (now - before)
+        if not (moved := moments[1] > DRIFT**2).any():
+            return replace(own, moments=moments)
+        centre = moments[0] * moved
+        growth = np.where(moved, np.sqrt(np.maximum(moments[1] - centre**2, 1)), 1)
+        shift, scale = own.shift + centre * own.scale, own.scale * growth
+        moments = np.array([(moments[0] - centre) / growth, (moments[1] - centre**2) / growth**2])
+        return Scaling(_shortened(shift, scale), scale, own.provisional, moments)
 
     @cached_property
     def factor(self) -> Array:
-        usable = self.scale > 1e-30  # The factor must fit a float32.
+        usable = self.scale > 1e-300
         return np.divide(1, self.scale, out=np.zeros(len(self.scale)), where=usable)
 
     def apply(self, X: Array) -> Array:
@@ -89,15 +121,66 @@ class Scaling:
                 found[dtype] = shift, self.factor.astype(dtype), exact
         return found
 
+    @cached_property
+    def _is_tiny(self) -> bool:
+        return bool(self.factor.max(initial=0) > 1 / TINY)
 
-def _is_rounding_error(reach: Array, centre: Array) -> Array:
-    return reach <= 4 * np.spacing(np.abs(centre))
+
+def summarise(X: Array, rows: Array) -> Any:
+    from deltarule.engines.cpu import summary  # Numba is slow to import.
+
+    return summary.summarise(X, rows)
+
+
+def summarised(
+    X: Any, rows: Array, encoding: Encoding, trusted: Collection[str], known: Scaling | None = None
+) -> tuple[Any, Any]:
+    """The matrix with its wild values clipped, and the summary of its rows if it is dense.
+
+    One wild value would set its column's scale, and leave the other rows all but equal. `known` is
+    the scaling of any earlier fits.
+    """
+    if not isinstance(X, np.ndarray):
+        return X, None
+    summary = summarise(X, rows)
+    varied = (1 - summary.sameness) * len(rows) > outliers.FEWEST_OTHERS
+    varied &= summary.reach * known.factor > FAR if known else True
+    if len(columns := outliers.suspects(summary.reach * varied, summary.deviation, len(rows))):
+        names, sources = encoding.feature_names or encoding.names, encoding.sources
+        named = {at: f"Column {quote(names[at])}" for at in columns if sources[at] not in trusted}
+        if (tamed := outliers.clipped(X, named)) is not X:
+            return tamed, summarise(tamed, rows)
+    return X, summary
+
+
+def _shortened(shift: Array, scale: Array | float) -> Array:
+    """A shift that float32 can hold lets the engine centre float32 rows without a copy."""
+    with np.errstate(over="ignore"):
+        short = shift.astype(np.float32)
+    return np.where(np.abs(short - shift) <= scale * 1e-4, short, shift)
+
+
+def _is_rounding_error(X: Any, columns: Array, reach: Array, centre: Array) -> Array:
+    """Whether each of these columns is a constant that was computed, such as (1.2 p − p) / p.
+
+    Scaling its errors up to ±1 would make any real change, later, a trillion times as large.
+    """
+    found = reach <= np.where(reach < 1e-3, 1e-11, 1e-15) * np.abs(centre)
+    # Float32's errors, or those of a sum that should be 0, are known by having few bits.
+    in_float32 = (reach <= 2e-6 * np.abs(centre)) & (reach < 1e-3)
+    doubtful = ~found & (in_float32 | (reach < 1e-9)) & isinstance(X, np.ndarray)
+    for at in np.flatnonzero(doubtful):
+        fractions = np.frexp(X[:, columns[at]].astype(float))[0]
+        found[at] = not (fractions * 2 ** (24 if in_float32[at] else 8) % 1).any()
+    return np.asarray(found)
 
 
 def as_inputs(X: Any, scaling: Scaling | None, dtype: np.dtype[Any]) -> Inputs:
     """A numeric array or sparse matrix as an engine takes it, with one copy at most."""
     shift, factor, exact = scaling._in_precision[dtype] if scaling else (None, None, True)
     dense = isinstance(X, np.ndarray)
+    if scaling and scaling._is_tiny:
+        return as_inputs(scaling.apply(X) if dense else X.multiply(scaling.factor), None, dtype)
     if dense and exact and X.dtype == dtype and X.flags.c_contiguous:
         return Inputs(X, shift, factor)
     with np.errstate(over="ignore", invalid="ignore"):  # Whoever uses the result checks it.

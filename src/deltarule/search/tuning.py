@@ -11,6 +11,8 @@ from sklearn.base import clone
 
 from deltarule.data.dataset import Dataset
 from deltarule.data.metrics import Scores
+from deltarule.data.outliers import with_clipped_targets
+from deltarule.data.repeats import expanded
 from deltarule.data.targets import weighted
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.mlp_fitting import BaseMLP
@@ -19,7 +21,7 @@ from deltarule.estimators.tabular import BaseTabular
 from deltarule.extras import require
 from deltarule.files import PathLike
 from deltarule.tables.options import listed
-from deltarule.workflow.holdout import fit_and_score, held_out_rows, seed_of
+from deltarule.workflow.holdout import fit_and_score, holdouts, seed_of
 from .choice import Choice, choose
 from .trials import Problem, Settings, with_settings
 
@@ -34,8 +36,8 @@ class Tuning:
 
     `estimator` has the chosen hyperparameters and is fitted to all the rows. `settings` are those,
     for `set_params`, and empty if nothing clearly beat the default. `scores` are on the rows that
-    `train` would hold out. `trials` has each one's state, seconds, validation error and values,
-    the default first. `importances` is each hyperparameter's share in their differences.
+    `train(no_time=True)` would hold out. `trials` has each one's state, seconds, validation error
+    and values, the default first. `importances` is each hyperparameter's share in their spread.
     """
 
     estimator: Any
@@ -98,7 +100,8 @@ def tune(
     if isinstance(data.X, np.ndarray) and not np.isfinite(data.X).all():
         estimator = with_settings(estimator, {"categorical": []})  # So that an MLP imputes.
         data = clone(estimator)._dataset(X, *rest)
-    return tune_dataset(estimator, weighted(data, None), time_limit, storage, max_trials, on_trial)
+    data = expanded(with_clipped_targets(weighted(data, None)))
+    return tune_dataset(estimator, data, time_limit, storage, max_trials, on_trial)
 
 
 def tune_dataset(
@@ -116,7 +119,8 @@ def tune_dataset(
         raise ValueError(f"Tuning needs at least {FEWEST_ROWS} rows; there are {len(data)}.")
     # A lone held-out fold is kept from every trial. Where each fold is scored, none can be, so
     # each is scored with the settings that the other folds' errors choose.
-    folds, rows = held_out_rows(estimator, data), data.in_memory()
+    holdout, rows = holdouts(estimator, data)[0], data.in_memory()
+    folds = holdout.folds
     seeded = with_settings(estimator, {"random_state": seed_of(estimator), "callbacks": None})
     problem = Problem(seeded, rows.without(folds[0]) if len(folds) == 1 else rows)
     n_fits = len(folds) + 1 - sum(map(len, folds)) / len(data)
@@ -134,7 +138,7 @@ def tune_dataset(
     # The time that remains is a guard, generous enough not to hurry fits that the search planned.
     left = 2 * max(time_limit - search.seconds, time_limit / 4) if problem.is_tabular else None
     estimators = [with_settings(seeded, each) for each in (*(by_fold or [settings]), settings)]
-    fitted, scores = fit_and_score(estimators, data, folds, seconds=left, quiet=True)
+    fitted, scores = fit_and_score(estimators, data, [holdout], seconds=left, quiet=True)
     fitted.set_params(random_state=estimator.random_state, callbacks=estimator.callbacks)
     assert scores is not None
     return Tuning(fitted, settings, scores, search.table(), importances)

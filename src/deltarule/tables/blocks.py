@@ -28,14 +28,24 @@ def numeric_blocks(
     for at in range(len(dtypes)) if positions is None else positions:
         if is_plain_number(dtype := dtypes[at]):
             groups[dtype].append(at)
-    width = max(1, _CELLS // max(1, len(frame)))
     for group in groups.values():
-        for start in range(0, len(group), width):
-            places = group[start : start + width]
-            # A slice is a view, where a list would be a copy.
-            adjacent = places[-1] - places[0] == len(places) - 1 and places == sorted(places)
-            picked = slice(places[0], places[-1] + 1) if adjacent else places
-            yield places, frame.iloc[:, picked].to_numpy()
+        yield from ((places, block.to_numpy()) for places, block in _blocks(frame, group))
+
+
+def float_blocks(frame: pd.DataFrame) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+    """The same for numbers and booleans of every type, all as float64."""
+    numeric = [at for at, dtype in enumerate(frame.dtypes) if dtype.kind in "biuf"]
+    for places, block in _blocks(frame, numeric):
+        yield np.array(places), block.to_numpy(np.float64, na_value=np.nan)
+
+
+def _blocks(frame: pd.DataFrame, positions: list[int]) -> Iterator[tuple[list[int], pd.DataFrame]]:
+    width = max(1, _CELLS // max(1, len(frame)))
+    for start in range(0, len(positions), width):
+        places = positions[start : start + width]
+        # A slice is a view, where a list would be a copy.
+        adjacent = places[-1] - places[0] == len(places) - 1 and places == sorted(places)
+        yield places, frame.iloc[:, slice(places[0], places[-1] + 1) if adjacent else places]
 
 
 def consolidated(frame: pd.DataFrame) -> pd.DataFrame:

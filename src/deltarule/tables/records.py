@@ -144,5 +144,5 @@ def _matrix_frame(
         missing[blank] = np.nan
         matrix += csc_array(missing) @ csc_array(np.ones((1, shape[1])))
     if is_sparse(shape, matrix.nnz):
-        return pd.DataFrame.sparse.from_spmatrix(matrix)
+        return pd.DataFrame.sparse.from_spmatrix(matrix)  # type: ignore[attr-defined, no-any-return]
     return pd.DataFrame(matrix.toarray(order="C"), copy=False)

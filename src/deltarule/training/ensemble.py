@@ -16,7 +16,8 @@ from deltarule.network.architecture import Architecture, Embedding
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from .loop import Loop, Partitions, Validation
-from .recipes import Recipe, default_recipes, initial_member
+from .memory import check_training_memory
+from .recipes import SCREENED, Recipe, default_recipes, initial_member
 from .run import Callbacks, History, Run
 
 NOISY = 0.4  # The share of its variance left unexplained, above which a target counts as noisy.
@@ -34,11 +35,20 @@ class FoldModels(NamedTuple):
     share: float = 1.0  # In the ensemble.
 
 
+class Visible(NamedTuple):
+    """Which of the first layer's inputs each fold's members see (folds, inputs). An input that was
+    chosen by a fold's validation rows would flatter its out-of-fold errors."""
+
+    inputs: Array
+    screened: Array | None = None  # For a screened recipe, if the table is wide.
+
+
 @dataclass
 class Ensemble:
     engine: Engine
     data: Data
     folds: Array  # (N,)
+    visible: Visible
     head: Architecture  # The members' input stage, output layer and loss.
     biases: Array  # The output layer's first ones.
     random: np.random.RandomState
@@ -48,7 +58,7 @@ class Ensemble:
     def fit(self, recipes: Sequence[Recipe], deadline: float | None) -> list[FoldModels]:
         """The recipes worth keeping. With no `recipes`, it takes some to suit the table."""
         fitted: list[FoldModels] = []
-        plan, done = recipes or default_recipes(self.stage, 0.5), 0.0
+        plan, done = recipes or self._default_plan(fitted), 0.0
         while len(fitted) < len(plan):
             costs = [recipe.cost(self.stage.width) for recipe in plan[len(fitted) :]]
             span = done, (done := done + (1 - done) * costs[0] / sum(costs))
@@ -57,10 +67,15 @@ class Ensemble:
             fitted.append(models)
             if cut_short:
                 break
-            plan = recipes or default_recipes(self.stage, fitted[0].peak)
+            plan = recipes or self._default_plan(fitted)
         errors = [residuals(t.out_of_fold, self.data.targets, self.data.weights) for t in fitted]
         shares = best_mix(np.array(errors))
         return [t._replace(share=share) for t, share in zip(fitted, shares, strict=True) if share]
+
+    def _default_plan(self, fitted: list[FoldModels]) -> list[Recipe]:
+        first = [] if self.visible.screened is None else [SCREENED]
+        peak = fitted[len(first)].peak if fitted[len(first) :] else 0.5
+        return first + default_recipes(self.stage, peak)
 
     @property
     def stage(self) -> Embedding:
@@ -102,7 +117,10 @@ class Ensemble:
     ) -> tuple[FoldModels, bool]:
         engine, inputs, random = self.engine, self.data.inputs, self.random
         net = recipe.architecture(self.head)
-        members = [initial_member(net, self._bin_means, self.biases, random) for _ in self._held]
+        check_training_memory(net, np.float32, members=len(self._held), keep_best=True)
+        every, few = self.visible
+        visible = few if recipe.screened and few is not None else every
+        members = [initial_member(net, self._bin_means, self.biases, v, random) for v in visible]
         states = [State.start(member, random.randint(2**31)) for member in members]
         run = Run(states, np.random.RandomState(random.randint(2**31)))
         rows = [np.flatnonzero(self.folds != fold) for fold in range(len(members))]

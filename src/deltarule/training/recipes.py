@@ -30,6 +30,7 @@ class Recipe:
     weight_decay: float = 0.01
     epochs: float = 32  # For 8,000 to 16,000 rows. Smaller tables get more, and larger ones fewer.
     bin_rate: float = 0.25  # How fast the piecewise-linear embeddings learn.
+    screened: bool = False  # Of a wide table, it sees only the columns that are significant.
 
     def cost(self, n_inputs: int) -> float:
         """In proportion to the time that it takes."""
@@ -67,9 +68,16 @@ class Recipe:
 
 
 def initial_member(
-    net: Architecture, bin_means: Array, output_biases: Array, random: np.random.RandomState
+    net: Architecture,
+    bin_means: Array,
+    output_biases: Array,
+    visible: Array,
+    random: np.random.RandomState,
 ) -> Parameters:
-    """A network that predicts the prior, since its last weights start at zero."""
+    """A network that predicts the prior, since its last weights start at zero.
+
+    An input that is not `visible` gets no gain and no weights, so neither ever has a gradient.
+    """
     parameters, last = Parameters(net, np.float32), len(net.layers) - 1
     deviations = {"bins": 0.05, "levels": 0.3, "biases": 0.3}
     for name, block in parameters.items():
@@ -82,11 +90,14 @@ def initial_member(
             block[:] = random.normal(0, 1.3 / len(block) ** 0.5, block.shape)
     if net.embedding:  # Training may never meet an unknown level, which should then say nothing.
         parameters["levels"][np.cumsum([0, *net.embedding.levels])[:-1]] = 0
+    parameters["gains"][:] = visible / np.sqrt(visible.mean() or 1)
+    parameters["weights.0"][~visible] = 0
     parameters.assign({"bin_means": bin_means, f"biases.{last}": output_biases})
     return parameters
 
 
 NARROW = Recipe()  # Cheap, and good nearly everywhere. How it overfits decides what follows.
+SCREENED = Recipe(screened=True)
 WIDE = Recipe(width=192, depth=2, dropout=0.15, input_dropout=0.05)
 CAUTIOUS = Recipe(width=128, depth=2, dropout=0.3, input_dropout=0.1, weight_decay=0.02, epochs=12)
 LONG = Recipe(

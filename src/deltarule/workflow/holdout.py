@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from deltarule import clock
 from deltarule.data.dataset import Dataset
 from deltarule.data.metrics import Predictions, Scores, reported
-from deltarule.data.splits import scoring_folds, split_method
+from deltarule.data.splits import FEWEST_ROWS, scoring_folds, split_method
+from deltarule.data.timeline import Timeline
 from deltarule.estimators.base import Estimator, FitOptions
 from deltarule.estimators.mlp_fitting import TrainingInterrupted
 from deltarule.files import PathLike
@@ -47,52 +49,91 @@ def seed_of(estimator: Estimator) -> int:
     return int(seed) if isinstance(seed, int | np.integer) else 0
 
 
-def held_out_rows(estimator: Estimator, data: Dataset) -> list[Array]:
-    if not (folds := scoring_folds(data, seed_of(estimator))):
+@dataclass(frozen=True)
+class Holdout:
+    """Sets of rows, each to be kept from one model and then scored on."""
+
+    data: Dataset
+    split_by: Dataset  # The same rows, with the groups and times that chose the folds.
+    folds: list[Array]
+    time: str | None  # The column by which they are the latest.
+
+    def training_rows(self, held: Array) -> Dataset:
+        """With the data's own groups and times, since the split must not change the training."""
+        own = replace(self.data.in_memory(), X=None).without(held)
+        return replace(self.split_by.without(held), groups=own.groups, times=own.times)
+
+    def record(self, scores: Scores) -> dict[str, Any]:
+        named = {"method": split_method(self.split_by)} | ({"time": self.time} if self.time else {})
+        return named | scores.to_json()
+
+
+def holdouts(estimator: Estimator, data: Dataset) -> list[Holdout]:
+    """For the main score; and, if the rows have dates, for the other of random and latest."""
+    if len(data) < FEWEST_ROWS:
         _log.warning("There is no score: too few rows are left to learn from if some are held out.")
-    return folds
+        return []
+
+    def holdout(split_by: Dataset) -> Holdout:
+        column = timeline.column if timeline and split_by.times is not None else None
+        return Holdout(data, split_by, scoring_folds(split_by, seed_of(estimator)), column)
+
+    if (timeline := Timeline.of(data)) is None:
+        return [holdout(data)]
+    if data.times is not None:
+        main, other = data, replace(data, times=None)
+    else:
+        main, other = data, replace(data, times=timeline.times, groups=None)
+        main, other = (other, main) if data.scores_latest else (main, other)
+    found = [holdout(main)]
+    with suppress(ValueError):  # Rows that cannot be split that way too still get their score.
+        found.append(holdout(other))
+    return found
 
 
 def fit_and_score(
     estimators: list[Estimator],
     data: Dataset,
-    folds: list[Array],
+    holdouts: list[Holdout],
     *,
     seconds: float | None = None,
     callbacks: Callbacks = (),
     watcher: Watcher | None = None,
     quiet: bool = False,
 ) -> tuple[Estimator, Scores | None]:
-    """Score one estimator on each of the `folds`, fitted without it; then fit the last to all.
+    """Score one estimator on each of the holdouts' folds, fitted without it; then fit the last to
+    all the rows. The time is shared among the fits."""
+    work = [len(data) - len(held) for each in holdouts for held in each.folds] + [len(data)]
+    deadline, turns = seconds and clock.now() + seconds, iter(enumerate(estimators))
 
-    The time is shared among the fits.
-    """
-    work = [len(data) - len(held) for held in folds] + [len(data)]
-    deadline = seconds and clock.now() + seconds
-
-    def fit(at: int, stage: str, rows: Dataset) -> Estimator:
+    def fit(stage: str, rows: Dataset) -> Estimator:
+        at, template = next(turns)
         limit = deadline and max(1e-3, (deadline - clock.now()) * work[at] / sum(work[at:]))
         reporter = _Stage(stage, sum(work[:at]) / sum(work), work[at] / sum(work), watcher)
-        listening = [*callbacks, reporter]
-        return fit_clone(estimators[at], rows, quiet, callbacks=listening, seconds=limit)
+        options = {"callbacks": [*callbacks, reporter], "seconds": limit, "is_final": rows is data}
+        return fit_clone(template, rows, quiet, **options)
 
-    predictions = []
-    for at, held in enumerate(folds):
-        evaluation = Evaluation(fit(at, "Scoring", data.without(held)).model_, data.take(held))
-        predictions.append(evaluation.predictions)
-    estimator = fit(len(folds), "Training", data)
-    model, scores = estimator.model_, None
-    if len(folds) > 1:
-        # A class that is common in one fold is rare in the rest, so a guess made from the rest
-        # does worse than chance, and would flatter the model.
-        evaluation = Evaluation(model, data)
-    if folds:
-        pooled = Predictions.pooled(predictions)
-        ours, baseline = (reported(data.task, each) for each in (pooled, evaluation.baseline))
-        scores = Scores(len(pooled.true), ours, baseline)
-        model.held_out = {"method": split_method(data)} | scores.to_json()
-    model.n_rows = data.n_rows
-    return estimator, scores
+    def tested(holdout: Holdout) -> tuple[Predictions, Predictions]:
+        predictions = []
+        for held in holdout.folds:
+            model = fit("Scoring", holdout.training_rows(held)).model_
+            predictions.append((evaluation := Evaluation(model, data.take(held))).predictions)
+        return Predictions.pooled(predictions), evaluation.baseline
+
+    results, scores = list(map(tested, holdouts)), []
+    estimator = fit("Training", data)
+    for holdout, (ours, guesses) in zip(holdouts, results, strict=True):
+        if len(holdout.folds) > 1:
+            # A class that is common in one fold is rare in the rest, so a guess made from the rest
+            # does worse than chance, and would flatter the model.
+            guesses = Evaluation(estimator.model_, data).baseline
+        model, baseline = reported(data.task, ours), reported(data.task, guesses)
+        scores.append(Scores(len(ours.true), model, baseline))
+    records = list(map(Holdout.record, holdouts, scores))
+    if records:
+        estimator.model_.held_out = records[0] | ({"other": records[1]} if records[1:] else {})
+    estimator.model_.n_rows = len(np.unique(data.ids)) if data.is_expanded else data.n_rows
+    return estimator, scores[0] if scores else None
 
 
 @dataclass

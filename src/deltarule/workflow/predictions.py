@@ -20,12 +20,13 @@ _DIGITS = 10
 _FLOAT64_DIGITS = 15  # Any more may be the noise of binary fractions.
 
 
-def outputs(model: Model, inputs: pd.DataFrame, n_threads: int | None) -> Array:
+def _outputs(model: Model, inputs: pd.DataFrame, n_threads: int | None) -> Array:
     """The network's, for which sparse inputs are made dense only a few rows at a time."""
     is_sparse = np.array([isinstance(dtype, pd.SparseDtype) for dtype in inputs.dtypes])
     if not is_sparse.any():
         return model.forward(inputs, n_threads=n_threads)
-    sparse, dense = inputs.loc[:, is_sparse], inputs.loc[:, ~is_sparse]
+    sparse: Any = inputs.loc[:, is_sparse]
+    dense = inputs.loc[:, ~is_sparse]
     matrix, step, found = sparse.sparse.to_coo().tocsr(), _DENSE_CELLS // inputs.shape[1], []
     for start in range(0, len(inputs), step):
         rows = dense[start : start + step]
@@ -35,13 +36,19 @@ def outputs(model: Model, inputs: pd.DataFrame, n_threads: int | None) -> Array:
 
 
 def predictions(
-    model: Model, table: Table, y: Array, proba: bool, interval: float | None, keep: Sequence[str]
+    model: Model,
+    table: Table,
+    inputs: pd.DataFrame,
+    proba: bool,
+    interval: float | None,
+    keep: Sequence[str],
+    n_threads: int | None,
 ) -> pd.DataFrame:
-    """A row for each of the table's: the columns to `keep`, as written, then what y means.
+    """A row for each of the table's: the columns to `keep`, as written, then the answers.
 
     The file's empty rows stay, empty, so that the result can be pasted beside it.
     """
-    output = model.output
+    output, y = model.output, _outputs(model, inputs, n_threads)
     if proba and not model.has_probabilities:
         raise ValueError(f"`proba` does not apply: a {model.estimator} gives no probabilities.")
     columns = map(table.written, listed_columns(table.names, keep))
@@ -55,7 +62,7 @@ def predictions(
         for at, each in enumerate(names):
             results[each] = values[:, at]
     if interval is not None:
-        by_output = output.interval(y, interval).swapaxes(0, 1)
+        by_output = model.interval(inputs, y, interval).swapaxes(0, 1)
         for each, bounds in zip(list(results), by_output, strict=True):
             results[f"{each}_low"], results[f"{each}_high"] = bounds.T
     if proba:

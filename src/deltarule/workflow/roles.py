@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,8 +11,12 @@ import pandas as pd
 
 from deltarule.data import inspection
 from deltarule.data.dataset import Dataset
+from deltarule.data.outliers import wild_cells
 from deltarule.data.targets import class_values, for_classification, for_regression
+from deltarule.data.timeline import Timeline
+from deltarule.network.arrays import Array
 from deltarule.tables import Table, find_column
+from deltarule.tables.cells import spell
 from deltarule.tables.names import listed_columns
 from deltarule.tables.options import listed, quote
 from .rows import labelled_rows, reference_in
@@ -29,20 +33,27 @@ class Roles:
     target: Reference | None = None  # By default the last that has no other role.
     task: str | None = None  # "classification" or "regression"; by default inferred.
     drop: Sequence[Reference] = ()
-    use: Sequence[Reference] = ()  # Inputs, though they look like identifiers.
+    use: Sequence[Reference] = ()  # Kept whole, though they look like identifiers or have slips.
     categorical: Sequence[Reference] = ()
     weight: Reference | None = None
     group: Reference | None = None
     time: Reference | None = None
+    no_time: bool = False  # The main score is on random rows, though a date orders them.
 
     @classmethod
     def of(cls, data: Any, options: Mapping[str, Any]) -> Self:
         given = dict(options)
+        if given.get("time") is False:  # As `scale=False` is --no-scale.
+            given |= {"time": None, "no_time": True}
+        if given.get("no_time") and given.get("time") is not None:
+            raise ValueError("`time` and `no_time` contradict each other. Give one of the two.")
         if given.get("task") not in (None, "classification", "regression"):
             raise ValueError(f"`task` must be classification or regression; got {given['task']!r}.")
         for name, value in options.items():
             if name in ("drop", "use", "categorical"):
                 given[name] = [reference_in(data, each) for each in listed(value)]
+            elif isinstance(value, bool):
+                continue
             elif not np.isscalar(value):
                 raise ValueError(f"`{name}` must be the name or position of one of the columns.")
             else:
@@ -68,10 +79,17 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     rows, weights = labelled_rows(table, [target], weight, notes)
     frame = table.frame if len(rows) == len(table.frame) else table.frame.iloc[rows]
     task = _task(frame[target], given.task, notes)
-    y = frame[target].to_numpy(float) if task == "regression" else class_values(frame[target])
-
     roles = {name: named.get(name, "input") for name in frame.columns}
     roles |= dict.fromkeys(_identifiers(frame, named, identifiers, notes), "identifier")
+
+    trusted = {find_column(frame.columns, n) for n in listed_columns(frame.columns, given.use)}
+    measured = {"input", *(["target"] if task == "regression" else [])}
+    checked = [name for name, role in roles.items() if role in measured and name not in trusted]
+    if wild := {name: rows[found] for name, found in wild_cells(frame[checked])}:
+        table = _without_wild_cells(table, wild, target, notes)
+        rows, weights = labelled_rows(table, [target], weight, [])
+        frame = table.frame.iloc[rows]
+    y = frame[target].to_numpy(float) if task == "regression" else class_values(frame[target])
     X = frame[[name for name, role in roles.items() if role in FEATURES]]
     if not any(_varies(column) for _, column in X.items()):
         raise ValueError(f"No column is left to predict {quote(target)} from. Add one that varies.")
@@ -79,7 +97,31 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     data = Dataset.of(X, y, weights, groups, holder.get("time"))
     data = replace(data, ids=rows, schema=table.styles, target=target, weight_column=weight)
     data = for_regression(data) if task == "regression" else _with_users_classes(data, table)
+    timeline = None if given.no_time or {"time", "group"} & {*holder} else Timeline.of(data)
+    latest = timeline is not None and timeline.is_in_order
+    data = replace(data, trusted=tuple(map(str, trusted)), scores_latest=latest)
     return TrainingTable(table, roles, data, notes + _doubts(frame, roles, data))
+
+
+def _without_wild_cells(
+    table: Table, wild: dict[str, Array], target: str, notes: list[str]
+) -> Table:
+    """Their values become codes for a missing one, so that the model reads them so again."""
+    frame, styles = table.frame.copy(deep=False), dict(table.styles.columns)
+    for name, rows in wild.items():
+        values = frame[name].iloc[rows]
+        frame[name] = frame[name].mask(frame[name].isin(values))
+        codes = sorted({*styles[name].codes, *(str(spell(value)) for value in values.tolist())})
+        styles[name] = replace(styles[name], codes=codes)
+        places = zip(values.tolist(), map(table.place, rows), strict=True)
+        cells = _listed(f"{spell(value)} on {place}" for value, place in places)
+        notes.append(
+            f"Column {quote(name)} has {cells}, far beyond its other values, "
+            f"{frame[name].min():g} to {frame[name].max():g}. "
+            + ("Left out such rows." if name == target else "Read such values as missing.")
+            + f" If they are right, give `use={quote(name)}`."
+        )
+    return replace(table, frame=frame, styles=replace(table.styles, columns=styles))
 
 
 def _with_users_classes(data: Dataset, table: Table) -> Dataset:
@@ -103,7 +145,7 @@ def named_roles(table: Table, given: Roles) -> dict[str, str]:
     for role, reference in claims:
         if reference is not None:
             name = find_column(table.frame.columns, reference)
-            if roles.setdefault(name, role) != role:
+            if roles.setdefault(name, role) != role and (roles[name], role) != ("target", "input"):
                 raise ValueError(
                     f"The column {quote(name)} is given two roles, {roles[name]} and {role}. "
                     "Give it only one."
@@ -140,7 +182,8 @@ def _identifiers(
     frame: pd.DataFrame, named: dict[str, str], known: Sequence[str], notes: list[str]
 ) -> list[str]:
     free = [name for name in frame.columns if name not in named]
-    found = [name for name in free if name in known or inspection.is_identifier(frame[name])]
+    suspects = {*known, *inspection.identifiers(frame[free])}
+    found = [name for name in free if name in suspects]
     others = (n for n in frame.columns if named.get(n, "input") in FEATURES and n not in found)
     if not any(_varies(frame[name]) for name in others):
         return []  # With nothing else to go on, 1, 2, 3, ... is the x of a curve.
@@ -157,18 +200,17 @@ def _doubts(frame: pd.DataFrame, roles: dict[str, str], data: Dataset) -> list[s
     """What only the user can settle."""
     inputs = [name for name, role in roles.items() if role == "input"]
     notes = [
-        f"The value {code} in {_listed(names)} looks like a code for a missing one. "
+        f"The value {code} in {_listed(map(quote, names))} looks like a code for a missing one. "
         f"If it is, give {' '.join(_missing_options(names, code))}."
         for code, names in inspection.missing_codes(frame[[data.target, *inputs]]).items()
     ]
     leaks = inspection.likely_leaks(data.X, data.y.ravel(), data.task)
     leaks = [names for names in leaks if names[1:] or roles[names[0]] != "time"]
-    dates = [quote(name) for name, *_ in leaks if frame[name].dtype.kind == "M"]
-    if dates and "time" not in roles.values():
-        notes.append(f"For a score on later rows than the model has seen, give `time={dates[0]}`.")
+    leaks = [names for names in leaks if names[1:] or frame[names[0]].dtype.kind != "M"]
     if leaks:
-        singles = _listed([names[0] for names in leaks], "or")
-        cause = f"a weighted sum of {_listed(leaks[0])}" if leaks[0][1:] else f"{singles} alone"
+        singles = _listed((quote(names[0]) for names in leaks), "or")
+        terms = _listed(map(quote, leaks[0]))
+        cause = f"a weighted sum of {terms}" if leaks[0][1:] else f"{singles} alone"
         notes.append(
             f"Likely leak: the target all but follows from {cause}. "
             "Use `drop` on any column that will not be known when you predict."
@@ -189,6 +231,7 @@ def _missing_options(columns: list[str], code: str) -> list[str]:
     return [f"`missing={json.dumps(f'{each}={code}', ensure_ascii=False)}`" for each in references]
 
 
-def _listed(names: list[str], word: str = "and") -> str:
-    shown = [*map(quote, names[:4]), *([f"{len(names) - 4} more"] if len(names) > 4 else [])]
+def _listed(items: Iterable[str], word: str = "and") -> str:
+    names = list(items)
+    shown = [*names[:4], *([f"{len(names) - 4} more"] if len(names) > 4 else [])]
     return f" {word} ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from deltarule.data.dataset import Dataset
+from deltarule.data.repeats import expanded
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.rules import NONE, POSITIVE, either
-from deltarule.files import PathLike, is_path
+from deltarule.files import PathLike, is_path, locked
 from deltarule.model.evaluation import Evaluation
 from deltarule.tables import ReadOptions, Table, load_table
 from deltarule.tables.frames import check_columns
@@ -40,10 +41,13 @@ def train(data: Any, target: str | int | None = None, **options: Any) -> Any:
     task : {"classification", "regression"}, optional
         By default it is inferred.
     drop, use, categorical : column or list, optional
-        Columns to leave out; to keep, though they look like identifiers; and to take as categories.
+        Columns to leave out; to keep, though they look like identifiers or have wild values; and
+        to take as categories.
     weight, group, time : column, optional
         Sample weights; the subject of each row, so that the score is on unseen subjects; and the
         rows' order, so that it is on the latest.
+    no_time : bool, optional
+        The main score is on random rows, though the table is in order of a date.
     test : path or frame, optional
         A table to score on, in place of held-out rows. `test_labels` is its `labels`.
     hidden : int or sequence of int, optional
@@ -68,7 +72,8 @@ def train(data: Any, target: str | int | None = None, **options: Any) -> Any:
     -------
     estimator
         A fitted Tabular model, MLP or perceptron. Its `held_out_` has the scores: "method",
-        "rows", "model" and "baseline". It predicts from frames and dicts written like `data`.
+        "rows", "model" and "baseline"; and, if there is a date, the same under "other" for random
+        rows or the latest. It predicts from frames and dicts written like `data`.
 
     Examples
     --------
@@ -77,7 +82,7 @@ def train(data: Any, target: str | int | None = None, **options: Any) -> Any:
     >>> model.predict(deltarule.read_table("new-penguins.csv"))
     """
     job = Job.of(data, options | {"target": target})
-    with on_cluster(job.scheduler):
+    with locked(job.checkpoint), on_cluster(job.scheduler):
         table = job.read()
         for note in table.notes:
             _log.warning(note)
@@ -128,16 +133,20 @@ class Job:
             return prepare_folder(self.data, self.reading, self.roles)
         if self.scheduler:
             raise ValueError("`scheduler` needs the path of a file or folder that its workers see.")
-        return prepare(load_table(check_in_memory(self.data), self.reading), self.roles)
+        table = prepare(load_table(check_in_memory(self.data), self.reading), self.roles)
+        if (data := expanded(table.data)).is_expanded:
+            table.notes.append("The rows are counts, so individuals are held out, not whole rows.")
+        return replace(table, data=data)
 
     def run(self, table: TrainingTable, watcher: holdout.Watcher | None = None) -> Estimator:
         data, template = table.data, self.learner.estimator(table)
         test = None if self.test is None else self._read_test(data)
-        folds = [] if test else holdout.held_out_rows(template, data)
+        splits = [] if test else holdout.holdouts(template, data)
+        templates = [template] * (1 + sum(len(each.folds) for each in splits))
         callbacks = [*(vars(template).get("callbacks") or ())]
         callbacks += [holdout.SharedCheckpoint(self.checkpoint, data)] if self.checkpoint else []
         options: Any = {"seconds": self.time_limit, "callbacks": callbacks, "watcher": watcher}
-        estimator, _ = holdout.fit_and_score([template] * (len(folds) + 1), data, folds, **options)
+        estimator, _ = holdout.fit_and_score(templates, data, splits, **options)
         if test:
             notes, model = list(test.notes), estimator.model_
             scores = Evaluation(model, rows.labelled(model, test, [], notes)).scores
@@ -145,7 +154,11 @@ class Job:
             for note in notes:
                 _log.warning("Test file: %s", note)
         if self.output:
-            estimator.save(self.output)
+            try:
+                estimator.save(self.output)
+            except (OSError, MemoryError) as error:
+                error.add_note(f"The model was not saved. Its score was {estimator.held_out_}.")
+                raise
         return estimator
 
     def _read_test(self, data: Dataset) -> Table:

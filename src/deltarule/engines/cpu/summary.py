@@ -46,4 +46,5 @@ def summarise(X: Array, rows: Array) -> Summary:
     with np.errstate(over="ignore", invalid="ignore"):
         offset, mean_square = sums[:2] / len(rows)
         deviation = np.sqrt(np.maximum(mean_square - offset**2, 0))
+        deviation = np.where(sums[2] < 1e-150, sums[2] / 2, deviation)  # Its squares underflow.
         return Summary(typical + offset, deviation, sums[2], sums[3] / len(rows))

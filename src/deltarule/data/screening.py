@@ -1,0 +1,85 @@
+"""Which columns of a wide table bear on the target, as judged by each fold's training rows.
+
+Among thousands of columns and a few hundred rows, a network fits the noise before the signal.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaincc
+from scipy.stats import rankdata
+
+from deltarule.network.arrays import Array
+from deltarule.network.losses import target_matrix
+from deltarule.tables.blocks import float_blocks
+from .dataset import Dataset, as_numbers
+
+WIDE, ROWS_FOR_A_COLUMN = 100, 10  # A table with more columns, and fewer rows for each, is wide.
+FEWEST_KEPT, MOST_KEPT = 200, 2000  # Columns that a member sees: between these, half the rows.
+FALSE_POSITIVES = 0.2  # How many columns of pure noise may be expected to count as significant.
+
+
+class Screen(NamedTuple):
+    """For each fold, whether its members see each of the columns (folds, columns)."""
+
+    kept: pd.DataFrame
+    significant: pd.DataFrame  # The few that a screened recipe sees.
+
+
+def screen(data: Dataset, folds: Array) -> Screen | None:
+    """None unless the table is wide. Columns that no fold keeps are left out."""
+    if (width := data.X.shape[1]) <= max(WIDE, data.n_rows / ROWS_FOR_A_COLUMN):
+        return None
+    p_values = np.ones((folds.max() + 1, width))
+    for places, found in _p_values(data, folds):
+        p_values[:, places] = found
+    ranks = rankdata(p_values, "ordinal", axis=1)
+    kept = ranks <= np.clip(data.n_rows // 2, FEWEST_KEPT, MOST_KEPT)
+    significant = kept & ((ranks == 1) | (p_values < FALSE_POSITIVES / width))
+    used = kept.any(axis=0)
+    masks = kept[:, used], significant[:, used]
+    return Screen(*(pd.DataFrame(mask, columns=data.X.columns[used]) for mask in masks))
+
+
+def _p_values(data: Dataset, folds: Array) -> Iterator[tuple[Array, Array]]:
+    """Some columns' positions, and for each fold how likely noise is to follow the target so."""
+    t = target_matrix(np, data.y, data.n_outputs).astype(float)
+    t = rankdata(t, axis=0) if data.task == "regression" else t[:, -1:] if _is_binary(data) else t
+    trained = [folds != fold for fold in range(folds.max() + 1)]
+    # Centred, and of unit variance, on each fold's training rows; and 0 on the others.
+    targets = [(t - t[r].mean(0)) / np.maximum(t[r].std(0), 1e-9) * r[:, None] for r in trained]
+
+    def correlated(x: Array) -> Array:
+        squares = [
+            np.square(t.T @ x).max(axis=0) / (rows @ x**2 - (rows @ x) ** 2 / rows.sum() + 1e-9)
+            for t, rows in zip(targets, trained, strict=True)
+        ]
+        return np.asarray(gammaincc(0.5, np.abs(squares) / 2))
+
+    def differing(codes: Array) -> Array:
+        """A one-way analysis of variance."""
+        found = []
+        for t, rows in zip(targets, trained, strict=True):
+            counts = np.bincount(codes, rows)
+            square = max((np.bincount(codes, c) ** 2 / np.maximum(counts, 1)).sum() for c in t.T)
+            degrees = max(int(np.count_nonzero(counts)) - 1, 1)
+            found.append([gammaincc(degrees / 2, square / 2)])
+        return np.array(found)
+
+    X, tests = data.X, t.shape[1]
+    for at in np.flatnonzero([dtype.kind not in "biuf" for dtype in X.dtypes]):
+        column = X.iloc[:, at]
+        codes = column if column.dtype.kind != "M" else rankdata(as_numbers(column)) * 8 // len(X)
+        yield np.array([at]), tests * differing(pd.factorize(codes, use_na_sentinel=False)[0])
+    for places, block in float_blocks(X):
+        x = np.where(np.isnan(block), -np.inf, block)
+        varies = (x != x[0]).any(axis=0)
+        x = rankdata(x[:, varies], axis=0) - (len(X) + 1) / 2
+        # The distance from the middle finds a target that rises at both ends.
+        yield places[varies], 2 * tests * np.minimum(correlated(x), correlated(np.abs(x)))
+
+
+def _is_binary(data: Dataset) -> bool:
+    return data.task == "classification" and data.n_outputs == 2
