@@ -115,3 +115,10 @@ def test_parts_of_any_format_are_read_and_other_files_are_not():
     whole, parts = (run("predict", "parts/model", data) for data in ("whole.csv", "parts"))
     assert whole.stdout == parts.stdout
     assert "Not taken for parts of parts: '1.csv.bak', 'notes.txt'." in parts.stderr
+
+
+def test_the_sample_of_a_mostly_zero_target_is_fair():
+    claims = table(6_000).eval("claim = (a > 1.3) * quantity.abs()")[["a", "b", "claim"]]
+    write_parts("parts", claims, 3)
+    drawn = prepare_folder("parts", ReadOptions(), Roles()).data
+    assert (drawn.y > 0).mean() == pytest.approx((claims.claim > 0).mean(), abs=0.025)

@@ -39,7 +39,7 @@ def predict(
     def frames() -> Iterator[Any]:
         for table, inputs, notes in read_unlabelled(model, data, reading.options()):
             console.tell(*notes)
-            counts.update(rows=len(inputs), empty=len(table.empty_rows))
+            counts.update(rows=len(table.frame), empty=len(table.empty_rows))
             yield predictions(model, table, inputs, proba, interval, keep or (), threads)
         if empty := counts["empty"]:
             console.note(f"Left the file's empty rows empty, and in their places: {empty:,}.")

@@ -82,6 +82,11 @@ class Dataset:
         return len(self)
 
     @property
+    def names(self) -> list[str]:
+        """Of X's columns. An array's are "0", "1", ..."""
+        return self.columns or [str(j) for j in range(self.X.shape[1])]
+
+    @property
     def n_outputs(self) -> int:
         """The number of classes, labels or targets."""
         return self.y.shape[1] if self.labels is None else len(self.labels)

@@ -20,6 +20,7 @@ from deltarule.tables.schema import Schema
 from deltarule.tables.table import parse_columns
 from .dataset import Dataset, as_numbers
 from .encoders import ENCODERS, CategoryEncoder, Encoder, Feature, NumberEncoder, Settings, Slot
+from .sparse import dense_columns, sparse_matrix
 
 # Bin edges come from this many of the rows' quantiles, and as many of the distinct values'.
 QUANTILES, ROWS_FOR_A_QUANTILE = (25, 100), 50
@@ -53,24 +54,25 @@ class Encoding:
         only: list[str] | None = None,
     ) -> Self:
         """With `only`, the other columns are left out as if they were constant."""
-        X, schema, encoders = data.X if only is None else data.X[only], data.schema, list[Encoder]()
+        X, schema, encoders = data.X, data.schema, list[Encoder]()
         if schema is None:
             return cls(X.shape[1], data.columns)
-        if embedded or categorical or not is_numeric(X):
+        if embedded or categorical or (frames.is_frame(X) and not is_numeric(X)):
+            X = dense_columns(X, data.names, only or data.names)
             by_rows = int(np.clip(len(X) // ROWS_FOR_A_QUANTILE, *QUANTILES))
             n_quantiles = max(3, min(by_rows, MOST_BINNED_VALUES // (2 * X.shape[1]))) * embedded
-            for name, column in X.items():
+            for name in X.columns:
                 style = schema.columns[name]
                 kind = "text" if name in categorical else "mixed" if style.mixed else style.kind
                 settings = Settings(embedded, n_quantiles, schema.codes(name))
                 encoders += filter(
-                    None, (e.fit(column, settings) for e in ENCODERS if kind in e.reads)
+                    None, (e.fit(X[name], settings) for e in ENCODERS if kind in e.reads)
                 )
             if not encoders:
                 raise ValueError(
                     "No column can help to predict: each is constant, or text that hardly repeats."
                 )
-        used = [encoder.column for encoder in encoders] or list(X.columns)
+        used = [encoder.column for encoder in encoders] or data.names
         schema = schema.redacted(used, [data.target, data.weight_column])
         return cls(data.X.shape[1], data.columns, schema, encoders, embedded)
 
@@ -118,8 +120,14 @@ class Encoding:
             if X.dtype.kind in "biuf" and not self.has_missing_values:
                 return X.tocsr() if hasattr(X, "tocsr") else X
             X = X.toarray() if hasattr(X, "toarray") else X
+        elif hasattr(X, "tocsr"):
+            frames.check_width(X.shape[1], self.n_columns)
+            X = dense_columns(X, self.names, self.used_columns)
         named = self.columns or {*self.used_columns} <= {*(frames.column_names(X) or ())}
         frame = frames.select_columns(X, self.names, self.used_columns, not named)
+        is_plain = not (self.encoders or self.has_missing_values)
+        if is_plain and (matrix := sparse_matrix(frame)) is not None:
+            return matrix
         if self.schema is None:
             return frame
         frame = parse_columns(frame, self.schema, found := [] if notes is None else notes)
@@ -131,6 +139,8 @@ class Encoding:
         """The matrix for rows that have been read."""
         if not self.encoders:
             return _matrix(rows) if frames.is_frame(rows) else rows
+        if hasattr(rows, "tocsr"):
+            rows = dense_columns(rows, self.names, self.used_columns)
         matrix = np.empty((len(rows), self.width), np.float32 if self.embedded else np.float64)
         with np.errstate(over="ignore", invalid="ignore"):  # Such values are clipped, or missing.
             for encoder in self.encoders:  # One at a time, so that only the matrix is large.

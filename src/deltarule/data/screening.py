@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaincc
+from scipy.special import erfc, gammaincc
 from scipy.stats import rankdata
 
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.tables.blocks import float_blocks
 from .dataset import Dataset, as_numbers
+from .sparse import sparse_blocks
 
 WIDE, ROWS_FOR_A_COLUMN = 100, 10  # A table with more columns, and fewer rows for each, is wide.
 FEWEST_KEPT, MOST_KEPT = 200, 2000  # Columns that a member sees: between these, half the rows.
@@ -32,15 +33,15 @@ def screen(data: Dataset, folds: Array) -> Screen | None:
     """None unless the table is wide. Columns that no fold keeps are left out."""
     if (width := data.X.shape[1]) <= max(WIDE, data.n_rows / ROWS_FOR_A_COLUMN):
         return None
-    p_values = np.ones((folds.max() + 1, width))
+    p_values = np.full((folds.max() + 1, width), np.inf)
     for places, found in _p_values(data, folds):
         p_values[:, places] = found
     ranks = rankdata(p_values, "ordinal", axis=1)
-    kept = ranks <= np.clip(data.n_rows // 2, FEWEST_KEPT, MOST_KEPT)
+    kept = (ranks <= np.clip(data.n_rows // 2, FEWEST_KEPT, MOST_KEPT)) & np.isfinite(p_values)
     significant = kept & ((ranks == 1) | (p_values < FALSE_POSITIVES / width))
     used = kept.any(axis=0)
     masks = kept[:, used], significant[:, used]
-    return Screen(*(pd.DataFrame(mask, columns=data.X.columns[used]) for mask in masks))
+    return Screen(*(pd.DataFrame(mask, columns=pd.Index(data.names)[used]) for mask in masks))
 
 
 def _p_values(data: Dataset, folds: Array) -> Iterator[tuple[Array, Array]]:
@@ -51,12 +52,12 @@ def _p_values(data: Dataset, folds: Array) -> Iterator[tuple[Array, Array]]:
     # Centred, and of unit variance, on each fold's training rows; and 0 on the others.
     targets = [(t - t[r].mean(0)) / np.maximum(t[r].std(0), 1e-9) * r[:, None] for r in trained]
 
-    def correlated(x: Array) -> Array:
-        squares = [
-            np.square(t.T @ x).max(axis=0) / (rows @ x**2 - (rows @ x) ** 2 / rows.sum() + 1e-9)
-            for t, rows in zip(targets, trained, strict=True)
-        ]
-        return np.asarray(gammaincc(0.5, np.abs(squares) / 2))
+    stacked, masks = np.array(targets).swapaxes(1, 2), np.array(trained, float)
+
+    def correlation(x: Array) -> Array:
+        """Its largest size with any target, in standard errors (folds, columns)."""
+        squares = masks @ x**2 - (masks @ x) ** 2 / masks.sum(axis=1, keepdims=True)
+        return np.asarray(np.abs(stacked @ x).max(axis=1) / np.sqrt(np.abs(squares) + 1e-9))
 
     def differing(codes: Array) -> Array:
         """A one-way analysis of variance."""
@@ -68,17 +69,18 @@ def _p_values(data: Dataset, folds: Array) -> Iterator[tuple[Array, Array]]:
             found.append([gammaincc(degrees / 2, square / 2)])
         return np.array(found)
 
-    X, tests = data.X, t.shape[1]
-    for at in np.flatnonzero([dtype.kind not in "biuf" for dtype in X.dtypes]):
+    X, tests, n_rows = data.X, t.shape[1], len(data)
+    for at in np.flatnonzero([dtype.kind not in "biuf" for dtype in getattr(X, "dtypes", ())]):
         column = X.iloc[:, at]
-        codes = column if column.dtype.kind != "M" else rankdata(as_numbers(column)) * 8 // len(X)
+        codes = column if column.dtype.kind != "M" else rankdata(as_numbers(column)) * 8 // n_rows
         yield np.array([at]), tests * differing(pd.factorize(codes, use_na_sentinel=False)[0])
-    for places, block in float_blocks(X):
+    for places, block in sparse_blocks(X) if hasattr(X, "tocsr") else float_blocks(X):
         x = np.where(np.isnan(block), -np.inf, block)
         varies = (x != x[0]).any(axis=0)
-        x = rankdata(x[:, varies], axis=0) - (len(X) + 1) / 2
+        x = rankdata(x[:, varies], axis=0) - (n_rows + 1) / 2
         # The distance from the middle finds a target that rises at both ends.
-        yield places[varies], 2 * tests * np.minimum(correlated(x), correlated(np.abs(x)))
+        largest = np.maximum(correlation(x), correlation(np.abs(x)))
+        yield places[varies], 2 * tests * erfc(largest / np.sqrt(2))
 
 
 def _is_binary(data: Dataset) -> bool:

@@ -9,6 +9,7 @@ from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from .dataset import Dataset
 from .encoding import Encoding
+from .sparse import dense_columns
 from .splits import has_related_rows
 
 MOST_STEPS = 24
@@ -32,14 +33,14 @@ def with_steps(
     everything = [np.ones(len(rows), bool)]
     seen = [folds[rows] != f for f in range(n_folds)] if has_related_rows(data) else everything
     data = data.take(rows)
-    parts = ((e.parts(np, e.cells(data.X[e.column]))[n.part], n.median) for e, n in binned)
+    frame = dense_columns(data.X, data.names, encoding.used_columns)
+    parts = ((e.parts(np, e.cells(frame[e.column]))[n.part], n.median) for e, n in binned)
     values = (np.where(np.isfinite(x), x, median) for x, median in parts)
     # The tree works in float32, which could not tell Unix seconds apart, so it is given ranks.
     distinct, ranks = zip(*(np.unique(x, return_inverse=True) for x in values), strict=True)
     t, X = target_matrix(np, data.y, data.n_outputs).astype(float), np.column_stack(ranks)
-    t = (t - t.mean(axis=0)) / np.maximum(t.std(axis=0), 1e-300) if data.labels is None else t
     weights = np.ones(len(t)) if data.weights is None else data.weights
-    splits = [_splits(X[some], t[some], weights[some]) for some in seen]
+    splits = [_splits(X[some], t[some], weights[some], data.labels is None) for some in seen]
 
     every, stepped = sorted(set().union(*splits)), {}
     for at, (_, number) in enumerate(binned):
@@ -50,10 +51,11 @@ def with_steps(
     return replace(encoding, encoders=each), np.broadcast_to(own, (n_folds, len(every)))
 
 
-def _splits(ranks: Array, t: Array, weights: Array) -> set[tuple[int, int]]:
+def _splits(ranks: Array, t: Array, weights: Array, standardise: bool) -> set[tuple[int, int]]:
     """Each one's column, and the rank just below it."""
     if not len(t):
         return set()
+    t = (t - t.mean(axis=0)) / np.maximum(t.std(axis=0), 1e-300) if standardise else t
     least = LEAST_GAIN * t.var(axis=0).mean() / len(t)
     limits = {"max_leaf_nodes": MOST_STEPS + 1, "min_samples_leaf": 15}
     tree = DecisionTreeRegressor(**limits, min_impurity_decrease=least, random_state=0)

@@ -5,7 +5,7 @@ class, rare value or missing value that those lack. Two such samples merge into 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -53,6 +53,10 @@ class Sample:
         wanted = self.class_totals.reindex(y).fillna(1).to_numpy() * share
         factors: Array = wanted / own.groupby(y).transform("sum").to_numpy()
         return factors if weights is None else factors * weights
+
+    def class_examples(self) -> Array:
+        """Whether each row is here only for its class. Such rows would skew a numeric target."""
+        return ~np.isin(self.keys, replace(self, class_totals=None)._thinned().keys)
 
     def _thinned(self) -> Self:
         X, y = self.rows.X, self.rows.y

@@ -215,7 +215,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         parts["class_names"] = (data.task == "classification" and data.output_names) or None
         model = Model(type(self).__name__, self._settings(), encoding, **parts)
         if data.schema and not encoding.encoders and model.fill_values is None:
-            model.means = data.X.mean().to_numpy(float)
+            model.means = np.asarray(data.X.mean(axis=0), float).ravel()
         return model
 
     def _validation_split(

@@ -211,7 +211,8 @@ class Perceptron(Classifier):
             self._trainer = None
         X, scaling = self._model.encode(data.X), None
         check_finite(X)
-        if data.schema and all(given is None for given in options.initial):
+        is_table = data.schema and isinstance(X, np.ndarray)
+        if is_table and all(given is None for given in options.initial):
             # A table's columns are in any units, so it learns on standardised ones. Without a bias
             # the boundary passes through the origin, which must therefore stay put.
             rows = np.arange(len(data))

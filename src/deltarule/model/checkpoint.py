@@ -60,7 +60,7 @@ class Checkpoint(Callback):
 
     def __call__(self, progress: Progress) -> None:
         run = self._contents.runs[-1]
-        if self._unproven:  # An earlier release's is this fit's if the first epoch comes out alike.
+        if self._unproven:  # An earlier release's run is this fit's if its first epoch is alike.
             saved, epoch = self._saved_runs.pop(0), len(run.history.losses) - 1
             loss = saved.history.losses[epoch : epoch + 1] or 0
             if not np.allclose(loss, progress.loss, 1e-6, 0):
@@ -69,7 +69,7 @@ class Checkpoint(Callback):
                     "differently. The file is unchanged"
                 )
             run.resume_from(saved)
-            self._unproven = False
+            self._unproven = bool(self._saved_runs)
         now = time.monotonic()
         if not self._saved_runs and (now >= self._due or run.stopped or progress.fraction >= 1):
             self._write()

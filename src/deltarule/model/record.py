@@ -125,9 +125,12 @@ class Model:
     def encode(self, rows: Any) -> Any:
         """Rows that `encoding.read` has given, as a matrix before scaling."""
         X, fill = self.encoding.transform(rows), self.fill_values
-        if fill is None or not isinstance(X, np.ndarray) or (present := np.isfinite(X)).all():
+        dense = isinstance(X, np.ndarray)
+        if fill is None or (present := np.isfinite(X if dense else X.data)).all():
             return X
-        return np.where(present, X, fill)
+        if dense:
+            return np.where(present, X, fill)
+        return type(X)((np.where(present, X.data, fill[X.indices]), X.indices, X.indptr), X.shape)
 
     def forward(self, rows: Any, layer: int = -1, n_threads: int | None = None) -> Array:
         """The weighted mean over the members of a layer's outputs (N, units), for rows as read."""

@@ -17,7 +17,7 @@ NEARLY_CONSTANT = 0.8  # The share of equal values above which a deviation says 
 FEW_ROWS = 10  # Two rows of a first batch may agree closely by chance.
 DRIFT = 1.05  # Once all the rows so far lie this many scales from the shift, both are set afresh.
 FAR = 30  # Scales from the shift. A later batch may be too small to show a column's tail.
-TINY = 1e-30  # The factor of a smaller scale may not fit a float32.
+EXTREME = 1e30  # Float32 may not hold the values, or the factor, of a scale that far from 1.
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +122,8 @@ class Scaling:
         return found
 
     @cached_property
-    def _is_tiny(self) -> bool:
-        return bool(self.factor.max(initial=0) > 1 / TINY)
+    def _is_extreme(self) -> bool:
+        return bool(np.maximum(self.factor, self.scale).max(initial=0) > EXTREME)
 
 
 def summarise(X: Array, rows: Array) -> Any:
@@ -168,10 +168,11 @@ def _is_rounding_error(X: Any, columns: Array, reach: Array, centre: Array) -> A
     found = reach <= np.where(reach < 1e-3, 1e-11, 1e-15) * np.abs(centre)
     # Float32's errors, or those of a sum that should be 0, are known by having few bits.
     in_float32 = (reach <= 2e-6 * np.abs(centre)) & (reach < 1e-3)
-    doubtful = ~found & (in_float32 | (reach < 1e-9)) & isinstance(X, np.ndarray)
+    doubtful = ~found & (in_float32 | (reach < 1e-4)) & isinstance(X, np.ndarray)
     for at in np.flatnonzero(doubtful):
         fractions = np.frexp(X[:, columns[at]].astype(float))[0]
-        found[at] = not (fractions * 2 ** (24 if in_float32[at] else 8) % 1).any()
+        bits = 24 if in_float32[at] else 8 if reach[at] < 1e-9 else 3
+        found[at] = not (fractions * 2**bits % 1).any()
     return np.asarray(found)
 
 
@@ -179,7 +180,7 @@ def as_inputs(X: Any, scaling: Scaling | None, dtype: np.dtype[Any]) -> Inputs:
     """A numeric array or sparse matrix as an engine takes it, with one copy at most."""
     shift, factor, exact = scaling._in_precision[dtype] if scaling else (None, None, True)
     dense = isinstance(X, np.ndarray)
-    if scaling and scaling._is_tiny:
+    if scaling and scaling._is_extreme:
         return as_inputs(scaling.apply(X) if dense else X.multiply(scaling.factor), None, dtype)
     if dense and exact and X.dtype == dtype and X.flags.c_contiguous:
         return Inputs(X, shift, factor)

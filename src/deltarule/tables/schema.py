@@ -60,9 +60,9 @@ class Schema:
         def kept(name: str, style: Style) -> Style:
             if name in inputs:
                 return style
-            return replace(style, missing=[], spellings=[]) if name in parsed else Style("text")
+            return replace(style, missing=[], spellings=[]) if name in parsed else unread
 
-        inputs = set(inputs)
+        inputs, unread = set(inputs), Style("text")
         return replace(self, columns={n: kept(n, style) for n, style in self.columns.items()})
 
     def to_json(self) -> dict[str, Any]:

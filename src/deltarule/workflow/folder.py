@@ -91,6 +91,7 @@ class SampledTable(Table):
     n_read: int
     lengths: list[int]  # Of each part, the rows that have a target and weigh something.
     class_factors: Array | None  # Weights that give each class the share that it has in all rows.
+    class_examples: Array  # Which rows are no part of the sample unless the target is a class.
     written_y: tuple[str | None, Array]  # Its name, and its cells.
 
     @property
@@ -171,6 +172,7 @@ def sample_table(
         )
     table = vars(replace(first, frame=rows.X.reset_index(drop=True), notes=notes))
     table |= {"folder": folder, "ids": rows.ids, "n_read": n_rows, "lengths": list(lengths)}
+    table["class_examples"] = sample.class_examples()
     return SampledTable(**table, class_factors=sample.corrected(None), written_y=(target, rows.y))
 
 

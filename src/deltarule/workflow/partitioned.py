@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from deltarule.data.dataset import Dataset, as_numbers, as_times
 from deltarule.data.inspection import is_identifier
 from deltarule.data.targets import class_numbers, class_values
@@ -24,7 +26,9 @@ def prepare_folder(path: PathLike, options: ReadOptions, given: Roles) -> Traini
     unique = [name for name in table.frame if name not in named and table.frame[name].is_unique]
     counters = [str(name) for name in unique if is_identifier(first.frame[name])]
     prepared = prepare(table, given, counters)
-    data, places = prepared.data, prepared.data.ids
+    if (data := prepared.data).task == "regression":
+        data = data.take(np.flatnonzero(~table.class_examples[data.ids]))
+    places = data.ids
     if data.task == "classification" and table.class_factors is not None:
         weights = table.class_factors[places] * (1.0 if data.weights is None else data.weights)
         data = replace(data, weights=weights)

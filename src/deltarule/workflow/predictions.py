@@ -15,30 +15,14 @@ from deltarule.tables.names import listed_columns
 
 # A spreadsheet runs a cell that starts so, unless it is only a number or a sign.
 _FORMULA = re.compile(r"(?![+-][\d.,]*([eE][+-]?\d+)?%?\Z)\s*[=+\-@＝＋－＠]|[\t\r]")
-_DENSE_CELLS = 2**22
 _DIGITS = 10
 _FLOAT64_DIGITS = 15  # Any more may be the noise of binary fractions.
-
-
-def _outputs(model: Model, inputs: pd.DataFrame, n_threads: int | None) -> Array:
-    """The network's, for which sparse inputs are made dense only a few rows at a time."""
-    is_sparse = np.array([isinstance(dtype, pd.SparseDtype) for dtype in inputs.dtypes])
-    if not is_sparse.any():
-        return model.forward(inputs, n_threads=n_threads)
-    sparse: Any = inputs.loc[:, is_sparse]
-    dense = inputs.loc[:, ~is_sparse]
-    matrix, step, found = sparse.sparse.to_coo().tocsr(), _DENSE_CELLS // inputs.shape[1], []
-    for start in range(0, len(inputs), step):
-        rows = dense[start : start + step]
-        block = pd.DataFrame(matrix[start : start + step].toarray(), rows.index, sparse.columns)
-        found.append(model.forward(rows.join(block)[inputs.columns], n_threads=n_threads))
-    return np.concatenate(found)
 
 
 def predictions(
     model: Model,
     table: Table,
-    inputs: pd.DataFrame,
+    inputs: Any,
     proba: bool,
     interval: float | None,
     keep: Sequence[str],
@@ -48,7 +32,7 @@ def predictions(
 
     The file's empty rows stay, empty, so that the result can be pasted beside it.
     """
-    output, y = model.output, _outputs(model, inputs, n_threads)
+    output, y = model.output, model.forward(inputs, n_threads=n_threads)
     if proba and not model.has_probabilities:
         raise ValueError(f"`proba` does not apply: a {model.estimator} gives no probabilities.")
     columns = map(table.written, listed_columns(table.names, keep))

@@ -12,6 +12,7 @@ import pandas as pd
 from deltarule.data import inspection
 from deltarule.data.dataset import Dataset
 from deltarule.data.outliers import wild_cells
+from deltarule.data.sparse import sparse_matrix, well_filled
 from deltarule.data.targets import class_values, for_classification, for_regression
 from deltarule.data.timeline import Timeline
 from deltarule.network.arrays import Array
@@ -80,11 +81,12 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     frame = table.frame if len(rows) == len(table.frame) else table.frame.iloc[rows]
     task = _task(frame[target], given.task, notes)
     roles = {name: named.get(name, "input") for name in frame.columns}
-    roles |= dict.fromkeys(_identifiers(frame, named, identifiers, notes), "identifier")
+    filled = list(dict.fromkeys([*well_filled(frame), *named]))
+    roles |= dict.fromkeys(_identifiers(frame[filled], named, identifiers, notes), "identifier")
 
     trusted = {find_column(frame.columns, n) for n in listed_columns(frame.columns, given.use)}
     measured = {"input", *(["target"] if task == "regression" else [])}
-    checked = [name for name, role in roles.items() if role in measured and name not in trusted]
+    checked = [name for name in filled if roles[name] in measured and name not in trusted]
     if wild := {name: rows[found] for name, found in wild_cells(frame[checked])}:
         table = _without_wild_cells(table, wild, target, notes)
         rows, weights = labelled_rows(table, [target], weight, [])
@@ -100,7 +102,10 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     timeline = None if given.no_time or {"time", "group"} & {*holder} else Timeline.of(data)
     latest = timeline is not None and timeline.is_in_order
     data = replace(data, trusted=tuple(map(str, trusted)), scores_latest=latest)
-    return TrainingTable(table, roles, data, notes + _doubts(frame, roles, data))
+    notes += _doubts(frame[filled], roles, data)
+    if "category" not in roles.values() and (matrix := sparse_matrix(X)) is not None:
+        data = replace(data, X=matrix) if np.isfinite(matrix.data).all() else data
+    return TrainingTable(table, roles, data, notes)
 
 
 def _without_wild_cells(
@@ -198,13 +203,14 @@ def _identifiers(
 
 def _doubts(frame: pd.DataFrame, roles: dict[str, str], data: Dataset) -> list[str]:
     """What only the user can settle."""
-    inputs = [name for name, role in roles.items() if role == "input"]
+    inputs = [name for name in frame.columns if roles[name] == "input"]
     notes = [
         f"The value {code} in {_listed(map(quote, names))} looks like a code for a missing one. "
         f"If it is, give {' '.join(_missing_options(names, code))}."
         for code, names in inspection.missing_codes(frame[[data.target, *inputs]]).items()
     ]
-    leaks = inspection.likely_leaks(data.X, data.y.ravel(), data.task)
+    features = frame[[name for name in frame.columns if roles[name] in FEATURES]]
+    leaks = inspection.likely_leaks(features, data.y.ravel(), data.task)
     leaks = [names for names in leaks if names[1:] or roles[names[0]] != "time"]
     leaks = [names for names in leaks if names[1:] or frame[names[0]].dtype.kind != "M"]
     if leaks:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from deltarule.data.dataset import Dataset, as_numbers
+from deltarule.data.sparse import missing_cells
 from deltarule.data.targets import for_scoring
 from deltarule.estimators import load
 from deltarule.files import is_path
@@ -83,7 +84,7 @@ def read_labelled(
 
 def read_unlabelled(
     model: Model, path: Any, options: ReadOptions
-) -> Iterator[tuple[Table, pd.DataFrame, list[str]]]:
+) -> Iterator[tuple[Table, Any, list[str]]]:
     """A file or a folder's parts, a piece at a time: with the model's inputs, and notes on them."""
     schema, is_folder, empty = _file_schema(model), Path(path).is_dir(), []
     used = set(model.encoding.used_columns) if schema else None
@@ -92,7 +93,7 @@ def read_unlabelled(
     for file in (files := part_files(path) if is_folder else [path]):
         prefix = f"{file.name}: " if is_folder else ""
 
-        def inputs(table: Table, prefix: str = prefix) -> pd.DataFrame:
+        def inputs(table: Table, prefix: str = prefix) -> Any:
             try:
                 return _inputs(model, table, [], table.notes)
             except ValueError as error:
@@ -152,7 +153,7 @@ def labelled(model: Model, table: Table, targets: Sequence[Any], notes: list[str
     rows, weights = labelled_rows(table, names, weight, notes)
     true = table.frame[names].iloc[rows]
     y = model.as_labels(true[names[0]]) if model.output.task == "classification" else true
-    data = Dataset.of(X.iloc[rows], y, weights)
+    data = Dataset.of(getattr(X, "iloc", X)[rows], y, weights)
     return for_scoring(replace(data, ids=rows), model.output)
 
 
@@ -212,7 +213,7 @@ def _target_names(model: Model, table: Table, given: Sequence[Any], notes: list[
     )
 
 
-def _inputs(model: Model, table: Table, targets: list[str], notes: list[str]) -> pd.DataFrame:
+def _inputs(model: Model, table: Table, targets: list[str], notes: list[str]) -> Any:
     """By name, or by position for a model that was fitted on an array."""
     frame, encoding = table.frame, model.encoding
     if encoding.columns is None:
@@ -224,7 +225,7 @@ def _inputs(model: Model, table: Table, targets: list[str], notes: list[str]) ->
                 f"{encoding.n_columns}. Give the same columns in the same order as in training."
             )
         frame = frame.set_axis(encoding.names, axis=1)
-    inputs: pd.DataFrame = encoding.read(frame, notes)
+    inputs = encoding.read(frame, notes)
     for name, encoder in encoding.categories.items():
         unknown = (encoder.cells(inputs[name]) == 0) & inputs[name].notna().to_numpy()
         if unknown.any():
@@ -232,9 +233,8 @@ def _inputs(model: Model, table: Table, targets: list[str], notes: list[str]) ->
                 f"Column {quote(name)}: {unknown.sum():,} of its cells hold a value that was rare "
                 f"or absent in training, first {quote(inputs[name][unknown].iloc[0])}."
             )
-    if not encoding.encoders and inputs.isna().any(axis=None):
-        missing = np.argwhere(inputs.isna().to_numpy())
-        first = f"{quote(inputs.columns[missing[0, 1]])} on {table.place(missing[0, 0])}"
+    if not encoding.encoders and len(missing := missing_cells(inputs)):
+        first = f"{quote(encoding.names[missing[0, 1]])} on {table.place(missing[0, 0])}"
         if model.fill_values is None:
             raise ValueError(f"This model cannot impute missing values. Fill in {first}.")
         notes.append(

@@ -3,31 +3,38 @@
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from deltarule.model.record import Model
 from deltarule.network.architecture import Architecture
 from deltarule.tables import Table
+from deltarule.tables.blocks import is_plain_number
 
 Record = dict[str, Any]
 
 
 def column_records(table: Table, roles: dict[str, str]) -> list[Record]:
     """How each column was read, and what it is used for."""
+    contents = {name: _contents(column) for name, column in table.frame.items() if name in roles}
     return [
-        {"name": name, "kind": table.styles.columns[name].kind, "role": role}
-        | {"missing": int(table.frame[name].isna().sum()), "values": _values(table.frame[name])}
+        {"name": name, "kind": table.styles.columns[name].kind, "role": role} | contents[name]
         for name, role in roles.items()
     ]
 
 
-def _values(column: "pd.Series[Any]") -> str:
-    if column.dtype.kind in "iufM" and pd.notna(low := column.min()):
+def _contents(column: "pd.Series[Any]") -> Record:
+    """NumPy does what it can, since pandas would take seconds over a wide table."""
+    cells: Any = column.to_numpy() if is_plain_number(column.dtype) else column
+    is_missing = np.asarray(pd.isna(cells))
+    if column.dtype.kind in "iufM" and len(known := cells[~is_missing]):
         form = "%Y-%m-%d" if column.dtype.kind == "M" else ".10g"
-        return " to ".join(dict.fromkeys(format(end, form) for end in (low, column.max())))
-    levels = column.value_counts().index
-    shown = ", ".join(t if len(t) < 20 else t[:17] + "..." for t in map(str, levels[:3]))
-    return shown + (f" and {len(levels) - 3:,} more" if len(levels) > 3 else "")
+        shown = " to ".join(dict.fromkeys(format(end, form) for end in (known.min(), known.max())))
+    else:
+        levels = column.value_counts().index
+        shown = ", ".join(t if len(t) < 20 else t[:17] + "..." for t in map(str, levels[:3]))
+        shown += f" and {len(levels) - 3:,} more" if len(levels) > 3 else ""
+    return {"missing": int(is_missing.sum()), "values": shown}
 
 
 def model_record(model: Model) -> Record:

@@ -164,11 +164,11 @@ class Job:
     def _read_test(self, data: Dataset) -> Table:
         """Before training, so that a fault in it costs no time."""
         assert data.schema is not None
-        schema = data.schema.redacted(data.X.columns, [data.target, data.weight_column])
+        schema = data.schema.redacted(data.names, [data.target, data.weight_column])
         options = replace(self.reading, labels=self.test_labels)
         table = rows.load_like(schema, self.test, options, data.target)
         try:
-            check_columns(table.frame, [*data.X.columns, str(data.target)])
+            check_columns(table.frame, [*data.names, str(data.target)])
             weight = data.weight_column if data.weight_column in table.frame else None
             rows.labelled_rows(table, [str(data.target)], weight, [])
         except ValueError as error:

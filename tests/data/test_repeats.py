@@ -1,0 +1,105 @@
+"""Copies of a row stay together, chance repeats are ordinary, and counts are individuals."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from command import normal
+from partitioned import write_parts
+
+import deltarule
+from deltarule import MLPClassifier, TabularClassifier, TabularRegressor
+from deltarule.data.dataset import Dataset
+from deltarule.data.repeats import copy_numbers, expanded
+from deltarule.data.splits import fold_numbers, scoring_folds, validation_split
+from deltarule.data.targets import for_classification
+from deltarule.distributed import sample
+
+MEMORISING = {"recipes": [{"width": 64, "depth": 2, "epochs": 60, "dropout": 0}], "random_state": 0}
+CHANCE = 0.5 + 3 * 0.5 / np.sqrt(250)  # Three standard errors above, for 250 coin flips.
+RANDOM = np.random.RandomState
+ORIGINAL = RANDOM(0).permutation(750) % 250
+X, FLIPS = normal(250, 10)[ORIGINAL], (normal(250, seed=1) > 0)[ORIGINAL]
+FRAME = pd.DataFrame(X).add_prefix("x")
+
+FORMS = {
+    "array": X,
+    "sparse": scipy.sparse.csr_array(X * (X > 0)),
+    "numbered": FRAME.assign(n=range(750)),
+    "named": FRAME.assign(reference=[f"r{at * 7919 % 10007}" for at in range(750)]),
+    "untidy": FRAME.mask(FRAME > 1).assign(day=pd.to_datetime(ORIGINAL, unit="D"), kind="a"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("by", [{}, {"groups": np.arange(750)}])
+def test_no_split_parts_the_copies_of_a_row(form, by):
+    data = for_classification(Dataset.of(FORMS[form], FLIPS, **by))
+    folds = fold_numbers(data, 5, RANDOM(0))
+    held = [np.flatnonzero(folds == fold) for fold in range(5)] + scoring_folds(data, 0)
+    for rows in [*held, validation_split(data, 0.2, RANDOM(0))[1]]:
+        assert set(np.bincount(ORIGINAL[rows])) == {0, 3}
+        assert len(rows) == pytest.approx(150, abs=6)
+
+
+def test_tripled_coin_flips_score_as_chance():
+    table = FORMS["named"].assign(y=FLIPS)
+    score = deltarule.train(table, hidden=64, epochs=100, learning_rate=0.01).held_out_
+    assert score["model"]["accuracy"] < CHANCE
+    out_of_fold = TabularClassifier(**MEMORISING).fit(FORMS["numbered"], FLIPS).out_of_fold_
+    assert np.mean(out_of_fold.argmax(axis=1) == FLIPS) < CHANCE
+
+
+def test_copies_in_other_partitions_stay_with_their_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_ROWS", 500)
+    write_parts(tmp_path / "parts", table := FRAME.assign(y=FLIPS), 3)
+    score = deltarule.train(tmp_path / "parts", hidden=64, epochs=100, learning_rate=0.01).held_out_
+    assert score["model"]["accuracy"] < CHANCE
+    parts = dd.from_pandas(table, npartitions=3)
+    fitted = TabularClassifier(**MEMORISING).fit(parts.drop(columns="y"), parts.y)
+    assert max(fitted.model_.history.scores) < -0.2  # Guessing has a squared error of 0.25.
+
+
+def test_intervals_from_tripled_rows_cover_new_rows():
+    X = normal(2250, 10)
+    y = X[:, 0] + normal(2250, seed=1)
+    low, high = TabularRegressor(**MEMORISING).fit(X[ORIGINAL], y[ORIGINAL]).predict_interval(X).T
+    assert np.mean(((low <= y) & (y <= high))[250:]) == pytest.approx(0.9, abs=0.05)
+
+
+@pytest.mark.parametrize("levels", [(2, 2), (4, 4), (3, 5, 4), (2,) * 8, (12, 30)])
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_a_few_categories_repeat_by_chance(levels, noise):
+    random = np.random.default_rng(0)
+    codes = random.integers(0, levels, (1000, len(levels)))
+    y = (codes.sum(axis=1) % 2 == 0) ^ (random.random(1000) < noise)
+    assert copy_numbers(for_classification(Dataset.of(pd.DataFrame(codes).astype(str), y))) is None
+
+
+CELLS = pd.DataFrame([(a, b) for a in "abcd" for b in "wxyz"], columns=["a", "b"])
+TRUTH = RANDOM(0).permutation(np.linspace(0.08, 0.92, 16))
+
+
+def counts(total):
+    return pd.concat([CELLS.assign(n=total * p, y=y) for y, p in enumerate([1 - TRUTH, TRUTH])])
+
+
+@pytest.mark.parametrize("table", [counts(100).round(), counts(1e6).round(), counts(1)])
+def test_a_table_of_counts_gives_each_cells_share(table):
+    fitted = TabularClassifier(random_state=0).fit(table[["a", "b"]], table.y, table.n)
+    assert np.std(fitted.predict_proba(CELLS)[:, 1] - TRUTH) < 0.02
+    assert fitted.out_of_fold_.shape == (32, 2)
+
+
+def test_a_table_of_counts_is_scored_on_its_individuals():
+    fitted = deltarule.train(counts(500).round(), "y", weight="n", hidden=32)
+    best = np.maximum(TRUTH, 1 - TRUTH).mean()
+    assert fitted.held_out_["model"]["accuracy"] == pytest.approx(best, abs=0.04)
+    assert isinstance(fitted, MLPClassifier)
+    assert fitted.model_.n_rows == 32
+
+
+def test_weighted_rows_that_are_no_counts_stay_as_they_are():
+    data = for_classification(Dataset.of(X[:200], FLIPS[:200], np.arange(1, 201)))
+    assert expanded(data) is data

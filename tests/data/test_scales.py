@@ -1,0 +1,113 @@
+"""Wild values, rounding errors, extreme scales and sorted streams."""
+
+import logging
+
+import numpy as np
+import pytest
+from command import normal, predicted, run_json, write
+from exported import Compiled, check_onnx
+
+import deltarule
+from deltarule import MLPClassifier, MLPRegressor, TabularRegressor
+from deltarule.data.outliers import wild_rows
+
+SMALL = {"recipes": [{"width": 32, "depth": 2, "epochs": 20}], "n_folds": 3, "random_state": 0}
+REGRESSORS = [
+    MLPRegressor(hidden_layer_sizes=32, learning_rate_init=0.01, random_state=0),
+    TabularRegressor(**SMALL),
+]
+X = normal(600, 3)
+Y = X @ [1, 2, 3]
+
+
+def slipped(values, value=1e7):
+    values = values.copy()
+    values[77] = value
+    return values
+
+
+@pytest.mark.parametrize(("column", "value"), [("y", 1e6), ("a", 1e7), ("a", -500)])
+def test_a_wild_cell_is_named_and_does_no_harm(column, value, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    columns = dict(zip("abc", X.T, strict=True)) | {"y": Y}
+    write("t.csv", **columns | {column: slipped(columns[column], value)})
+    flags = "--hidden", 32, "--learning-rate", 0.01, "-o", "m"
+    record = run_json("train", "t.csv", *flags)
+    assert any(f"'{column}' has {value:.0f} on line 79" in note for note in record["notes"])
+    assert record["score"]["model"]["r2"] > 0.99
+    assert abs(float(predicted("m", "t.csv")["y"][77]) - Y[77]) < 3
+    kept = run_json("train", "t.csv", *flags, "--use", column)
+    assert kept["rows"] == 600
+    assert not any("far beyond" in note for note in kept["notes"])
+
+
+@pytest.mark.parametrize("model", REGRESSORS)
+def test_fit_withstands_a_wild_target_or_input(model, caplog):
+    with caplog.at_level(logging.WARNING, "deltarule"):
+        assert model.fit(X, slipped(Y)).score(X, Y) > 0.97
+    assert "10000000 at position 77" in caplog.text
+    assert model.fit(slipped(X), Y).score(X, Y) > 0.97
+
+
+TAILS = {
+    "lognormal": lambda random, n: random.lognormal(0, 2, n),
+    "pareto": lambda random, n: random.pareto(1.1, n),
+    "claims": lambda random, n: random.lognormal(7, 1.5, n) * (random.random(n) < 0.05),
+    "counts": lambda random, n: random.negative_binomial(0.1, 0.1, n).astype(float),
+    "flags": lambda random, n: (random.random(n) < 0.002).astype(float),
+}
+
+
+@pytest.mark.parametrize("tail", TAILS)
+def test_a_heavy_tail_is_not_wild(tail):
+    samples = (TAILS[tail](np.random.default_rng(s), n) for s in range(50) for n in (40, 300, 3000))
+    assert sum(len(wild_rows(x)) > 0 for x in samples) <= 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("constant", [0.2, 0])
+def test_rounding_errors_are_no_signal(dtype, constant):
+    price = np.random.default_rng(0).uniform(10, 500, 600).astype(dtype)
+    margin = (price * dtype(1.2) - price) / price if constant else price * 1.1 / 1.1 - price
+    assert np.ptp(margin) > 0
+    fitted = REGRESSORS[0].fit(np.column_stack([X.astype(dtype), margin]), Y)
+    assert fitted.score(np.column_stack([X, np.full(600, constant + 0.01)]), Y) > 0.99
+
+
+@pytest.mark.parametrize("model", REGRESSORS)
+@pytest.mark.parametrize("scale", [1e-35, 1e-42, 1e50])
+def test_the_unit_does_not_matter(model, scale, tmp_path):
+    fitted = model.fit(X * scale, Y * scale)
+    assert np.std(fitted.predict(X * scale) / scale - Y) < 0.15 * Y.std()
+    check_onnx(fitted, X * scale, tmp_path)
+    if isinstance(fitted, MLPRegressor):
+        Compiled(fitted, tmp_path).check(fitted, X * scale)
+
+
+@pytest.mark.parametrize("is_class", [False, True])
+def test_a_stream_sorted_by_an_input_learns_as_much_as_a_shuffled_one(is_class):
+    X = np.random.default_rng(0).exponential(size=(6000, 3))
+    X = X[np.argsort(X[:, 0])]
+    y = X[:, 1] + np.sqrt(X[:, 0] * X[:, 2])
+    y, given = (y > 1.5, {"classes": [False, True]}) if is_class else (y, {})
+    model = (MLPClassifier if is_class else MLPRegressor)(random_state=0)
+    for rows in np.split(np.arange(6000), 60) * 4:
+        model.partial_fit(X[rows], y[rows], **given)
+    assert model.score(X, y) > 0.9
+    assert model.model_.scaling.scale[0] == pytest.approx(1, abs=0.15)
+
+
+def test_a_stream_resumes_with_its_running_scaling(tmp_path):
+    order = np.argsort(X[:, 0])
+    first = MLPRegressor(random_state=0)
+    for rows in np.split(order[:300], 3):
+        first.partial_fit(X[rows], Y[rows])
+    first.save(tmp_path / "m", resumable=True)
+    models = first, deltarule.load(tmp_path / "m")
+    later = (m.partial_fit(X[order[300:]], Y[order[300:]]).predict(X) for m in models)
+    np.testing.assert_array_equal(*later)
+
+
+def test_a_later_batch_may_have_a_wild_value():
+    model = MLPRegressor(hidden_layer_sizes=32, learning_rate_init=0.01, random_state=0).fit(X, Y)
+    assert model.partial_fit(slipped(X), slipped(Y)).score(X, Y) > 0.95
