@@ -48,6 +48,7 @@ def with_cells(column, cells):
 AMERICAN = rows().assign(day=lambda t: t.day.str.replace("/", "-"))
 AMERICAN.loc[N - 3, "day"] = "01-25-2016"
 THOUSANDS = rows().assign(a=[f"1.{at:03}" for at in range(N - 1)] + ["1.234,5"])
+JSON_LINES = with_cells("a", {300: "ask"}).to_json(orient="records", lines=True)
 EVERY_FEW = range(5, N, 7)
 # Each is a file, and whether it can be read in pieces.
 FILES = {
@@ -67,6 +68,9 @@ FILES = {
     "a late order of dates": (text(table=AMERICAN), False),
     "a late order, same marks": (text(table=with_cells("day", {N - 3: "01/25/2016"})), False),
     "a late decimal comma": (text(table=THOUSANDS), False),
+    "json lines": (JSON_LINES, True),
+    "json, a late key": (JSON_LINES + '{"a": 1, "other": 2}\n', False),
+    "json array": (rows().to_json(orient="records", indent=1), False),
     "utf-16": (text().encode("utf-16"), True),
     "cp1252": (text().encode("cp1252"), True),
     "packed": (gzip.compress(text().encode("utf-8-sig")), True),

@@ -124,3 +124,12 @@ def test_a_mixed_column_means_the_same_in_any_dialect_however_often_it_is_read(a
     schema = Schema({"b": Style("number", ",", ".", mixed=True)})
     for frame in table.frame, load_table(table.frame[["b"]][:1], schema=schema).frame:
         assert frame["b"][0] == "<1.2340"
+
+
+def test_ranges_and_bounds_fit_any_column_of_numbers_but_an_old_models():
+    schema, later = load_table({"x": [1.5, 2]}).schema, {"x": ["<10", "20-30", "1", "2"]}
+    table = load_table(later, schema=schema)
+    assert table.frame["x"].tolist() == [10, 25, 1, 2]
+    assert "held a bound" in table.notes[0]
+    del schema["rules"]
+    assert load_table(later, schema=schema).frame["x"].isna().tolist() == [True, True, False, False]

@@ -388,6 +388,20 @@ def test_a_range_among_numbers_is_its_midpoint(column, cells, values):
     assert column(*NUMBERS, *cells)[len(NUMBERS) :] == values
 
 
+def test_ranges_may_outnumber_many_plain_numbers(column):
+    assert column(*NUMBERS, *(f"{n}-{n + 4}" for n in range(100, 200)))[-1] == 201
+
+
+def test_a_few_cells_in_another_unit_are_missing(column):
+    assert column(*NUMBERS, *(f"{n}Sq. Yards" for n in range(5)))[29:] == [40, *[None] * 5]
+    assert column(*(f"{n} kmpl" for n in NUMBERS), "9 km/kg")[29:] == [40, None]
+
+
+@pytest.mark.parametrize("form", ["{},- €", "€ {},--", "EUR {}", "{}EUR", "{} kr.", "kr. {},-"])
+def test_prices_with_a_currency_code_or_a_dash_for_cents(column, form):
+    assert column(*map(form.format, ["950", "1.200", "12.500"]), decimal=",") == [950, 1200, 12500]
+
+
 def test_a_range_has_its_unit_at_either_end(column):
     assert column("5 kg", "7 kg", "10-20 kg") == column("$5", "$7", "$10 - $20") == [5, 7, 15]
     assert column("5%", "7%", "10-30%") == [0.05, 0.07, 0.2]
@@ -401,6 +415,9 @@ def test_a_range_has_its_unit_at_either_end(column):
         ["<18", "18-25", "26-64", "65+"],
         ["1.1", "1.10", "1.2"],
         ["2.5", "2.50"] * 2,
+        ["3.8", "3.9", "3.10", "3.11"],
+        ["2020.1", "2020.10", "2020.2"],
+        ["EMEA", "NA", "APAC"],
         ["K", "Na", "Ca"],
         ["ca", "na", "mg"],
         ["Lampang", "Nan", "Phrae"],
@@ -485,7 +502,8 @@ def test_a_closing_total_is_dropped_only_if_it_is_one(load, repeats):
     start, n = "brand,town,litres\n" + "Shell,Oslo,30\nEsso,Rome,45\n" * repeats, 2 * repeats
     assert load(start + "Total,Paris,41\nTotal,Lyon,38\n").n_rows == n + 2
     assert load(start + f"Total,Paris,41\nTotal,All,{75 * repeats + 41}\n").n_rows == n + 1
-    for total in f"Total,All,{75 * repeats}", "Total,,37", "Grand Total,All,37":
+    assert load(start + "Total,Paris,\nTotal,Lyon,38\n").n_rows == n + 2
+    for total in f"Total,All,{75 * repeats}", "Total,,37", "Grand Total,All,37", "Average,,37":
         assert load(start + total).n_rows == n
 
 
@@ -521,6 +539,22 @@ def test_serial_numbers_are_dates_in_a_column_that_is_named_so(load, name):
     for schema in None, table.schema:
         frame = load_table({name: [45322, 45323.5, np.nan]}, schema=schema).frame
         pd.testing.assert_series_equal(frame[name], expected)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["45322", "1925-03-01", ""],
+        ["45322", "9192", "0", "45400", "45401"],
+        ["20240131", "19250301", "0"],
+    ],
+)
+def test_day_numbers_among_dates_and_zeros(load, cells):
+    content = "n,date\n" + "".join(f"1,{cell}\n" for cell in cells)
+    expected = pd.Series(["2024-01-31", "1925-03-01", None], dtype="datetime64[us]", name="date")
+    pd.testing.assert_series_equal((table := load(content)).frame["date"][:3], expected)
+    later = load_table({"n": [1] * len(cells), "date": cells}, schema=table.schema)
+    pd.testing.assert_frame_equal(later.frame, table.frame)
 
 
 @pytest.mark.parametrize(

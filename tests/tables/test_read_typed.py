@@ -67,6 +67,20 @@ def test_the_labels_of_one_feature(arrays):
     assert read_table("t.npz").to_dict("list") == {"1": [*FEATURE], "label": [*CLASSES]}
 
 
+def test_text_is_the_label_and_one_hot_labels_are_no_inputs():
+    np.savez("t.npz", pet=["a", "b", "b"], mass=FEATURE)
+    assert read_table("t.npz")["label"].tolist() == ["a", "b", "b"]
+    np.savez("t.npz", X=FEATURE, y=np.eye(2)[CLASSES])
+    with pytest.raises(TableError, match=r"labels have the shape \(3, 2\)"):
+        read_table("t.npz")
+
+
+def test_a_map_is_text():
+    maps = pa.array([[("a", 1)], None], pa.map_(pa.string(), pa.int8()))
+    pq.write_table(pa.table({"m": maps}), "t")
+    assert read_table("t")["m"].fillna("").tolist() == ["[('a', 1)]", ""]
+
+
 def test_a_column_of_labels_beside_a_vector():
     np.savez("t.npz", X=FEATURE, y=CLASSES[:, None])
     assert read_table("t.npz")["label"].tolist() == [*CLASSES]
@@ -189,6 +203,28 @@ def test_merged_cells_are_filled():
     }
 
 
+def test_an_opendocument_sheet_with_merged_cells():
+    def cell(text, attributes=""):
+        value = f'office:value-type="string" office:string-value="{text}"'
+        return f"<table:table-cell {value} {attributes}/>"
+
+    north, covered = cell("N", 'table:number-rows-spanned="2"'), "<table:covered-table-cell/>"
+    rows = [cell("n") + cell("region"), cell(1) + north, cell(2) + covered, cell(3) + cell("S")]
+    spaces = (
+        f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table")
+    )
+    with zipfile.ZipFile("t", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f'<office:document-content {" ".join(spaces)}><table:table table:name="s">'
+            + "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+            + "</table:table></office:document-content>",
+        )
+    assert read_table("t").to_dict("list") == {"n": [1, 2, 3], "region": ["N", "N", "S"]}
+
+
 def test_merged_headers_and_headings_are_no_values():
     rows = [["id", "size", None], [None, "w", "h"], [1, 2, 3], ["Later"], [4, 5, 6], [7, 8, 9]]
     frame = read_table(sheet(*rows, merged=["A1:A2", "B1:C1", "A4:C4"]), header_rows=2, text=3)
@@ -249,7 +285,7 @@ ARFF = """% A remark.
 @data
 1.234, 4, 1, 'Zoë, \\'Z\\'', 02/07/2016, 'a cat'
 % Another.
-?,2,007,?,?,dog
+?,2,007,?,?,dog, % And a third.
 {0 2.5, 3 Bob, 4 03/07/2016}
 """
 

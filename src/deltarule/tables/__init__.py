@@ -4,12 +4,12 @@ table       the whole job
 pieces, blockwise
             the same for a long file, a piece at a time
 source      from a path to bytes, and to text
-delimited, bulk, workbooks, xlsx, parquet, arff, records, arrays, frames, nested
+delimited, ditto, plan, bulk; workbooks, xlsx, ods; parquet, arff, records, arrays; frames, nested
             from each family of formats to `Cells`
-layout, rows
+layout, units, rows
             where the table lies, and which of its rows are data
 names       what its columns are called
-columns, distinct, numbers, dates, missing
+columns, distinct, blocks, ambiguity; numbers, amounts, dates, words, missing
             how their values are written
 schema      what is remembered for the next table
 """

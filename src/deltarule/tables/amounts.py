@@ -13,14 +13,26 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .cells import spell_column
+from .cells import Exact, spell_column
 from .distinct import Column, Mask
-from .numbers import GROUPED, Reading, are_codes, parse_number, read_numbers, readings_of
+from .numbers import (
+    GROUPED,
+    OTHER_UNITS,
+    PLAIN,
+    Reading,
+    are_codes,
+    parse_number,
+    read_numbers,
+    readings_of,
+)
 from .schema import Style
 
 _RECURRING = 3  # Rows. A rarer word is a slip.
 _MANY = 10  # Different numbers. Fewer may be grades or bands, which make good categories.
-_PLAIN = re.compile(r"-?[0-9.,]+")
+_CODE = r"EUR|USD|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|CZK|Rs|kr|zł|Kč"
+_PRICE = re.compile(rf"({_CODE})\.? ?([-\d.,' ]+)|([-\d.,' ]+?) ?({_CODE})\.?")
+_NO_CENTS = re.compile(r"(?<=\d[.,])[-–—]{1,2}(?!\d)")
+_WITH_UNIT = re.compile(r"[\d.,]+ ?[^\W\d]\D*\d?")
 _DIGIT = re.compile(r"\d")
 _RANGE = re.compile(r"(\D{0,3}\d[\d., ]{0,24}?\D{0,8}?) ?(?:[-–—~〜]|to) ?(\D{0,3}\d[\d., ]*(\D*))")
 _BOUNDS = {
@@ -36,7 +48,7 @@ _BOUND_PATTERNS = {
 
 def _split_bound(text: str) -> tuple[str, str]:
     """The sign of a bound, or "", and the rest of the cell."""
-    if len(text) <= 64 and not _PLAIN.fullmatch(text):
+    if len(text) <= 64 and not PLAIN.fullmatch(text):
         for sign, pattern in _BOUND_PATTERNS.items():
             if found := pattern.fullmatch(text):
                 return sign, found[1] or found[2]
@@ -53,6 +65,15 @@ def _split_range(text: str) -> tuple[str, str] | None:
     return low + unit if low[-1].isdigit() else low, high
 
 
+def _plain_price(text: str) -> str:
+    """EUR 950 and 950EUR as "950 EUR". The dash of 950,- stands for no cents, and is no sign."""
+    if type(text) is Exact or len(text) > 64:
+        return text
+    if found := _PRICE.fullmatch(text := _NO_CENTS.sub("", text)):
+        return f"{found[2] or found[3]} {found[1] or found[4]}"
+    return text
+
+
 def is_word(text: str) -> bool:
     return not _DIGIT.search(text)
 
@@ -60,6 +81,10 @@ def is_word(text: str) -> bool:
 def remark(text: str) -> str:
     """What a mixed column's cell says besides a number: a bound's sign, a word, or nothing."""
     return text.casefold() if is_word(text) else _split_bound(text)[0]
+
+
+def bounds(texts: Sequence[str]) -> Mask:
+    return np.array([bool(_split_bound(text)[0]) for text in texts], bool)
 
 
 def amount(text: str) -> float:
@@ -85,15 +110,15 @@ def spell_amount(text: str, value: float, style: Style) -> str:
 def read_amounts(
     texts: Sequence[str], unit: str | None = None, mixed: bool = True
 ) -> list[Reading]:
-    """As `read_numbers`, but a range gives its midpoint and, if `mixed`, a bound its number."""
+    """As `read_numbers`, but a range gives its midpoint and a bound its number."""
     lows, highs = list(texts), {}
     for at, text in enumerate(texts):
-        if _PLAIN.fullmatch(text):
+        if PLAIN.fullmatch(text):
             continue
         if ends := _split_range(text):
             lows[at], highs[at] = ends
-        elif mixed:
-            lows[at] = _split_bound(text)[1]
+        else:
+            lows[at] = _plain_price(_split_bound(text)[1])
     readings, ranges = read_numbers([*lows, *highs.values()], unit), list(highs)
     rising = np.any([values[ranges] <= values[len(lows) :] for values, _ in readings], axis=0)
 
@@ -101,10 +126,7 @@ def read_amounts(
         values[ranges] = np.where(rising, (values[ranges] + values[len(lows) :]) / 2, np.nan)
         return values[: len(lows)]
 
-    return [
-        Reading(with_midpoints(values), replace(style, ranges=bool(rising.any()), mixed=mixed))
-        for values, style in readings
-    ]
+    return [Reading(with_midpoints(v), replace(style, mixed=mixed)) for v, style in readings]
 
 
 def as_numbers_or_mixed(column: Column) -> list[Reading]:
@@ -112,23 +134,27 @@ def as_numbers_or_mixed(column: Column) -> list[Reading]:
     if not (readings := readings_of(column, read_amounts)):
         return []
     fits = ~np.isnan(readings[0].values)
-    bounds, ranges, words = np.zeros((3, len(fits)), bool)
+    ranges, words, other_units = np.zeros((3, len(fits)), bool)
     for at, text in enumerate(column.texts):
         if not fits[at]:
-            words[at] = is_word(text)
-        elif not _PLAIN.fullmatch(text):
-            ranges[at], bounds[at] = bool(_split_range(text)), bool(_split_bound(text)[0])
-    plain = fits & ~bounds & ~ranges
-    if ranges.any() and not _outnumber(column, plain, ranges):  # Bands, such as those of age.
-        return []
+            words[at], other_units[at] = is_word(text), bool(_WITH_UNIT.fullmatch(text))
+        elif not PLAIN.fullmatch(text):
+            ranges[at] = bool(_split_range(text))
+    bounded = fits & bounds(column.texts)
+    plain = fits & ~bounded & ~ranges
+    few_numbers = plain.sum() <= _MANY
+    if few_numbers and (ranges.sum() >= max(plain.sum(), 1) or column.share(ranges) >= 0.5):
+        return []  # Bands, such as those of age.
+    if few_numbers or column.share(other_units) > OTHER_UNITS:
+        other_units[:] = False
     if words.any():
         words &= column.counts >= _RECURRING
-    if not column.has_few(~fits & ~words) or are_codes(column.without_those(~fits)):
+    if not column.has_few(~fits & ~words & ~other_units) or are_codes(column.without_those(~fits)):
         return []
-    if not (bounds.any() or words.any()):
+    if not (bounded.any() or words.any()):
         return [Reading(values, replace(style, mixed=False)) for values, style in readings]
     mostly_numbers = plain.sum() >= max(_MANY, 2 * words.sum()) and column.share(fits) > 0.5
-    return readings if mostly_numbers or column.has_few(~fits | bounds) else []  # Not 1, 2, 3, 4+.
+    return readings if mostly_numbers or column.has_few(~fits | bounded) else []  # Not 1, 2, 3, 4+.
 
 
 def mixed_numbers(parsed: pd.Series) -> pd.Series | None:
@@ -139,7 +165,3 @@ def mixed_numbers(parsed: pd.Series) -> pd.Series | None:
     if not (column.texts and (readings := as_numbers_or_mixed(column)) and readings[0].style.mixed):
         return None
     return pd.Series(column.by_row(readings[0].values), name=parsed.name)
-
-
-def _outnumber(column: Column, plain: Mask, ranges: Mask) -> bool:
-    return column.rows(plain) > column.rows(ranges) and plain.sum() > min(ranges.sum(), _MANY)

@@ -14,16 +14,15 @@ import numpy as np
 import pandas as pd
 
 from .cells import Cells, Request
-from .options import NoRowsError, TableError, check_shape, quote
+from .options import QUOTED, NoRowsError, TableError, check_shape, quote
 from .records import is_sparse, keeps_broken_line
 
 LOOKS_LIKE_ARFF = re.compile(rb"(?:\s*+%.*+)*+\s*+@relation\s", re.IGNORECASE)
-_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _NUMERIC = r"(?P<numeric>numeric|real|integer)"
-_NOMINAL = rf"\{{\s*(?P<first>{_QUOTED}|[^,}}]*)"
+_NOMINAL = rf"\{{\s*(?P<first>{QUOTED}|[^,}}]*)"
 _DATE = r"date\s*(?P<pattern>.*)"
 _ATTRIBUTE = re.compile(
-    rf"@attribute\s+(?P<name>{_QUOTED}|[^\s{{]++)\s*(?:{_NUMERIC}|{_NOMINAL}|{_DATE}|string)",
+    rf"@attribute\s+(?P<name>{QUOTED}|[^\s{{]++)\s*(?:{_NUMERIC}|{_NOMINAL}|{_DATE}|string)",
     re.IGNORECASE,
 )
 _DATE_FIELDS = {"yyyy": "%Y", "yy": "%y", "MM": "%m", "dd": "%d"}
@@ -32,8 +31,8 @@ _DATE_FIELDS |= {"HH": "%H", "mm": "%M", "ss": "%S", "Z": "%z"}
 
 def read_arff(data: bytes, request: Request) -> Cells:
     """Nominal and string attributes are text, whatever they look like."""
-    texts = ((line, raw.decode().strip()) for line, raw in enumerate(io.BytesIO(data), 1))
-    filled = ((line, text) for line, text in texts if text and not text.startswith("%"))
+    texts = ((line, _without_comment(raw.decode())) for line, raw in enumerate(io.BytesIO(data), 1))
+    filled = ((line, text) for line, text in texts if text)
     attributes = list(_attributes(islice(filled, 1, None)))
     if not (rows := list(filled)):
         raise NoRowsError("It has no rows of data.")
@@ -52,6 +51,13 @@ def read_arff(data: bytes, request: Request) -> Cells:
     names = [_unquote(attribute["name"]) for attribute in attributes]
     text = {at for at, a in enumerate(attributes) if not a["numeric"] and a["pattern"] is None}
     return Cells(pd.DataFrame(columns, copy=False), names, lines=lines, categorical=text)
+
+
+def _without_comment(line: str) -> str:
+    """Nor a comma at its end, which Weka passes over. A % in mid-word is kept, as in 5%."""
+    if "%" in line:
+        line = re.sub(rf"({QUOTED})|(?<!\S)%.*", lambda found: found[1] or "", line)
+    return line.strip().removesuffix(",")
 
 
 def _attributes(lines: Iterator[tuple[int, str]]) -> Iterator[re.Match[str]]:
@@ -105,4 +111,4 @@ def _column(attribute: re.Match[str], given: tuple[Any, Any], n_rows: int, thin:
 
 
 def _unquote(text: str) -> str:
-    return re.sub(r"\\(.)", r"\1", text[1:-1]) if re.fullmatch(_QUOTED, text) else text.strip()
+    return re.sub(r"\\(.)", r"\1", text[1:-1]) if re.fullmatch(QUOTED, text) else text.strip()

@@ -58,11 +58,12 @@ def read_npz(data: bytes) -> Cells | None:
     return _to_cells(items, labels)
 
 
-def _likeness_to_labels(name: str, array: NDArray[Any]) -> tuple[bool, int, int]:
-    """One value a row, then a name such as y_train, then fewer dimensions. Order breaks a tie."""
+def _likeness_to_labels(name: str, array: NDArray[Any]) -> tuple[int, bool, bool, int]:
+    """By a name such as y_train, then one value a row, text and dimensions. Order breaks a tie."""
     words = set(re.findall("[a-z]+", re.sub("train|test", " ", name.lower())))
     named = len(words & _LABEL_WORDS) - len(words & _INPUT_WORDS)
-    return array.size == len(array) and not array.dtype.names, named, -array.ndim
+    is_column = array.size == len(array) and not array.dtype.names
+    return named, is_column, array.dtype.kind in "SU", -array.ndim
 
 
 def _parse_array(data: bytes) -> NDArray[Any]:
@@ -110,6 +111,11 @@ def _to_cells(items: NDArray[Any], labels: NDArray[Any] | None) -> Cells:
     header_rows = 1 if items.dtype.names else 0
     if labels is None:
         return Cells(usual_types(frame), names, header_rows)
+    if len(labels) == len(frame) < labels.size:
+        raise TableError(
+            f"Its labels have the shape {labels.shape}. Save one for each row: for one-hot "
+            "labels, y.argmax(axis=1)."
+        )
     if labels.size != len(frame):
         raise TableError(f"It has {len(frame):,} rows but {labels.size:,} labels. Check `labels`.")
     frame[len(names)] = labels.ravel().astype(labels.dtype.newbyteorder("="))

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 
 import pandas as pd
 
-from . import delimited
 from .bulk import Bulk, count
 from .cells import Cells, Request
-from .layout import Row, find_layout, sample_size, usual_width
+from .delimited import find_dialect, first_rows, parse_if_regular, split_rows, to_cells
+from .layout import Row, find_layout, sample_size
 from .options import MAX_COLUMNS, TableError
-from .rows import data_rows, record_empty_rows
+from .plan import make_plan
+from .rows import data_rows, record_empty_rows_above
 
 
 class IrregularError(Exception):
@@ -29,32 +30,24 @@ class BlockReader:
     def __init__(self, blocks: Callable[[], Iterator[bytes]], request: Request) -> None:
         """Each call of `blocks` starts at the top, and ends the earlier call's iteration."""
         self.blocks, start = blocks, b"".join(islice(blocks(), 2))
-        skip, separator = request.options.skip_lines, request.options.separator
-        if count(start, "\n") < skip + sample_size(MAX_COLUMNS):
+        if count(start, "\n") < request.options.skip_lines + sample_size(MAX_COLUMNS):
             raise NeedsWholeError
-        if declared := delimited._DECLARATION.match(start):
-            skip, separator = max(skip, 1), separator or declared[1].decode()
-        self.skip = skip
-        self.separator = separator or delimited._find_separator(start, skip, request)
-        filled = (row for row in self._rows() if row.filled)
-        head = list(islice(filled, sample_size(MAX_COLUMNS)))
-        head += islice(filled, sample_size(usual_width(head)) - len(head))
+        self.separator, self.skip = find_dialect(start, request)
+        head = first_rows(row for row in self._rows() if row.filled)
         self.layout = find_layout(head, request)
-        commas = delimited._may_have_commas(start, self.separator)
-        self.plan = delimited._plan(head, self.layout, request, commas)
+        self.plan = make_plan(head, self.layout, request, start, self.separator)
 
     def in_bulk(self, request: Request) -> Iterator[Cells]:
         """A block at a time, by pandas. Raises `IrregularError` where it would have to guess."""
         first = self.layout.first_line
-        above = takewhile(lambda row: row.line < first, self._rows())
-        record_empty_rows([row for row in above if not row.filled], self.layout, request)
+        record_empty_rows_above(self._rows(), self.layout, request)
         line, due = 1, first  # Those of the next block, and of the next row.
         for block in self.blocks():
             offset, line = line - 1, line + count(block, "\n") + (not block.endswith(b"\n"))
             if line <= first or not block.strip(b"\r\n"):
                 continue
             layout = replace(self.layout, first_line=max(first - offset, 1))
-            parsed = delimited._parse_as_it_is(block, None, self.separator, layout, self.plan)
+            parsed = parse_if_regular(block, None, self.separator, layout, self.plan)
             if not parsed or offset + layout.first_line != due:  # Or blank lines lay between.
                 raise IrregularError
             bulk, frame = parsed
@@ -68,10 +61,7 @@ class BlockReader:
             yield self._cells(bulk, bulk.parse(self.plan))
 
     def _cells(self, bulk: Bulk, frame: pd.DataFrame) -> Cells:
-        names, header, plan = self.layout.names, self.layout.header, self.plan
-        return Cells(
-            frame, names, len(header), bulk.lines, None, self.separator, plan.decimal, bulk.reread
-        )
+        return to_cells(bulk, frame, self.layout, self.separator, self.plan)
 
     def _rows(self) -> Iterator[Row]:
         """A block's rows are split with the next block in sight, since the last may run into it."""
@@ -82,9 +72,7 @@ class BlockReader:
             lead = b"" if line == 1 else self.separator.join("x" * width).encode() + b"\n"
             n_done, n_lead = 0, lead.count(b"\n")
             try:
-                for row in islice(
-                    delimited._split(lead + text, self.separator, skip), n_lead, None
-                ):
+                for row in islice(split_rows(lead + text, self.separator, skip), n_lead, None):
                     if (n_done := row.line - 1 - n_lead) >= n_ready:
                         break
                     width = len(row.cells) if len(row.cells) > 1 else width

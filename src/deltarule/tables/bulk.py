@@ -17,23 +17,11 @@ import pandas as pd
 from .blocks import consolidated, numeric_blocks
 from .layout import Row
 from .options import NoRowsError
+from .plan import NO_MARK, PLAIN_NA, Plan
 
-PLAIN_NA = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
-NO_MARK = "\x01"  # As pandas' decimal mark, this leaves every fraction for us to read.
 # Past this many columns, pandas' pieces of a few rows, and its words for a missing value in each
 # column, take more memory than the table.
 _VAST = 4000
-
-
-@dataclass(frozen=True)
-class Plan:
-    """How to parse each column, as judged from a sample."""
-
-    width: int
-    numeric: list[int]
-    numerals: list[int]  # Text that pandas would take for numbers, such as 007.
-    decimal: str | None
-    unproven: list[int]  # Of the numeric ones, those whose points might yet mark thousands.
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 A column that can be read in two ways waits for the others, which may show the file's habit.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -13,14 +13,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from . import amounts
+from .ambiguity import best, choose, show
 from .blocks import consolidated, numeric_blocks
 from .cells import NA_IF_PARSED, NA_VALUES, Cells, Request, spell
 from .dates import (
     epoch_seconds,
-    from_serial_days,
+    from_day_numbers,
     is_named_like_date,
     read_dates,
-    read_day_numbers,
+    read_dates_among_day_numbers,
+    read_dates_or_day_numbers,
     read_times,
 )
 from .distinct import Column, Mask
@@ -28,16 +30,14 @@ from .frames import zone_name
 from .missing import code_values
 from .numbers import (
     Reading,
-    is_currency,
     largest_fraction,
-    may_be_thousands,
     read_numbers,
     readings_of,
     unit_key,
 )
-from .options import AmbiguousColumnError, TableError, quote
+from .options import TableError, quote
 from .schema import Style
-from .words import literal_words, notes_on_text, usual_spellings
+from .words import read_text
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _BOOLEANS_IF_EXPECTED = _BOOLEANS | dict.fromkeys(("1", "1.0", "t", "y", "yes"), 1.0)
@@ -49,8 +49,8 @@ def _read_booleans(texts: Sequence[str], words: dict[str, float] = _BOOLEANS) ->
     return [Reading(np.array([words.get(t.lower(), np.nan) for t in texts]), Style("boolean"))]
 
 
-_READERS: dict[str, Callable[[Sequence[str]], list[Reading]]] = {"boolean": _read_booleans}
-_READERS |= {"date": read_dates, "time": read_times}
+_Reader = Callable[[Sequence[str]], list[Reading]]
+_READERS: dict[str, _Reader] = {"boolean": _read_booleans, "date": read_dates, "time": read_times}
 READY_TYPES = {"number": "iuf", "time": "iuf", "boolean": "b", "date": "M"}  # Of NumPy, by kind.
 # A model takes all three as numbers, so a later table may write one as another.
 _ALSO_READ_AS = {"number": ["boolean", "time"], "time": ["number"]}
@@ -91,11 +91,14 @@ class ColumnReader:
                 values[name] = self._finish(filled, readings[0])
             else:
                 values[name] = self._finish_text(column, literally=name in text)
-        chosen = [(column, self._choose(column, readings)) for column, readings in waiting]
+        chosen = [
+            (column, choose(column, readings, self.styles, self.cells, self.request))
+            for column, readings in waiting
+        ]
         values |= {column.name: self._finish(column, reading) for column, reading in chosen}
         for name in filter(is_named_like_date, () if self.stored else positions):
             given = frame[positions[name]] if values[name] is None else values[name]
-            if (dates := self._serial_dates(name, pd.Series(given))) is not None:
+            if (dates := self._numbered_days(name, pd.Series(given))) is not None:
                 values[name] = dates
         self.styles = {name: self.styles[name] for name in positions}
         for name in self.codes.keys() & positions.keys():
@@ -166,19 +169,19 @@ class ColumnReader:
             return pd.arrays.SparseArray(final, fill_value=column.dtype.fill_value)
         return None if final is numbers else final
 
-    def _serial_dates(self, name: str, column: pd.Series) -> pd.Series | None:
-        """A column that is named like a date, as dates if it holds a spreadsheet's day numbers."""
+    def _numbered_days(self, name: str, column: pd.Series) -> pd.Series | None:
+        """A column that is named like a date, as dates if its numbers all stand for days."""
         style = self.styles[name]
         if style.kind != "number" or style.unit or style.mixed or not column.count():
             return None
-        if (dates := from_serial_days(column)).count() < column.count():
+        dates, filled = from_day_numbers(column), column[column != 0].count()
+        if dates.count() < max(filled, column.count() / 2) or not dates.median().year > 1927:
             return None
-        first, self.styles[name] = (
-            int(column.notna().argmax()),
-            Style("date", missing=style.missing),
-        )
+        zeros = ["0"] * bool(filled < column.count())  # What a formula makes of an empty cell.
+        self.styles[name] = Style("date", missing=style.missing + zeros)
+        first = int(dates.notna().argmax())
         self.notes.append(
-            f"Column {quote(name)}: read its numbers as a spreadsheet's dates, such as "
+            f"Column {quote(name)}: read its numbers as dates, such as "
             f"{spell(column[first])} as {dates[first]:%d %B %Y}."
         )
         return dates
@@ -200,28 +203,35 @@ class ColumnReader:
         if not filled.texts:
             is_empty = len(column.words_among(NA_VALUES)) == len(column.texts)
             return filled, [_EMPTY] if is_empty else []
-        if readings := amounts.as_numbers_or_mixed(filled):
-            return filled, readings
-        for read in _READERS.values():
-            readings = self._best(filled, readings_of(filled, read))
-            if readings and filled.has_few(pd.isna(readings[0].values)):
-                return filled, readings
-        return filled, []
+        dated = [read_dates_among_day_numbers] * is_named_like_date(column.name)
+        return filled, (
+            self._first_that_fits(filled, dated)
+            or amounts.as_numbers_or_mixed(filled)
+            or self._first_that_fits(filled, _READERS.values())
+        )
+
+    def _first_that_fits(self, column: Column, readers: Iterable[_Reader]) -> list[Reading]:
+        for read in readers:
+            readings = best(column, readings_of(column, read), self.request)
+            if readings and column.has_few(pd.isna(readings[0].values)):
+                return readings
+        return []
 
     def _expected_readings(self, column: Column, stored: Style) -> list[Reading]:
-        first_strays = None
+        first_strays, is_old = None, self.request.schema and self.request.schema.rules < 2
         for kind in stored.kind, *(() if stored.mixed else _ALSO_READ_AS.get(stored.kind, ())):
             if kind == "date":
-                readings = read_dates(column.texts, stored.zone) or read_day_numbers(column.texts)
+                readings = read_dates(column.texts, stored.zone) if is_old else []
+                readings = readings or read_dates_or_day_numbers(column.texts, stored.zone)
             elif kind == stored.kind == "boolean":
                 readings = _read_booleans(column.texts, _BOOLEANS_IF_EXPECTED)
-            elif kind == "number" and (stored.ranges or stored.mixed):
+            elif kind == "number" and not is_old:
                 readings = amounts.read_amounts(column.texts, stored.unit, stored.mixed)
             elif kind == "number":
                 readings = read_numbers(column.texts, stored.unit)
             else:
                 readings = _READERS[kind](column.texts)
-            readings = self._best(column, readings)
+            readings = best(column, readings, self.request)
             strays = _strays(column, readings[0]) if readings else np.ones(len(column.texts), bool)
             if column.share(strays) <= 0.5:
                 return readings
@@ -230,71 +240,6 @@ class ColumnReader:
         raise TableError(
             f"Column {quote(column.name)} held {stored.kind}s in training, but here it has "
             f"{column.example(first_strays)}. Correct it, or name it with `missing`."
-        )
-
-    def _best(self, column: Column, readings: list[Reading]) -> list[Reading]:
-        """Those that fit the most cells."""
-        readings = sorted(readings, key=_count, reverse=True)
-        for other in readings[1:]:
-            lost = pd.isna(readings[0].values) & ~pd.isna(other.values)
-            if lost.any() and other.style.convention != "ymd" != readings[0].style.convention:
-                if self.request.options.date_order:
-                    return readings
-                gained = pd.isna(other.values) & ~pd.isna(readings[0].values)
-                raise AmbiguousColumnError(
-                    column.name,
-                    f"Column {quote(column.name)} mixes two orders of day and month: "
-                    f"{column.example(gained)} and {column.example(lost)}. Correct it, or give "
-                    '`date_order="dmy"` or `date_order="mdy"` to read the others as missing.',
-                )
-        return [reading for reading in readings if _count(reading) == _count(readings[0])]
-
-    def _choose(self, column: Column, readings: list[Reading]) -> Reading:
-        """Settle a doubt by the user's flag, the training file or the other columns, or ask."""
-        kind, options = readings[0].style.kind, self.request.options
-        by_convention = {reading.style.convention: reading for reading in readings}
-        if (given := options.decimal if kind == "number" else options.date_order) in by_convention:
-            return by_convention[given]
-        shown = {n: s.convention for n, s in self.styles.items() if s.kind == kind and s.convention}
-        habits = {*shown.values(), self.cells.decimal if kind == "number" else None} - {None}
-        before = {name: style.convention for name, style in self.stored.items()}
-        unchanged = all(before.get(name) in (None, habit) for name, habit in shown.items())
-        for reading in readings:
-            if unchanged and self._is_as_stored(column.name, reading.style, habits):
-                return reading
-        first, second = readings[0].values, readings[1].values
-        differ = (first != second) & ~pd.isna(first)
-        points_only = kind == "number" and not any("," in t for t in compress(column.texts, differ))
-        if points_only and habits != {","}:
-            unit, is_new = readings[0].style.unit, before.get(column.name) != "."
-            if is_new and may_be_thousands(compress(column.texts, ~pd.isna(first)), unit):
-                habits -= {"."}  # Prices are often pasted as written, beside a program's numbers.
-            elif habits or not (self.cells.separator == ";" or (is_new and is_currency(unit))):
-                return by_convention["."]
-        if len(habits) == 1 and (fitting := by_convention.get(habits.pop())):
-            self.notes.append(
-                f"Column {quote(column.name)}: read {column.example(differ)} as "
-                f"{_show(fitting, differ)}, in the style of the other columns."
-            )
-            return fitting
-        option = "decimal" if kind == "number" else "date_order"
-        choices = [f"`{option}={r.style.convention!r}` for {_show(r, differ)}" for r in readings]
-        raise AmbiguousColumnError(
-            column.name,
-            f"Column {quote(column.name)} is ambiguous: it has {column.example(differ)}. "
-            f"Give {', or '.join(choices)}.",
-        )
-
-    def _is_as_stored(self, name: str, style: Style, habits: set[str | None]) -> bool:
-        schema, stored = self.request.schema, self.stored.get(name)
-        if schema is None or stored is None or stored.convention != style.convention:
-            return False
-        if style.kind == "date":  # The same order, with the same mark between day and month.
-            return str(style.date_format)[:5] == str(stored.date_format)[:5]
-        return (
-            (self.cells.in_memory or self.cells.separator == schema.separator)
-            and style.thousands in (None, stored.thousands)
-            and habits <= {other.decimal for other in self.stored.values()}
         )
 
     def _finish(self, column: Column, reading: Reading) -> Any:
@@ -311,6 +256,11 @@ class ColumnReader:
             self._compare_units(column.name)
         if reading.style.mixed:
             return self._finish_mixed(column, reading)
+        if kind == "number" and (bounds := amounts.bounds(column.texts) & ~strays).any():
+            self.notes.append(
+                f"Column {quote(column.name)}: {column.rows(bounds):,} of its cells held a bound "
+                f"and were read as its number, first {column.example(bounds)}."
+            )
         values = column.by_row(reading.values)
         if kind == "boolean":
             return pd.array(values, dtype="boolean") if pd.isna(values).any() else values == 1
@@ -335,7 +285,7 @@ class ColumnReader:
         reading = Reading(np.where(bare, values / 100, values), style)
         self.notes.append(
             f"Column {quote(name)}: read {column.example(bare)} as a percentage, "
-            f"{_show(reading, bare)}."
+            f"{show(reading, bare)}."
         )
         return reading
 
@@ -397,43 +347,14 @@ class ColumnReader:
         return numbers
 
     def _finish_text(self, column: Column, literally: bool) -> Any:
-        stored = self.stored.get(column.name)
-        words = set(column.words_among(NA_VALUES)) - {""}
-        if literally:
-            literal = words
-        elif stored:
-            literal = words.intersection(stored.literal)
-        else:
-            literal = literal_words(column.texts, words)
-        absent = sorted(words - literal)
-        column = column.without({"", *absent, *self._codes(column.name)})
-        texts = column.texts
-        if stored and stored.digits:  # A spreadsheet drops the zeros in front.
-            texts = [text.zfill(stored.digits) if text.isdecimal() else text for text in texts]
-        widths = set(map(len, texts)) if all(map(str.isdecimal, texts)) else set()
-        digits = widths.pop() if len(widths) == 1 and min(texts)[0] == "0" else None
-        usual = [] if literally else stored.spellings if stored else usual_spellings(column)
-        if by_case := {text.casefold(): text for text in usual}:
-            texts = [by_case.get(text.casefold(), text) for text in texts]
-        self.styles[column.name] = Style(
-            "text", digits=digits, missing=absent, literal=sorted(literal), spellings=usual
-        )
-        if not (literally or stored):
-            self.notes += notes_on_text(column, texts, absent)
-        return column.text_by_row(texts)
+        name = column.name
+        stored, codes = self.stored.get(name), self._codes(name)
+        values, self.styles[name] = read_text(column, stored, codes, literally, self.notes)
+        return values
 
 
 def _kind_of(column: pd.Series) -> str | None:
     return next((kind for kind, types in READY_TYPES.items() if column.dtype.kind in types), None)
-
-
-def _count(reading: Reading) -> int:
-    return int((~pd.isna(reading.values)).sum())
-
-
-def _show(reading: Reading, among: Mask) -> str:
-    value, is_date = reading.values[among][0], reading.style.kind == "date"
-    return f"{pd.Timestamp(value):%d %B %Y}" if is_date else spell(float(value))
 
 
 def _strays(column: Column, reading: Reading) -> Mask:

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timezone
+from itertools import compress
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -38,13 +39,14 @@ _DAY_AND_MONTH = re.compile(r"^%[dm](\W)%[dm]")
 _USUAL_ZONES = {"America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"}
 _USUAL_ZONES |= {"Europe/London", "Europe/Berlin", "Europe/Athens", "Australia/Sydney"}
 _DATE_NAME = re.compile(
-    r"date(?:time)?\d*\b|\bdate|\b(?:dt|dob|birthday|deadline|timestamp|fecha)\b|datum\b"
-    r"|ed (?:at|on)$|^(?:day|week|month|created|updated)$|날짜|일자|일시|년월일|日付|日期|дата"
+    r"date(?:time)?\d*\b|\bdate|\b(?:dt|dob|birthday|deadline|timestamp|fecha|tarih)\b|datum\b"
+    r"|ed (?:at|on)$|^(?:day|week|month|created|updated|born|hired)$"
+    r"|날짜|일자|일시|년월일|日付|日期|дата"
 )
 _NO_DATE_NAME = re.compile(
     r"\b(?:days|age|count|diff|since|until|\w+ to date|(?:up|candi|man|vali)date)\b(?! date)"
 )
-_SERIAL_DAYS = 10_000, 80_000  # From 1927 to 2119, as a spreadsheet counts them.
+_SERIAL_DAYS = 2_500, 80_000  # From 1906 to 2119, as a spreadsheet counts them.
 _ATTEMPTS = 8  # A column may mix a few formats, such as days with and without a time.
 
 
@@ -159,20 +161,33 @@ def is_named_like_date(name: str) -> bool:
     return bool(_DATE_NAME.search(words := words_of(name)) and not _NO_DATE_NAME.search(words))
 
 
-def from_serial_days(numbers: pd.Series) -> pd.Series:
-    """A spreadsheet's counts of days as dates, with NaT for a number that is unlike one."""
-    seconds = (numbers.astype(float).where(numbers.between(*_SERIAL_DAYS)) * 86_400).round()
-    return (pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds, unit="s")).dt.as_unit("us")
+def from_day_numbers(numbers: pd.Series) -> pd.Series:
+    """20240131, or a spreadsheet's count of days, as a date; NaT for any other number."""
+    numbers = numbers.astype(float)
+    seconds = (numbers.where(numbers.between(*_SERIAL_DAYS)) * 86_400).round()
+    dates = pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds, unit="s")
+    compact = numbers[numbers.between(15e6, 1e8, "left") & (numbers % 1 == 0)].astype(int)
+    parsed = pd.to_datetime(compact.astype(str), format="%Y%m%d", errors="coerce")
+    return dates.dt.as_unit("us").fillna(parsed.dt.as_unit("us"))
 
 
-def read_day_numbers(texts: Sequence[str]) -> list[Reading]:
-    """For a column known to hold dates: 20240131, a year, or a spreadsheet's count of days."""
+def read_dates_or_day_numbers(texts: Sequence[str], zone: str | None = None) -> list[Reading]:
+    """For a column known to hold dates, in which a number is a day's or a year's."""
     numbers = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce")
-    compact = pd.Series(texts, dtype=object)
-    compact = compact.where(numbers >= 10**7, (compact + "0101").where(numbers.between(1500, 2200)))
-    dates = pd.to_datetime(compact, format="%Y%m%d", errors="coerce")
-    dates = from_serial_days(numbers).fillna(dates)
-    return [Reading(dates.to_numpy("datetime64[us]"), Style("date"))]
+    numbers = numbers.mask(numbers.between(1500, 2200), numbers * 10_000 + 101)
+    days = from_day_numbers(numbers).to_numpy()
+    readings = read_dates(list(compress(texts, written := np.isnat(days))), zone)
+
+    def with_days(dates: NDArray[Any]) -> NDArray[Any]:
+        (values := days.copy())[written] = dates
+        return values
+
+    return [Reading(with_days(v), style) for v, style in readings] or [Reading(days, Style("date"))]
+
+
+def read_dates_among_day_numbers(texts: Sequence[str]) -> list[Reading]:
+    """Only if some are written as dates: a column that has none may hold codes or numbers."""
+    return [reading for reading in read_dates_or_day_numbers(texts) if reading.style.date_format]
 
 
 def read_times(texts: Sequence[str]) -> list[Reading]:

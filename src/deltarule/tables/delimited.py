@@ -6,51 +6,61 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from .blocks import WIDE
-from .bulk import NO_MARK, PLAIN_NA, Bulk, Plan, count, is_regular
+from .bulk import Bulk, count, is_regular
 from .cells import Cells, Request
 from .ditto import DittoMarks
 from .layout import Layout, Row, find_layout, sample_size, shape_of, usual_width
-from .numbers import GROUPED, NUMBERED, is_code, may_be_thousands, read_numbers
 from .options import MAX_CELL_LENGTH, MAX_COLUMNS, TableError, check_shape
-from .rows import data_rows, is_closing, record_empty_rows
+from .plan import Plan, make_plan
+from .rows import data_rows, is_closing, record_empty_rows_above
 
 _SEPARATORS = "\t;|, "  # A tie goes to the one that is rarest inside cells.
 _DECLARATION = re.compile(rb'"?sep=([ -~\t])"?[,;\t]* *\r?\n', re.IGNORECASE)
-_NUMERALS = re.compile(r"[-+0-9.,eE]+")
 _LONGEST_LINE = 200 * MAX_COLUMNS
 
 
 def read_delimited(data: bytes, path: Path | None, request: Request) -> Cells:
     """`path` is that of a file with exactly these bytes, if there is one."""
+    separator, skip = find_dialect(data, request)
+    filled = (row for row in split_rows(data, separator, skip) if row.filled)
+    head = first_rows(filled)
+    layout = find_layout(head, request)
+    plan = make_plan(head, layout, request, data, separator)
+    # A long file is tried in one go; only if that shows anything odd is it read row by row.
+    if parsed := next(filled, None) and parse_if_regular(data, path, separator, layout, plan):
+        record_empty_rows_above(split_rows(data, separator, skip), layout, request)
+    else:
+        bulk = Bulk.rewrite(data_rows(split_rows(data, separator, skip), layout, request))
+        parsed = bulk, bulk.parse(plan)
+    return to_cells(*parsed, layout, separator, plan)
+
+
+def find_dialect(data: bytes, request: Request) -> tuple[str, int]:
+    """The separator, and how many lines to skip."""
     skip, separator = request.options.skip_lines, request.options.separator
     if declared := _DECLARATION.match(data):
         skip, separator = max(skip, 1), separator or declared[1].decode()
-    separator = separator or _find_separator(data, skip, request)
-    filled = (row for row in _split(data, separator, skip) if row.filled)
+    return separator or _find_separator(data, skip, request), skip
+
+
+def first_rows(filled: Iterator[Row]) -> list[Row]:
+    """Enough of them to show the layout, which is fewer in a wide table."""
     head = list(islice(filled, sample_size(MAX_COLUMNS)))
-    head += islice(filled, sample_size(usual_width(head)) - len(head))
-    layout = find_layout(head, request)
-    plan = _plan(head, layout, request, _may_have_commas(data, separator))
-    # A long file is tried in one go; only if that shows anything odd is it read row by row.
-    if parsed := next(filled, None) and _parse_as_it_is(data, path, separator, layout, plan):
-        above = takewhile(lambda row: row.line < layout.first_line, _split(data, separator, skip))
-        record_empty_rows([row for row in above if not row.filled], layout, request)
-    else:
-        bulk = Bulk.rewrite(data_rows(_split(data, separator, skip), layout, request))
-        parsed = bulk, bulk.parse(plan)
-    bulk, frame = parsed
+    return [*head, *islice(filled, sample_size(usual_width(head)) - len(head))]
+
+
+def to_cells(bulk: Bulk, frame: pd.DataFrame, layout: Layout, separator: str, plan: Plan) -> Cells:
     how: Any = {"separator": separator, "decimal": plan.decimal, "reread": bulk.reread}
     return Cells(frame, layout.names, len(layout.header), bulk.lines, **how)
 
 
-def _parse_as_it_is(
+def parse_if_regular(
     data: bytes, path: Path | None, separator: str, layout: Layout, plan: Plan
 ) -> tuple[Bulk, pd.DataFrame] | None:
     start, end = sum(map(len, islice(io.BytesIO(data), layout.first_line - 1))), len(data)
@@ -60,13 +70,15 @@ def _parse_as_it_is(
     bulk = Bulk(data, separator, lines, layout.first_line - 1)
     with suppress(pd.errors.ParserError, pd.errors.EmptyDataError, TableError):
         check_shape(len(lines), plan.width)
-        if not is_closing(next(_split(data[data.rfind(b"\n", 0, end) + 1 : end], separator, 0))):
+        if not is_closing(
+            next(split_rows(data[data.rfind(b"\n", 0, end) + 1 : end], separator, 0))
+        ):
             frame = bulk.parse(plan, path)
             return (bulk, frame) if is_regular(frame, bulk, start, layout.header) else None
     return None
 
 
-def _split(data: bytes, separator: str, skip: int) -> Iterator[Row]:
+def split_rows(data: bytes, separator: str, skip: int) -> Iterator[Row]:
     record: list[str] = []  # The lines of the row that is being read.
     stream, line, width = io.BytesIO(data), skip + 1, 1
     ditto_marks = DittoMarks(data, separator)
@@ -106,7 +118,9 @@ def _find_separator(data: bytes, skip: int, request: Request) -> str:
     def merit(separator: str) -> tuple[int, bool, int, bool]:
         rows: list[Row] = []
         with suppress(TableError):  # The rows before a fault still count.
-            rows.extend(islice((row for row in _split(data, separator, skip) if row.filled), 50))
+            rows.extend(
+                islice((row for row in split_rows(data, separator, skip) if row.filled), 50)
+            )
         width = usual_width(rows)
         even = [row.cells for row in rows if len(row.cells) == width]
         last = list(chain.from_iterable(cells[:50] for cells in even[-5:]))
@@ -126,55 +140,3 @@ def _find_separator(data: bytes, skip: int, request: Request) -> str:
     if stored in absent:
         absent.insert(0, stored)
     return max(present + absent[:1], key=merit)
-
-
-def _may_have_commas(data: bytes, separator: str) -> bool:
-    """Inside its cells. Semicolons, too, suggest that they are the decimal mark."""
-    return separator == ";" or (b'"' if separator == "," else b",") in data
-
-
-def _plan(head: list[Row], layout: Layout, request: Request, may_have_commas: bool) -> Plan:
-    """The decimal mark that the sample shows, and the columns that pandas can safely parse."""
-    width = len(layout.names)
-    rows = [row.cells for row in head if row.line >= layout.first_line and len(row.cells) == width]
-    numerals, shown, unproven = {}, set(), []
-    for at, cells in enumerate(zip(*rows, strict=True)):
-        texts = [text for text in dict.fromkeys(map(str.strip, cells)) if text not in PLAIN_NA]
-        if _NUMERALS.fullmatch("".join(texts)):
-            numerals[at] = texts
-            if all(GROUPED.fullmatch(text.lstrip("-")) for text in texts if "." in text):
-                unproven.append(at)
-            shown |= _marks_shown(texts[:20], may_have_commas)
-    stored = request.schema.columns.values() if request.schema else ()
-    expected = {request.options.decimal, *(style.decimal for style in stored)} - {None}
-    decimal = shown.pop() if len(shown) == 1 and expected <= shown else None
-    plain = re.compile(rf"[-+]?(\d+|\d*[{decimal or NO_MARK}]\d+)([eE][-+]?\d{{1,3}})?")
-    numeric = {
-        at
-        for at, texts in numerals.items()
-        if all(map(plain.fullmatch, texts)) and not _may_be_codes(texts, width)
-    }
-    numeric -= {at for at in unproven if may_be_thousands(numerals[at], None)}
-    unproven = [at for at in unproven if at in numeric and decimal == "."]
-    return Plan(width, sorted(numeric), sorted(numerals.keys() - numeric), decimal, unproven)
-
-
-def _marks_shown(texts: list[str], may_have_commas: bool) -> set[str]:
-    if not re.search("[.,]", "".join(texts)):
-        return set()
-    if not may_have_commas and all(text.count(".") < 2 for text in texts):
-        return {"."}
-    readings = read_numbers(texts)
-    is_clear = len(readings) == 1 and not pd.isna(readings[0].values).any()
-    return {mark} if is_clear and (mark := readings[0].style.decimal) else set()
-
-
-def _may_be_codes(texts: list[str], width: int) -> bool:
-    """Such as 007; or 1.1, which may be a label that a 1.10 further down differs from."""
-    if any(map(is_code, filter(str.isdecimal, texts))):
-        return True
-    if not all(map(NUMBERED.fullmatch, texts)):
-        return False
-    if any(re.search(r"\.\d+0$", text) for text in texts):
-        return True
-    return width <= WIDE and len(texts) <= 30 and any(re.search(r"\.[1-9]", t) for t in texts)

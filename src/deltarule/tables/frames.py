@@ -205,10 +205,10 @@ def _usual_type(column: pd.Series, unit_seconds: int = 1) -> pd.Series:
 
 
 def _plain(cell: Any, unit_seconds: int) -> Any:
-    """A duration stays a number beside a stray word, and a cell of Arrow's list type is text."""
+    """A duration stays a number beside a stray word, and a list or an Arrow map is text."""
     if isinstance(cell, datetime.timedelta):
         return cell.total_seconds() / unit_seconds
-    return str(cell) if isinstance(cell, np.ndarray) else cell
+    return str(cell) if isinstance(cell, np.ndarray | list) else cell
 
 
 def zone_name(dtype: Any) -> str | None:

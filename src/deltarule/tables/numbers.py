@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
+from statistics import mode
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,14 +34,15 @@ class _Number(NamedTuple):
 
 
 _TRIAL = 100  # Distinct cells.
+OTHER_UNITS = 0.2  # The share of a column of numbers that may be in another unit, and missing.
 _NO_NUMBER = _Number(math.nan, math.nan)
 _CASED_UNITS = {"mW", "mWh", "mV", "mJ", "mPa", "mHz", "Mg", "Mm", "kb", "Kb", "Mb", "Gb"}
-_PLAIN = re.compile(r"-?[0-9.,]+")
+PLAIN = re.compile(r"-?[0-9.,]+")
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
 _UNIT = re.compile(r" ?(R\$|^Rp\.?|[$€£¥₹₩₽₺₫₪₱₴₦฿원円元%]) ?")
 _CURRENCY = re.compile(r".*[$€£¥₹₩₽₺₫₪₱₴₦฿원円元]|eur|euros?|usd|gbp|chf|rp\.?|kr|zł|kč|tl|lei")
 GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?![\d.,])")  # 1.200 may be 1200.
-NUMBERED = re.compile(r"\d{1,3}(?:\.(0|[1-9]\d{0,2}))?")  # Like a section or a version.
+NUMBERED = re.compile(r"\d{1,4}(?:\.(0|[1-9]\d{0,2}))?")  # Like a section or a version.
 # Without a space only a well-known unit counts, since 12A is a seat.
 _MEASURE = re.compile(
     r"([-+]?[\d.,]+)(?: |(?=(?:[mk]g|[mck]m|m[lL]|lbs?|°[CF]?)$))((?:[^\W\d]|°)[\w/]{0,7})"
@@ -66,7 +68,7 @@ def parse_number(cell: str) -> _Number | None:
     if len(cell) > 64:
         return None
     unit = ""
-    if not _PLAIN.fullmatch(cell):
+    if not PLAIN.fullmatch(cell):
         cell = unicodedata.normalize("NFKC", cell).translate(_MARKS)
         if found := _UNIT.search(cell):
             unit, cell = found[1], cell.replace(found[0], "", 1)
@@ -127,17 +129,20 @@ def unit_key(unit: str) -> str:
 
 
 def _without_unit(texts: Sequence[str], expected: str | None) -> tuple[Sequence[str], set[str]]:
-    """Take off a unit, as in "39.1 mm": the expected one, or else the only one, if most have it."""
+    """Take off a unit, as in "39.1 mm": the expected one, or else one that most cells have."""
     if expected and not _UNIT.fullmatch(expected):
         cut, key = -len(expected), unit_key(expected)
         bare = [text[:cut].rstrip() if unit_key(text[cut:]) == key else text for text in texts]
         if any(a != b and parse_number(a) for a, b in zip(bare, texts, strict=True)):
             return bare, {expected}
     measures = list(map(_MEASURE.fullmatch, texts))
-    units = [measure[2] for measure in measures if measure]
-    if len(set(map(unit_key, units))) != 1 or 2 * len(units) <= len(texts):
+    keys = [unit_key(measure[2]) for measure in measures if measure]
+    usual = mode(keys) if keys else None
+    if keys.count(usual or "") <= max(len(texts) / 2, (1 - OTHER_UNITS) * len(keys)):
         return texts, set()
-    return [m[1] if m else text for m, text in zip(measures, texts, strict=True)], {units[0]}
+    measures = [m if m and unit_key(m[2]) == usual else None for m in measures]
+    unit = next(filter(None, measures))[2]
+    return [m[1] if m else text for m, text in zip(measures, texts, strict=True)], {unit}
 
 
 def is_code(cell: str) -> bool:
@@ -163,11 +168,10 @@ def _are_numbered(column: Column) -> bool:
     for text, count in zip(column.texts, column.counts.tolist(), strict=True):
         rows[text] += count
     twins = [min(rows[t], rows[t[:-1]]) for t in rows if re.search(r"\.\d+0$", t)]
-    if not any(twins):
-        return False
     seconds = {int(text.partition(".")[2] or 0) for text in rows}
-    counted = max(seconds) < max(20, 2 * len(seconds))
-    return counted or (len(rows) <= 10 and min(filter(None, twins)) > 1)
+    if max(seconds, default=0) < max(20, 2 * len(seconds)):  # They count up from 1.
+        return any(twins) or any(t.endswith(".10") and f"{t[:-2]}9" in rows for t in rows)
+    return len(rows) <= 10 and min(filter(None, twins), default=0) > 1
 
 
 def may_be_thousands(texts: Iterable[str], unit: str | None) -> bool:

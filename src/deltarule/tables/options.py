@@ -11,6 +11,7 @@ MAX_COLUMNS = 50_000
 MAX_CELLS = 500_000_000
 MAX_SHEET_CELLS = 50_000_000  # A workbook's cell takes many times the memory of a number.
 MAX_CELL_LENGTH = 100_000
+QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""  # Text as `quote` writes it, or ARFF.
 
 _CHOICES = {
     "decimal": (".", ","),

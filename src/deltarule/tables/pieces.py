@@ -19,10 +19,12 @@ from typing import IO, TypeVar
 from deltarule.files import PathLike
 from .arrays import IDX_MAGIC, NUMPY_MAGIC
 from .blockwise import BlockReader, IrregularError, NeedsWholeError
+from .bulk import count
 from .cells import Cells, Request
 from .numbers import unit_key
-from .options import ReadOptions, TableError
+from .options import QUOTED, ReadOptions, TableError
 from .parquet import PARQUET_MAGIC, parquet_pieces
+from .records import is_json_array, read_json
 from .schema import Schema
 from .source import check_extent, find_encoding, opened, unpacked, utf8_blocks
 from .table import Table, interpret, named_in_errors, read_cells, record_reader
@@ -30,10 +32,9 @@ from .workbooks import WORKBOOK_MAGIC
 
 PIECE_ROWS, PIECE_BYTES = 2**15, 2**24  # At most, or about that.
 _OTHER_MAGIC = NUMPY_MAGIC, *WORKBOOK_MAGIC
-_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 # What a note is about, and how many cells it counts, if any. An example follows.
 _NOTE = re.compile(
-    rf"(?P<subject>Column (?:{_QUOTED})|)(?P<verb>[^\d'\"]*)"
+    rf"(?P<subject>Column (?:{QUOTED})|)(?P<verb>[^\d'\"]*)"
     r"(?:(?P<count>[\d,]+)(?P<counted> of \w+ cells [^,]*))?"
 )
 
@@ -49,10 +50,10 @@ def load_pieces(
     only: Collection[str] | None,
     prepare: Callable[[Table], Prepared],
 ) -> Iterator[tuple[Table, Prepared]]:
-    """As `load_table`, but in pieces for delimited text and Parquet, each with `prepare(piece)`.
+    """As `load_table`, but in pieces for delimited text, JSON Lines and Parquet.
 
-    `prepare` may add to a piece's notes. The first piece comes with those of the whole file, and
-    only after every piece has been read and prepared without an error.
+    Each comes with `prepare(piece)`, which may add to its notes. The first has those of the whole
+    file, and comes only after every piece has been read and prepared without an error.
     """
 
     def read(cells: Cells, request: Request | None = None) -> Table:
@@ -126,10 +127,20 @@ def _sources(stream: IO[bytes], size: int, request: Request) -> list[_Source]:
         encoding = find_encoding(stream, request)
     except (UnicodeError, LookupError):
         return []
-    if record_reader(next(blocks(), b""), request):
-        return []
+    if read := record_reader(start := next(blocks(), b""), request):
+        is_json_lines = read is read_json and not is_json_array(start)
+        return [partial(_json_pieces, blocks)] if is_json_lines else []
     reader = BlockReader(blocks, request)
     return [reader.in_bulk, partial(reader.by_row, n_rows=block // line)]
+
+
+def _json_pieces(blocks: Callable[[], Iterator[bytes]], request: Request) -> Iterator[Cells]:
+    line = 1
+    for block in blocks():
+        if is_json_array(block):  # A broken line, which only its place in the file shows.
+            raise NeedsWholeError
+        yield read_json(block, request, line)
+        line += count(block, "\n")
 
 
 def _habits(table: Table, schema: Schema | None) -> Iterator[tuple[object, object]]:

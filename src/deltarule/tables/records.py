@@ -5,6 +5,7 @@ import json
 import re
 from array import array
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -22,8 +23,9 @@ _DECODER = json.JSONDecoder(parse_float=Exact, parse_int=Exact)
 _SMALL_TABLE, _THIN = 2**22, 10  # Cells, and cells for each value.
 
 
-def _lines(data: bytes, request: Request) -> Iterator[tuple[int, str]]:
-    for line, raw in islice(enumerate(io.BytesIO(data), 1), request.options.skip_lines, None):
+def _lines(data: bytes, request: Request, first_line: int) -> Iterator[tuple[int, str]]:
+    skip = max(0, request.options.skip_lines + 1 - first_line)
+    for line, raw in islice(enumerate(io.BytesIO(data), first_line), skip, None):
         if (text := raw.decode().strip()) and not text.startswith(("#", "//", "```")):
             yield line, text
 
@@ -40,18 +42,21 @@ def keeps_broken_line(line: int, text: str, expected: str, request: Request) -> 
     return blank
 
 
-def read_json(data: bytes, request: Request) -> Cells:
+def is_json_array(data: bytes) -> bool:
+    return bool((start := LOOKS_LIKE_JSON.match(data)) and start["array"])
+
+
+def read_json(data: bytes, request: Request, first_line: int = 1) -> Cells:
     """One object on each line, or one array of objects. Nested keys are joined with dots."""
-    start = LOOKS_LIKE_JSON.match(data)
     lines: list[int] | None = None
-    if start and start["array"]:
+    if (start := LOOKS_LIKE_JSON.match(data)) and start["array"]:
         try:
             records = [_flatten(r) for r in _DECODER.decode(data[start.start("array") :].decode())]
         except (ValueError, RecursionError) as error:
             raise TableError(f"It is not a JSON array of objects: {error}.") from None
     else:
         records, lines = [], []
-        for line, text in _lines(data, request):
+        for line, text in _lines(data, request, first_line):
             try:
                 records.append(_flatten(_DECODER.decode(text.removesuffix(","))))
             except (ValueError, RecursionError):
@@ -99,7 +104,7 @@ def read_libsvm(data: bytes, request: Request) -> Cells:
     lines: list[int] = []
     labels, blank = [], []
     counts, indices, values = array("q"), array("q"), array("d")
-    for line, text in _lines(data, request):
+    for line, text in _lines(data, request, 1):
         words = [word for word in text.partition("#")[0].split() if not word.startswith("qid:")]
         label = words.pop(0) if words and ":" not in words[0] else ""
         try:
@@ -143,6 +148,11 @@ def _matrix_frame(
     if blank:
         missing[blank] = np.nan
         matrix += csc_array(missing) @ csc_array(np.ones((1, shape[1])))
-    if is_sparse(shape, matrix.nnz):
-        return pd.DataFrame.sparse.from_spmatrix(matrix)  # type: ignore[attr-defined, no-any-return]
-    return pd.DataFrame(matrix.toarray(order="C"), copy=False)
+    if not is_sparse(shape, matrix.nnz):
+        return pd.DataFrame(matrix.toarray(order="C"), copy=False)
+    frame = pd.DataFrame.sparse.from_spmatrix(matrix)  # type: ignore[attr-defined]
+    if frame[0].dtype.fill_value != 0:  # pandas 3.0 fills with NaN.
+        zeros = partial(pd.arrays.SparseArray, fill_value=0.0)
+        arrays = {at: column.array for at, column in frame.items()}
+        frame = {at: zeros(a.sp_values, sparse_index=a.sp_index) for at, a in arrays.items()}
+    return pd.DataFrame(frame, copy=False)

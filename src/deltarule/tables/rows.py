@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,9 @@ from .layout import REMARK, Layout, Row, sample_size, shape_of
 from .numbers import read_numbers
 from .options import TableError
 
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|итого|合計|合计|합계):?", re.I)
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|sum|average|mean|summe|gesamt|totale|итого|合計|合计|합계):?", re.I
+)
 
 
 def is_closing(row: Row) -> bool:
@@ -84,9 +87,9 @@ def _without_asides(rows: Iterable[Row], layout: Layout, request: Request) -> It
             if len(sample) < n_sampled and len(row.cells) >= width:
                 sample.append(row)
             yield row
+    totals = set() if totals_are_data else _possible_totals(held, sample, width)
     for at, row in enumerate(held):
-        is_total = _is_total(row.filled) and not totals_are_data and _sums_up(row, sample, width)
-        if is_total or not row.filled:
+        if not row.filled or (row.line in totals and _sums_up(row, sample, width)):
             skipped += [footnote for footnote in held[at:] if footnote.filled]
             break
         sample += [row] if len(row.cells) >= width else []
@@ -94,10 +97,16 @@ def _without_asides(rows: Iterable[Row], layout: Layout, request: Request) -> It
     if skipped:
         more = f" and {len(skipped) - 1:,} more" if len(skipped) > 1 else ""
         request.notes.append(f"Skipped {skipped[0]}{more}: a title, header, remark or total.")
-    record_empty_rows(empty, layout, request)
+    _record_empty_rows(empty, layout, request)
 
 
-def record_empty_rows(rows: list[Row], layout: Layout, request: Request) -> None:
+def record_empty_rows_above(rows: Iterable[Row], layout: Layout, request: Request) -> None:
+    """For a file that has none among its data, so that only its top need be split."""
+    above = takewhile(lambda row: row.line < layout.first_line, rows)
+    _record_empty_rows([row for row in above if not row.filled], layout, request)
+
+
+def _record_empty_rows(rows: list[Row], layout: Layout, request: Request) -> None:
     """Predictions are laid beside the rows. A row of empty cells is one; a blank line is not."""
     top = layout.header[-1].line if layout.header else layout.first_line
     rows = [row for row in rows if row.line > top]
@@ -113,6 +122,16 @@ def _is_lone_word(filled: list[str], row: Row, width: int) -> bool:
 
 def _is_total(filled: list[str]) -> bool:
     return bool(filled and _TOTAL.fullmatch(filled[0]))
+
+
+def _possible_totals(closing: list[Row], sample: list[Row], width: int) -> set[int]:
+    """Their lines. A row with a missing value is no total if more rows of its brand follow."""
+    lines, brands = set(), set()
+    for row in reversed(closing):
+        if _is_total(row.filled) and row.filled[0] not in brands:
+            lines.add(row.line)
+            brands |= set() if _sums_up(row, sample, width) else {row.filled[0]}
+    return lines
 
 
 def _sums_up(total: Row, rows: list[Row], width: int) -> bool:

@@ -18,7 +18,6 @@ class Style:
     decimal: str | None = None
     thousands: str | None = None
     unit: str | None = None
-    ranges: bool = False  # Some numbers were ranges, which are read as their midpoints.
     mixed: bool = False  # Bounds or words stood among the numbers, so the column stays text.
     largest_fraction: float | None = None  # Of percentages: larger bare numbers lack their %.
     date_format: str | None = None
@@ -46,6 +45,7 @@ class Schema:
     separator: str | None = None
     spare_columns: int = 0  # Empty ones, left by separators at the end of each line.
     missing: list[str] = field(default_factory=list)  # The user's codes for every column.
+    rules: int = 2  # By those of 1, ranges, bounds and day numbers among dates are missing.
 
     def codes(self, column: str) -> list[str]:
         """All the user's codes for a missing value in this column."""
@@ -88,7 +88,7 @@ class Schema:
                     raise ValueError("unknown kind or count of column")
                 for _ in range(count):
                     columns[str(name)], name = style, _next_name(name)
-            return cls(**{**record, "columns": columns})
+            return cls(**{"rules": 1, **record, "columns": columns})
         except (KeyError, TypeError, ValueError) as error:
             raise TableError(f"The record of the model's columns is damaged: {error}.") from None
 

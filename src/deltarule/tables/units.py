@@ -13,6 +13,7 @@ _WORD = (
     r"|kph|kmh|mpg|knot|kt|lb|oz|gal|ton|tonne|acre|sq|(?:kilo|centi|milli)?(?:gram|met(?:er|re))"
     r"|lit(?:er|re)|kg|km|kwh?|percent|pct|count|pc|piece|unit|person|people|point|per|thousand"
     r"|million|usd|eur|euro|gbp|chf|jpy|krw|inr|dollar|y{2,4}|mm|dd|hh|ss|utc"
+    r"|unitless|dimensionless|volt|amp|ampere|watt|kelvin|fahrenheit|pound|ounce|grad|stück|sek"
 )
 _TOKEN = re.compile(rf"{_SYMBOL}|(?i:(?:{_WORD})s?)|[원명개円元]")
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")

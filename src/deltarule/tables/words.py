@@ -4,22 +4,51 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from .cells import NA_VALUES
 from .distinct import Column
 from .options import quote
+from .schema import Style
 
 _FEW = 100  # Distinct cells. A column with no more is surely a category.
 _INITIALS = set("ynmft")  # Of yes, no, male, female or false, and true.
 _ANSWERS = _INITIALS | {"yes", "no", "male", "female", "true", "false"}
 # Words for a missing value that are real values when most others are written like this.
 _WRITTEN_LIKE = {
-    "NA": re.compile(r"[A-Z]{2}").fullmatch,  # EU and AS, or DE and FR.
+    "NA": re.compile(r"[A-Z]{2}|EMEA|APAC|APJ|LATAM|MEA").fullmatch,  # Regions, or countries.
     "na": re.compile(r"[a-z]{2}").fullmatch,
 } | dict.fromkeys(("Na", "Nan", "Null"), re.compile(r"[A-Z]").match)  # K and Ca, or names.
 
 
-def literal_words(texts: Sequence[str], words: set[str]) -> set[str]:
+def read_text(
+    column: Column, stored: Style | None, codes: list[str], literally: bool, notes: list[str]
+) -> tuple[Any, Style]:
+    """Its values and style. `codes` are the user's for a missing value."""
+    words = set(column.words_among(NA_VALUES)) - {""}
+    if literally:
+        literal = words
+    elif stored:
+        literal = words.intersection(stored.literal)
+    else:
+        literal = _literal_words(column.texts, words)
+    absent = sorted(words - literal)
+    column = column.without({"", *absent, *codes})
+    texts = column.texts
+    if stored and stored.digits:  # A spreadsheet drops the zeros in front.
+        texts = [text.zfill(stored.digits) if text.isdecimal() else text for text in texts]
+    widths = set(map(len, texts)) if all(map(str.isdecimal, texts)) else set()
+    digits = widths.pop() if len(widths) == 1 and min(texts)[0] == "0" else None
+    usual = [] if literally else stored.spellings if stored else _usual_spellings(column)
+    if by_case := {text.casefold(): text for text in usual}:
+        texts = [by_case.get(text.casefold(), text) for text in texts]
+    style = Style("text", digits=digits, missing=absent, literal=sorted(literal), spellings=usual)
+    if not (literally or stored):
+        notes += _notes_on_text(column, texts, absent)
+    return column.text_by_row(texts), style
+
+
+def _literal_words(texts: Sequence[str], words: set[str]) -> set[str]:
     """Those of these words for a missing value that are evidently values among the texts."""
     if not (words := words & _WRITTEN_LIKE.keys()):
         return words
@@ -29,7 +58,7 @@ def literal_words(texts: Sequence[str], words: set[str]) -> set[str]:
     return {w for w in words if 2 * sum(bool(_WRITTEN_LIKE[w](t)) for t in others) > len(others)}
 
 
-def usual_spellings(column: Column) -> list[str]:
+def _usual_spellings(column: Column) -> list[str]:
     """The commonest spelling of each category that is written in several letter cases.
 
     Case has a meaning in identifiers, and in symbols such as Aa and aa, or mW and MW.
@@ -46,7 +75,7 @@ def usual_spellings(column: Column) -> list[str]:
     return [str(each.most_common(1)[0][0]) for each in rows.values() if len(each) > 1]
 
 
-def notes_on_text(column: Column, texts: list[str], absent: list[str]) -> Iterator[str]:
+def _notes_on_text(column: Column, texts: list[str], absent: list[str]) -> Iterator[str]:
     """`texts` are the column's own as they were read, and `absent` the words that were missing."""
     name = quote(column.name)
     if texts != column.texts:

@@ -4,14 +4,12 @@ import datetime
 import io
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 
-from . import xlsx
+from . import ods, xlsx
 from .cells import Cells, Request, spell
 from .dates import CLOCK
 from .layout import Layout, Row, find_layout, sample_size
@@ -31,28 +29,30 @@ def read_workbook(data: bytes, request: Request) -> Cells:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        data, surveys = xlsx.survey(data) if data.startswith(b"PK") else (data, {})
+        data, scans = xlsx.scan(data) if data.startswith(b"PK") else (data, {})
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
-            sheet = _choose_sheet(workbook, request)
+            is_ods = ods.is_ods(data)
+            sheet = _choose_sheet(workbook, request, with_merged=not is_ods)
+        merged = list(ods.merged_ranges(data, sheet.name)) if is_ods else sheet.merged_cell_ranges
     except (CalamineError, ParseError, KeyError, *UNPACKING_ERRORS) as error:
         raise TableError(
             f"It cannot be opened as a workbook ({error}). Save it again without a password, "
             "or unpack it if it is an archive of several files."
         ) from None
-    survey = surveys.get(sheet.name, xlsx.Survey())
-    if survey.strays:
-        request.notes.append(f"Skipped {', '.join(survey.strays)}, far from the table.")
+    scan = scans.get(sheet.name, xlsx.SheetScan())
+    if scan.strays:
+        request.notes.append(f"Skipped {', '.join(scan.strays)}, far from the table.")
     every = [row for row in _rows(sheet) if row.line > request.options.skip_lines]
     try:
         filled = [row for row in every if row.filled]
         layout = find_layout(filled[: sample_size(len(every[0].cells) if every else 1)], request)
     except NoRowsError:
-        _check_formulas(survey, request.options.skip_lines, set())
+        _check_formulas(scan, request.options.skip_lines, set())
         raise
     rows = list(data_rows(every, layout, request))
     asides = {row.line for row in filled} - {row.line for row in rows}
-    _check_formulas(survey, layout.header[-1].line if layout.header else 0, asides)
-    _fill_merged(sheet, rows, layout)
+    _check_formulas(scan, layout.header[-1].line if layout.header else 0, asides)
+    _fill_merged(merged, rows, layout)
     frame = pd.DataFrame([row.cells for row in rows], dtype=object)
     return Cells(frame, layout.names, len(layout.header), [row.line for row in rows])
 
@@ -60,19 +60,24 @@ def read_workbook(data: bytes, request: Request) -> Cells:
 def _rows(sheet: "CalamineSheet") -> list[Row]:
     """From the first that is filled, with every column from A."""
     top, left = sheet.start or (0, 0)
-    values: list[list[Any]] = list(_shared(sheet))
+    filled, empty = dict(_filled_rows(sheet)), [""] * (left + sheet.width)
+    values = filled.values()
     for at in range(sheet.width):
         if not {datetime.time, datetime.timedelta}.isdisjoint({type(row[at]) for row in values}):
             for row, cell in zip(values, _spell_times([row[at] for row in values]), strict=True):
                 row[at] = cell
-    return [Row(line, [*[""] * left, *map(spell, row)]) for line, row in enumerate(values, top + 1)]
+    return [
+        Row(line, [*empty[:left], *map(spell, filled[line])] if line in filled else empty)
+        for line in range(top + 1, top + sheet.height + 1)
+    ]
 
 
-def _shared(sheet: "CalamineSheet") -> Iterator[list[Any]]:
-    """Its rows, with one copy of each text however many cells hold it."""
+def _filled_rows(sheet: "CalamineSheet") -> Iterator[tuple[int, list[Any]]]:
+    """Each with its line, and with one copy of each text however many cells hold it."""
     seen: dict[str, str] = {}
-    for row in islice(sheet.iter_rows(), (sheet.start or (0, 0))[0], None):
-        yield [seen.setdefault(cell, cell) if type(cell) is str else cell for cell in row]
+    for line, row in enumerate(sheet.iter_rows(), 1):
+        if row.count("") < len(row):
+            yield line, [seen.setdefault(cell, cell) if type(cell) is str else cell for cell in row]
 
 
 def _spell_times(column: list[Any]) -> list[Any]:
@@ -96,9 +101,9 @@ def _seconds(cell: Any) -> float | None:
     return cell.total_seconds() if isinstance(cell, datetime.timedelta) else None
 
 
-def _check_formulas(survey: xlsx.Survey, top: int, asides: set[int]) -> None:
+def _check_formulas(scan: xlsx.SheetScan, top: int, asides: set[int]) -> None:
     """Those in titles and totals do no harm."""
-    for line, cell in sorted(survey.uncalculated.items()):
+    for line, cell in sorted(scan.uncalculated.items()):
         if line > top and line not in asides:
             raise TableError(
                 f"The formula in {cell} has no saved value, as when a program writes a workbook. "
@@ -106,15 +111,11 @@ def _check_formulas(survey: xlsx.Survey, top: int, asides: set[int]) -> None:
             )
 
 
-def _fill_merged(sheet: "CalamineSheet", rows: list[Row], layout: Layout) -> None:
+def _fill_merged(ranges: list[ods.Range], rows: list[Row], layout: Layout) -> None:
     """Give each cell of a merged range, among the rows of data, the value that the range shows."""
-    from python_calamine import MergedCellsNotSupported
-
-    lines, ranges = [row.line for row in rows], []
-    with suppress(MergedCellsNotSupported):
-        ranges = sheet.merged_cell_ranges
     if not ranges:
         return
+    lines = [row.line for row in rows]
     # A column that only widens its neighbour stays empty, and a heading across a row is no value.
     used = [at for at, name in enumerate(layout.names) if name or any(r.cells[at] for r in rows)]
     headings = {row.line for row in rows if len(row.filled) == 1}
@@ -126,7 +127,9 @@ def _fill_merged(sheet: "CalamineSheet", rows: list[Row], layout: Layout) -> Non
                     row.cells[at] = row.cells[at] or covered[0].cells[left]
 
 
-def _choose_sheet(workbook: "CalamineWorkbook", request: Request) -> "CalamineSheet":
+def _choose_sheet(
+    workbook: "CalamineWorkbook", request: Request, with_merged: bool
+) -> "CalamineSheet":
     """The sheet that was named, or the only one with a table; a page of notes is none."""
     from python_calamine import SheetVisibleEnum
 
@@ -134,7 +137,7 @@ def _choose_sheet(workbook: "CalamineWorkbook", request: Request) -> "CalamineSh
         names = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     else:
         names = [find_column(workbook.sheet_names, request.options.sheet, "sheet")]
-    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=True) for name in names]
+    sheets = [workbook.get_sheet_by_name(name, load_merged_cells=with_merged) for name in names]
     filled = [sheet for sheet in sheets if sheet.height]
     tables = [sheet for sheet in filled if sheet.height > 1 and sheet.width > 1] or filled
     if not tables:

@@ -32,14 +32,14 @@ _SMALL_SPAN, _THINNEST = 5_000_000, 100  # A larger span needs one filled cell i
 
 
 @dataclass
-class Survey:
+class SheetScan:
     """Of one sheet. Cells are named as in Excel, such as "B7"."""
 
     strays: list[str] = field(default_factory=list)
     uncalculated: dict[int, str] = field(default_factory=dict)  # The first formula, by row.
 
 
-def survey(data: bytes) -> tuple[bytes, dict[str, Survey]]:
+def scan(data: bytes) -> tuple[bytes, dict[str, SheetScan]]:
     """The workbook without stray cells, and what was found, by sheet. Refuses one too large."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if "xl/workbook.xml" not in archive.namelist():
@@ -47,7 +47,7 @@ def survey(data: bytes) -> tuple[bytes, dict[str, Survey]]:
         book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
         stale = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
         paths, lengths = _sheet_paths(archive, book), _shared_lengths(archive)
-        found = {path: _survey(archive.open(path), lengths, stale) for path in paths.values()}
+        found = {path: _scan_sheet(archive.open(path), lengths, stale) for path in paths.values()}
         if strays := {path: each.strays for path, each in found.items() if each.strays}:
             data = _without(archive, strays)
     return data, {name: found[path] for name, path in paths.items()}
@@ -86,8 +86,8 @@ def _pieces(sheet: IO[bytes]) -> Iterator[bytes]:
     yield rest
 
 
-def _survey(sheet: IO[bytes], lengths: NDArray[np.int64], stale: bool) -> Survey:
-    places, size, result, values = [np.empty((2, 0), np.int32)], 0, Survey(), set[bytes]()
+def _scan_sheet(sheet: IO[bytes], lengths: NDArray[np.int64], stale: bool) -> SheetScan:
+    places, size, result, values = [np.empty((2, 0), np.int32)], 0, SheetScan(), set[bytes]()
     zeros: dict[int, str] = {}
     for piece in _pieces(sheet):
         if cells := _FILLED.findall(piece):
