@@ -244,6 +244,15 @@ def test_a_frames_durations_are_read_as_the_workbooks_were():
     pd.testing.assert_frame_equal(load_table(frame, schema=table.schema).frame, table.frame)
 
 
+def test_an_older_model_gets_the_cells_that_it_learnt():
+    schema = {"columns": [{"name": name, "kind": "text"} for name in "ab"]}
+    pq.write_table(pa.table({"a": [b"cat"], "b": [{"size": 1}]}), "t")
+    assert load_table("t", schema=schema).frame.iloc[0].tolist() == ["b'cat'", "{'size': 1}"]
+    path = sheet(["a", "b"], ["N", hours(2)], [None, hours(25)], merged=["A2:A3"])
+    frame = load_table(path, schema=schema).frame
+    assert frame.fillna("").iloc[1].tolist() == ["", "1 day, 1:00:00"]
+
+
 def test_a_formula_needs_a_saved_value():
     rows = [["a", "b"], [1, "=A2*2"], [2, "=A3*2"]]
     with pytest.raises(TableError, match="formula in B2 has no saved value"):

@@ -39,6 +39,11 @@ class Request:
     notes: list[str] = field(default_factory=list)
     empty_lines: list[int] = field(default_factory=list)  # Of rows of empty cells, above data.
 
+    @property
+    def by_first_rules(self) -> bool:
+        """Whether it is for a model of format 1, which must get the cells that it learnt."""
+        return self.schema is not None and self.schema.rules < 2
+
 
 @dataclass
 class Cells:
@@ -79,7 +84,7 @@ def spell(value: object) -> str:
     if isinstance(value, np.number | np.bool_) and value.dtype.kind != "m":
         value = value.item()
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        return value.decode(errors="backslashreplace")
     if isinstance(value, Decimal):
         return Exact(value)
     if value is None or value is pd.NA or value is pd.NaT:

@@ -218,7 +218,7 @@ class ColumnReader:
         return []
 
     def _expected_readings(self, column: Column, stored: Style) -> list[Reading]:
-        first_strays, is_old = None, self.request.schema and self.request.schema.rules < 2
+        first_strays, is_old = None, self.request.by_first_rules
         for kind in stored.kind, *(() if stored.mixed else _ALSO_READ_AS.get(stored.kind, ())):
             if kind == "date":
                 readings = read_dates(column.texts, stored.zone) if is_old else []

@@ -164,11 +164,11 @@ def is_named_like_date(name: str) -> bool:
 def from_day_numbers(numbers: pd.Series) -> pd.Series:
     """20240131, or a spreadsheet's count of days, as a date; NaT for any other number."""
     numbers = numbers.astype(float)
-    seconds = (numbers.where(numbers.between(*_SERIAL_DAYS)) * 86_400).round()
+    seconds = (numbers[numbers.between(*_SERIAL_DAYS)] * 86_400).round().astype(np.int64)
     dates = pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds, unit="s")
     compact = numbers[numbers.between(15e6, 1e8, "left") & (numbers % 1 == 0)].astype(int)
     parsed = pd.to_datetime(compact.astype(str), format="%Y%m%d", errors="coerce")
-    return dates.dt.as_unit("us").fillna(parsed.dt.as_unit("us"))
+    return pd.concat([dates.dt.as_unit("us"), parsed.dt.as_unit("us")]).reindex(numbers.index)
 
 
 def read_dates_or_day_numbers(texts: Sequence[str], zone: str | None = None) -> list[Reading]:

@@ -1,6 +1,7 @@
 """Parquet files, whose values come with their types."""
 
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,14 +29,14 @@ class _LaterCells(Cells):
 
 
 def read_parquet(data: bytes, request: Request) -> Cells:
-    with _opened(io.BytesIO(data)) as (file, _):
+    with _opened(io.BytesIO(data), request) as (file, _):
         return _to_cells(with_index_first(file.read()), request)
 
 
 def parquet_pieces(
     stream: IO[bytes], request: Request, most_rows: int, most_bytes: int
 ) -> Iterator[Cells]:
-    with _opened(stream) as (file, size):
+    with _opened(stream, request) as (file, size):
         import pyarrow as pa
 
         start, n_rows = 0, file.metadata.num_rows
@@ -46,7 +47,7 @@ def parquet_pieces(
 
 
 @contextmanager
-def _opened(stream: IO[bytes]) -> Iterator[tuple[Any, int]]:
+def _opened(stream: IO[bytes], request: Request) -> Iterator[tuple[Any, int]]:
     """The file, and about the bytes that its values take."""
     require("pyarrow", "parquet", "Reading Parquet")
     import pyarrow as pa
@@ -57,7 +58,8 @@ def _opened(stream: IO[bytes]) -> Iterator[tuple[Any, int]]:
         check_shape(metadata.num_rows, metadata.num_columns)
         size, repetitive = _measure(stream, metadata)
         # Spark and Hive write INT96 times. As nanoseconds, those after 2262 would wrap round.
-        how = {"coerce_int96_timestamp_unit": "us", "read_dictionary": repetitive}
+        unit = "ns" if request.by_first_rules else "us"
+        how = {"coerce_int96_timestamp_unit": unit, "read_dictionary": repetitive}
         yield pq.ParquetFile(stream, metadata=metadata, **how, **_STREAMED), size
     except (pa.ArrowException, OSError) as error:
         raise TableError(f"It is not a whole Parquet file ({error}). Save it again.") from None
@@ -105,6 +107,17 @@ def _text_size(values: Any) -> int:
 
 
 def _to_cells(table: Any, request: Request) -> Cells:
+    if request.by_first_rules:
+        table = _with_reprs(table)
     names = (table := flatten(table)).column_names
     frame = arrow_frame(table).set_axis(pd.RangeIndex(len(names)), axis=1)
     return Cells(usual_types(frame, names, request.schema), names)
+
+
+def _with_reprs(table: Any) -> Any:
+    """Structs, bytes and decimals as Python prints them."""
+    for at, field in enumerate(table.schema):
+        if re.match("struct|decimal|.*binary", str(field.type)):
+            texts = ["" if cell is None else str(cell) for cell in table[at].to_pandas()]
+            table = table.set_column(at, field.name, [texts])
+    return table

@@ -45,7 +45,7 @@ class Schema:
     separator: str | None = None
     spare_columns: int = 0  # Empty ones, left by separators at the end of each line.
     missing: list[str] = field(default_factory=list)  # The user's codes for every column.
-    rules: int = 2  # By those of 1, ranges, bounds and day numbers among dates are missing.
+    rules: int = 2  # The version of the rules for reading cells. Older models keep theirs.
 
     def codes(self, column: str) -> list[str]:
         """All the user's codes for a missing value in this column."""

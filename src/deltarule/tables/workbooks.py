@@ -42,7 +42,7 @@ def read_workbook(data: bytes, request: Request) -> Cells:
     scan = scans.get(sheet.name, xlsx.SheetScan())
     if scan.strays:
         request.notes.append(f"Skipped {', '.join(scan.strays)}, far from the table.")
-    every = [row for row in _rows(sheet) if row.line > request.options.skip_lines]
+    every = [row for row in _rows(sheet, request) if row.line > request.options.skip_lines]
     try:
         filled = [row for row in every if row.filled]
         layout = find_layout(filled[: sample_size(len(every[0].cells) if every else 1)], request)
@@ -52,17 +52,18 @@ def read_workbook(data: bytes, request: Request) -> Cells:
     rows = list(data_rows(every, layout, request))
     asides = {row.line for row in filled} - {row.line for row in rows}
     _check_formulas(scan, layout.header[-1].line if layout.header else 0, asides)
-    _fill_merged(merged, rows, layout)
+    if merged and not request.by_first_rules:
+        _fill_merged(merged, rows, layout)
     frame = pd.DataFrame([row.cells for row in rows], dtype=object)
     return Cells(frame, layout.names, len(layout.header), [row.line for row in rows])
 
 
-def _rows(sheet: "CalamineSheet") -> list[Row]:
+def _rows(sheet: "CalamineSheet", request: Request) -> list[Row]:
     """From the first that is filled, with every column from A."""
     top, left = sheet.start or (0, 0)
     filled, empty = dict(_filled_rows(sheet)), [""] * (left + sheet.width)
     values = filled.values()
-    for at in range(sheet.width):
+    for at in () if request.by_first_rules else range(sheet.width):
         if not {datetime.time, datetime.timedelta}.isdisjoint({type(row[at]) for row in values}):
             for row, cell in zip(values, _spell_times([row[at] for row in values]), strict=True):
                 row[at] = cell
@@ -113,8 +114,6 @@ def _check_formulas(scan: xlsx.SheetScan, top: int, asides: set[int]) -> None:
 
 def _fill_merged(ranges: list[ods.Range], rows: list[Row], layout: Layout) -> None:
     """Give each cell of a merged range, among the rows of data, the value that the range shows."""
-    if not ranges:
-        return
     lines = [row.line for row in rows]
     # A column that only widens its neighbour stays empty, and a heading across a row is no value.
     used = [at for at, name in enumerate(layout.names) if name or any(r.cells[at] for r in rows)]
