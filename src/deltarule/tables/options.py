@@ -128,7 +128,7 @@ def check_shape(rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:
     if rows * columns > max_cells:
         raise TableError(
             f"It spans {rows:,} rows and {columns:,} columns, and the limit is {max_cells:,} "
-            "cells. Remove any stray cells far from the table, or save a part of it."
+            "cells. Save a part of it, or remove any stray cells far from the table."
         )
 
 

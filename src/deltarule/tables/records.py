@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .bulk import count
 from .cells import Cells, Exact, Request, spell
 from .options import MAX_SHEET_CELLS, TableError, check_shape, quote
 
@@ -28,6 +29,11 @@ def _lines(data: bytes, request: Request, first_line: int) -> Iterator[tuple[int
     for line, raw in islice(enumerate(io.BytesIO(data), first_line), skip, None):
         if (text := raw.decode().strip()) and not text.startswith(("#", "//", "```")):
             yield line, text
+
+
+def _rough_rows(data: bytes, mark: str) -> int:
+    """For a file whose rows have this mark, so that one over the limit is refused at once."""
+    return min(count(data, "\n") - data.count(b"\n\n") - data.count(b"\n\r\n"), count(data, mark))
 
 
 def keeps_broken_line(line: int, text: str, expected: str, request: Request) -> bool:
@@ -55,7 +61,7 @@ def read_json(data: bytes, request: Request, first_line: int = 1) -> Cells:
         except (ValueError, RecursionError) as error:
             raise TableError(f"It is not a JSON array of objects: {error}.") from None
     else:
-        records, lines = [], []
+        records, lines, n_rows = [], [], _rough_rows(data, "{")
         for line, text in _lines(data, request, first_line):
             try:
                 records.append(_flatten(_DECODER.decode(text.removesuffix(","))))
@@ -63,6 +69,7 @@ def read_json(data: bytes, request: Request, first_line: int = 1) -> Cells:
                 if not keeps_broken_line(line, text, "one whole JSON object", request):
                     continue
                 records.append({})
+            check_shape(n_rows, len(records[-1]), MAX_SHEET_CELLS)
             lines.append(line)
     names = list({name: None for record in records for name in record})
     check_shape(len(records), len(names), MAX_SHEET_CELLS)
@@ -102,7 +109,7 @@ def looks_like_libsvm(data: bytes) -> bool:
 def read_libsvm(data: bytes, request: Request) -> Cells:
     """A label, then index:value for each feature that is not zero. The label may be absent."""
     lines: list[int] = []
-    labels, blank = [], []
+    labels, blank, n_rows = [], [], _rough_rows(data, ":")
     counts, indices, values = array("q"), array("q"), array("d")
     for line, text in _lines(data, request, 1):
         words = [word for word in text.partition("#")[0].split() if not word.startswith("qid:")]
@@ -116,7 +123,7 @@ def read_libsvm(data: bytes, request: Request) -> Cells:
                 continue
             label, pairs = "", {}
             blank.append(len(lines))
-        check_shape(1, max(pairs, default=0))
+        check_shape(n_rows, max(pairs, default=0))
         labels.append(label)
         lines.append(line)
         counts.append(len(pairs))

@@ -107,8 +107,8 @@ def check_extent(stream: IO[bytes]) -> int:
         rows = min(lines, separators // (width - 1)) if width > 1 else lines
         if (rows - 1) * width > MAX_CELLS:
             raise TableError(
-                f"It has {width:,} columns and over {MAX_CELLS // width:,} rows, and the limit is "
-                f"{MAX_CELLS:,} cells. Save a sample of its rows, or split it."
+                f"It has {width:,} column{'s' * (width > 1)} and over {MAX_CELLS // width:,} rows, "
+                f"and the limit is {MAX_CELLS:,} cells. Save a sample of its rows, or split it."
             )
         piece = stream.read(_PIECE)
     return stream.tell()
