@@ -1,6 +1,7 @@
 """The Tabular models on a folder of tables: the figures of docs/tabular.md and docs/tuning.md.
 
-The folder's index.csv gives each table's name, file, target and task. Pin a run to one core.
+The folder's index.csv gives each table's name, file, target, task and any time column.
+Pin a run to one core.
 """
 
 import argparse
@@ -13,7 +14,7 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 from timing import seconds
 
-from deltarule import TabularClassifier, TabularRegressor, tune
+from deltarule import TabularClassifier, TabularRegressor, evaluate, train, tune
 
 
 def splits(folder, entry, most):
@@ -34,16 +35,35 @@ def error(model, X, y):
     return np.linalg.norm(model.predict_proba(X) - (y[:, None] == model.classes_)) / len(y) ** 0.5
 
 
+def coverage(model, X, y):
+    low, high = model.predict_interval(X, 0.9).T
+    return np.mean((low <= y) & (y <= high))
+
+
 def measure(model, X, X_test, y, y_test, tuning):
     figures = {"seconds": seconds(partial(model.fit, X, y)), "error": error(model, X_test, y_test)}
     if isinstance(model, TabularRegressor):
-        low, high = model.predict_interval(X_test, 0.9).T
-        figures["coverage"] = np.mean((low <= y_test) & (y_test <= high))
+        figures["coverage"] = coverage(model, X_test, y_test)
     if tuning:
         limit, found = tuning * figures["seconds"], []
         figures["of limit"] = seconds(lambda: found.append(tune(model, X, y, limit))) / limit
         figures["tuned"] = error(found[0].estimator, X_test, y_test) / figures["error"]
         figures["trials"] = len(found[0].trials)
+    return figures
+
+
+def forecast(folder, entry):
+    """`train`, with no option, on the first three quarters of a table in order of time."""
+    table = pd.read_csv(folder / entry.file, keep_default_na=False, na_values=[""])
+    is_past = table[entry.time] < table[entry.time].iloc[len(table) * 3 // 4]
+    model, future = train(table[is_past], entry.target, task=entry.task), table[~is_past]
+    key = "rmse" if entry.task == "regression" else "log_loss"
+    scores = model.held_out_["other"], model.held_out_, evaluate(model, future)
+    figures = dict(
+        zip(("random", "latest", "future"), (s["model"][key] for s in scores), strict=True)
+    )
+    if entry.task == "regression":
+        figures["coverage"] = coverage(model, future, future[entry.target])
     return figures
 
 
@@ -67,16 +87,21 @@ def main():
     parser.add_argument("--splits", type=int, default=5, help="at most this many of each table")
     parser.add_argument("--tune", type=float, metavar="TIMES", help="the default's fit time")
     parser.add_argument("--growth", type=int, metavar="ROWS", help="in place of a folder")
+    parser.add_argument("--forecast", action="store_true", help="printed and future errors")
     args = parser.parse_args()
     if args.growth:
         return growth(args.growth)
 
     TabularRegressor().fit(np.eye(9), np.arange(9))  # Loads the engine.
     for entry in pd.read_csv(args.folder / "index.csv").itertuples():
-        if not args.only or entry.name in args.only:
+        if (args.only and entry.name not in args.only) or (args.forecast and pd.isna(entry.time)):
+            continue
+        if args.forecast:
+            runs = [forecast(args.folder, entry)]
+        else:
             runs = [measure(*each, args.tune) for each in splits(args.folder, entry, args.splits)]
-            means = pd.DataFrame(runs).mean()
-            print(f"{entry.name:20}", *(f"{k} {v:<9.5g}" for k, v in means.items()), flush=True)
+        means = pd.DataFrame(runs).mean()
+        print(f"{entry.name:20}", *(f"{k} {v:<9.5g}" for k, v in means.items()), flush=True)
 
 
 if __name__ == "__main__":

@@ -3,12 +3,13 @@
 import logging
 
 import numpy as np
+import pandas as pd
 import pytest
 from command import normal, predicted, run_json, write
 from exported import Compiled, check_onnx
 
 import deltarule
-from deltarule import MLPClassifier, MLPRegressor, TabularRegressor
+from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularRegressor
 from deltarule.data.outliers import wild_rows
 
 SMALL = {"recipes": [{"width": 32, "depth": 2, "epochs": 20}], "n_folds": 3, "random_state": 0}
@@ -111,3 +112,13 @@ def test_a_stream_resumes_with_its_running_scaling(tmp_path):
 def test_a_later_batch_may_have_a_wild_value():
     model = MLPRegressor(hidden_layer_sizes=32, learning_rate_init=0.01, random_state=0).fit(X, Y)
     assert model.partial_fit(slipped(X), slipped(Y)).score(X, Y) > 0.95
+
+
+@pytest.mark.parametrize("size", [5, 100, 600])
+def test_a_perceptron_learns_a_table_in_batches(size):
+    table = pd.DataFrame({"a": 5000 + 1000 * X[:, 0], "b": X[:, 1] / 100, "c": X[:, 2] > 0})
+    table["c"], y = table.c.map({True: "x", False: "y"}), X[:, 0] + X[:, 1] + table.c > 0.5
+    model = Perceptron(random_state=0).partial_fit(table[:20], y[:20], classes=[False, True])
+    for rows in np.split(np.arange(600), 600 // size) * 3:
+        model.partial_fit(table.iloc[rows], y[rows])
+    assert model.score(table, y) > 0.93

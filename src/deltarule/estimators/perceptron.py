@@ -82,6 +82,7 @@ class Perceptron(Classifier):
 
     _rules = RULES | {"tol": either(RULES["tol"], NONE)}
     _trainer: Trainer | None = None
+    _scaling: Scaling | None = None  # Of the tables that it has been trained on.
 
     def __init__(
         self,
@@ -208,25 +209,39 @@ class Perceptron(Classifier):
             prior = data.prior(data.weights)
             parts = zero_perceptron(encoding.width, prior, data.labels)
             self._adopt(self._new_model(data, encoding, baseline=prior, **parts))
-            self._trainer = None
+            self._trainer = self._scaling = None
         X, scaling = self._model.encode(data.X), None
         check_finite(X)
-        is_table = data.schema and isinstance(X, np.ndarray)
-        if is_table and all(given is None for given in options.initial):
-            # A table's columns are in any units, so it learns on standardised ones. Without a bias
-            # the boundary passes through the origin, which must therefore stay put.
-            rows = np.arange(len(data))
-            X, summary = summarised(np.asarray(X, float), rows, self._model.encoding, data.trusted)
-            scaling = Scaling.fit(X, rows, summary=summary)
-            scaling = scaling if self.fit_intercept else replace(scaling, shift=None)
+        is_table = data.schema or self._model.encoding.schema
+        if is_table and isinstance(X, np.ndarray) and all(v is None for v in options.initial):
+            X, scaling = self._standardised(np.asarray(X, float), data)
+        self._scaling = scaling
         self._start_from(*options.initial)
         self._trainer = self._current_trainer(options.incremental)
         with self._trainer.undone_on_failure():
-            problem = self._problem(scaling.apply(X) if scaling else X, data)
+            problem = self._problem(X, data)
             self._train(self._trainer, problem, data, options)
         if scaling:
             set_raw_layers(self._model, *raw_layers(replace(self.model_, scaling=scaling)))
             self._publish_weights()
+
+    def _standardised(self, X: Array, data: Dataset) -> tuple[Array, Scaling]:
+        """A table's columns are in any units, so it learns on standardised ones, for which this
+        converts the weights too."""
+        rows, known, model = np.arange(len(X)), self._scaling, self.model_
+        X, summary = summarised(X, rows, model.encoding, data.trusted, known)
+        share = len(X) / (len(X) + model.history.samples)
+        scaling = (
+            known.updated(X, rows, share, summary) if known else Scaling.fit(X, rows, "X", summary)
+        )
+        # Without a bias the boundary passes through the origin, which must therefore stay put.
+        scaled = replace(
+            model, scaling=scaling if self.fit_intercept else replace(scaling, shift=None)
+        )
+        set_raw_layers(scaled, *raw_layers(model))
+        self._publish_weights()
+        assert scaled.scaling is not None
+        return scaled.scaling.apply(X), scaled.scaling
 
     def _problem(self, X: Any, data: Dataset) -> Problem:
         by_class = class_weights(self.class_weight, data, None)  # scikit-learn counts rows.
@@ -263,7 +278,8 @@ class Perceptron(Classifier):
     def _current_trainer(self, incremental: bool) -> Trainer:
         """`partial_fit` carries on from the last weights, which the pocket may not have kept."""
         weights, last = self._weights(), self._trainer
-        if incremental and last and np.array_equal(last.kept, weights):
+        rounding = 1e-9 * np.abs(weights).max() if self._scaling else 0  # Of converting them.
+        if incremental and last and np.allclose(last.kept, weights, 0, rounding):
             return last
         return Trainer(weights, self._random())
 
