@@ -16,10 +16,14 @@ from timing import seconds
 
 from deltarule import TabularClassifier, TabularRegressor, evaluate, train, tune
 
+# Their copies, on both sides of a split, would reward memorising.
+WITH_COPIES = {"letter", "spam", "wine_quality", "hotel_rates", "employee_salaries"}
+
 
 def splits(folder, entry, most):
     """75/25, five times under 2,000 rows, twice under 7,000, and otherwise once."""
     X = pd.read_csv(folder / entry.file, keep_default_na=False, na_values=[""])
+    X = X.drop_duplicates() if entry.name in WITH_COPIES else X
     y, classify = X.pop(entry.target).to_numpy(), entry.task == "classification"
     kind = TabularClassifier if classify else TabularRegressor
     for seed in range(min(most, 1 + (len(y) < 7000) + 3 * (len(y) < 2000))):

@@ -103,3 +103,12 @@ def test_a_table_of_counts_is_scored_on_its_individuals():
 def test_weighted_rows_that_are_no_counts_stay_as_they_are():
     data = for_classification(Dataset.of(X[:200], FLIPS[:200], np.arange(1, 201)))
     assert expanded(data) is data
+
+
+def test_a_few_copies_follow_their_first_row():
+    rows = np.r_[:250, :10]
+    folds = fold_numbers(
+        for_classification(Dataset.of(normal(250, 3)[rows], rows % 2)), 5, RANDOM(0)
+    )
+    assert (folds[250:] == folds[:10]).all()
+    assert np.bincount(folds) == pytest.approx(52, abs=5)

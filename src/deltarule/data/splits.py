@@ -34,8 +34,12 @@ def fold_numbers(data: Dataset, n_folds: int, random: np.random.RandomState) -> 
     elif data.groups is not None:
         folds = _balanced(np.bincount(units), n_folds, random)[units]
     else:
-        order = _shuffled_by_stratum(_strata(data)[_first_rows(units)], random)
-        folds = (np.argsort(order) % n_folds)[units]
+        # A few copies just follow their first row. Many would upset the balance, so get no turn.
+        first = _first_rows(units)
+        dealt = first if _has_many_copies(units) else np.arange(len(data))
+        folds = np.zeros(len(data), int)
+        folds[dealt] = np.argsort(_shuffled_by_stratum(_strata(data)[dealt], random)) % n_folds
+        folds = folds[first][units]
     used, folds = np.unique(folds, return_inverse=True)
     if len(used) < 2:
         what = {"latest": "times"}.get(split_method(data), split_method(data))
@@ -95,7 +99,11 @@ def split_method(data: Dataset) -> str:
 
 def has_related_rows(data: Dataset) -> bool:
     """Whether many rows share their noise with others: of a subject, of a period, or as copies."""
-    return split_method(data) != "rows" or _units(data).max() < 0.9 * len(data)
+    return split_method(data) != "rows" or _has_many_copies(_units(data))
+
+
+def _has_many_copies(units: Array) -> bool:
+    return bool(units.max() + 1 < 0.9 * len(units))
 
 
 def _strata(data: Dataset) -> Array:

@@ -34,7 +34,7 @@ def train(data: Any, target: str | int | None = None, **options: Any) -> Any:
     ----------
     data : path, or a pandas, polars or Arrow frame, or a list of dicts
         The table, with its target. A path may be any file that `read_table` reads, or a folder of
-        CSV or Parquet parts.
+        such files.
     target : column, optional
         What to predict. By default the last column that has no other role. Here and below, a
         column is a name or a position from 1.
