@@ -51,6 +51,18 @@ def test_it_says_which_score_to_believe_and_trains_the_same_model():
     assert "contradict" in refusal("train", "t.csv", "--no-time", "--time", "day")
 
 
+@pytest.mark.parametrize("sizes", [[175] * 4, [400, 100, 100, 100], [600, 50, 50]])
+def test_a_few_uneven_periods_are_enough(sizes):
+    rows = PAST.assign(day=np.repeat(DAYS[::90][: len(sizes)], sizes))
+    assert trained(rows, *QUICK)["score"]["method"] == "latest"
+
+
+def test_a_mistyped_year_is_named_and_is_not_the_end_of_training():
+    notes = trained(PAST.assign(day=PAST.day.mask(PAST.index == 9, pd.Timestamp("2102"))))["notes"]
+    assert "Column 'day' has dates far from the others: line 11." in notes
+    assert deltarule.load("m").model_.output.horizon.end == PAST.day.max().timestamp()
+
+
 def test_a_table_without_a_date_has_one_score():
     assert "other" not in trained(PAST.drop(columns="day"), *QUICK)["score"]
 

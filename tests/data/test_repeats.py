@@ -6,15 +6,17 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from command import normal
+from deltarule.data.counts import expanded
 from partitioned import write_parts
 
 import deltarule
 from deltarule import MLPClassifier, TabularClassifier, TabularRegressor
 from deltarule.data.dataset import Dataset
-from deltarule.data.repeats import copy_numbers, expanded
+from deltarule.data.repeats import find_copies
 from deltarule.data.splits import fold_numbers, scoring_folds, validation_split
 from deltarule.data.targets import for_classification
 from deltarule.distributed import sample
+from deltarule.workflow.training import Job
 
 MEMORISING = {"recipes": [{"width": 64, "depth": 2, "epochs": 60, "dropout": 0}], "random_state": 0}
 CHANCE = 0.5 + 3 * 0.5 / np.sqrt(250)  # Three standard errors above, for 250 coin flips.
@@ -28,6 +30,9 @@ FORMS = {
     "sparse": scipy.sparse.csr_array(X * (X > 0)),
     "numbered": FRAME.assign(n=range(750)),
     "named": FRAME.assign(reference=[f"r{at * 7919 % 10007}" for at in range(750)]),
+    "stamped": FRAME.assign(loaded=pd.to_datetime(np.arange(750), unit="s")),
+    "exports": FRAME.assign(source=pd.Series(ORIGINAL).groupby(ORIGINAL).cumcount().astype(str)),
+    "integers": (FRAME.iloc[:, :3] * 10_000).astype(int).assign(n=range(750)),
     "untidy": FRAME.mask(FRAME > 1).assign(day=pd.to_datetime(ORIGINAL, unit="D"), kind="a"),
 }
 
@@ -41,6 +46,28 @@ def test_no_split_parts_the_copies_of_a_row(form, by):
     for rows in [*held, validation_split(data, 0.2, RANDOM(0))[1]]:
         assert set(np.bincount(ORIGINAL[rows])) == {0, 3}
         assert len(rows) == pytest.approx(150, abs=6)
+
+
+@pytest.mark.parametrize("form", ["answers", "integers", "minority"])
+def test_uneven_numbers_of_copies_are_found(form):
+    random = RANDOM(0)
+    X, times = {
+        "answers": (random.randint(1, 6, (250, 20)), random.randint(6, 10, 250)),
+        "integers": (random.randint(100_000, size=(250, 4)), random.randint(1, 3, 250)),
+        "minority": (normal(250, 4), np.where(np.arange(250) < 8, 30, 1)),
+    }[form]
+    rows = np.repeat(np.arange(250), times)
+    assert (find_copies(for_classification(Dataset.of(X[rows], rows % 2))).numbers == rows).all()
+
+
+def test_copies_stay_together_across_groups_that_all_share_some():
+    data = for_classification(Dataset.of(X, FLIPS, groups=np.arange(750) % 20))
+    assert (pd.Series(fold_numbers(data, 5, RANDOM(0))).groupby(ORIGINAL).nunique() == 1).all()
+
+
+def test_rows_that_differ_in_a_column_that_matters_are_no_copies():
+    table = FRAME.assign(asked=pd.Series(ORIGINAL).groupby(ORIGINAL).cumcount())
+    assert find_copies(for_classification(Dataset.of(table, normal(750) > -1.5))) is None
 
 
 def test_tripled_coin_flips_score_as_chance():
@@ -74,7 +101,7 @@ def test_a_few_categories_repeat_by_chance(levels, noise):
     random = np.random.default_rng(0)
     codes = random.integers(0, levels, (1000, len(levels)))
     y = (codes.sum(axis=1) % 2 == 0) ^ (random.random(1000) < noise)
-    assert copy_numbers(for_classification(Dataset.of(pd.DataFrame(codes).astype(str), y))) is None
+    assert find_copies(for_classification(Dataset.of(pd.DataFrame(codes).astype(str), y))) is None
 
 
 CELLS = pd.DataFrame([(a, b) for a in "abcd" for b in "wxyz"], columns=["a", "b"])
@@ -98,6 +125,19 @@ def test_a_table_of_counts_is_scored_on_its_individuals():
     assert fitted.held_out_["model"]["accuracy"] == pytest.approx(best, abs=0.04)
     assert isinstance(fitted, MLPClassifier)
     assert fitted.model_.n_rows == 32
+
+
+@pytest.mark.parametrize("form", ["doses", "twice", "zeros", "folder"])
+def test_untidy_tables_of_counts_are_known(form, tmp_path):
+    table = counts(100).round().astype({"n": int})
+    write_parts(tmp_path, table, 2)
+    data = {
+        "doses": table.assign(dose=table.index * 10)[["dose", "n", "y"]][1:],
+        "twice": pd.concat([table, table.loc[[0, 1]]]),
+        "zeros": table[11:],
+        "folder": tmp_path,
+    }[form]
+    assert Job.of(data, {"target": "y", "weight": "n"}).read().data.is_expanded
 
 
 def test_weighted_rows_that_are_no_counts_stay_as_they_are():

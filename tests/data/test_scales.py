@@ -50,6 +50,19 @@ def test_fit_withstands_a_wild_target_or_input(model, caplog):
     assert model.fit(slipped(X), Y).score(X, Y) > 0.97
 
 
+@pytest.mark.parametrize(
+    ("n_rows", "slips"), [(600, [1e6] * 6), (600, [1e6, 300, 400, 500]), (20, [1e6]), (600, [-80])]
+)
+def test_every_slip_is_found(n_rows, slips):
+    assert wild_rows(np.r_[slips, Y[:n_rows]]).tolist() == [*range(len(slips))]
+
+
+@pytest.mark.parametrize("fit", [REGRESSORS[0].fit, lambda X, y: deltarule.train(X.assign(y=y))])
+def test_a_row_that_is_far_out_in_an_input_and_the_target_is_real(fit):
+    size = pd.DataFrame({"size": np.r_[900, 1200, 1500, 50 + 10 * X[:, 0]]})
+    assert fit(size, 20 * size["size"]).predict(size[1:2]) == pytest.approx(24_000, rel=0.3)
+
+
 TAILS = {
     "lognormal": lambda random, n: random.lognormal(0, 2, n),
     "pareto": lambda random, n: random.pareto(1.1, n),
@@ -75,6 +88,16 @@ def test_rounding_errors_are_no_signal(dtype, constant):
     assert fitted.score(np.column_stack([X, np.full(600, constant + 0.01)]), Y) > 0.99
 
 
+def test_a_tiny_variation_that_matters_is_learnt():
+    X_tiny, y = np.column_stack([(X[:, 0] > 0) * 2.0**-20, 1 + X[:, 1] * 1e-9]), 1 + 1e-12 * X[:, 1]
+    assert (
+        REGRESSORS[0]
+        .fit(X_tiny, y + 1e-12 * (X[:, 0] > 0))
+        .score(X_tiny, y + 1e-12 * (X[:, 0] > 0))
+        > 0.99
+    )
+
+
 @pytest.mark.parametrize("model", REGRESSORS)
 @pytest.mark.parametrize("scale", [1e-35, 1e-42, 1e50])
 def test_the_unit_does_not_matter(model, scale, tmp_path):
@@ -98,6 +121,14 @@ def test_a_stream_sorted_by_an_input_learns_as_much_as_a_shuffled_one(is_class):
     assert model.model_.scaling.scale[0] == pytest.approx(1, abs=0.15)
 
 
+def test_one_pass_over_a_sorted_stream_keeps_its_slope():
+    X = normal(5000, 3)
+    X, model = X[np.argsort(X[:, 0])], MLPRegressor(random_state=0)
+    for rows in np.split(X, 250):
+        model.partial_fit(rows, 2 * rows[:, 0] + rows[:, 1])
+    assert model.score(X, 2 * X[:, 0] + X[:, 1]) > 0.8
+
+
 def test_a_stream_resumes_with_its_running_scaling(tmp_path):
     order = np.argsort(X[:, 0])
     first = MLPRegressor(random_state=0)
@@ -112,6 +143,7 @@ def test_a_stream_resumes_with_its_running_scaling(tmp_path):
 def test_a_later_batch_may_have_a_wild_value():
     model = MLPRegressor(hidden_layer_sizes=32, learning_rate_init=0.01, random_state=0).fit(X, Y)
     assert model.partial_fit(slipped(X), slipped(Y)).score(X, Y) > 0.95
+    assert model.partial_fit(X[:1], [1e6]).partial_fit(X[:1] * 1e7, Y[:1]).score(X, Y) > 0.9
 
 
 @pytest.mark.parametrize("size", [5, 100, 600])

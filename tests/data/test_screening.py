@@ -34,6 +34,12 @@ def test_one_column_is_found_among_many():
     )
 
 
+def test_many_weak_columns_are_all_kept():
+    y = np.arange(400) % 2 * 1.0
+    assert screen(dataset(WIDE + y[:, None] / 3, y), np.arange(400) % 5).kept.all(axis=None)
+    assert screen(dataset(WIDE, y), np.arange(400) % 5).kept.sum(axis=1).max() == 200
+
+
 def test_screening_noise_does_not_flatter_the_out_of_fold_errors():
     y = normal(200)
     fitted = TabularRegressor(recipes=[{"epochs": 10}], random_state=0).fit(WIDE[:200], y)

@@ -40,8 +40,9 @@ class Dataset:
     target: str | None = None  # The name of y.
     output_names: list[str] = field(default_factory=list)  # Of the classes or of several targets.
     weight_column: str | None = None
-    is_expanded: bool = False  # Its rows are the individuals of a table of counts: see `repeats`.
+    is_expanded: bool = False  # Its rows are the individuals of a table of counts: see `counts`.
     trusted: tuple[str, ...] = ()  # Columns whose wild values the user says are real.
+    is_inspected: bool = False  # Every row has been checked for wild values.
     scores_latest: bool = False  # Its main score is on the latest rows, though it has no `times`.
 
     is_partitioned: ClassVar[bool] = False  # Whether these rows are only a sample of the data.
@@ -90,6 +91,9 @@ class Dataset:
     def n_outputs(self) -> int:
         """The number of classes, labels or targets."""
         return self.y.shape[1] if self.labels is None else len(self.labels)
+
+    def trusts(self, column: str | None) -> bool:
+        return self.is_inspected or column in self.trusted
 
     def take(self, rows: Array) -> Self:
         given = {name: value for name in _BY_ROW if (value := getattr(self, name)) is not None}

@@ -19,6 +19,7 @@ from .sparse import sparse_blocks
 
 WIDE, ROWS_FOR_A_COLUMN = 100, 10  # A table with more columns, and fewer rows for each, is wide.
 FEWEST_KEPT, MOST_KEPT = 200, 2000  # Columns that a member sees: between these, half the rows.
+ALL_KEPT = 1000  # No more columns than this cost little, and many weak ones can add up.
 FALSE_POSITIVES = 0.2  # How many columns of pure noise may be expected to count as significant.
 
 
@@ -37,7 +38,10 @@ def screen(data: Dataset, folds: Array) -> Screen | None:
     for places, found in _p_values(data, folds):
         p_values[:, places] = found
     ranks = rankdata(p_values, "ordinal", axis=1)
-    kept = (ranks <= np.clip(data.n_rows // 2, FEWEST_KEPT, MOST_KEPT)) & np.isfinite(p_values)
+    # More small p-values than noise would give, by three standard errors, show a signal in many.
+    is_spread = np.mean(p_values < 0.2) > 0.2 + 1.2 / np.sqrt(width)
+    most = MOST_KEPT if width <= ALL_KEPT or is_spread else max(FEWEST_KEPT, data.n_rows // 2)
+    kept = (ranks <= min(most, MOST_KEPT)) & np.isfinite(p_values)
     significant = kept & ((ranks == 1) | (p_values < FALSE_POSITIVES / width))
     used = kept.any(axis=0)
     masks = kept[:, used], significant[:, used]

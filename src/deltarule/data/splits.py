@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from deltarule.network.arrays import Array
 from .dataset import Dataset
-from .repeats import copy_numbers
+from .repeats import find_copies
 
 SCORING_FOLDS = 5
 FEWEST_ROWS = 10  # To give any score.
@@ -75,13 +75,16 @@ def validation_split(
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def scoring_folds(data: Dataset, seed: int) -> list[Array]:
-    """Sets of rows, each to be kept from one model and then scored on."""
+def scoring_folds(data: Dataset, seed: int, fewest_parts: int = 3) -> list[Array]:
+    """Sets of rows, each to be kept from one model and then scored on.
+
+    Two parts are enough if the model's own folds will not go by the same groups or times.
+    """
     random = np.random.RandomState([seed, 1])  # Not the stream that the model draws from.
     if data.task == "classification":  # So that renaming a class does not change the rows scored.
         data = replace(data, y=pd.factorize(data.y)[0])
     folds = fold_numbers(data, SCORING_FOLDS, random)
-    if folds.max() < 2:
+    if folds.max() + 1 < fewest_parts:
         raise ValueError(
             "Training, validation and scoring each need rows of their own, so the groups or "
             "times must divide the rows into at least three parts. Name another column."
@@ -121,17 +124,22 @@ def _shuffled_by_stratum(strata: Array, random: np.random.RandomState) -> Array:
 
 def _units(data: Dataset) -> Array:
     """A number for each row, from 0, that it shares with those that it must stay beside."""
-    copies = copy_numbers(data)
+    copies = found.numbers if (found := find_copies(data)) else None
     if data.groups is None:
         return np.arange(len(data)) if copies is None else copies
     groups = pd.Series(data.groups).factorize(use_na_sentinel=False)[0]  # No name is a name too.
     if copies is None:
         return groups
-    # Groups that share a row go together, unless so many do that it is more likely by chance.
-    links = np.ones(len(data)), (groups, groups[_first_rows(copies)][copies])
+    # Groups that share a row go together. If too many do, a copy goes with its first row's group.
+    firsts = groups[_first_rows(copies)][copies]
+    links = np.ones(len(data)), (groups, firsts)
     joined = connected_components(coo_array(links, (groups.max() + 1,) * 2))[1][groups]
     largest = max(len(data) / SCORING_FOLDS, np.bincount(groups).max())
-    return np.asarray(joined if np.bincount(joined).max() <= largest else groups)
+    return (
+        joined
+        if np.bincount(joined).max() <= largest
+        else np.unique(firsts, return_inverse=True)[1]
+    )
 
 
 def _first_rows(units: Array) -> Array:

@@ -10,7 +10,7 @@ from deltarule.network.arrays import Array
 from deltarule.tables.frames import is_frame
 from .dataset import Dataset, as_numbers
 
-FEWEST_PERIODS = 5
+FEWEST_PERIODS = 3
 MISPLACED = 0.02  # Rows are in order if sorting moves them by less than this share, on average.
 
 
@@ -45,5 +45,5 @@ class Timeline:
 
     @property
     def _can_be_split(self) -> bool:
-        counts = np.unique(self.times, return_counts=True)[1]
-        return len(counts) >= FEWEST_PERIODS and counts.max() <= 0.4 * len(self.times)
+        counts = np.unique(self.known, return_counts=True)[1]
+        return len(counts) >= FEWEST_PERIODS and counts[-1] <= 0.6 * len(self.times)

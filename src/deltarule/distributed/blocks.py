@@ -57,7 +57,7 @@ class Blocks:
         n_blocks = lanes * -(-sum(data.lengths) * width * dtype.itemsize // (lanes * BLOCK_BYTES))
         split = None if folds is None else Split.of(data, folds)
         holdouts = data.holdouts  # The workers need not be sent the sample.
-        clips = model.output.scaling is not None and data.target not in data.trusted
+        clips = model.output.scaling is not None and not data.trusts(data.target)
 
         def encode(part: Dataset, random: np.random.Generator) -> Array:
             """A partition as one matrix: for each row its inputs, targets, weight and fold."""

@@ -9,7 +9,8 @@ import pandas as pd
 from dask.delayed import Delayed
 
 from deltarule.data.dataset import Dataset, ZeroWeightError, as_times
-from deltarule.data.repeats import compared_columns, copy_numbers, row_keys
+from deltarule.data.hashing import row_keys
+from deltarule.data.repeats import find_copies
 from deltarule.data.timeline import Timeline
 from deltarule.network.arrays import Array
 from deltarule.tables import load_table
@@ -32,8 +33,8 @@ class Split:
     @classmethod
     def of(cls, sample: Dataset, folds: Array) -> Self:
         compared, keys = None, folds
-        if copy_numbers(sample) is not None:
-            compared = compared_columns(sample.X)
+        if copies := find_copies(sample):
+            compared = copies.columns
             keys = row_keys(getattr(sample.X, "iloc", sample.X)[:, compared], sample.y)
         rows = replace(sample.in_memory(), X=None, y=keys, weights=None)
         timeline = None if sample.times is None else Timeline.of(sample)

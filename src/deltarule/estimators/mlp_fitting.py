@@ -10,11 +10,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from deltarule import clock
+from deltarule.data.counts import expanded
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
 from deltarule.data.metrics import Predictions, mlp_metric
 from deltarule.data.outliers import with_clipped_targets
-from deltarule.data.repeats import expanded
 from deltarule.data.targets import class_weights, weighted
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data, Engine, Inputs, State
@@ -140,14 +140,14 @@ class BaseMLP(MLPAttributes):
             check_finite(X)  # Otherwise scaling will see every value.
         known, summary = fitted.scaling if fitted else None, None
         if self.scale:
-            X, summary = summarised(X, rows, encoding, data.trusted, known)
+            X, summary = summarised(X, rows, encoding, data, known)
         if fitted:
             seen = len(rows) * (1 if options.incremental else self.max_iter)
             share = seen / (seen + history.samples)
             model = _continued(fitted, member, X, summary, data, rows, share)
             model.settings = self._settings()
         else:
-            scaling = Scaling.fit(X, rows, summary=summary) if self.scale else None
+            scaling = Scaling.fit(X, rows, data.y, summary) if self.scale else None
             output = self._output_map(member, data, rows)
             parts = {"output": output, "scaling": scaling, "history": history, "baseline": baseline}
             model = self._new_model(data, encoding, members=[member], **parts)
@@ -158,7 +158,7 @@ class BaseMLP(MLPAttributes):
     def _output_map(self, member: Parameters, data: Dataset, rows: Array) -> OutputMap:
         net, prior, scaling = member.net, data.prior(data.weights, rows), None
         if self._scales_targets(data):
-            scaling = Scaling.fit(data.y, rows, "y")
+            scaling = Scaling.fit(data.y, rows)
         elif self.scale and net.loss == "poisson":  # Counts cannot be scaled: start at their mean.
             member[f"biases.{len(net.layers) - 1}"][:] += np.log(np.where(prior > 0, prior, 1))
         return OutputMap(data.task, prior, data.labels, scaling=scaling)

@@ -229,10 +229,12 @@ class Perceptron(Classifier):
         """A table's columns are in any units, so it learns on standardised ones, for which this
         converts the weights too."""
         rows, known, model = np.arange(len(X)), self._scaling, self.model_
-        X, summary = summarised(X, rows, model.encoding, data.trusted, known)
+        X, summary = summarised(X, rows, model.encoding, data, known)
         share = len(X) / (len(X) + model.history.samples)
         scaling = (
-            known.updated(X, rows, share, summary) if known else Scaling.fit(X, rows, "X", summary)
+            known.updated(X, rows, share, summary)
+            if known
+            else Scaling.fit(X, rows, data.y, summary)
         )
         # Without a bias the boundary passes through the origin, which must therefore stay put.
         scaled = replace(

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from deltarule.data.counts import expanded
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
 from deltarule.data.outliers import with_clipped_targets
-from deltarule.data.repeats import expanded
 from deltarule.data.screening import Screen, screen
 from deltarule.data.splits import fold_numbers
 from deltarule.data.targets import class_weights, weighted
@@ -35,6 +35,7 @@ from .rules import RECIPE_RULES, check
 ROWS_FOR_IMPORTANCES = 5000
 ROWS_FOR_A_BACKTEST = 20
 FORECAST_SHARE = 0.4  # Of the rows. A fifth is often one calm season, and promises too much.
+STRAY_DATES = 0.01  # The most of the rows, at either end, that may be mistakes.
 BACKTEST_SHARE = 0.1  # Of a time limit.
 
 
@@ -124,6 +125,9 @@ class BaseTabular(Estimator):
         data, known = replace(data.in_memory(), groups=None, times=None), timeline.known
         if len(known) < ROWS_FOR_A_BACKTEST or not np.ptp(known):
             return None
+        # A mistyped year must not pass for the end of training.
+        first, last = np.quantile(known, [STRAY_DATES, 1 - STRAY_DATES], method="nearest")
+        known = known[known <= last + (last - first) / 10] if last > first else known
         start = min(np.quantile(known, 1 - FORECAST_SHARE), known[known < known.max()].max())
         later = np.flatnonzero(timeline.times > start)
         small = TabularRegressor(n_folds=2, recipes=[{}], random_state=random.randint(2**31))
@@ -264,7 +268,7 @@ def _head(data: Dataset) -> tuple[OutputMap, Layer, str, Array]:
     """The output map, the output layer, the loss, and the biases that predict the prior."""
     output, units = OutputMap(data.task, data.prior(data.weights), data.labels), data.n_outputs
     if data.task == "regression":
-        scaling = Scaling.fit(data.y, np.arange(len(data)), "y")
+        scaling = Scaling.fit(data.y, np.arange(len(data)))
         output = replace(output, scaling=scaling, nonnegative=bool(data.y.min() >= 0))
         return output, Layer(units, "identity"), "squared_error", scaling.apply(output.prior)
     shares = output.prior.clip(1e-6, 1 - 1e-6)

@@ -1,13 +1,14 @@
 """Standardising columns, kept apart from the weights."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from deltarule.data import outliers
+from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
 from deltarule.engines.interface import Inputs
 from deltarule.network.arrays import Array
@@ -15,8 +16,9 @@ from deltarule.tables.options import quote
 
 NEARLY_CONSTANT = 0.8  # The share of equal values above which a deviation says little.
 FEW_ROWS = 10  # Two rows of a first batch may agree closely by chance.
-DRIFT = 1.05  # Once all the rows so far lie this many scales from the shift, both are set afresh.
-FAR = 30  # Scales from the shift. A later batch may be too small to show a column's tail.
+# Distances from the shift, in scales: of all the rows so far, at which the scaling is out of date;
+# the most that they are let reach; and the most that one value counts for, since it may be wild.
+DRIFT, SLACK, FAR = 1.05, 3, 10
 EXTREME = 1e30  # Float32 may not hold the values, or the factor, of a scale that far from 1.
 
 
@@ -38,19 +40,21 @@ class Scaling:
             raise ValueError("The scaling needs two moments for each column.")
 
     @classmethod
-    def fit(cls, X: Any, rows: Array, name: str = "X", summary: Any = None) -> "Scaling":
-        """`summary` is that of these rows, if it has been made."""
+    def fit(cls, X: Any, rows: Array, y: Array | None = None, summary: Any = None) -> "Scaling":
+        """Of inputs, given their targets y, or else of targets. `summary` is that of these rows."""
+        name = "y" if y is None else "X"
         if not isinstance(X, np.ndarray):
             check_finite(X, name)
             return cls(None, np.zeros(X.shape[1]), np.ones(X.shape[1], bool)).widened(X, rows, True)
-        mean, deviation, reach, sameness = summary or summarise(X, rows)
+        mean, deviation, reach, sameness = summary = summary or summarise(X, rows)
         if not np.isfinite(mean + deviation).all():
             raise not_finite(X[rows], name)
         # A corner pixel is almost always 0, and dividing by its deviation would blow up the rest.
         # A target that is mostly 0 is another matter: shrinking it would shrink the loss under tol.
         nearly_constant = (sameness > NEARLY_CONSTANT) & (name == "X")
         scale = np.where(nearly_constant, np.maximum(deviation, reach / 2), deviation)
-        scale[_is_rounding_error(X, np.arange(len(scale)), reach, mean)] = 0
+        scale[_is_constant(reach, mean)] = 0
+        scale[[] if y is None else _rounding_errors(X, rows, summary, y)] = 0
         shift = _shortened(mean, np.inf if X.dtype == np.float32 else scale)
         if len(rows) < FEW_ROWS:
             return cls(shift, np.zeros(len(shift)), np.ones(len(shift), bool)).widened(X, rows)
@@ -65,34 +69,38 @@ class Scaling:
         ends = [_dense(end)[columns].astype(float) for end in (part.min(axis=0), part.max(axis=0))]
         centre = np.zeros(len(columns)) if self.shift is None else self.shift[columns]
         reach, scale = np.abs(ends - centre).max(axis=0), self.scale.copy()
-        reach[_is_rounding_error(part, columns, reach, centre)] = 0
+        reach[_could_be_rounding(reach, centre)] = 0
         scale[columns] = np.maximum(scale[columns], reach)
         return replace(self, scale=scale, provisional=scale == 0 if settle else self.provisional)
 
     def updated(self, X: Any, rows: Array, share: float, summary: Any = None) -> "Scaling":
         """For a later fit, whose rows are this share of all that have been trained on.
 
-        The first rows of a sorted stream say little of the rest, so the shift and scale follow the
-        running mean and deviation. Rows like the earlier ones change nothing, and no scale shrinks.
+        The first rows of a sorted stream say little of the rest, so the scaling follows the running
+        mean and deviation. But each change upsets the network: while the stream is still moving
+        away, a scale grows just enough to keep up. No scale shrinks.
         """
         if not isinstance(X, np.ndarray):
-            reach = _dense(abs(X).max(axis=0))
-            is_exceeded = reach > DRIFT * self.scale
-            return replace(self, scale=np.where(is_exceeded, reach, self.scale)).widened(X, rows)
-        mean, deviation, *_ = summary or summarise(X, rows)
-        own = self.widened(X, rows)
-        if own.shift is None:
+            reach = np.minimum(_dense(abs(X).max(axis=0)), 2 * self.scale)  # It may be wild.
+            scale = np.where(reach > DRIFT * self.scale, reach, self.scale)
+            return replace(self, scale=scale).widened(X, rows)
+        mean, deviation, reach, _ = summary or summarise(X, rows)
+        if (own := self.widened(X, rows)).shift is None:
             return own
         offset = own.apply(mean)
-        before = np.array([[0.0], [1.0]]) if own.moments is None else own.moments
         now = np.array([offset, offset**2 + (deviation * own.factor) ** 2])
-        moments = before + share * (now - before)
-        if not (moved := moments[1] > DRIFT**2).any():
+        if len(far := np.flatnonzero(np.abs(offset) + reach * own.factor > FAR)):
+            z = ((X[np.ix_(rows, far)] - own.shift[far]) * own.factor[far]).clip(-FAR, FAR)
+            now[:, far] = z.mean(axis=0), np.square(z).mean(axis=0)
+        before = np.array([[0.0], [1.0]]) if own.moments is None else own.moments
+        mean, square = moments = before + share * (now - before)
+        if square.max() <= DRIFT**2:
             return replace(own, moments=moments)
-        centre = moments[0] * moved
-        growth = np.where(moved, np.sqrt(np.maximum(moments[1] - centre**2, 1)), 1)
+        is_due = (square > DRIFT**2) & (now[0] * mean <= mean**2 / 2)  # The stream has come back.
+        centre = mean * is_due
+        growth = np.sqrt(np.maximum(np.where(is_due, square - mean**2, square / SLACK**2), 1))
         shift, scale = own.shift + centre * own.scale, own.scale * growth
-        moments = np.array([(moments[0] - centre) / growth, (moments[1] - centre**2) / growth**2])
+        moments = np.array([(mean - centre) / growth, (square - centre**2) / growth**2])
         return Scaling(_shortened(shift, scale), scale, own.provisional, moments)
 
     @cached_property
@@ -133,7 +141,7 @@ def summarise(X: Array, rows: Array) -> Any:
 
 
 def summarised(
-    X: Any, rows: Array, encoding: Encoding, trusted: Collection[str], known: Scaling | None = None
+    X: Any, rows: Array, encoding: Encoding, data: Dataset, known: Scaling | None = None
 ) -> tuple[Any, Any]:
     """The matrix with its wild values clipped, and the summary of its rows if it is dense.
 
@@ -147,8 +155,8 @@ def summarised(
     varied &= summary.reach * known.factor > FAR if known else True
     if len(columns := outliers.suspects(summary.reach * varied, summary.deviation, len(rows))):
         names, sources = encoding.feature_names or encoding.names, encoding.sources
-        named = {at: f"Column {quote(names[at])}" for at in columns if sources[at] not in trusted}
-        if (tamed := outliers.clipped(X, named)) is not X:
+        named = {at: f"Column {quote(names[at])}" for at in columns if not data.trusts(sources[at])}
+        if (tamed := outliers.clipped(X, named, lambda: outliers.wild_targets(data))) is not X:
             return tamed, summarise(tamed, rows)
     return X, summary
 
@@ -160,20 +168,38 @@ def _shortened(shift: Array, scale: Array | float) -> Array:
     return np.where(np.abs(short - shift) <= scale * 1e-4, short, shift)
 
 
-def _is_rounding_error(X: Any, columns: Array, reach: Array, centre: Array) -> Array:
-    """Whether each of these columns is a constant that was computed, such as (1.2 p − p) / p.
+def _is_constant(reach: Array, centre: Array) -> Array:
+    return reach <= 4 * np.spacing(np.abs(centre))
 
-    Scaling its errors up to ±1 would make any real change, later, a trillion times as large.
+
+def _could_be_rounding(reach: Array, centre: Array) -> Array:
+    """Whether a column's variation is as small as that of a constant that was computed, such as
+    (1.2 p − p) / p, in either precision."""
+    return reach <= np.where(reach < 1e-3, 2e-6, 1e-14) * np.abs(centre)
+
+
+def _rounding_errors(X: Array, rows: Array, summary: Any, y: Array) -> list[int]:
+    """Those columns, and sums that should be 0, unless the target follows them.
+
+    Scaling their errors up to ±1 would make any real change, later, a trillion times as large.
     """
-    found = reach <= np.where(reach < 1e-3, 1e-11, 1e-15) * np.abs(centre)
-    # Float32's errors, or those of a sum that should be 0, are known by having few bits.
-    in_float32 = (reach <= 2e-6 * np.abs(centre)) & (reach < 1e-3)
-    doubtful = ~found & (in_float32 | (reach < 1e-4)) & isinstance(X, np.ndarray)
-    for at in np.flatnonzero(doubtful):
-        fractions = np.frexp(X[:, columns[at]].astype(float))[0]
-        bits = 24 if in_float32[at] else 8 if reach[at] < 1e-9 else 3
-        found[at] = not (fractions * 2**bits % 1).any()
-    return np.asarray(found)
+    mean, _, reach, sameness = summary
+    near_zero, found = (reach + np.abs(mean) < 1e-4), []
+    for at in np.flatnonzero((reach > 0) & (near_zero | _could_be_rounding(reach, mean))):
+        x = X[rows, at].astype(float)
+        # What cancellation leaves is often exactly 0, or has few bits.
+        cancelled = sameness[at] > 0.3 or not (np.frexp(x)[0] * 2**8 % 1).any()
+        if (cancelled or not near_zero[at]) and not _are_related(x, y[rows]):
+            found.append(int(at))
+    return found
+
+
+def _are_related(x: Array, y: Array) -> bool:
+    """By a chi-squared test on their quartiles."""
+    from scipy.stats import chi2_contingency, rankdata
+
+    a, *others = (rankdata(v) * 4 // (len(x) + 1) for v in (x, *y.reshape(len(x), -1).T))
+    return any(chi2_contingency(pd.crosstab(a, b)).pvalue < 1e-4 for b in others)
 
 
 def as_inputs(X: Any, scaling: Scaling | None, dtype: np.dtype[Any]) -> Inputs:

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from deltarule.data.counts import expanded
 from deltarule.data.dataset import Dataset
 from deltarule.data.metrics import Scores
 from deltarule.data.outliers import with_clipped_targets
-from deltarule.data.repeats import expanded
 from deltarule.data.targets import weighted
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.mlp_fitting import BaseMLP

@@ -76,19 +76,18 @@ def holdouts(estimator: Estimator, data: Dataset) -> list[Holdout]:
 
     def holdout(split_by: Dataset) -> Holdout:
         column = timeline.column if timeline and split_by.times is not None else None
-        return Holdout(data, split_by, scoring_folds(split_by, seed_of(estimator)), column)
+        folds = scoring_folds(split_by, seed_of(estimator), 3 if split_by is data else 2)
+        return Holdout(data, split_by, folds, column)
 
     if (timeline := Timeline.of(data)) is None:
         return [holdout(data)]
-    if data.times is not None:
-        main, other = data, replace(data, times=None)
-    else:
-        main, other = data, replace(data, times=timeline.times, groups=None)
-        main, other = (other, main) if data.scores_latest else (main, other)
-    found = [holdout(main)]
+    other = replace(data, times=None)
+    if data.times is None:
+        other = replace(data, times=timeline.times, groups=None)
+    found = [holdout(data)]
     with suppress(ValueError):  # Rows that cannot be split that way too still get their score.
         found.append(holdout(other))
-    return found
+    return found[::-1] if data.scores_latest else found
 
 
 def fit_and_score(

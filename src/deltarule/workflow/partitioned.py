@@ -33,7 +33,7 @@ def prepare_folder(path: PathLike, options: ReadOptions, given: Roles) -> Traini
         weights = table.class_factors[places] * (1.0 if data.weights is None else data.weights)
         data = replace(data, weights=weights)
     parts = table.folder.each(_training_rows, data.take(places[:0]), holder)
-    sample = vars(replace(data, ids=table.ids[places]))
+    sample = vars(replace(data, ids=table.ids[places], is_inspected=False))
     return replace(prepared, data=PartitionedDataset(**sample, parts=parts, lengths=table.lengths))
 
 

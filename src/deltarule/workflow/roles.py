@@ -11,7 +11,7 @@ import pandas as pd
 
 from deltarule.data import inspection
 from deltarule.data.dataset import Dataset
-from deltarule.data.outliers import wild_cells
+from deltarule.data.outliers import wild_cells, wild_rows
 from deltarule.data.sparse import sparse_matrix, well_filled
 from deltarule.data.targets import class_values, for_classification, for_regression
 from deltarule.data.timeline import Timeline
@@ -85,9 +85,9 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     roles |= dict.fromkeys(_identifiers(frame[filled], named, identifiers, notes), "identifier")
 
     trusted = {find_column(frame.columns, n) for n in listed_columns(frame.columns, given.use)}
-    measured = {"input", *(["target"] if task == "regression" else [])}
+    measured = {"input", "time", *(["target"] if task == "regression" else [])}
     checked = [name for name in filled if roles[name] in measured and name not in trusted]
-    if wild := {name: rows[found] for name, found in wild_cells(frame[checked])}:
+    if wild := {name: rows[found] for name, found in wild_cells(frame[checked]).items()}:
         table = _without_wild_cells(table, wild, target, notes)
         rows, weights = labelled_rows(table, [target], weight, [])
         frame = table.frame.iloc[rows]
@@ -101,7 +101,10 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     data = for_regression(data) if task == "regression" else _with_users_classes(data, table)
     timeline = None if given.no_time or {"time", "group"} & {*holder} else Timeline.of(data)
     latest = timeline is not None and timeline.is_in_order
-    data = replace(data, trusted=tuple(map(str, trusted)), scores_latest=latest)
+    data = replace(data, trusted=tuple(map(str, trusted)), is_inspected=True, scores_latest=latest)
+    if timeline and len(stray := wild_rows(timeline.times)):
+        places = _listed(map(table.place, rows[stray]))
+        notes.append(f"Column {quote(timeline.column)} has dates far from the others: {places}.")
     notes += _doubts(frame[filled], roles, data)
     if "category" not in roles.values() and (matrix := sparse_matrix(X)) is not None:
         data = replace(data, X=matrix) if np.isfinite(matrix.data).all() else data

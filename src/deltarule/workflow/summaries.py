@@ -28,8 +28,10 @@ def _contents(column: "pd.Series[Any]") -> Record:
     cells: Any = column.to_numpy() if is_plain_number(column.dtype) else column
     is_missing = np.asarray(pd.isna(cells))
     if column.dtype.kind in "iufM" and len(known := cells[~is_missing]):
+        low, high = known.min(), known.max()
         form = "%Y-%m-%d" if column.dtype.kind == "M" else ".10g"
-        shown = " to ".join(dict.fromkeys(format(end, form) for end in (known.min(), known.max())))
+        form = ".15g" if form == ".10g" and np.isclose(low, high, 1e-6, 0) else form
+        shown = " to ".join(dict.fromkeys(format(end, form) for end in (low, high)))
     else:
         levels = column.value_counts().index
         shown = ", ".join(t if len(t) < 20 else t[:17] + "..." for t in map(str, levels[:3]))

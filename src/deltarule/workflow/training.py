@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from deltarule.data.counts import expanded
 from deltarule.data.dataset import Dataset
-from deltarule.data.repeats import expanded
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.rules import NONE, POSITIVE, either
 from deltarule.files import PathLike, is_path, locked
@@ -130,10 +130,11 @@ class Job:
     def read(self) -> TrainingTable:
         if is_path(self.data) and (Path(self.data).is_dir() or self.scheduler):
             self.learner.check_partitioned()
-            return prepare_folder(self.data, self.reading, self.roles)
-        if self.scheduler:
+            table = prepare_folder(self.data, self.reading, self.roles)
+        elif self.scheduler:
             raise ValueError("`scheduler` needs the path of a file or folder that its workers see.")
-        table = prepare(load_table(check_in_memory(self.data), self.reading), self.roles)
+        else:
+            table = prepare(load_table(check_in_memory(self.data), self.reading), self.roles)
         if (data := expanded(table.data)).is_expanded:
             table.notes.append("The rows are counts, so individuals are held out, not whole rows.")
         return replace(table, data=data)
