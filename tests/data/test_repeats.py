@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from command import normal
-from deltarule.data.counts import expanded
 from partitioned import write_parts
 
 import deltarule
 from deltarule import MLPClassifier, TabularClassifier, TabularRegressor
+from deltarule.data.counts import expanded
 from deltarule.data.dataset import Dataset
 from deltarule.data.repeats import find_copies
 from deltarule.data.splits import fold_numbers, scoring_folds, validation_split

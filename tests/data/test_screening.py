@@ -11,7 +11,7 @@ from command import normal
 import deltarule
 from deltarule import TabularClassifier, TabularRegressor
 from deltarule.data.dataset import Dataset
-from deltarule.data.encoding import Encoding
+from deltarule.data.encoding import fit_encoding
 from deltarule.data.screening import screen
 from deltarule.data.targets import for_regression
 from deltarule.data.thresholds import with_steps
@@ -61,7 +61,9 @@ def test_with_groups_a_folds_thresholds_do_not_depend_on_its_validation_rows():
 
     def first_folds_steps(y):
         data = dataset(X, y, groups=groups)
-        encoding, seen = with_steps(Encoding.fit(data, True), data, folds, np.random.RandomState(0))
+        encoding, seen = with_steps(
+            fit_encoding(data, True)[0], data, folds, np.random.RandomState(0)
+        )
         return {*np.array(encoding.feature_names)[encoding.steps][seen[0]]}
 
     steps = first_folds_steps(y)

@@ -16,7 +16,8 @@ _METHODS = {None: "{:,} rows", "test": "{:,} test rows", "rows": "{:,} held-out 
 _METHODS |= {"groups": "{:,} rows of held-out groups", "latest": "the latest {:,} rows, held out"}
 
 
-def column_lines(columns: list[Record]) -> list[str]:
+def column_lines(columns: list[Record], uses: dict[str, str]) -> list[str]:
+    """`uses` say how the inputs of text are taken."""
     wide = len(columns) > MOST_COLUMNS
     rows = [["Column", "Read as", "Role", "Missing", "Values"]]
     for _, like in groupby(columns, lambda c: (c["kind"], c["role"]) if wide else c["name"]):
@@ -24,7 +25,9 @@ def column_lines(columns: list[Record]) -> list[str]:
         name = first["name"] + (f" to {others[-1]['name']}" if others else "")
         missing = sum(column["missing"] for column in run)
         values = f"({len(run):,} columns)" if others else first["values"]
-        rows.append([name, first["kind"], first["role"], f"{missing:,}" if missing else "", values])
+        use = "" if others else uses.get(first["name"])
+        role = f"input, as {use}" if use and first["role"] == "input" else first["role"]
+        rows.append([name, first["kind"], role, f"{missing:,}" if missing else "", values])
     return aligned(rows, left=5)
 
 

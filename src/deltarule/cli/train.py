@@ -41,7 +41,10 @@ def train(
         described = summaries.column_records(read.table, read.roles)
         notes = [console.with_flags(note) for note in read.notes]
         console.note(f"Read {read.table.n_rows:,} rows and {len(described):,} columns from {data}.")
-        console.note("", *layout.column_lines(described), "", *notes, "")
+        uses = summaries.planned_uses(read, job.learner.family == "Tabular")
+        console.note("", *layout.column_lines(described, uses), "", *notes, "")
         with progress.watching() as watcher:
             model = job.run(read, watcher).model_
+    kinds = summaries.used_as(model)
+    described = [column | {"used_as": kinds.get(column["name"], [])} for column in described]
     save_and_show(model, output, data, as_json, {"columns": described, "notes": notes})

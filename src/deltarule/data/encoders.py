@@ -117,6 +117,7 @@ class Encoder:
     kind: ClassVar[str]  # Its name in the model file.
     reads: ClassVar[tuple[str, ...]]  # The reader's kinds of column that it is for, or "mixed".
     description: ClassVar[str]  # Of its cells, for the users of an export.
+    is_fitted_to_target: ClassVar[bool] = False
 
     column: str
     numbers: list[Numeric] = field(default_factory=list)
@@ -126,8 +127,13 @@ class Encoder:
         """Of its cells, as an input of an export."""
         return self.column
 
+    @property
+    def no_cells(self) -> Array:
+        """The `cells` of no rows."""
+        return np.empty(0)
+
     def __post_init__(self) -> None:
-        if not {number.part for number in self.numbers} <= self.parts(np, np.empty(0)).keys():
+        if not {number.part for number in self.numbers} <= self.parts(np, self.no_cells).keys():
             raise ValueError(f"The encoding of the column {self.column!r} is not valid.")
 
     @classmethod

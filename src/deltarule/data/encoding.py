@@ -3,16 +3,16 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Self
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
-from deltarule.network.arrays import Namespace, Tensor
+from deltarule.network.arrays import Array, Namespace, Tensor
 from deltarule.tables import frames
 from deltarule.tables.blocks import is_plain_number, numeric_blocks
 from deltarule.tables.missing import code_values
@@ -21,6 +21,8 @@ from deltarule.tables.table import parse_columns
 from .dataset import Dataset, as_numbers
 from .encoders import ENCODERS, CategoryEncoder, Encoder, Feature, NumberEncoder, Settings, Slot
 from .sparse import dense_columns, sparse_matrix
+from .text_columns import use_of
+from .text_scores import TextScores, fit_text
 
 # Bin edges come from this many of the rows' quantiles, and as many of the distinct values'.
 QUANTILES, ROWS_FOR_A_QUANTILE = (25, 100), 50
@@ -45,37 +47,6 @@ class Encoding:
             if not known.issuperset(self.used_columns):
                 raise ValueError("The encoding uses a column that it does not list.")
 
-    @classmethod
-    def fit(
-        cls,
-        data: Dataset,
-        embedded: bool,
-        categorical: Collection[str] = (),
-        only: list[str] | None = None,
-    ) -> Self:
-        """With `only`, the other columns are left out as if they were constant."""
-        X, schema, encoders = data.X, data.schema, list[Encoder]()
-        if schema is None:
-            return cls(X.shape[1], data.columns)
-        if embedded or categorical or (frames.is_frame(X) and not is_numeric(X)):
-            X = dense_columns(X, data.names, only or data.names)
-            by_rows = int(np.clip(len(X) // ROWS_FOR_A_QUANTILE, *QUANTILES))
-            n_quantiles = max(3, min(by_rows, MOST_BINNED_VALUES // (2 * X.shape[1]))) * embedded
-            for name in X.columns:
-                style = schema.columns[name]
-                kind = "text" if name in categorical else "mixed" if style.mixed else style.kind
-                settings = Settings(embedded, n_quantiles, schema.codes(name))
-                encoders += filter(
-                    None, (e.fit(X[name], settings) for e in ENCODERS if kind in e.reads)
-                )
-            if not encoders:
-                raise ValueError(
-                    "No column can help to predict: each is constant, or text that hardly repeats."
-                )
-        used = [encoder.column for encoder in encoders] or data.names
-        schema = schema.redacted(used, [data.target, data.weight_column])
-        return cls(data.X.shape[1], data.columns, schema, encoders, embedded)
-
     @cached_property
     def names(self) -> list[str]:
         """Of the columns. An array's are "0", "1", ..."""
@@ -97,7 +68,7 @@ class Encoding:
         return next((e for e in self.encoders if e.column == column), NumberEncoder(column))
 
     def kind(self, column: str) -> str:
-        """How the model takes a column: as a "number", a "date", a "category" or an "amount"."""
+        """How the model takes a column: the `kind` of its first encoder."""
         return self.encoder(column).kind
 
     def missing_values(self, column: str) -> list[float]:
@@ -135,8 +106,8 @@ class Encoding:
             logging.getLogger("deltarule").warning(note)
         return frame
 
-    def transform(self, rows: Any) -> Any:
-        """The matrix for rows that have been read."""
+    def transform(self, rows: Any, known: Mapping[str, Array] | None = None) -> Any:
+        """The matrix for rows that have been read. Some encoders' cells may be `known`, by name."""
         if not self.encoders:
             return _matrix(rows) if frames.is_frame(rows) else rows
         if hasattr(rows, "tocsr"):
@@ -144,7 +115,9 @@ class Encoding:
         matrix = np.empty((len(rows), self.width), np.float32 if self.embedded else np.float64)
         with np.errstate(over="ignore", invalid="ignore"):  # Such values are clipped, or missing.
             for encoder in self.encoders:  # One at a time, so that only the matrix is large.
-                features = encoder.features(np, encoder.cells(rows[encoder.column]), self.embedded)
+                cells = (known or {}).get(encoder.name) if encoder.is_fitted_to_target else None
+                cells = encoder.cells(rows[encoder.column]) if cells is None else cells
+                features = encoder.features(np, cells, self.embedded)
                 places = self._places[encoder]
                 for place, feature in zip(places, _in_order(features), strict=True):
                     matrix[:, place] = feature.values
@@ -158,8 +131,7 @@ class Encoding:
     @cached_property
     def _layout(self) -> list[tuple[Feature, Encoder]]:
         """Each of the matrix's columns, with no rows, and the encoder that it comes from."""
-        empty = np.empty(0)
-        found = [(f, e) for e in self.encoders for f in e.features(np, empty, self.embedded)]
+        found = [(f, e) for e in self.encoders for f in e.features(np, e.no_cells, self.embedded)]
         return sorted(found, key=lambda pair: pair[0].slot)
 
     @cached_property
@@ -197,6 +169,46 @@ class Encoding:
         widths = {Slot.BIN: BIN_WIDTH, Slot.LEVEL: LEVEL_WIDTH, Slot.CALENDAR: LEVEL_WIDTH}
         sources = [e.column for f, e in self._layout for _ in range(widths.get(f.slot, 1))]
         return sources or self.names
+
+
+def fit_encoding(
+    data: Dataset,
+    embedded: bool,
+    categorical: Collection[str] = (),
+    only: list[str] | None = None,
+    folds: Array | None = None,
+) -> tuple[Encoding, TextScores]:
+    """With `only`, the other columns are left out as if they were constant. Text is scored out of
+    `folds`, if the model has its own."""
+    X, schema, encoders, scores = data.X, data.schema, list[Encoder](), TextScores()
+    if schema is None:
+        return Encoding(X.shape[1], data.columns), scores
+    if embedded or categorical or (frames.is_frame(X) and not is_numeric(X)):
+        X, uses = dense_columns(X, data.names, only or data.names), {}
+        by_rows = int(np.clip(len(X) // ROWS_FOR_A_QUANTILE, *QUANTILES))
+        n_quantiles = max(3, min(by_rows, MOST_BINNED_VALUES // (2 * X.shape[1]))) * embedded
+        for name in X.columns:
+            style = schema.columns[name]
+            kind = "text" if name in categorical else "mixed" if style.mixed else style.kind
+            if kind == "text":
+                uses[name] = use_of(X[name], embedded, name in data.trusted, name in categorical)
+            if kind != "text" or uses[name].category:
+                settings = Settings(embedded, n_quantiles, schema.codes(name))
+                fitted = (each.fit(X[name], settings) for each in ENCODERS if kind in each.reads)
+                encoders += filter(None, fitted)
+        scored, scores = fit_text(replace(data, X=X), uses, encoders, folds, n_quantiles)
+        if not encoders + scored:
+            raise ValueError(
+                "No column can help to predict: each is constant, or text that says nothing of the "
+                "target."
+            )
+        # Of free text, not even a usual spelling is kept.
+        free = {n: replace(schema.columns[n], spellings=[]) for n in uses if not uses[n].category}
+        schema, order = replace(schema, columns=schema.columns | free), X.columns.get_loc
+        encoders = sorted(encoders + scored, key=lambda encoder: cast(int, order(encoder.column)))
+    used = [encoder.column for encoder in encoders] or data.names
+    schema = schema.redacted(used, [data.target, data.weight_column])
+    return Encoding(data.X.shape[1], data.columns, schema, encoders, embedded), scores
 
 
 def _in_order(features: Iterable[Feature]) -> list[Feature]:

@@ -13,11 +13,11 @@ from deltarule.tables.names import words_of
 from deltarule.tables.options import quote
 from .dataset import as_numbers
 from .encoders import Column
+from .text_columns import ID_NAME, use_of
 
 MOST_CLASSES = 1000
 SAMPLE = 5000  # Rows that are enough to see a leak in.
 
-_ID_NAME = re.compile(r"(.* )?(id|uuid|guid|key)|id .*|index|idx|row( number)?|unnamed 0")
 _SERIAL_NAME = re.compile(r"(.* )?(number|num|no|nr|code)|\d+")  # Digits: a column without a name.
 _SUBJECT_NAME = re.compile(
     r"(patient|subject|participant|person|customer|client|user|student)( (name|number|no|code))?"
@@ -93,11 +93,11 @@ def is_identifier(column: Column) -> bool:
         return False
     if column.dtype.kind not in "iuf":
         numbers = mixed_numbers(column)
-        return numbers is None or is_identifier(numbers)
+        return not use_of(column, True).text if numbers is None else is_identifier(numbers)
     name, values = words_of(column.name), column.dropna().to_numpy(float)
     if (values % 1).any():
         return False
-    if _ID_NAME.fullmatch(name):
+    if ID_NAME.fullmatch(name):
         return True
     if _TIME_NAME.search(name) or _could_be_times(values):
         return False
@@ -111,7 +111,7 @@ def is_identifier(column: Column) -> bool:
 
 def names_subjects(column: Column) -> bool:
     """Whether it looks like the identifier of something that has several rows."""
-    named = _ID_NAME.fullmatch(name := words_of(column.name)) or _SUBJECT_NAME.fullmatch(name)
+    named = ID_NAME.fullmatch(name := words_of(column.name)) or _SUBJECT_NAME.fullmatch(name)
     return bool(named and 10 <= column.nunique() <= 0.9 * column.count())
 
 

@@ -16,6 +16,7 @@ from deltarule.network.losses import target_matrix
 from deltarule.tables.blocks import float_blocks
 from .dataset import Dataset, as_numbers
 from .sparse import sparse_blocks
+from .text_columns import use_of
 
 WIDE, ROWS_FOR_A_COLUMN = 100, 10  # A table with more columns, and fewer rows for each, is wide.
 FEWEST_KEPT, MOST_KEPT = 200, 2000  # Columns that a member sees: between these, half the rows.
@@ -76,6 +77,9 @@ def _p_values(data: Dataset, folds: Array) -> Iterator[tuple[Array, Array]]:
     X, tests, n_rows = data.X, t.shape[1], len(data)
     for at in np.flatnonzero([dtype.kind not in "biuf" for dtype in getattr(X, "dtypes", ())]):
         column = X.iloc[:, at]
+        if column.dtype.kind != "M" and not (use := use_of(column, True)).category:
+            yield np.array([at]), np.full((len(trained), 1), 0 if use.text else np.inf)
+            continue  # Free text has a test of its own.
         codes = column if column.dtype.kind != "M" else rankdata(as_numbers(column)) * 8 // n_rows
         yield np.array([at]), tests * differing(pd.factorize(codes, use_na_sentinel=False)[0])
     for places, block in sparse_blocks(X) if hasattr(X, "tocsr") else float_blocks(X):

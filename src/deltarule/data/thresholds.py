@@ -25,7 +25,8 @@ def with_steps(
 ) -> tuple[Encoding, Array]:
     """The encoding, with an input x > t for each clear split of a small decision tree; and whether
     each fold's members may see each of those inputs (folds, steps)."""
-    binned = [(e, n) for e in encoding.encoders for n in e.numbers if n.edges is not None]
+    plain = [e for e in encoding.encoders if not e.is_fitted_to_target]
+    binned = [(e, n) for e in plain for n in e.numbers if n.edges is not None]
     rows = random.permutation(len(data))[: min(MOST_ROWS, MOST_CELLS // max(1, len(binned)))]
     n_folds = folds.max() + 1
     if not binned:

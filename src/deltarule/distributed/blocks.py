@@ -19,8 +19,10 @@ from dask.delayed import delayed
 from deltarule.data.dataset import Dataset
 from deltarule.data.outliers import with_clipped_targets
 from deltarule.data.targets import for_training, row_weights
+from deltarule.data.text_scores import TextScores
 from deltarule.engines.reference import dense_rows
 from deltarule.model.record import Model
+from deltarule.model.scaling import check_finite
 from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop
 from . import rounds
@@ -41,6 +43,7 @@ class Blocks:
         data: PartitionedDataset,
         folds: Array | None,
         model: Model,
+        text_scores: TextScores,
         class_weights: Array | None,
         mean_weight: float,
         engine: tuple[str, int | None],
@@ -63,7 +66,9 @@ class Blocks:
             """A partition as one matrix: for each row its inputs, targets, weight and fold."""
             part = for_training(model.with_parsed_targets(part), model.output)
             read = replace(part, X=model.encoding.read(part.X, []))
-            rows = model.engine_data(with_clipped_targets(read) if clips else read)
+            matrix = model.encode(read.X, text_scores.of(read, model.encoding.encoders))
+            check_finite(matrix)
+            rows = model.engine_data(with_clipped_targets(read) if clips else read, matrix)
             weights = row_weights(part, class_weights)
             weights = trained_rows(holdouts, part) * (1.0 if weights is None else weights)
             fold = np.full(len(part), EVERY_MEMBER)

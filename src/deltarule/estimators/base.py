@@ -20,8 +20,9 @@ from sklearn.utils.validation import validate_data
 from deltarule import clock
 from deltarule.data import targets
 from deltarule.data.dataset import Dataset, ZeroWeightError
-from deltarule.data.encoding import Encoding
+from deltarule.data.encoding import Encoding, fit_encoding
 from deltarule.data.splits import validation_split
+from deltarule.data.text_scores import TextScores
 from deltarule.distributed import is_lazy
 from deltarule.files import PathLike
 from deltarule.model import file
@@ -60,6 +61,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
     model_: Model
     _rules: ClassVar[Mapping[str, Rule]] = RULES
     _is_tabular: ClassVar[bool] = False
+    _text_scores = TextScores()
     _run: Run | None = None
 
     @by_partition
@@ -209,6 +211,19 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
                 error.add_note("A frame may hold text and dates, as may a Tabular model's array.")
             raise
 
+    def _new_encoding(
+        self, data: Dataset, only: list[str] | None = None, folds: Array | None = None
+    ) -> Encoding:
+        given = self._is_tabular, self._categorical(), only, folds
+        encoding, self._text_scores = fit_encoding(data, *given)
+        return encoding
+
+    def _training_matrix(self, encoding: Encoding, data: Dataset, fitted: Model | None) -> Any:
+        """Rows that the encoders of text were fitted to get their out-of-fold scores."""
+        if fitted is None:
+            return encoding.transform(data.X, self._text_scores.cells)
+        return fitted.encode(data.X, self._text_scores.of(data, encoding.encoders))
+
     def _new_model(self, data: Dataset, encoding: Encoding, **parts: Any) -> Model:
         """A record that can read tables like the data's, and speak in its words."""
         parts |= {"target": data.target, "weight_column": data.weight_column}
@@ -235,7 +250,8 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         from deltarule.distributed.blocks import Blocks
 
         engine = self.device, self.n_threads
-        return Blocks(data, folds, self.model_, by_class, mean_weight, engine)  # type: ignore[arg-type]
+        given = self.model_, self._text_scores, by_class, mean_weight, engine
+        return Blocks(data, folds, *given)  # type: ignore[arg-type]
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn requires."""

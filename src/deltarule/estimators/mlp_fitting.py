@@ -12,7 +12,6 @@ from sklearn.exceptions import ConvergenceWarning
 from deltarule import clock
 from deltarule.data.counts import expanded
 from deltarule.data.dataset import Dataset
-from deltarule.data.encoding import Encoding
 from deltarule.data.metrics import Predictions, mlp_metric
 from deltarule.data.outliers import with_clipped_targets
 from deltarule.data.targets import class_weights, weighted
@@ -126,8 +125,8 @@ class BaseMLP(MLPAttributes):
     ) -> tuple[Any, Array, Array | None]:
         """Set `model_` for this fit. Returns the matrix, the rows to train on, and any held out."""
         fitted = options.fitted
-        encoding = fitted.encoding if fitted else Encoding.fit(data, False, self._categorical())
-        X = fitted.encode(data.X) if fitted else encoding.transform(data.X)
+        encoding = fitted.encoding if fitted else self._new_encoding(data)
+        X = self._training_matrix(encoding, data, fitted)
         net = mlp_design.architecture(self, X.shape[1], self._head(data))
         if fitted:
             member, history = mlp_design.continued_member(self, net, fitted), fitted.history

@@ -12,7 +12,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from deltarule.data.dataset import Dataset
-from deltarule.data.encoding import Encoding
 from deltarule.data.targets import class_weights
 from deltarule.engines.parameters import Parameters
 from deltarule.model.folding import raw_layers, set_raw_layers
@@ -205,12 +204,12 @@ class Perceptron(Classifier):
         if data.task != "classification":
             raise ValueError("y should be a 1d array: a perceptron gives one class a row.")
         if not options.fitted:
-            encoding = Encoding.fit(data, False, self._categorical())
+            encoding = self._new_encoding(data)
             prior = data.prior(data.weights)
             parts = zero_perceptron(encoding.width, prior, data.labels)
             self._adopt(self._new_model(data, encoding, baseline=prior, **parts))
             self._trainer = self._scaling = None
-        X, scaling = self._model.encode(data.X), None
+        X, scaling = self._training_matrix(self._model.encoding, data, options.fitted), None
         check_finite(X)
         is_table = data.schema or self._model.encoding.schema
         if is_table and isinstance(X, np.ndarray) and all(v is None for v in options.initial):

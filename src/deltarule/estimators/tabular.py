@@ -91,7 +91,7 @@ class BaseTabular(Estimator):
             data = replace(data, weights=(data.weights / mean_weight).astype(np.float32))
         folds = fold_numbers(data, self.n_folds, random := self._random())
         chosen = screen(data, folds)
-        encoding = Encoding.fit(data, True, self._categorical(), chosen and [*chosen.kept])
+        encoding = self._new_encoding(data, chosen and [*chosen.kept], folds)
         encoding, steps = with_steps(encoding, data, folds, random)
         visible = _visible(encoding, steps, chosen)
 
@@ -100,7 +100,8 @@ class BaseTabular(Estimator):
         head = Architecture(encoding.width, (layer,), loss, embedding=encoding.embedding)
         parts = {"members": [Parameters(head, np.float32)], "output": output, "baseline": baseline}
         self.model_ = self._new_model(data, encoding, **parts)
-        engine, batch = engine_for(self.device, self.n_threads), self.model_.engine_data(data)
+        engine = engine_for(self.device, self.n_threads)
+        batch = self.model_.engine_data(data, self._training_matrix(encoding, data, None))
         callbacks = self._callbacks(options, data.fingerprint)
         partitions = self._partitions(data, folds, by_class, mean_weight)
         running = random, callbacks, partitions
@@ -150,6 +151,7 @@ class BaseTabular(Estimator):
         model.member_weights = [float(e.share) / len(e.members) for e in fitted for _ in e.members]
         model.output, model.history = calibrated(model.output, outputs, data), leading.history
         self._adopt(model)
+        del self._text_scores  # No later fit goes on from this one.
         self.recipes_ = [asdict(each.recipe) for each in fitted]
         read = model.output.probabilities if model.has_probabilities else model.output.predictions
         self.out_of_fold_ = read(outputs)

@@ -67,6 +67,11 @@ def to_header(model: Model, name: str = "model") -> str:
             f"A C header is for an MLP or a perceptron, and this is a {model.estimator}. Export it "
             "to .onnx, or train an MLP (`hidden=32`, for example)."
         )
+    if texts := [e.column for e in model.encoding.encoders if e.is_fitted_to_target]:
+        raise ValueError(
+            f"A C header cannot split text, and this model scores that of {texts[0]!r}. "
+            f"Export it to .onnx, or train it with `drop={texts[0]!r}`."
+        )
     name = "_".join(re.findall("[A-Za-z0-9]+", name)).lower()
     name = name if name[:1].isalpha() else f"model_{name}".rstrip("_")
     member, encoding = model.members[0], model.encoding

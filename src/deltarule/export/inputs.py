@@ -7,6 +7,7 @@ import numpy as np
 
 from deltarule.data.encoders import CategoryEncoder, Encoder
 from deltarule.data.encoding import Encoding
+from deltarule.data.text_encoders import TextEncoder
 from deltarule.model.record import record_of
 from deltarule.network.arrays import Array
 
@@ -46,7 +47,8 @@ def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
     """Turn rows into the inputs of a model's ONNX file, reading them just as `predict` does.
 
     It does what a graph cannot: it parses numbers and dates that are written as text, converts
-    times to the model's zone, and finds a category in any letter case or spelling.
+    times to the model's zone, finds a category in any letter case or spelling, and splits text into
+    tokens.
 
     Parameters
     ----------
@@ -69,7 +71,9 @@ def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
         matrix = encoding.transform(rows)
         return {MATRIX: np.asarray(matrix.toarray() if hasattr(matrix, "tocsr") else matrix, float)}
     for encoder, name in input_names(encoding).items():
-        if isinstance(encoder, CategoryEncoder):
+        if isinstance(encoder, TextEncoder):
+            inputs[name] = encoder.padded_tokens(rows[encoder.column])
+        elif isinstance(encoder, CategoryEncoder):
             places, texts = encoder.texts(rows[encoder.column])
             known = [encoder.levels[c - 1] if (c := encoder.code(t)) else str(t) for t in texts]
             inputs[name] = np.array(known, object)[places]

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 
-from deltarule.data.encoders import CategoryEncoder
+from deltarule.data.encoders import CategoryEncoder, Encoder
+from deltarule.data.text_encoders import LEAST_LENGTH, TextEncoder
 from deltarule.model.record import Model
 from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
 from deltarule.network.arrays import Array
@@ -16,11 +18,15 @@ from .inputs import MATRIX, description, input_names, missing_value_rows
 
 def encode(graph: Graph, model: Model) -> Value:
     """The graph's inputs, as the matrix that `Model.encode` gives."""
-    encoding, cells = model.encoding, {}
+    encoding, cells = model.encoding, dict[Encoder, Any]()
     if not encoding.encoders:
         return _plain_numbers(graph, model)
     for encoder, name in input_names(encoding).items():
         about = description(encoding, encoder)
+        if isinstance(encoder, TextEncoder):
+            tokens = graph.input(name, np.int64, ["N", f"tokens_{len(cells)}"], about)
+            cells[encoder] = _scores(encoder, tokens)
+            continue
         if isinstance(encoder, CategoryEncoder):
             cell = _codes(encoder, graph.input(name, object, ["N"], f"{about}; empty if missing"))
         else:
@@ -48,6 +54,17 @@ def _codes(category: CategoryEncoder, text: Value) -> Value:
     table = {s: code for s in sorted(spellings) if (code := category.code(s))}
     lookup = {"keys_strings": list(table), "values_int64s": list(table.values())}
     return text.op("LabelEncoder", gives=np.int64, domain="ai.onnx.ml", default_int64=0, **lookup)
+
+
+def _scores(encoder: TextEncoder, tokens: Value) -> list[Value]:
+    """Each is a column (N, 1). Unknown tokens pick a last row of zeros."""
+    count, idf = len(encoder.tokens), encoder.idf[:, None]
+    lookup = {"keys_int64s": encoder.tokens.tolist(), "values_int64s": list(range(count))}
+    rows = tokens.op("LabelEncoder", domain="ai.onnx.ml", default_int64=count, **lookup)
+    table = np.pad(np.hstack([idf**2, idf * encoder.weights]), [(0, 1), (0, 0)])
+    sums = Onnx.take(table, rows).astype(float).sum(axis=1, keepdims=False)
+    length = sums.pick([0], axis=1).op("Sqrt") + LEAST_LENGTH
+    return [sums.pick([at], axis=1) / length for at in range(1, table.shape[1])]
 
 
 class EmbeddedInputs:

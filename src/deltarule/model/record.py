@@ -1,5 +1,6 @@
 """A fitted model as plain data. Estimators, the command, reports and exports all work from this."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
@@ -122,9 +123,9 @@ class Model:
         frame = pd.DataFrame({self.target: cells})
         return load_table(frame, schema=self.encoding.schema).frame.iloc[:, 0]
 
-    def encode(self, rows: Any) -> Any:
+    def encode(self, rows: Any, known: Mapping[str, Array] | None = None) -> Any:
         """Rows that `encoding.read` has given, as a matrix before scaling."""
-        X, fill = self.encoding.transform(rows), self.fill_values
+        X, fill = self.encoding.transform(rows, known), self.fill_values
         dense = isinstance(X, np.ndarray)
         if fill is None or (present := np.isfinite(X if dense else X.data)).all():
             return X

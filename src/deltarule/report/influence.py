@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from deltarule.data.encoders import CategoryEncoder, Encoder
+from deltarule.data.text_encoders import TextEncoder
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
@@ -51,7 +52,7 @@ class Effect(NamedTuple):
 def effect(model: Model, frame: pd.DataFrame, column: str) -> Effect:
     """Partial dependence: the mean prediction when every row is given one value in `column`."""
     encoder = model.encoding.encoder(column)
-    kind = "category" if isinstance(encoder, CategoryEncoder) else encoder.kind
+    kind = "category" if isinstance(encoder, CategoryEncoder | TextEncoder) else encoder.kind
     values = _levels(frame[column]) if kind == "category" else _numbers(frame[column], encoder)
     rows = frame.iloc[:: -(-len(frame) // EFFECT_ROWS)]
     trials = rows.iloc[np.tile(np.arange(len(rows)), len(values))].reset_index(drop=True)

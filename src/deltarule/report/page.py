@@ -163,7 +163,8 @@ def _columns(sample: Evaluation, rises: "pd.Series[float]") -> Iterator[Picture]
     if len(rises) < len(sample.data.X.columns):
         caption += f" The {len(rises)} that its gradients point to were tried."
     yield _picture("Importance", caption, plots.importance_bars, model, rises)
-    for column in rises[rises > max(0, rises.max() / 100)].index[:MOST_EFFECTS]:
+    notable = rises[rises > max(0, rises.max() / 100)].index
+    for column in [name for name in notable if model.encoding.kind(name) != "text"][:MOST_EFFECTS]:
         title = f"Effect of {label(shown_name(model, column), 60)}"
         yield _picture(title, "", plots.effect, model, sample.data, column, names=sample.names)
 

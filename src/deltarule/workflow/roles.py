@@ -14,7 +14,9 @@ from deltarule.data.dataset import Dataset
 from deltarule.data.outliers import wild_cells, wild_rows
 from deltarule.data.sparse import sparse_matrix, well_filled
 from deltarule.data.targets import class_values, for_classification, for_regression
+from deltarule.data.text_columns import use_of
 from deltarule.data.timeline import Timeline
+from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.tables import Table, find_column
 from deltarule.tables.cells import spell
@@ -111,6 +113,14 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     return TrainingTable(table, roles, data, notes)
 
 
+def uninformative_text(read: TrainingTable, model: Model) -> list[str]:
+    """The inputs of free text that training found no use for."""
+    styles, used = read.table.styles.columns, set(model.encoding.used_columns)
+    unused = (n for n, role in read.roles.items() if role == "input" and n not in used)
+    texts = (name for name in unused if styles[name].kind == "text")
+    return [name for name in texts if not use_of(read.data.X[name], True).category]
+
+
 def _without_wild_cells(
     table: Table, wild: dict[str, Array], target: str, notes: list[str]
 ) -> Table:
@@ -196,11 +206,10 @@ def _identifiers(
     if not any(_varies(frame[name]) for name in others):
         return []  # With nothing else to go on, 1, 2, 3, ... is the x of a curve.
     for name in found:
-        if frame[name].dtype.kind in "iuf":
-            why = f"it looks like an identifier. To keep it, give `use={quote(name)}`."
-        else:
-            why = "its text hardly repeats, like an identifier's."
-        notes.append(f"Left out the column {quote(name)}: {why}")
+        notes.append(
+            f"Left out the column {quote(name)}: it looks like an identifier. "
+            f"To keep it, give `use={quote(name)}`."
+        )
     return found
 
 

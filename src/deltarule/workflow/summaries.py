@@ -1,15 +1,17 @@
 """Columns and models as plain records, which the command prints as text or as JSON."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from deltarule.data.text_columns import use_of
 from deltarule.model.record import Model
 from deltarule.network.architecture import Architecture
 from deltarule.tables import Table
 from deltarule.tables.blocks import is_plain_number
+from .roles import TrainingTable
 
 Record = dict[str, Any]
 
@@ -21,6 +23,24 @@ def column_records(table: Table, roles: dict[str, str]) -> list[Record]:
         {"name": name, "kind": table.styles.columns[name].kind, "role": role} | contents[name]
         for name, role in roles.items()
     ]
+
+
+def planned_uses(read: TrainingTable, embedded: bool) -> dict[str, str]:
+    """How each input of text will be taken: as a category, as text, or as both."""
+    data, styles = read.data, read.table.styles.columns
+    return {
+        name: str(use_of(data.X[name], embedded, name in data.trusted, role == "category"))
+        for name, role in read.roles.items()
+        if role == "category" or (role == "input" and styles[name].kind == "text")
+    }
+
+
+def used_as(model: Model) -> dict[str, list[str]]:
+    """The kinds of each used column's encoders."""
+    encoders, kinds = model.encoding.encoders, defaultdict(list)
+    for encoder in encoders:
+        kinds[encoder.column].append(encoder.kind)
+    return kinds if encoders else {name: ["number"] for name in model.encoding.names}
 
 
 def _contents(column: "pd.Series[Any]") -> Record:

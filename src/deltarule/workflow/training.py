@@ -14,12 +14,13 @@ from deltarule.files import PathLike, is_path, locked
 from deltarule.model.evaluation import Evaluation
 from deltarule.tables import ReadOptions, Table, load_table
 from deltarule.tables.frames import check_columns
+from deltarule.tables.options import quote
 from . import holdout, paths, rows
 from .folder import check_in_memory, on_cluster
 from .learners import Learner
 from .parsing import PARSERS
 from .partitioned import prepare_folder
-from .roles import Roles, TrainingTable, prepare
+from .roles import Roles, TrainingTable, prepare, uninformative_text
 
 _log = logging.getLogger("deltarule")
 
@@ -148,6 +149,10 @@ class Job:
         callbacks += [holdout.SharedCheckpoint(self.checkpoint, data)] if self.checkpoint else []
         options: Any = {"seconds": self.time_limit, "callbacks": callbacks, "watcher": watcher}
         estimator, _ = holdout.fit_and_score(templates, data, splits, **options)
+        for name in uninformative_text(table, estimator.model_):
+            _log.warning(
+                "Left out the column %s: its text says nothing of the target.", quote(name)
+            )
         if test:
             notes, model = list(test.notes), estimator.model_
             scores = Evaluation(model, rows.labelled(model, test, [], notes)).scores

@@ -1,0 +1,73 @@
+"""What a column of text is: an identifier, a category, free text, or a category with words in it.
+
+The target has no say in this.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from deltarule.tables.cells import distinct_texts
+from deltarule.tables.names import words_of
+from .encoders import MOST_LEVELS, RAREST_LEVEL, Column
+from .tokens import words
+
+FEWEST_TEXTS = 30  # Fewer different ones are a plain category.
+LONGEST_LABEL = 60  # Characters, on average. Longer texts are no category, even if they recur.
+LEFT_OUT = 0.05  # The share of the rows that a category's own levels may fail to cover.
+SAMPLE = 500  # Texts that are enough to judge by.
+
+ID_NAME = re.compile(r"(.* )?(id|uuid|guid|key)|id .*|index|idx|row( number)?|unnamed 0")
+
+
+class Use(NamedTuple):
+    """How a model takes the column. With none of these, it is an identifier."""
+
+    category: bool = False  # Its common levels are one-hot or embedded.
+    text: bool = False  # Its words and runs of characters are scored.
+    levels: bool = False  # Every level is scored, however rare.
+
+    def __str__(self) -> str:
+        return " and ".join(["category"] * (self.category or self.levels) + ["text"] * self.text)
+
+
+def use_of(
+    column: Column, embedded: bool, is_wanted: bool = False, is_category: bool = False
+) -> Use:
+    """`embedded` is for a Tabular model. The other two are what the user says of the column."""
+    places, texts = distinct_texts(column)
+    counts = np.bincount(places, minlength=len(texts))[:-1]
+    if len(counts) < FEWEST_TEXTS:
+        return Use(category=True)
+    sample, variety = texts[: -1 : 1 + len(counts) // SAMPLE], len(counts) / counts.sum()
+    is_prose = _is_prose(sample) and not ID_NAME.fullmatch(words_of(column.name))
+    if (
+        is_prose
+        and not is_category
+        and (variety > 0.5 or np.mean(list(map(len, sample))) > LONGEST_LABEL)
+    ):
+        return Use(text=True)
+    if variety >= 0.9:
+        return Use(category=bool(counts.max() >= RAREST_LEVEL), text=is_wanted)
+    kept = np.sort(counts[counts >= RAREST_LEVEL])[-MOST_LEVELS[embedded] :]
+    is_cut = bool(kept.sum() < (1 - LEFT_OUT) * counts.sum())
+    return Use(category=True, text=(embedded or is_cut) and not is_category, levels=is_cut)
+
+
+def _is_prose(texts: list[str]) -> bool:
+    """Whether they have several words each, and not just the few of a template."""
+
+    def n_words(text: str) -> float:
+        spaced = sum(any(map(str.isalpha, chunk)) for chunk in text.split())
+        # A script without capitals may have no spaces either.
+        return spaced + sum(unicodedata.category(c) == "Lo" for c in text) / 4
+
+    starts = [text[:200] for text in texts]
+    seen = Counter(w for text in starts for w in words(text) if w[0].isalpha() and not _digit(w))
+    return bool(np.mean(list(map(n_words, starts))) >= 1.5 and len(seen) >= 5)
+
+
+_digit = re.compile(r"\d").search

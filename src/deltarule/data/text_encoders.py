@@ -1,0 +1,112 @@
+"""Encoders that turn a cell's tokens into a few scores: a linear model's predictions of the target.
+
+They hold hashes and weights, and no text. `text_scores` fits them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from deltarule.network.arrays import Array, Namespace, Tensor
+from deltarule.tables.cells import distinct_texts
+from .encoders import Column, Encoder
+from .tokens import Tokens, text_tokens, whole_tokens
+
+NO_TOKEN = -1  # Pads the rows of an export's input.
+LEAST_LENGTH = 1e-6  # So that a cell with no known token scores 0.
+
+
+@dataclass(frozen=True, eq=False)
+class TextEncoder(Encoder):
+    """A score is Σ idf × weight / √Σ idf², over a cell's known tokens: a linear model of tf-idf."""
+
+    kind = "text"
+    reads = ()
+    is_fitted_to_target = True
+
+    tokens: Array = field(default_factory=lambda: np.empty(0, np.uint32))  # Rising.
+    idf: Array = field(default_factory=lambda: np.empty(0))
+    weights: Array = field(default_factory=lambda: np.empty((0, 0)))  # (tokens, scores)
+    runs: list[int] = field(default_factory=list)  # The lengths of its runs of characters.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        shapes = {self.tokens.shape, self.idf.shape, self.weights.shape[:-1]}
+        if shapes != {(self.tokens.size,)} or (self.tokens[1:] <= self.tokens[:-1]).any():
+            raise ValueError(f"The tokens of the column {self.column!r} are not valid.")
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} (tokens)"
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        runs = f", with runs of {' and '.join(map(str, self.runs))} characters" * bool(self.runs)
+        return f"the text's distinct tokens{runs}, padded with {NO_TOKEN}"
+
+    @property
+    def no_cells(self) -> Array:
+        return np.empty((self.weights.shape[-1], 0))
+
+    @cached_property
+    def _index(self) -> Any:
+        return pd.Index(self.tokens)
+
+    def tokenise(self, texts: Sequence[str]) -> Tokens:
+        return text_tokens(texts, self.runs)
+
+    def tf_idf(self, found: Tokens) -> Any:
+        """A sparse row of unit length for each text (texts, known tokens)."""
+        places = self._index.get_indexer(pd.Index(found.values, copy=False)).astype(np.int32)
+        idf = np.append(self.idf, 0).astype(np.float32)[places]  # An unknown token's place is −1.
+        shape = len(found.starts) - 1, len(self.tokens)
+        A = csr_array((idf, places.clip(min=0), found.starts.astype(np.int32)), shape)
+        A.eliminate_zeros()
+        lengths = np.sqrt(A.power(2) @ np.ones(shape[1], np.float32)) + LEAST_LENGTH
+        A.data /= np.repeat(lengths, np.diff(A.indptr))
+        return A
+
+    def cells(self, column: Column) -> Array:
+        """(scores, N)"""
+        places, texts = distinct_texts(column)
+        return np.asarray(
+            (self.tf_idf(self.tokenise(texts)) @ self.weights.astype(float))[places].T
+        )
+
+    def padded_tokens(self, column: Column) -> Array:
+        """(N, most tokens), as an export takes them."""
+        places, texts = distinct_texts(column)
+        values, starts = self.tokenise(texts)
+        counts = np.diff(starts)
+        padded = np.full((len(texts), max(1, counts.max())), NO_TOKEN, np.int64)
+        padded[np.arange(padded.shape[1]) < counts[:, None]] = values
+        return np.asarray(padded[places])
+
+    def parts(self, xp: Namespace, cells: Tensor) -> dict[str, Tensor]:
+        return {f"{self.kind} score {at + 1}": scores for at, scores in enumerate(cells)}
+
+
+@dataclass(frozen=True, eq=False)
+class LevelEncoder(TextEncoder):
+    """Target encoding, for a category with levels too rare to be embedded: a cell is one token."""
+
+    kind = "level"
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} (level)"
+
+    @property
+    def description(self) -> str:  # type: ignore[override]
+        return "the token of the whole text"
+
+    def tokenise(self, texts: Sequence[str]) -> Tokens:
+        return whole_tokens(texts)
+
+
+TEXT_ENCODERS: list[type[Encoder]] = [TextEncoder, LevelEncoder]

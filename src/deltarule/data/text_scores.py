@@ -1,0 +1,132 @@
+"""Fitting the encoders of text and of rare levels, without letting a row's target into its inputs.
+
+A score that was fitted to a row would flatter it, so each training row gets its out-of-fold score.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deltarule.network.arrays import Array
+from deltarule.network.losses import target_matrix
+from deltarule.tables.cells import distinct_texts
+from .dataset import Dataset
+from .encoders import Column, Encoder, Numeric, Slot
+from .hashing import row_keys
+from .ridge import CrossFit, ridge, shrunk_means
+from .splits import fold_numbers
+from .text_columns import Use
+from .text_encoders import LevelEncoder, TextEncoder
+from .tokens import words
+
+RUNS, MOST_WORDS_FOR_RUNS = [3, 4], 40  # In longer texts, runs cost much and add nothing to words.
+MOST_SCORES = 32  # Of an encoder. More classes are projected onto this many directions.
+MOST_WEIGHTS = 1 << 21  # Of an encoder: its commonest tokens, times its scores.
+FOLDS, TARGETS_AT_A_TIME = 5, 4
+ROWS_FOR_A_COVARIATE, MOST_COVARIATES = 20, 300
+SIGNIFICANT = 3.0  # Standard errors, of the covariance of a column's scores with their targets.
+
+
+@dataclass
+class TextScores:
+    """The training rows' out-of-fold scores. They are not saved with a model."""
+
+    cells: dict[str, Array] = field(default_factory=dict)  # By the encoder's name.
+    keys: Array = field(default_factory=lambda: np.empty(0))  # A hash of each row,
+    columns: list[str] = field(default_factory=list)  # in these columns and the target.
+
+    def of(self, data: Dataset, encoders: list[Encoder]) -> dict[str, Array]:
+        """The cells of more rows to train on, which may include some of these."""
+        if not self.cells:
+            return {}
+        keys, first = np.unique(self.keys, return_index=True)
+        places = pd.Index(keys).get_indexer(pd.Index(row_keys(data.X[self.columns], data.y)))
+        own = {e.name: e.cells(data.X[e.column]) for e in encoders if e.is_fitted_to_target}
+        return {n: np.where(places < 0, own[n], self.cells[n][:, first[places]]) for n in own}
+
+
+def fit_text(
+    data: Dataset,
+    uses: dict[str, Use],
+    others: list[Encoder],
+    folds: Array | None,
+    n_quantiles: int,
+) -> tuple[list[Encoder], TextScores]:
+    """Encoders for those of the columns whose scores say something. `others` are the rest's."""
+    if not (blanks := [e for name in uses for e in _blank_encoders(data.X[name], uses[name])]):
+        return [], TextScores()
+    weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.mean()
+    folds = fold_numbers(data, FOLDS, np.random.RandomState(0)) if folds is None else folds
+    targets, encoders, cells = _targets(data, weights, others), list[Encoder](), {}
+    for blank in blanks:
+        encoder, scores = _fitted(blank, data.X[blank.column], targets, weights, folds)
+        parts = encoder.parts(np, scores).items()
+        if numbers := [*filter(None, (Numeric.fit(part, x, n_quantiles) for part, x in parts))]:
+            encoders.append(replace(encoder, numbers=numbers))
+            cells[encoder.name] = scores
+    if not encoders:
+        return [], TextScores()
+    columns = list(dict.fromkeys(encoder.column for encoder in others + encoders))
+    return encoders, TextScores(cells, row_keys(data.X[columns], data.y), columns)
+
+
+def _blank_encoders(column: Column, use: Use) -> Iterator[TextEncoder]:
+    if use.text:
+        sample = column.iloc[:: 1 + len(column) // 1000].dropna()
+        is_short = sum(len(words(str(t))) for t in sample) <= MOST_WORDS_FOR_RUNS * len(sample)
+        yield TextEncoder(str(column.name), runs=RUNS if is_short else [])
+    if use.levels:
+        yield LevelEncoder(str(column.name))
+
+
+def _targets(data: Dataset, weights: Array, others: list[Encoder]) -> list[Array]:
+    """The target; and what a linear model of the other columns leaves of it, against which a small
+    effect of the text stands out."""
+    t = target_matrix(np, data.y, data.n_outputs).astype(float)
+    t = t[:, 1:] if data.task == "classification" and data.n_outputs == 2 else t
+    t = t - np.average(t, axis=0, weights=weights)
+    if data.task == "regression":
+        t /= np.maximum(np.abs(t).max(axis=0), 1e-300)
+    if t.shape[1] > MOST_SCORES:
+        t = t @ np.linalg.qr(np.random.default_rng(0).normal(size=(t.shape[1], MOST_SCORES)))[0]
+    features = (f for e in others for f in e.features(np, e.cells(data.X[e.column]), True))
+    most = min(MOST_COVARIATES, len(t) // ROWS_FOR_A_COVARIATE) * (4 * t.shape[1] <= MOST_SCORES)
+    covariates = list(islice((f.values for f in features if f.slot < Slot.BIN), most))
+    if not covariates:
+        return [t]
+    X = np.column_stack([np.ones(len(t)), *covariates])
+    weighted = X.T * weights
+    return [t, t - X @ np.linalg.solve(weighted @ X + np.eye(len(weighted)), weighted @ t)]
+
+
+def _fitted(
+    blank: TextEncoder, column: Column, targets: list[Array], weights: Array, folds: Array
+) -> tuple[TextEncoder, Array]:
+    """With a score for each column of those targets that it predicts; and its training cells."""
+    is_level, (places, texts) = isinstance(blank, LevelEncoder), distinct_texts(column)
+    found = blank.tokenise(texts)
+    tokens, counts = found.frequencies(np.bincount(places, minlength=len(texts)))
+    kept = np.argsort(-counts, kind="stable")[: MOST_WEIGHTS // sum(t.shape[1] for t in targets)]
+    kept = np.sort(kept[counts[kept] >= (1 if is_level else 2)])
+    if not len(kept):
+        return blank, blank.no_cells
+    idf = 1 + np.log((1 + len(places)) / (1 + counts[kept])) * (not is_level)
+    known: Any = {"tokens": tokens[kept], "idf": idf.astype(np.float32)}
+    A = replace(blank, **known, weights=np.empty((len(kept), 0))).tf_idf(found)[places]
+
+    fits: list[CrossFit] = []
+    for t in targets:
+        scaled = (t / max(t.std(), 1e-300)).astype(np.float32)
+        lots = np.array_split(scaled, -(-t.shape[1] // TARGETS_AT_A_TIME), axis=1)
+        each = [(shrunk_means if is_level else ridge)(A, lot, weights, folds) for lot in lots]
+        fit = CrossFit(*map(np.hstack, zip(*each, strict=True)))
+        products = weights * (fit.out_of_fold * scaled).sum(axis=1)
+        fits += [fit] if products.sum() > SIGNIFICANT * np.linalg.norm(products) else []
+    if not fits:
+        return blank, blank.no_cells
+    learnt, scores = map(np.hstack, zip(*fits, strict=True))
+    return replace(blank, **known, weights=learnt), scores.T.astype(float)
