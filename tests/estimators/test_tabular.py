@@ -1,3 +1,5 @@
+from itertools import groupby
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -141,21 +143,13 @@ def test_groups_keep_a_subject_from_validating_on_itself():
     assert honest.predict(X.drop(columns="subject")).shape == (600,)
 
 
-def test_time_makes_the_folds_consecutive(monkeypatch):
+def test_time_deals_whole_periods_to_the_folds(monkeypatch):
     X, y = untidy(300)
     seen, fit = [], ensemble.Ensemble.fit
     monkeypatch.setattr(ensemble.Ensemble, "fit", lambda e, *rest: seen.append(e) or fit(e, *rest))
     TabularRegressor(**SMALL).fit(X, y, time="day")
-    ends = X.day.groupby(seen[0].folds).agg(["min", "max"]).to_numpy().ravel()
-    assert len(ends) == 6
-    assert (np.diff(ends) > np.timedelta64(0)).all()
-
-
-def test_every_member_of_a_forecast_has_seen_the_latest_rows():
-    X = pd.DataFrame({"day": np.arange(1000.0)})
-    fitted = TabularRegressor(**SMALL).fit(X, X.day, time="day")
-    # A third member, whose rows ended on day 666, would pull the mean below 890.
-    assert fitted.predict(X[-1:]) > 930
+    in_order = seen[0].folds[np.argsort(X.day.fillna(X.day.min()).to_numpy(), kind="stable")]
+    assert [fold for fold, _ in groupby(in_order)] == [0, 1, 2] * 5
 
 
 def test_a_time_limit_hurries_the_schedule_to_its_end(monkeypatch):

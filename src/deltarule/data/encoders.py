@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
+from itertools import islice
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ ONE_HOT_HEIGHT = 1.5
 RAREST_LEVEL = 3  # A level seen fewer times is treated like an unseen one.
 MOST_ONE_HOT_LEVELS = 8  # Before a category is embedded.
 MOST_LEVELS = {True: 2000, False: 200}  # Kept of a category, when embedded and when not.
+ROWS_FOR_A_COVARIATE, MOST_COVARIATES = 20, 300
 MISSING = ""  # The level of an empty category cell.
 SECONDS_A_DAY = 86400
 MEAN_YEAR = 365.2425  # Days.
@@ -322,6 +324,14 @@ class RemarkEncoder(CategoryEncoder):
     def _one_hot_codes(self) -> dict[str, int]:
         """No remark has no input, so a sign that training never saw leaves a plain number."""
         return {f"{self.name} = {level}": code for level, code in self._exact.items() if level}
+
+
+def covariates(encoders: list[Encoder], rows: Any) -> Array:
+    """Scaled numbers and one-hot levels for a linear model: as many as these rows can fit."""
+    features = (f for e in encoders for f in e.features(np, e.cells(rows[e.column]), True))
+    most = min(MOST_COVARIATES, len(rows) // ROWS_FOR_A_COVARIATE)
+    found = list(islice((f.values for f in features if f.slot < Slot.BIN), most))
+    return np.array(found, float).reshape(-1, len(rows)).T
 
 
 ENCODERS: list[type[Encoder]] = [NumberEncoder, DateEncoder, CategoryEncoder]

@@ -5,7 +5,6 @@ A score that was fitted to a row would flatter it, so each training row gets its
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.tables.cells import distinct_texts
 from .dataset import Dataset
-from .encoders import Column, Encoder, Numeric, Slot
+from .encoders import Column, Encoder, Numeric, covariates
 from .hashing import row_keys
 from .ridge import CrossFit, ridge, shrunk_means
 from .splits import fold_numbers
@@ -27,7 +26,6 @@ RUNS, MOST_WORDS_FOR_RUNS = [3, 4], 40  # In longer texts, runs cost much and ad
 MOST_SCORES = 32  # Of an encoder. More classes are projected onto this many directions.
 MOST_WEIGHTS = 1 << 21  # Of an encoder: its commonest tokens, times its scores.
 FOLDS, TARGETS_AT_A_TIME = 5, 4
-ROWS_FOR_A_COVARIATE, MOST_COVARIATES = 20, 300
 SIGNIFICANT = 3.0  # Standard errors, of the covariance of a column's scores with their targets.
 
 
@@ -93,12 +91,9 @@ def _targets(data: Dataset, weights: Array, others: list[Encoder]) -> list[Array
         t /= np.maximum(np.abs(t).max(axis=0), 1e-300)
     if t.shape[1] > MOST_SCORES:
         t = t @ np.linalg.qr(np.random.default_rng(0).normal(size=(t.shape[1], MOST_SCORES)))[0]
-    features = (f for e in others for f in e.features(np, e.cells(data.X[e.column]), True))
-    most = min(MOST_COVARIATES, len(t) // ROWS_FOR_A_COVARIATE) * (4 * t.shape[1] <= MOST_SCORES)
-    covariates = list(islice((f.values for f in features if f.slot < Slot.BIN), most))
-    if not covariates:
+    if 4 * t.shape[1] > MOST_SCORES or not (X := covariates(others, data.X)).size:
         return [t]
-    X = np.column_stack([np.ones(len(t)), *covariates])
+    X = np.column_stack([np.ones(len(t)), X])
     weighted = X.T * weights
     return [t, t - X @ np.linalg.solve(weighted @ X + np.eye(len(weighted)), weighted @ t)]
 

@@ -11,6 +11,7 @@ from deltarule.tables.frames import is_frame
 from .dataset import Dataset, as_numbers
 
 FEWEST_PERIODS = 3
+STRAYS = 0.01  # The most of the rows, at either end, whose times may be mistakes.
 MISPLACED = 0.02  # Rows are in order if sorting moves them by less than this share, on average.
 
 
@@ -36,6 +37,15 @@ class Timeline:
     @property
     def known(self) -> Array:
         return np.asarray(self.times[np.isfinite(self.times)])
+
+    @property
+    def is_usual(self) -> Array:
+        """Whether each row has a time, and not one far from the rest, such as a mistyped year."""
+        if not len(self.known):
+            return np.zeros(len(self.times), bool)
+        first, last = np.quantile(self.known, [STRAYS, 1 - STRAYS], method="nearest")
+        margin = (last - first) / 10 or np.ptp(self.known)
+        return np.asarray((first - margin <= self.times) & (self.times <= last + margin))
 
     @property
     def is_in_order(self) -> bool:

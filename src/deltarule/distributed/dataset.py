@@ -47,9 +47,9 @@ class Split:
         """
         sample, folds = self.sample, self.folds
         if sample.times is not None:
-            ends = pd.Series(sample.times).groupby(folds).max().to_numpy()
+            order = np.argsort(sample.times, kind="stable")
             times = as_times(part.X[self.time]) if part.times is None else part.times
-            others = np.searchsorted(ends[:-1], times)
+            others = folds[order][np.searchsorted(sample.times[order][:-1], times)]
         ties = (sample.y, self._keys(part)), (sample.groups, part.groups), (sample.ids, part.ids)
         for known, keys in ties:
             if known is not None and keys is not None:

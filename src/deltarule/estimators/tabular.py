@@ -9,6 +9,7 @@ import pandas as pd
 
 from deltarule.data.counts import expanded
 from deltarule.data.dataset import Dataset
+from deltarule.data.encoders import covariates
 from deltarule.data.encoding import Encoding
 from deltarule.data.outliers import with_clipped_targets
 from deltarule.data.screening import Screen, screen
@@ -22,6 +23,7 @@ from deltarule.model.calibration import calibrated, error_quantiles
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.outputs import Horizon, OutputMap
 from deltarule.model.scaling import Scaling
+from deltarule.model.trend import Trend
 from deltarule.network.architecture import Architecture, Layer
 from deltarule.network.arrays import Array
 from deltarule.training.ensemble import Ensemble, FoldModels, Visible
@@ -35,7 +37,8 @@ from .rules import RECIPE_RULES, check
 ROWS_FOR_IMPORTANCES = 5000
 ROWS_FOR_A_BACKTEST = 20
 FORECAST_SHARE = 0.4  # Of the rows. A fifth is often one calm season, and promises too much.
-STRAY_DATES = 0.01  # The most of the rows, at either end, that may be mistakes.
+PERIODS_FOR_A_FOLD = 5
+ROWS_FOR_A_TREND = 50_000
 BACKTEST_SHARE = 0.1  # Of a time limit.
 
 
@@ -58,8 +61,8 @@ class BaseTabular(Estimator):
             The subject of each row. A subject's rows stay within one validation fold. A column of
             groups is not an input.
         time : column name or array of shape (rows,), optional
-            Dates or numbers that order the rows. The folds are then consecutive periods. A column
-            of times is still an input.
+            Dates or numbers that order the rows. The folds are then made of whole periods, and a
+            regression follows a steady trend past them. A column of times is still an input.
         """
         return self._fit_arguments(X, y, sample_weight, groups, time)
 
@@ -89,7 +92,9 @@ class BaseTabular(Estimator):
         if data.weights is not None:
             mean_weight = data.weights.mean()
             data = replace(data, weights=(data.weights / mean_weight).astype(np.float32))
-        folds = fold_numbers(data, self.n_folds, random := self._random())
+        # Periods are dealt to the folds in turn, so that every member sees early and late ones.
+        n_parts = self.n_folds * (1 if data.times is None else PERIODS_FOR_A_FOLD)
+        folds = fold_numbers(data, n_parts, random := self._random()) % self.n_folds
         chosen = screen(data, folds)
         encoding = self._new_encoding(data, chosen and [*chosen.kept], folds)
         encoding, steps = with_steps(encoding, data, folds, random)
@@ -98,7 +103,15 @@ class BaseTabular(Estimator):
         # Until there are members, a network with no hidden layer says what they take and give.
         output, layer, loss, biases = _head(data)
         head = Architecture(encoding.width, (layer,), loss, embedding=encoding.embedding)
-        parts = {"members": [Parameters(head, np.float32)], "output": output, "baseline": baseline}
+        parts: dict[str, Any] = {
+            "members": [Parameters(head, np.float32)],
+            "output": output,
+            "baseline": baseline,
+        }
+        timeline = Timeline.of(data) if data.task == "regression" else None
+        timeline = timeline if timeline and timeline.column in encoding.used_columns else None
+        if timeline and (data.times is not None or timeline.is_in_order):
+            parts["trend"] = _trend(data, timeline, encoding, output)
         self.model_ = self._new_model(data, encoding, **parts)
         engine = engine_for(self.device, self.n_threads)
         batch = self.model_.engine_data(data, self._training_matrix(encoding, data, None))
@@ -108,13 +121,13 @@ class BaseTabular(Estimator):
         ensemble = Ensemble(engine, batch, folds, visible, head, biases, *running)
         limit = min(filter(None, (self.time_limit, options.seconds)), default=None)
         recipes = [Recipe(**changes) for changes in self.recipes or ()]
-        timeline = Timeline.of(data) if options.is_final and data.task == "regression" else None
+        timeline = timeline if options.is_final else None
         deadline = limit and options.started + limit * (1 - BACKTEST_SHARE * bool(timeline))
         self._adopt_members(ensemble.fit(recipes, deadline), data)
         if data.is_expanded and not given.is_expanded:  # Each row gets its individuals' mean.
             means = pd.DataFrame(self.out_of_fold_).groupby(data.ids).mean().to_numpy()
             self.out_of_fold_: Array = means.reshape(-1, *self.out_of_fold_.shape[1:])
-        if timeline and timeline.column in encoding.used_columns:
+        if timeline:
             horizon = self._backtest(data, timeline, random, limit and limit * BACKTEST_SHARE)
             self.model_.output = replace(self.model_.output, horizon=horizon)
 
@@ -123,12 +136,10 @@ class BaseTabular(Estimator):
     ) -> Horizon | None:
         """A small model of the earlier rows forecasts the later ones. It might have erred either
         way, so only the sizes of its errors are kept."""
-        data, known = replace(data.in_memory(), groups=None, times=None), timeline.known
+        data = replace(data.in_memory(), groups=None, times=None)
+        known = timeline.times[timeline.is_usual]
         if len(known) < ROWS_FOR_A_BACKTEST or not np.ptp(known):
             return None
-        # A mistyped year must not pass for the end of training.
-        first, last = np.quantile(known, [STRAY_DATES, 1 - STRAY_DATES], method="nearest")
-        known = known[known <= last + (last - first) / 10] if last > first else known
         start = min(np.quantile(known, 1 - FORECAST_SHARE), known[known < known.max()].max())
         later = np.flatnonzero(timeline.times > start)
         small = TabularRegressor(n_folds=2, recipes=[{}], random_state=random.randint(2**31))
@@ -143,9 +154,7 @@ class BaseTabular(Estimator):
 
     def _adopt_members(self, fitted: list[FoldModels], data: Dataset) -> None:
         outputs = np.sum([each.share * each.out_of_fold for each in fitted], axis=0)
-        if data.times is not None and len(fitted[0].members) > 2:
-            # The members that never saw the latest period would drag a forecast back.
-            fitted = [each._replace(members=each.members[:-1]) for each in fitted]
+        outputs = self.model_.with_trend(outputs, data.X)
         model, leading = self.model_, max(fitted, key=lambda each: each.share)
         model.members = [member for each in fitted for member in each.members]
         model.member_weights = [float(e.share) / len(e.members) for e in fitted for _ in e.members]
@@ -208,7 +217,7 @@ class TabularRegressor(Regressor, BaseTabular):
     """An ensemble of networks that predicts a number, or several, from a raw table.
 
     It takes numbers, categories, dates and missing values as they are, needs no tuning, and gives
-    prediction intervals. It minimises squared error, and extrapolates little.
+    prediction intervals. It minimises squared error, and extrapolates only a steady trend in time.
 
     Parameters
     ----------
@@ -264,6 +273,18 @@ def _visible(encoding: Encoding, steps: Array, chosen: Screen | None) -> Visible
     if chosen is None:
         return Visible(inputs)
     return Visible(*(inputs & columns[encoding.sources].to_numpy() for columns in chosen))
+
+
+def _trend(
+    data: Dataset, timeline: Timeline, encoding: Encoding, output: OutputMap
+) -> Trend | None:
+    assert output.scaling is not None
+    rows = np.flatnonzero(timeline.is_usual)[:: 1 + len(data) // ROWS_FOR_A_TREND]
+    data, column = data.in_memory().take(rows), timeline.column
+    others = [e for e in encoding.encoders if e.column != column and not e.is_fitted_to_target]
+    targets = output.scaling.apply(data.y), output.scaling.apply(np.zeros(data.n_outputs))
+    is_date = encoding.kind(column) == "date"
+    return Trend.fit(column, timeline.times[rows], is_date, *targets, covariates(others, data.X))
 
 
 def _head(data: Dataset) -> tuple[OutputMap, Layer, str, Array]:

@@ -16,11 +16,11 @@ from .graph import Graph, Onnx, Value, joined
 from .inputs import MATRIX, description, input_names, missing_value_rows
 
 
-def encode(graph: Graph, model: Model) -> Value:
-    """The graph's inputs, as the matrix that `Model.encode` gives."""
+def encode(graph: Graph, model: Model) -> tuple[Value, dict[Encoder, Any]]:
+    """The graph's inputs, as the matrix that `Model.encode` gives, and as each encoder's cells."""
     encoding, cells = model.encoding, dict[Encoder, Any]()
     if not encoding.encoders:
-        return _plain_numbers(graph, model)
+        return _plain_numbers(graph, model), cells
     for encoder, name in input_names(encoding).items():
         about = description(encoding, encoder)
         if isinstance(encoder, TextEncoder):
@@ -34,7 +34,8 @@ def encode(graph: Graph, model: Model) -> Value:
             for code in encoding.missing_values(encoder.column):
                 cell = Onnx.where(Onnx.equal(cell, code), np.nan, cell)
         cells[encoder] = cell.along("Unsqueeze", 1)
-    return joined([feature.values.astype(float) for feature in encoding.features(Onnx, cells)])
+    features = encoding.features(Onnx, cells)
+    return joined([feature.values.astype(float) for feature in features]), cells
 
 
 def _plain_numbers(graph: Graph, model: Model) -> Value:

@@ -22,7 +22,7 @@ from .onnx_encoding import EmbeddedInputs, encode
 def to_onnx(model: Model) -> onnx.ModelProto:
     names = input_names(model.encoding)
     graph = Graph(list(names.values()))
-    X = encode(graph, model)
+    X, cells = encode(graph, model)
     # NaN for a row that `predict` would refuse, which Relu or Clip might otherwise swallow.
     flaw = None if names or model.fill_values is not None else (X * 0).sum(axis=1)
     if scaling := model.scaling:
@@ -32,7 +32,10 @@ def to_onnx(model: Model) -> onnx.ModelProto:
         _forward(embedded.embed(member) if embedded else X.astype(member.dtype), member) * weight
         for member, weight in zip(model.members, model.member_weights, strict=True)
     ]
-    _add_outputs(graph, model, sum(shares[1:], shares[0]), flaw)
+    y = sum(shares[1:], shares[0])
+    if trend := model.trend:
+        y = trend.added(Onnx, y, cells[model.encoding.encoder(trend.column)])
+    _add_outputs(graph, model, y, flaw)
 
     proto = graph.model(model.estimator, producer_name="deltarule", producer_version=__version__)
     columns = model.encoding.used_columns if names else model.encoding.columns

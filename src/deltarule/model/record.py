@@ -23,6 +23,7 @@ from deltarule.tables.schema import Style
 from deltarule.training.run import History
 from .outputs import OutputMap
 from .scaling import Scaling, as_inputs, check_finite, not_finite
+from .trend import Trend
 
 ROWS_AT_A_TIME = 1 << 14  # So that a converted copy of the input stays small.
 
@@ -31,7 +32,7 @@ _predicting_engine = cache(partial(engine_for, "cpu"))  # By thread count.
 
 @dataclass(eq=False)
 class Model:
-    """Rows go through `encoding`, `scaling`, each member, a weighted mean, and then `output`."""
+    """Rows go through `encoding`, `scaling`, each member, a weighted mean, `trend` and `output`."""
 
     estimator: str  # The class that made it.
     settings: dict[str, Any]  # That estimator's parameters.
@@ -40,6 +41,7 @@ class Model:
     output: OutputMap
     member_weights: list[float] = field(default_factory=lambda: [1.0])  # They add up to 1.
     scaling: Scaling | None = None
+    trend: Trend | None = None
     means: Array | None = None  # Of the columns, where `fill_values` has no other source.
     history: History = field(default_factory=History)
     target: str | None = None  # The name of the target column, if it had one.
@@ -63,9 +65,12 @@ class Model:
         kinds = {(member.net.output.units, member.dtype) for member in self.members}
         if len(kinds) > 1 or not self.output.fits(self.net.output.units):
             raise ValueError("The members and the labels disagree about the outputs.")
-        by_output = self.baseline, self.class_names, self.output.prior
+        zero = self.trend.zero if self.trend else None
+        by_output = self.baseline, self.class_names, self.output.prior, zero
         if len({len(each) for each in by_output if each is not None}) > 1:
             raise ValueError("The baseline, names and labels disagree about the outputs.")
+        if self.trend and self.trend.column not in self.encoding.used_columns:
+            raise ValueError("The trend goes by a column that is not an input.")
 
     @property
     def net(self) -> Architecture:
@@ -150,7 +155,14 @@ class Model:
         # The engine lets no NaN or infinity in the input vanish. Counting is quicker than `all`.
         if np.count_nonzero(np.isfinite(y)) < y.size:
             raise not_finite(encoded)
-        return y
+        return self.with_trend(y, rows) if layer == -1 else y
+
+    def with_trend(self, outputs: Array, rows: Any) -> Array:
+        if self.trend is None:
+            return outputs
+        return np.asarray(
+            self.trend.added(np, outputs, as_numbers(rows[self.trend.column])[:, None])
+        )
 
     def interval(self, rows: Any, outputs: Array, coverage: float) -> Array:
         """Lower and upper bounds (N, outputs, 2), for rows as read and their `forward` outputs."""
@@ -171,6 +183,8 @@ class Model:
         """What the outputs should be (N, units). Two classes may share one output."""
         t: Array = target_matrix(np, data.y, self.output.n_outputs).astype(float)
         t = self.output.scaling.apply(t) if self.output.scaling else t
+        if self.trend:
+            t = self.trend.removed(t, as_numbers(data.X[self.trend.column])[:, None])
         return t[:, -self.net.output.units :]
 
     def engine_data(self, data: Dataset, matrix: Any = None) -> Data:
