@@ -21,7 +21,7 @@ from deltarule.tables.table import parse_columns
 from .dataset import Dataset, as_numbers
 from .encoders import ENCODERS, CategoryEncoder, Encoder, Feature, NumberEncoder, Settings, Slot
 from .sparse import dense_columns, sparse_matrix
-from .text_columns import use_of
+from .text_columns import Use, could_be_codes, use_of
 from .text_scores import TextScores, fit_text
 
 # Bin edges come from this many of the rows' quantiles, and as many of the distinct values'.
@@ -159,6 +159,11 @@ class Encoding:
         return Embedding(plain, len(bins), max(bins, default=1), levels) if self.embedded else None
 
     @property
+    def n_values(self) -> int:
+        """How many of the first columns are scaled numbers."""
+        return sum(feature.slot == Slot.VALUE for feature, _ in self._layout)
+
+    @property
     def steps(self) -> list[int]:
         """The positions of the inputs that say whether a number is above a threshold."""
         return [at for at, (feature, _) in enumerate(self._layout) if feature.slot == Slot.STEP]
@@ -192,6 +197,8 @@ def fit_encoding(
             kind = "text" if name in categorical else "mixed" if style.mixed else style.kind
             if kind == "text":
                 uses[name] = use_of(X[name], embedded, name in data.trusted, name in categorical)
+            elif kind == "number" and embedded and could_be_codes(X[name]):
+                uses[name] = Use(category=True, levels=True)
             if kind != "text" or uses[name].category:
                 settings = Settings(embedded, n_quantiles, schema.codes(name))
                 fitted = (each.fit(X[name], settings) for each in ENCODERS if kind in each.reads)

@@ -9,6 +9,7 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from deltarule.tables.cells import distinct_texts
 from deltarule.tables.names import words_of
@@ -16,6 +17,7 @@ from .encoders import MOST_LEVELS, RAREST_LEVEL, Column
 from .tokens import words
 
 FEWEST_TEXTS = 30  # Fewer different ones are a plain category.
+FEWEST_CODES = 100
 LONGEST_LABEL = 60  # Characters, on average. Longer texts are no category, even if they recur.
 LEFT_OUT = 0.05  # The share of the rows that a category's own levels may fail to cover.
 SAMPLE = 500  # Texts that are enough to judge by.
@@ -55,6 +57,12 @@ def use_of(
     kept = np.sort(counts[counts >= RAREST_LEVEL])[-MOST_LEVELS[embedded] :]
     is_cut = bool(kept.sum() < (1 - LEFT_OUT) * counts.sum())
     return Use(category=True, text=(embedded or is_cut) and not is_category, levels=is_cut)
+
+
+def could_be_codes(column: Column) -> bool:
+    """Whether its numbers are whole, and too many for bins to tell apart, yet repeat."""
+    values = column.dropna().to_numpy(float) if column.dtype.kind in "iuf" else np.empty(0)
+    return not (values % 1).any() and FEWEST_CODES <= len(pd.unique(values)) <= len(values) / 2
 
 
 def _is_prose(texts: list[str]) -> bool:

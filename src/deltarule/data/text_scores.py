@@ -26,6 +26,7 @@ RUNS, MOST_WORDS_FOR_RUNS = [3, 4], 40  # In longer texts, runs cost much and ad
 MOST_SCORES = 32  # Of an encoder. More classes are projected onto this many directions.
 MOST_WEIGHTS = 1 << 21  # Of an encoder: its commonest tokens, times its scores.
 FOLDS, TARGETS_AT_A_TIME = 5, 4
+BINS = 50
 SIGNIFICANT = 3.0  # Standard errors, of the covariance of a column's scores with their targets.
 
 
@@ -60,8 +61,11 @@ def fit_text(
     weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.mean()
     folds = fold_numbers(data, FOLDS, np.random.RandomState(0)) if folds is None else folds
     targets, encoders, cells = _targets(data, weights, others), list[Encoder](), {}
+    numeric = {encoder.column for encoder in others if encoder.kind == "number"}
     for blank in blanks:
-        encoder, scores = _fitted(blank, data.X[blank.column], targets, weights, folds)
+        column, is_number = data.X[blank.column], blank.column in numeric
+        own = [_beyond_bins(targets[-1], column)] if is_number else targets
+        encoder, scores = _fitted(blank, column, own, weights, folds, SIGNIFICANT * (1 + is_number))
         parts = encoder.parts(np, scores).items()
         if numbers := [*filter(None, (Numeric.fit(part, x, n_quantiles) for part, x in parts))]:
             encoders.append(replace(encoder, numbers=numbers))
@@ -98,8 +102,19 @@ def _targets(data: Dataset, weights: Array, others: list[Encoder]) -> list[Array
     return [t, t - X @ np.linalg.solve(weighted @ X + np.eye(len(weighted)), weighted @ t)]
 
 
+def _beyond_bins(t: Array, column: Column) -> Array:
+    """What a smooth function of a number cannot give: this shows whether it is a code."""
+    bins = (column.rank(method="min").fillna(0) * BINS // (len(column) + 1)).to_numpy()
+    return np.asarray(t - pd.DataFrame(t).groupby(bins).transform("mean").to_numpy())
+
+
 def _fitted(
-    blank: TextEncoder, column: Column, targets: list[Array], weights: Array, folds: Array
+    blank: TextEncoder,
+    column: Column,
+    targets: list[Array],
+    weights: Array,
+    folds: Array,
+    bar: float,
 ) -> tuple[TextEncoder, Array]:
     """With a score for each column of those targets that it predicts; and its training cells."""
     is_level, (places, texts) = isinstance(blank, LevelEncoder), distinct_texts(column)
@@ -120,7 +135,7 @@ def _fitted(
         each = [(shrunk_means if is_level else ridge)(A, lot, weights, folds) for lot in lots]
         fit = CrossFit(*map(np.hstack, zip(*each, strict=True)))
         products = weights * (fit.out_of_fold * scaled).sum(axis=1)
-        fits += [fit] if products.sum() > SIGNIFICANT * np.linalg.norm(products) else []
+        fits += [fit] if products.sum() > bar * np.linalg.norm(products) else []
     if not fits:
         return blank, blank.no_cells
     learnt, scores = map(np.hstack, zip(*fits, strict=True))

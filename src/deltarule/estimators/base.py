@@ -53,6 +53,7 @@ class FitOptions:
     callbacks: Callbacks | None = None  # In place of the estimator's own.
     seconds: float | None = None  # A time limit, counted from `started`.
     is_final: bool = True  # Otherwise the model is only to be scored, and needs no intervals.
+    is_trial: bool = False  # Only its validation rows will be predicted.
     warn: Callable[[str, type[Warning]], None] = _WARN
     started: float = field(default_factory=lambda: clock.now())
 

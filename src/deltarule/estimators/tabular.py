@@ -29,6 +29,7 @@ from deltarule.network.arrays import Array
 from deltarule.training.ensemble import Ensemble, FoldModels, Visible
 from deltarule.training.recipes import Recipe
 from deltarule.training.run import Callbacks
+from deltarule.training.whitening import Whitening
 from .base import Estimator, FitOptions, ProbabilisticClassifier, Regressor
 from .docstrings import with_shared_parts
 from .inputs import by_partition, in_memory
@@ -115,6 +116,12 @@ class BaseTabular(Estimator):
         self.model_ = self._new_model(data, encoding, **parts)
         engine = engine_for(self.device, self.n_threads)
         batch = self.model_.engine_data(data, self._training_matrix(encoding, data, None))
+        whitening = None
+        is_forecast = data.times is not None or "trend" in parts  # Its columns may drift apart.
+        if not (chosen or is_forecast or data.is_partitioned):
+            whitening = Whitening.fit(batch.inputs.X[:, : encoding.n_values])
+        if whitening:
+            whitening.apply(batch.inputs.X)
         callbacks = self._callbacks(options, data.fingerprint)
         partitions = self._partitions(data, folds, by_class, mean_weight)
         running = random, callbacks, partitions
@@ -123,7 +130,12 @@ class BaseTabular(Estimator):
         recipes = [Recipe(**changes) for changes in self.recipes or ()]
         timeline = timeline if options.is_final else None
         deadline = limit and options.started + limit * (1 - BACKTEST_SHARE * bool(timeline))
-        self._adopt_members(ensemble.fit(recipes, deadline), data)
+        fitted = ensemble.fit(recipes, deadline)
+        for models in [] if options.is_trial else fitted:
+            ensemble.finish(models, deadline)
+        for member in (m for models in fitted for m in models.members) if whitening else ():
+            whitening.fold_into(member)
+        self._adopt_members(fitted, data)
         if data.is_expanded and not given.is_expanded:  # Each row gets its individuals' mean.
             means = pd.DataFrame(self.out_of_fold_).groupby(data.ids).mean().to_numpy()
             self.out_of_fold_: Array = means.reshape(-1, *self.out_of_fold_.shape[1:])

@@ -123,7 +123,9 @@ def run_trial(problem: Problem, values: Settings, seconds: float, bars: Sequence
     started, data = clock.now(), problem.data
     template = with_settings(problem.estimator, problem.settings(values))
     pruner = _Pruner(started + seconds if values else np.inf, bars, [])
-    fit = partial(fit_clone, template, quiet=True, callbacks=[pruner], is_final=False)
+    fit = partial(
+        fit_clone, template, quiet=True, callbacks=[pruner], is_final=False, is_trial=True
+    )
     try:
         if problem.is_tabular:
             estimator = fit(data, seconds=None if values else seconds)

@@ -21,6 +21,7 @@ from .recipes import SCREENED, Recipe, default_recipes, initial_member
 from .run import Callbacks, History, Run
 
 NOISY = 0.4  # The share of its variance left unexplained, above which a target counts as noisy.
+FINISHING_EPOCHS, FINISHING_RATE = 0.2, 0.15  # Of the epochs up to the peak, and of the rate.
 METRIC = "neg_squared_error"
 
 
@@ -32,6 +33,7 @@ class FoldModels(NamedTuple):
     out_of_fold: Array  # (N, C): each row's outputs from the member that never trained on it.
     history: History
     peak: float  # How far through the planned run they scored best.
+    was_cut_short: bool  # By the clock or a callback.
     share: float = 1.0  # In the ensemble.
 
 
@@ -63,14 +65,30 @@ class Ensemble:
             costs = [recipe.cost(self.stage.width) for recipe in plan[len(fitted) :]]
             span = done, (done := done + (1 - done) * costs[0] / sum(costs))
             seconds = None if deadline is None else max(deadline - clock.now(), 1e-3)
-            models, cut_short = self._fit_recipe(plan[len(fitted)], seconds, span)
-            fitted.append(models)
-            if cut_short:
+            fitted.append(self._fit_recipe(plan[len(fitted)], seconds, span))
+            if fitted[-1].was_cut_short:
                 break
             plan = recipes or self._default_plan(fitted)
         errors = [residuals(t.out_of_fold, self.data.targets, self.data.weights) for t in fitted]
         shares = best_mix(np.array(errors))
         return [t._replace(share=share) for t, share in zip(fitted, shares, strict=True) if share]
+
+    def finish(self, models: FoldModels, deadline: float | None) -> None:
+        """Train the members a little more on all the rows, so that their own folds count too.
+
+        The sooner they had begun to overfit, the less.
+        """
+        seconds = None if deadline is None else deadline - clock.now()
+        if self.partitions or models.was_cut_short or (seconds is not None and seconds <= 0):
+            return
+        rows, members = np.arange(len(self.folds)), [member.copy() for member in models.members]
+        full = models.recipe.settings(members[0].net, len(rows), seconds)
+        epochs = max(1, round(FINISHING_EPOCHS * models.peak * full.epochs))
+        gentle = {"rate": FINISHING_RATE * full.rate, "dropout": 0, "input_dropout": 0}
+        settings = replace(full, epochs=epochs, weight_decay=0, keep_best=False, **gentle)
+        run = Run([State.start(member, 0) for member in members], np.random.RandomState(0))
+        Loop(self.engine, run, self.data, [rows] * len(members), settings).train(epochs)
+        models.members[:] = members
 
     def _default_plan(self, fitted: list[FoldModels]) -> list[Recipe]:
         first = [] if self.visible.screened is None else [SCREENED]
@@ -114,7 +132,7 @@ class Ensemble:
 
     def _fit_recipe(
         self, recipe: Recipe, seconds: float | None, span: tuple[float, float]
-    ) -> tuple[FoldModels, bool]:
+    ) -> FoldModels:
         engine, inputs, random = self.engine, self.data.inputs, self.random
         net = recipe.architecture(self.head)
         check_training_memory(net, np.float32, members=len(self._held), keep_best=True)
@@ -135,7 +153,7 @@ class Ensemble:
             out_of_fold[held] = engine.forward(member, inputs, held)
         peak = int(np.argmax(run.history.scores)) / settings.epochs
         cut_short = run.stopped and not settings.is_overfitting_noise(run.history)
-        return FoldModels(recipe, members, out_of_fold, run.history, peak), cut_short
+        return FoldModels(recipe, members, out_of_fold, run.history, peak, cut_short)
 
 
 def best_mix(errors: Array) -> Array:
