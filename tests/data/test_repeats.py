@@ -89,10 +89,13 @@ def test_copies_in_other_partitions_stay_with_their_row(tmp_path, monkeypatch):
 
 
 def test_intervals_from_tripled_rows_cover_new_rows():
-    X = normal(2250, 10)
-    y = X[:, 0] + normal(2250, seed=1)
-    low, high = TabularRegressor(**MEMORISING).fit(X[ORIGINAL], y[ORIGINAL]).predict_interval(X).T
-    assert np.mean(((low <= y) & (y <= high))[250:]) == pytest.approx(0.9, abs=0.05)
+    X, covered = normal(2250, 10), []
+    for seed in range(1, 7):  # The spread of 250 errors is itself uncertain.
+        y = X[:, 0] + normal(2250, seed=seed)
+        fitted = TabularRegressor(**MEMORISING).fit(X[ORIGINAL], y[ORIGINAL])
+        low, high = fitted.predict_interval(X[250:]).T
+        covered.append(np.mean((low <= y[250:]) & (y[250:] <= high)))
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.03)
 
 
 @pytest.mark.parametrize("levels", [(2, 2), (4, 4), (3, 5, 4), (2,) * 8, (12, 30)])

@@ -168,6 +168,18 @@ def test_no_level_is_cut(model, tmp_path):
     check_onnx(fitted, pd.DataFrame({"item": [*X.item[:50], "new", None]}), tmp_path)
 
 
+def test_whole_numbers_are_scored_as_codes_only_if_they_act_like_codes(tmp_path):
+    items, effects = np.arange(5000) % 1000, 10 * normal(1000)
+    X = pd.DataFrame({"item": items, "size": RANDOM.integers(500, size=5000)})
+    y = effects[items] + X["size"] ** 2 / 10_000 + normal(5000, seed=1)
+    fitted = TabularRegressor(**SMALL).fit(X[:4000], y[:4000])
+    assert [e.name for e in fitted.model_.encoding.encoders] == ["item", "item (level)", "size"]
+    assert np.std(fitted.predict(X[4000:]) - y[4000:]) < 2
+    for same in X.astype(float), X.astype(str):
+        np.testing.assert_array_equal(fitted.predict(same), fitted.predict(X))
+    check_onnx(fitted, X[:50].mask(X[:50] == 7), tmp_path)
+
+
 def test_many_classes_are_scored_along_a_few_directions():
     words = reviews(50).review.str.split().str[0].drop_duplicates().to_numpy()[:40]
     y = np.arange(1200) % 40

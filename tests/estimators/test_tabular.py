@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import deltarule
 from deltarule import TabularClassifier, TabularRegressor, clock
-from deltarule.network.architecture import Embedding
 from deltarule.training import ensemble, recipes
 
 SMALL = {"recipes": [{"width": 32, "depth": 2, "epochs": 10}], "n_folds": 3, "random_state": 0}
@@ -146,7 +145,9 @@ def test_groups_keep_a_subject_from_validating_on_itself():
 def test_time_deals_whole_periods_to_the_folds(monkeypatch):
     X, y = untidy(300)
     seen, fit = [], ensemble.Ensemble.fit
-    monkeypatch.setattr(ensemble.Ensemble, "fit", lambda e, *rest: seen.append(e) or fit(e, *rest))
+    monkeypatch.setattr(
+        ensemble.Ensemble, "fit", lambda e, *a, **k: seen.append(e) or fit(e, *a, **k)
+    )
     TabularRegressor(**SMALL).fit(X, y, time="day")
     in_order = seen[0].folds[np.argsort(X.day.fillna(X.day.min()).to_numpy(), kind="stable")]
     assert [fold for fold, _ in groupby(in_order)] == [0, 1, 2] * 5
@@ -194,17 +195,33 @@ def test_predictions_may_pass_the_training_range():
 
 
 @pytest.mark.parametrize(
-    ("peak", "columns", "second"),
+    ("peak", "n_outputs", "second"),
     [
-        (0.1, 5, recipes.CAUTIOUS),
-        (0.5, 5, recipes.WIDE),
-        (0.9, 5, recipes.LONG),
-        (0.9, 50, recipes.WIDE),
+        (0.1, 1, recipes.CAUTIOUS),
+        (0.5, 1, recipes.WIDE),
+        (0.9, 1, recipes.LONG),
+        (0.9, 26, recipes.WIDE),
     ],
 )
-def test_the_second_recipe_suits_the_table(peak, columns, second):
-    stage = Embedding(columns, columns, 10, ())
-    assert recipes.default_recipes(stage, peak) == [recipes.NARROW, second]
+def test_the_second_recipe_suits_the_table(peak, n_outputs, second):
+    assert recipes.default_recipes(n_outputs, peak) == [recipes.NARROW, second]
+
+
+def test_a_small_difference_of_like_columns_is_found():
+    common, difference = np.random.default_rng(0).normal(size=(2, 1500))
+    X = np.column_stack([common, common + difference / 30])
+    fitted = TabularRegressor(**SMALL).fit(X[:1000], difference[:1000])
+    assert fitted.score(X[1000:], difference[1000:]) > 0.98
+
+
+def test_members_finish_on_their_own_folds_but_out_of_fold_predictions_do_not(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(600, 6))
+    y = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2])
+    finished = TabularRegressor(**SMALL).fit(X, y)
+    monkeypatch.setattr(ensemble.Ensemble, "_finish", lambda *_: None)
+    plain = TabularRegressor(**SMALL).fit(X, y)
+    assert finished.score(X, y) > plain.score(X, y)
+    np.testing.assert_array_equal(finished.out_of_fold_, plain.out_of_fold_)
 
 
 def test_a_run_that_overfits_noise_ends_early_and_the_next_recipe_still_runs():

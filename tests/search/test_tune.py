@@ -16,6 +16,7 @@ import deltarule
 from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier, TabularRegressor
 from deltarule.cli import app
 from deltarule.search import choice, study, trials
+from deltarule.training.recipes import Recipe
 
 WEAK = {"n_folds": 2, "recipes": [{"width": 2, "depth": 1, "epochs": 1}], "random_state": 0}
 LONG = 600  # Seconds. These searches end by their number of trials.
@@ -25,6 +26,7 @@ LONG = 600  # Seconds. These searches end by their number of trials.
 def small_networks(monkeypatch):
     small = {"width": study.IntDistribution(16, 32), "depth": study.IntDistribution(1, 2)}
     monkeypatch.setattr(study, "MLP_SPACE", study.MLP_SPACE | small)
+    monkeypatch.setattr(study, "PORTFOLIO", [Recipe(16, 1, epochs=4), Recipe(32, 2, epochs=8)])
     small["epochs"] = study.IntDistribution(4, 8)
     monkeypatch.setattr(study, "TABULAR_SPACE", study.TABULAR_SPACE | small)
 
@@ -55,11 +57,25 @@ def test_a_weak_default_is_tried_first_and_beaten(weak):
     assert not hasattr(weak, "model_")
 
 
-def test_on_noise_the_default_stays_and_the_score_is_chance():
+def test_the_portfolio_comes_first_and_the_sampler_models_settings_together(monkeypatch):
+    spaces, sample = [], study.optuna.samplers.TPESampler.sample_relative
+    monkeypatch.setattr(
+        study.optuna.samplers.TPESampler,
+        "sample_relative",
+        lambda *given: spaces.append({*given[-1]}) or sample(*given),
+    )
+    found = deltarule.tune(TabularRegressor(**WEAK), *table(), LONG, max_trials=6)
+    assert found.trials.width[1:3].tolist() == [16, 32]
+    assert spaces[-1] == {*study.TABULAR_SPACE}
+    assert len(found.settings["recipes"]) > 1
+
+
+@pytest.mark.parametrize("default", [TabularClassifier(**WEAK), MLPClassifier(2, max_iter=30)])
+def test_on_noise_the_score_is_chance_and_the_default_mlp_stays(default):
     X, _ = table()
     y = np.random.default_rng(1).choice(["yes", "no"], len(X))
-    found = deltarule.tune(TabularClassifier(**WEAK), X, y, LONG, max_trials=8)
-    assert found.settings == {}
+    found = deltarule.tune(default.set_params(random_state=0), X, y, LONG, max_trials=8)
+    assert found.settings == {} or isinstance(default, TabularClassifier)
     assert found.scores.model["accuracy"] < 0.65
     assert sum(found.importances.values()) == pytest.approx(1)
 

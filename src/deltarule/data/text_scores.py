@@ -26,7 +26,7 @@ RUNS, MOST_WORDS_FOR_RUNS = [3, 4], 40  # In longer texts, runs cost much and ad
 MOST_SCORES = 32  # Of an encoder. More classes are projected onto this many directions.
 MOST_WEIGHTS = 1 << 21  # Of an encoder: its commonest tokens, times its scores.
 FOLDS, TARGETS_AT_A_TIME = 5, 4
-BINS = 50
+NEIGHBOURS = 4  # Different values of a number.
 SIGNIFICANT = 3.0  # Standard errors, of the covariance of a column's scores with their targets.
 
 
@@ -63,9 +63,12 @@ def fit_text(
     targets, encoders, cells = _targets(data, weights, others), list[Encoder](), {}
     numeric = {encoder.column for encoder in others if encoder.kind == "number"}
     for blank in blanks:
-        column, is_number = data.X[blank.column], blank.column in numeric
-        own = [_beyond_bins(targets[-1], column)] if is_number else targets
-        encoder, scores = _fitted(blank, column, own, weights, folds, SIGNIFICANT * (1 + is_number))
+        column, given = data.X[blank.column], (weights, folds)
+        if blank.column in numeric:
+            rough = _beyond_neighbours(targets[-1], column)
+            if not _fitted(blank, column, [rough], *given)[1].size:
+                continue
+        encoder, scores = _fitted(blank, column, targets, *given)
         parts = encoder.parts(np, scores).items()
         if numbers := [*filter(None, (Numeric.fit(part, x, n_quantiles) for part, x in parts))]:
             encoders.append(replace(encoder, numbers=numbers))
@@ -102,19 +105,14 @@ def _targets(data: Dataset, weights: Array, others: list[Encoder]) -> list[Array
     return [t, t - X @ np.linalg.solve(weighted @ X + np.eye(len(weighted)), weighted @ t)]
 
 
-def _beyond_bins(t: Array, column: Column) -> Array:
+def _beyond_neighbours(t: Array, column: Column) -> Array:
     """What a smooth function of a number cannot give: this shows whether it is a code."""
-    bins = (column.rank(method="min").fillna(0) * BINS // (len(column) + 1)).to_numpy()
+    bins = column.rank(method="dense").fillna(-1).to_numpy() // NEIGHBOURS
     return np.asarray(t - pd.DataFrame(t).groupby(bins).transform("mean").to_numpy())
 
 
 def _fitted(
-    blank: TextEncoder,
-    column: Column,
-    targets: list[Array],
-    weights: Array,
-    folds: Array,
-    bar: float,
+    blank: TextEncoder, column: Column, targets: list[Array], weights: Array, folds: Array
 ) -> tuple[TextEncoder, Array]:
     """With a score for each column of those targets that it predicts; and its training cells."""
     is_level, (places, texts) = isinstance(blank, LevelEncoder), distinct_texts(column)
@@ -135,7 +133,7 @@ def _fitted(
         each = [(shrunk_means if is_level else ridge)(A, lot, weights, folds) for lot in lots]
         fit = CrossFit(*map(np.hstack, zip(*each, strict=True)))
         products = weights * (fit.out_of_fold * scaled).sum(axis=1)
-        fits += [fit] if products.sum() > bar * np.linalg.norm(products) else []
+        fits += [fit] if products.sum() > SIGNIFICANT * np.linalg.norm(products) else []
     if not fits:
         return blank, blank.no_cells
     learnt, scores = map(np.hstack, zip(*fits, strict=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,37 +10,32 @@ import pandas as pd
 
 from deltarule.data.counts import expanded
 from deltarule.data.dataset import Dataset
-from deltarule.data.encoders import covariates
 from deltarule.data.encoding import Encoding
 from deltarule.data.outliers import with_clipped_targets
 from deltarule.data.screening import Screen, screen
 from deltarule.data.splits import fold_numbers
 from deltarule.data.targets import class_weights, weighted
 from deltarule.data.thresholds import with_steps
-from deltarule.data.timeline import Timeline
 from deltarule.engines import engine_for
 from deltarule.engines.parameters import Parameters
-from deltarule.model.calibration import calibrated, error_quantiles
+from deltarule.model.calibration import calibrated
 from deltarule.model.evaluation import Evaluation
-from deltarule.model.outputs import Horizon, OutputMap
+from deltarule.model.outputs import OutputMap
+from deltarule.model.record import Model
 from deltarule.model.scaling import Scaling
-from deltarule.model.trend import Trend
 from deltarule.network.architecture import Architecture, Layer
 from deltarule.network.arrays import Array
 from deltarule.training.ensemble import Ensemble, FoldModels, Visible
 from deltarule.training.recipes import Recipe
 from deltarule.training.run import Callbacks
-from deltarule.training.whitening import Whitening
+from . import forecast
 from .base import Estimator, FitOptions, ProbabilisticClassifier, Regressor
 from .docstrings import with_shared_parts
 from .inputs import by_partition, in_memory
 from .rules import RECIPE_RULES, check
 
 ROWS_FOR_IMPORTANCES = 5000
-ROWS_FOR_A_BACKTEST = 20
-FORECAST_SHARE = 0.4  # Of the rows. A fifth is often one calm season, and promises too much.
 PERIODS_FOR_A_FOLD = 5
-ROWS_FOR_A_TREND = 50_000
 BACKTEST_SHARE = 0.1  # Of a time limit.
 
 
@@ -54,8 +50,8 @@ class BaseTabular(Estimator):
         Parameters
         ----------
         X : pandas, polars, Arrow or Dask frame, array, or list of dicts
-            Numbers, categories, dates and missing values. Text such as "1,197 cc" or "31/01/2024"
-            is read as a file's would be.
+            Numbers, categories, free text, dates and missing values. Cells such as "1,197 cc" or
+            "31/01/2024" are read as a file's would be.
         y : array of shape (rows,) or (rows, outputs)
         sample_weight : array of shape (rows,), optional
         groups : column name or array of shape (rows,), optional
@@ -104,65 +100,42 @@ class BaseTabular(Estimator):
         # Until there are members, a network with no hidden layer says what they take and give.
         output, layer, loss, biases = _head(data)
         head = Architecture(encoding.width, (layer,), loss, embedding=encoding.embedding)
-        parts: dict[str, Any] = {
-            "members": [Parameters(head, np.float32)],
-            "output": output,
-            "baseline": baseline,
-        }
-        timeline = Timeline.of(data) if data.task == "regression" else None
-        timeline = timeline if timeline and timeline.column in encoding.used_columns else None
-        if timeline and (data.times is not None or timeline.is_in_order):
-            parts["trend"] = _trend(data, timeline, encoding, output)
-        self.model_ = self._new_model(data, encoding, **parts)
-        engine = engine_for(self.device, self.n_threads)
-        batch = self.model_.engine_data(data, self._training_matrix(encoding, data, None))
-        whitening = None
-        is_forecast = data.times is not None or "trend" in parts  # Its columns may drift apart.
-        if not (chosen or is_forecast or data.is_partitioned):
-            whitening = Whitening.fit(batch.inputs.X[:, : encoding.n_values])
-        if whitening:
-            whitening.apply(batch.inputs.X)
+        parts = {"members": [Parameters(head, np.float32)], "output": output, "baseline": baseline}
+        model = self.model_ = self._new_model(data, encoding, **parts)
+        timeline = forecast.timeline_of(data, encoding)
+        model.trend = forecast.trend(data, timeline, model) if timeline else None
+
+        batch = model.engine_data(data, self._training_matrix(encoding, data, None))
         callbacks = self._callbacks(options, data.fingerprint)
-        partitions = self._partitions(data, folds, by_class, mean_weight)
-        running = random, callbacks, partitions
+        running = random, callbacks, self._partitions(data, folds, by_class, mean_weight)
+        engine = engine_for(self.device, self.n_threads)
         ensemble = Ensemble(engine, batch, folds, visible, head, biases, *running)
         limit = min(filter(None, (self.time_limit, options.seconds)), default=None)
-        recipes = [Recipe(**changes) for changes in self.recipes or ()]
         timeline = timeline if options.is_final else None
         deadline = limit and options.started + limit * (1 - BACKTEST_SHARE * bool(timeline))
-        fitted = ensemble.fit(recipes, deadline)
-        for models in [] if options.is_trial else fitted:
-            ensemble.finish(models, deadline)
-        for member in (m for models in fitted for m in models.members) if whitening else ():
-            whitening.fold_into(member)
+        # In a forecast, columns may drift apart, and a closer fit to the past does not help.
+        is_plain = data.times is None and model.trend is None and not data.is_partitioned
+        fitted = ensemble.fit(
+            [Recipe(**changes) for changes in self.recipes or ()],
+            deadline,
+            n_whitened=encoding.n_values if is_plain and not chosen else 0,
+            finish=is_plain and not options.is_trial,
+        )
         self._adopt_members(fitted, data)
         if data.is_expanded and not given.is_expanded:  # Each row gets its individuals' mean.
             means = pd.DataFrame(self.out_of_fold_).groupby(data.ids).mean().to_numpy()
             self.out_of_fold_: Array = means.reshape(-1, *self.out_of_fold_.shape[1:])
         if timeline:
-            horizon = self._backtest(data, timeline, random, limit and limit * BACKTEST_SHARE)
-            self.model_.output = replace(self.model_.output, horizon=horizon)
+            small = partial(self._small_model, random, limit and limit * BACKTEST_SHARE)
+            model.output = replace(model.output, horizon=forecast.backtest(data, timeline, small))
 
-    def _backtest(
-        self, data: Dataset, timeline: Timeline, random: np.random.RandomState, limit: float | None
-    ) -> Horizon | None:
-        """A small model of the earlier rows forecasts the later ones. It might have erred either
-        way, so only the sizes of its errors are kept."""
-        data = replace(data.in_memory(), groups=None, times=None)
-        known = timeline.times[timeline.is_usual]
-        if len(known) < ROWS_FOR_A_BACKTEST or not np.ptp(known):
-            return None
-        start = min(np.quantile(known, 1 - FORECAST_SHARE), known[known < known.max()].max())
-        later = np.flatnonzero(timeline.times > start)
+    def _small_model(
+        self, random: np.random.RandomState, seconds: float | None, data: Dataset
+    ) -> Model:
         small = TabularRegressor(n_folds=2, recipes=[{}], random_state=random.randint(2**31))
         small.set_params(categorical=self.categorical, n_threads=self.n_threads, device=self.device)
-        try:
-            small._fit(data.without(later), FitOptions(seconds=limit, is_final=False))
-        except ValueError:  # The earlier rows are too few, or all alike.
-            return None
-        forecast = Evaluation(small.model_, rows := data.take(later)).estimates
-        errors = error_quantiles(forecast, np.abs(rows.y - forecast), rows)
-        return Horizon(timeline.column, float(known.max()), float(known.max() - start), errors)
+        small._fit(data, FitOptions(seconds=seconds, is_final=False))
+        return small.model_
 
     def _adopt_members(self, fitted: list[FoldModels], data: Dataset) -> None:
         outputs = np.sum([each.share * each.out_of_fold for each in fitted], axis=0)
@@ -182,8 +155,8 @@ class BaseTabular(Estimator):
 class TabularClassifier(ProbabilisticClassifier, BaseTabular):
     """An ensemble of networks that predicts a class from a raw table, with no tuning.
 
-    It takes numbers, categories, dates and missing values as they are, and its probabilities are
-    calibrated on out-of-fold predictions. A y of several columns of 0 and 1 is multilabel.
+    It takes numbers, categories, text, dates and missing values as they are, and its probabilities
+    are calibrated on out-of-fold predictions. A y of several columns of 0 and 1 is multilabel.
 
     Parameters
     ----------
@@ -228,8 +201,8 @@ class TabularClassifier(ProbabilisticClassifier, BaseTabular):
 class TabularRegressor(Regressor, BaseTabular):
     """An ensemble of networks that predicts a number, or several, from a raw table.
 
-    It takes numbers, categories, dates and missing values as they are, needs no tuning, and gives
-    prediction intervals. It minimises squared error, and extrapolates only a steady trend in time.
+    It takes numbers, categories, text, dates and missing values as they are, needs no tuning, and
+    gives prediction intervals. It minimises squared error, and extrapolates only a trend in time.
 
     Parameters
     ----------
@@ -285,18 +258,6 @@ def _visible(encoding: Encoding, steps: Array, chosen: Screen | None) -> Visible
     if chosen is None:
         return Visible(inputs)
     return Visible(*(inputs & columns[encoding.sources].to_numpy() for columns in chosen))
-
-
-def _trend(
-    data: Dataset, timeline: Timeline, encoding: Encoding, output: OutputMap
-) -> Trend | None:
-    assert output.scaling is not None
-    rows = np.flatnonzero(timeline.is_usual)[:: 1 + len(data) // ROWS_FOR_A_TREND]
-    data, column = data.in_memory().take(rows), timeline.column
-    others = [e for e in encoding.encoders if e.column != column and not e.is_fitted_to_target]
-    targets = output.scaling.apply(data.y), output.scaling.apply(np.zeros(data.n_outputs))
-    is_date = encoding.kind(column) == "date"
-    return Trend.fit(column, timeline.times[rows], is_date, *targets, covariates(others, data.X))
 
 
 def _head(data: Dataset) -> tuple[OutputMap, Layer, str, Array]:

@@ -9,8 +9,10 @@ from deltarule.network.arrays import Array
 from deltarule.training.ensemble import best_mix
 from .trials import Outcome, Problem, Settings
 
-CONFIDENCE = 0.975  # The share of resamples of the rows on which the default must be beaten.
-MOST_ADDED_RECIPES = 3
+# The share of resamples of the rows on which the default must be beaten: by another MLP, and by an
+# ensemble that includes it, which risks little.
+CONFIDENCE, ENSEMBLE_CONFIDENCE = 0.975, 0.8
+LEAST_GAIN = 0.0002  # Of the error, for a recipe to be added.
 
 
 class TrialRecord(NamedTuple):
@@ -46,7 +48,8 @@ def choose(problem: Problem, tried: Sequence[TrialRecord], unseen: Array | None 
     default, *others = tried
     chosen = _best_ensemble(default, others) if problem.is_tabular else [min(tried, key=_error)]
     mixed = _mixed(chosen)
-    if not _beyond_noise(_by_row(_mixed([default])) - _by_row(mixed)):
+    confidence = ENSEMBLE_CONFIDENCE if problem.is_tabular else CONFIDENCE
+    if _chance_of_a_gain(_by_row(_mixed([default])) - _by_row(mixed)) < confidence:
         return Choice({}, _error(default), default.outcome.fit_seconds)
     settings = problem.settings(chosen[0].values)
     if problem.is_tabular:
@@ -54,19 +57,19 @@ def choose(problem: Problem, tried: Sequence[TrialRecord], unseen: Array | None 
     return Choice(settings, error_of(mixed), sum(trial.outcome.fit_seconds for trial in chosen))
 
 
-def _beyond_noise(gains: Array) -> bool:
+def _chance_of_a_gain(gains: Array) -> float:
     """By the bootstrap, since one large gain would swell a standard error enough to hide itself."""
     lots = np.bincount(np.arange(len(gains)) % 500, gains)  # Fewer to resample, and as good.
     totals = np.random.default_rng(0).choice(lots, (1000, len(lots))).sum(axis=1)
-    return bool((totals > 0).mean() >= CONFIDENCE)
+    return float((totals > 0).mean())
 
 
 def _best_ensemble(default: TrialRecord, others: list[TrialRecord]) -> list[TrialRecord]:
     """Add to the default, one at a time, the recipe that lowers the mix's error most."""
     chosen = [default]
-    while others and len(chosen) <= MOST_ADDED_RECIPES:
+    while others:
         errors = [error_of(_mixed([*chosen, other])) for other in others]
-        if min(errors) > 0.999 * error_of(_mixed(chosen)):
+        if min(errors) > (1 - LEAST_GAIN) * error_of(_mixed(chosen)):
             break
         chosen.append(others.pop(int(np.argmin(errors))))
     return chosen

@@ -4,6 +4,7 @@ import base64
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from sqlalchemy.exc import DatabaseError
 
 from deltarule import clock
 from deltarule.files import PathLike, check_writable, locked
+from deltarule.training.recipes import LONG, WIDE, Recipe
 from deltarule.workflow.holdout import seed_of
 from .choice import Choice, TrialRecord, choose, error_of, objective
 from .runners import runner_for
@@ -28,7 +30,7 @@ VERSION = 2  # Of the storage.
 TRIALS_BEFORE_PRUNING, PRUNED_SHARE = 4, 0.3
 
 TABULAR_SPACE = {
-    "width": IntDistribution(32, 192, step=32),
+    "width": IntDistribution(32, 256, step=32),
     "depth": IntDistribution(1, 4),
     "activation": CategoricalDistribution(["mish", "relu", "elu"]),
     "learning_rate": FloatDistribution(0.2, 3, log=True),
@@ -38,6 +40,14 @@ TABULAR_SPACE = {
     "epochs": IntDistribution(8, 64, log=True),
     "bin_rate": FloatDistribution(0.02, 2, log=True),
 }
+# Tried first, since they differ from one another and each helps on many tables.
+PORTFOLIO = [
+    LONG,
+    WIDE,
+    Recipe(depth=2, weight_decay=0.02, epochs=24, bin_rate=1.5),
+    Recipe(128, 4, "relu", learning_rate=0.5, dropout=0.05, epochs=40, bin_rate=1),
+    Recipe(256, dropout=0.15, weight_decay=0.02),
+]
 MLP_SPACE = {
     "width": IntDistribution(16, 512, log=True),
     "depth": IntDistribution(1, 4),
@@ -77,6 +87,9 @@ class Search:
             if outcome.state == "diverged":
                 raise ValueError("The starting settings diverge. Try a smaller learning rate.")
             self._tell(self.study.ask(), outcome)
+            for recipe in map(asdict, PORTFOLIO if self.problem.is_tabular else []):
+                if recipe not in outcome.recipes:
+                    self.study.enqueue_trial({name: recipe[name] for name in self.space})
         choice, runner = choose(self.problem, self.complete), runner_for(self.problem)
         report(choice)
         while True:
@@ -85,7 +98,7 @@ class Search:
             wanted = len(self.tried) + len(runner.busy) < most_trials and left > quickest
             if wanted and len(runner.busy) < runner.capacity:
                 # A slow setting must leave time for its own last fits.
-                runner.start(self.study.ask(self.space), left / 2, self._bars())
+                runner.start(self.study.ask(self.space), left / (1 + finishing), self._bars())
             elif runner.busy:
                 self._tell(*runner.next_done())
                 report(choice := choose(self.problem, self.complete))
@@ -118,6 +131,9 @@ class Search:
         self.tried.append(TrialRecord(trial.number, trial.params, outcome))
         trial.set_user_attr("outcome", _packed(outcome))
         self.study.set_user_attr("seconds", self.seconds)
+        if not trial.params:  # The sampler would model only the settings that all trials share.
+            self.study.tell(trial, state=TrialState.FAIL)
+            return
         value, default = None, self.complete[0].outcome.residuals
         if outcome.residuals is not None and default is not None:
             value = objective(self.problem, default, outcome.residuals)
@@ -145,7 +161,7 @@ def opened(problem: Problem, path: PathLike | None) -> Iterator[Search]:
         study.set_user_attr("identity", identity)
         # A resumed search has another seed, or it would repeat itself.
         seed = (seed_of(problem.estimator) + len(study.trials)) % 2**32
-        study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
+        study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=8, multivariate=True)
         yield Search(problem, study)
 
 

@@ -129,7 +129,11 @@ def run_trial(problem: Problem, values: Settings, seconds: float, bars: Sequence
     try:
         if problem.is_tabular:
             estimator = fit(data, seconds=None if values else seconds)
-            estimates, recipes, work = [estimator.out_of_fold_], estimator.recipes_, 1.0
+            estimates, recipes, work = (
+                [estimator.out_of_fold_],
+                estimator.recipes_,
+                0.9,
+            )  # No finishing.
         else:
             estimates, recipes, work = [], [], len(problem.folds) * (1 - 1 / FOLDS)
             for rows in problem.folds:  # It is watched on them only if it will not stop by that.

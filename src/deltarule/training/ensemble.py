@@ -19,6 +19,7 @@ from .loop import Loop, Partitions, Validation
 from .memory import check_training_memory
 from .recipes import SCREENED, Recipe, default_recipes, initial_member
 from .run import Callbacks, History, Run
+from .whitening import Whitening
 
 NOISY = 0.4  # The share of its variance left unexplained, above which a target counts as noisy.
 FINISHING_EPOCHS, FINISHING_RATE = 0.2, 0.15  # Of the epochs up to the peak, and of the rate.
@@ -57,8 +58,24 @@ class Ensemble:
     callbacks: Callbacks = ()
     partitions: Partitions | None = None  # All the rows, if `data` is only a sample of them.
 
-    def fit(self, recipes: Sequence[Recipe], deadline: float | None) -> list[FoldModels]:
-        """The recipes worth keeping. With no `recipes`, it takes some to suit the table."""
+    def fit(
+        self, recipes: Sequence[Recipe], deadline: float | None, n_whitened: int, finish: bool
+    ) -> list[FoldModels]:
+        """The recipes worth keeping. With no `recipes`, it takes some to suit the table.
+
+        The first `n_whitened` columns of the data may be changed in place.
+        """
+        if whitening := Whitening.fit(self.data.inputs.X[:, :n_whitened]):
+            whitening.apply(self.data.inputs.X)
+        fitted = self._mix(recipes, deadline)
+        for models in fitted:
+            if finish and not models.was_cut_short:
+                self._finish(models, deadline)
+            if whitening:
+                models.members[:] = map(whitening.folded_into, models.members)
+        return fitted
+
+    def _mix(self, recipes: Sequence[Recipe], deadline: float | None) -> list[FoldModels]:
         fitted: list[FoldModels] = []
         plan, done = recipes or self._default_plan(fitted), 0.0
         while len(fitted) < len(plan):
@@ -73,19 +90,20 @@ class Ensemble:
         shares = best_mix(np.array(errors))
         return [t._replace(share=share) for t, share in zip(fitted, shares, strict=True) if share]
 
-    def finish(self, models: FoldModels, deadline: float | None) -> None:
+    def _finish(self, models: FoldModels, deadline: float | None) -> None:
         """Train the members a little more on all the rows, so that their own folds count too.
 
         The sooner they had begun to overfit, the less.
         """
         seconds = None if deadline is None else deadline - clock.now()
-        if self.partitions or models.was_cut_short or (seconds is not None and seconds <= 0):
+        if seconds is not None and seconds <= 0:
             return
         rows, members = np.arange(len(self.folds)), [member.copy() for member in models.members]
         full = models.recipe.settings(members[0].net, len(rows), seconds)
-        epochs = max(1, round(FINISHING_EPOCHS * models.peak * full.epochs))
-        gentle = {"rate": FINISHING_RATE * full.rate, "dropout": 0, "input_dropout": 0}
-        settings = replace(full, epochs=epochs, weight_decay=0, keep_best=False, **gentle)
+        wanted = FINISHING_EPOCHS * models.peak * full.epochs
+        epochs, rate = max(1, round(wanted)), FINISHING_RATE * full.rate * min(1, wanted)
+        settings = replace(full, epochs=epochs, rate=rate, keep_best=False)
+        settings = replace(settings, dropout=0, input_dropout=0, weight_decay=0)
         run = Run([State.start(member, 0) for member in members], np.random.RandomState(0))
         Loop(self.engine, run, self.data, [rows] * len(members), settings).train(epochs)
         models.members[:] = members
@@ -93,7 +111,7 @@ class Ensemble:
     def _default_plan(self, fitted: list[FoldModels]) -> list[Recipe]:
         first = [] if self.visible.screened is None else [SCREENED]
         peak = fitted[len(first)].peak if fitted[len(first) :] else 0.5
-        return first + default_recipes(self.stage, peak)
+        return first + default_recipes(self.head.output.units, peak)
 
     @property
     def stage(self) -> Embedding:

@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deltarule.engines.parameters import Parameters
-from deltarule.network.architecture import Architecture, Embedding, Layer, is_weights
+from deltarule.network.architecture import Architecture, Layer, is_weights
 from deltarule.network.arrays import Array
 from deltarule.network.optimizers import Optimizer
 from .settings import Settings
 
 # How fast each kind of block learns, beside the weights.
 RATES = {"gains": 12.0, "levels": 1.0, "biases": 0.1, "blends": 0.1}
-FEW_INPUTS = 80  # To the first layer. A number gives five.
+FEW_OUTPUTS = 4  # More need a wide layer.
 
 
 @dataclass(frozen=True)
@@ -105,10 +105,10 @@ LONG = Recipe(
 )
 
 
-def default_recipes(stage: Embedding, peak: float) -> list[Recipe]:
+def default_recipes(n_outputs: int, peak: float) -> list[Recipe]:
     """`peak` is how far through its run the first recipe scored best."""
     if peak < 1 / 3:  # It soon overfits, so the table is largely noise.
         return [NARROW, CAUTIOUS]
-    if peak > 2 / 3 and stage.width <= FEW_INPUTS:  # It was still learning, with little to overfit.
+    if peak > 2 / 3 and n_outputs <= FEW_OUTPUTS:  # It was still learning.
         return [NARROW, LONG]
     return [NARROW, WIDE]

@@ -40,10 +40,11 @@ class Whitening:
         """In place."""
         X[:, : len(self.mean)] = (X[:, : len(self.mean)] - self.mean) @ self.matrix
 
-    def fold_into(self, member: Parameters) -> None:
-        """Make a member that was trained on whitened columns take them as they were."""
-        count = len(self.mean)
+    def folded_into(self, member: Parameters) -> Parameters:
+        """A member that was trained on whitened columns, made to take them as they were."""
+        member, count = member.copy(), len(self.mean)
         gains, W = member["gains"][:count], member["weights.0"][:count]
         W[:] = self.matrix @ (gains[:, None] * W)
         gains[:] = 1
         member["biases.0"][:] -= self.mean @ W
+        return member
