@@ -136,7 +136,7 @@ def test_a_small_effect_of_text_stands_out_beside_a_large_one():
 
 
 def test_with_shuffled_targets_it_scores_as_chance_and_its_intervals_cover(monkeypatch):
-    monkeypatch.setattr("deltarule.data.text_scores.SIGNIFICANT", -np.inf)  # Even if it is kept.
+    monkeypatch.setattr("deltarule.data.text_scores._helps", lambda *_: True)  # Even if it is kept.
     X, y = reviews(2000)[["review"]], normal(2000)
     fitted = TabularRegressor(**SMALL).fit(X[:1000], y[:1000])
     assert np.std(fitted.out_of_fold_ - y[:1000]) > 0.98 * y[:1000].std()

@@ -70,12 +70,10 @@ def test_the_portfolio_comes_first_and_the_sampler_models_settings_together(monk
     assert len(found.settings["recipes"]) > 1
 
 
-@pytest.mark.parametrize("default", [TabularClassifier(**WEAK), MLPClassifier(2, max_iter=30)])
-def test_on_noise_the_score_is_chance_and_the_default_mlp_stays(default):
+def test_on_noise_the_score_is_chance():
     X, _ = table()
     y = np.random.default_rng(1).choice(["yes", "no"], len(X))
-    found = deltarule.tune(default.set_params(random_state=0), X, y, LONG, max_trials=8)
-    assert found.settings == {} or isinstance(default, TabularClassifier)
+    found = deltarule.tune(TabularClassifier(**WEAK), X, y, LONG, max_trials=8)
     assert found.scores.model["accuracy"] < 0.65
     assert sum(found.importances.values()) == pytest.approx(1)
 
@@ -179,6 +177,18 @@ def test_train_and_tune_score_the_same_rows(tmp_path):
         trained, tuned = run_json("train", *flags), run_json("tune", *flags, "--trials", 1)
         assert tuned["score"] == trained["score"]
         assert tuned["score"]["rows"] == (300 if n == 300 else 140)
+
+
+@pytest.mark.parametrize("default", [MLPRegressor(), TabularRegressor()])
+def test_the_default_stays_if_a_gain_is_within_the_noise(default):
+    problem = trials.Problem(default, default._dataset(np.eye(100), np.ones(100)))
+    residuals = np.ones((2, 100, 1), "f")
+    residuals[1] += np.resize([0.5, -0.8], 100)[:, None] * 0.9 ** np.arange(100)[:, None]
+    values = {}, {"width": 4, "depth": 1}
+    outcomes = (trials.Outcome("complete", 1, (), each) for each in residuals)
+    tried = list(map(choice.TrialRecord, range(2), values, outcomes))
+    assert choice.error_of(residuals[1]) < choice.error_of(residuals[0])
+    assert choice.choose(problem, tried).settings == {}
 
 
 def test_a_scored_folds_own_errors_have_no_say_in_its_settings():

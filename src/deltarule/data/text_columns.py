@@ -17,6 +17,7 @@ from .encoders import MOST_LEVELS, RAREST_LEVEL, Column
 from .tokens import words
 
 FEWEST_TEXTS = 30  # Fewer different ones are a plain category.
+FEW_ROWS = 20  # Of a level.
 FEWEST_CODES = 100
 LONGEST_LABEL = 60  # Characters, on average. Longer texts are no category, even if they recur.
 LEFT_OUT = 0.05  # The share of the rows that a category's own levels may fail to cover.
@@ -56,7 +57,9 @@ def use_of(
         return Use(category=bool(counts.max() >= RAREST_LEVEL), text=is_wanted)
     kept = np.sort(counts[counts >= RAREST_LEVEL])[-MOST_LEVELS[embedded] :]
     is_cut = bool(kept.sum() < (1 - LEFT_OUT) * counts.sum())
-    return Use(category=True, text=(embedded or is_cut) and not is_category, levels=is_cut)
+    # A level of many rows speaks for itself. Words help those of few.
+    is_thin = embedded and counts[counts < FEW_ROWS].sum() > LEFT_OUT * counts.sum()
+    return Use(True, bool(is_cut or (is_prose and is_thin)) and not is_category, is_cut)
 
 
 def could_be_codes(column: Column) -> bool:

@@ -26,6 +26,8 @@ RUNS, MOST_WORDS_FOR_RUNS = [3, 4], 40  # In longer texts, runs cost much and ad
 MOST_SCORES = 32  # Of an encoder. More classes are projected onto this many directions.
 MOST_WEIGHTS = 1 << 21  # Of an encoder: its commonest tokens, times its scores.
 FOLDS, TARGETS_AT_A_TIME = 5, 4
+# Weaker scores cost the networks more than they give, the more so beside the number itself.
+LEAST_R2, LEAST_R2_OF_A_CODE = 0.01, 0.03
 NEIGHBOURS = 4  # Different values of a number.
 SIGNIFICANT = 3.0  # Standard errors, of the covariance of a column's scores with their targets.
 
@@ -66,7 +68,7 @@ def fit_text(
         column, given = data.X[blank.column], (weights, folds)
         if blank.column in numeric:
             rough = _beyond_neighbours(targets[-1], column)
-            if not _fitted(blank, column, [rough], *given)[1].size:
+            if not _fitted(blank, column, [rough], *given, LEAST_R2_OF_A_CODE)[1].size:
                 continue
         encoder, scores = _fitted(blank, column, targets, *given)
         parts = encoder.parts(np, scores).items()
@@ -112,7 +114,12 @@ def _beyond_neighbours(t: Array, column: Column) -> Array:
 
 
 def _fitted(
-    blank: TextEncoder, column: Column, targets: list[Array], weights: Array, folds: Array
+    blank: TextEncoder,
+    column: Column,
+    targets: list[Array],
+    weights: Array,
+    folds: Array,
+    least: float = LEAST_R2,
 ) -> tuple[TextEncoder, Array]:
     """With a score for each column of those targets that it predicts; and its training cells."""
     is_level, (places, texts) = isinstance(blank, LevelEncoder), distinct_texts(column)
@@ -132,9 +139,19 @@ def _fitted(
         lots = np.array_split(scaled, -(-t.shape[1] // TARGETS_AT_A_TIME), axis=1)
         each = [(shrunk_means if is_level else ridge)(A, lot, weights, folds) for lot in lots]
         fit = CrossFit(*map(np.hstack, zip(*each, strict=True)))
-        products = weights * (fit.out_of_fold * scaled).sum(axis=1)
-        fits += [fit] if products.sum() > SIGNIFICANT * np.linalg.norm(products) else []
+        fits += [fit] if _helps(fit.out_of_fold, scaled, weights, least) else []
     if not fits:
         return blank, blank.no_cells
     learnt, scores = map(np.hstack, zip(*fits, strict=True))
     return replace(blank, **known, weights=learnt), scores.T.astype(float)
+
+
+def _helps(scores: Array, t: Array, weights: Array, least: float) -> bool:
+    """Whether they go with the targets beyond chance, with a squared correlation of `least`."""
+    products, *squares = (
+        weights * (a * b).sum(axis=1) for a, b in ((scores, t), (scores, scores), (t, t))
+    )
+    bar = max(
+        SIGNIFICANT * np.linalg.norm(products), np.sqrt(least * np.prod(np.sum(squares, axis=1)))
+    )
+    return bool(products.sum() > bar)
