@@ -21,15 +21,24 @@ WITH_COPIES = {"letter", "spam", "wine_quality", "hotel_rates", "employee_salari
 
 
 def splits(folder, entry, most):
-    """75/25, five times under 2,000 rows, twice under 7,000, and otherwise once."""
+    """75/25, five times under 2,000 rows, twice under 7,000, and otherwise once. A table in order of
+    time is cut once, and its last quarter is the test."""
     X = pd.read_csv(folder / entry.file, keep_default_na=False, na_values=[""])
     X = X.drop_duplicates() if entry.name in WITH_COPIES else X
     y, classify = X.pop(entry.target).to_numpy(), entry.task == "classification"
     kind = TabularClassifier if classify else TabularRegressor
+    if pd.notna(entry.time):
+        past = is_past(X, entry).to_numpy()
+        yield kind(random_state=0), X[past], X[~past], y[past], y[~past], entry.time
+        return
     for seed in range(min(most, 1 + (len(y) < 7000) + 3 * (len(y) < 2000))):
         strata = y if classify else None
         parts = train_test_split(X, y, test_size=0.25, random_state=seed, stratify=strata)
-        yield kind(random_state=seed), *parts
+        yield kind(random_state=seed), *parts, None
+
+
+def is_past(table, entry):
+    return table[entry.time] < table[entry.time].iloc[len(table) * 3 // 4]
 
 
 def error(model, X, y):
@@ -44,8 +53,11 @@ def coverage(model, X, y):
     return np.mean((low <= y) & (y <= high))
 
 
-def measure(model, X, X_test, y, y_test, tuning):
-    figures = {"seconds": seconds(partial(model.fit, X, y)), "error": error(model, X_test, y_test)}
+def measure(model, X, X_test, y, y_test, time, tuning):
+    figures = {
+        "seconds": seconds(partial(model.fit, X, y, time=time)),
+        "error": error(model, X_test, y_test),
+    }
     if isinstance(model, TabularRegressor):
         figures["coverage"] = coverage(model, X_test, y_test)
     if tuning:
@@ -59,8 +71,8 @@ def measure(model, X, X_test, y, y_test, tuning):
 def forecast(folder, entry):
     """`train`, with no option, on the first three quarters of a table in order of time."""
     table = pd.read_csv(folder / entry.file, keep_default_na=False, na_values=[""])
-    is_past = table[entry.time] < table[entry.time].iloc[len(table) * 3 // 4]
-    model, future = train(table[is_past], entry.target, task=entry.task), table[~is_past]
+    past = is_past(table, entry)
+    model, future = train(table[past], entry.target, task=entry.task), table[~past]
     key = "rmse" if entry.task == "regression" else "log_loss"
     scores = model.held_out_["other"], model.held_out_, evaluate(model, future)
     figures = dict(

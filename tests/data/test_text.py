@@ -197,6 +197,10 @@ def test_many_classes_are_scored_along_a_few_directions():
         ([f"+44 20 7946 {n:04}" for n in range(200)], Use()),
         ([f"{text[:6]}.{text[7:13]}@example.com" for text in reviews(200).review], Use()),
         (reviews(200).review, Use(text=True)),
+        (
+            [" ".join(f"E{n}" for n in row) for row in RANDOM.integers(99, size=(200, 6))],
+            Use(text=True),
+        ),
         (np.tile(reviews(100).review, 3), Use(text=True)),
         (np.tile(reviews(50).review.str[:13], 4), Use(category=True, text=True)),
         (np.tile(reviews(5).review, 40), Use(category=True)),

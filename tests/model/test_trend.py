@@ -17,6 +17,7 @@ X = pd.DataFrame({"day": pd.date_range("2020", periods=1200), "x": EFFECT, "year
 STEADY = {
     "rising": 100 + DAY / 20 + 3 * EFFECT,
     "falling below zero": 5 * SEASON - DAY / 20 + 3 * EFFECT,
+    "steep": 30 * np.exp(DAY / 250 + EFFECT / 10),
     "in proportion": 30 * np.exp(DAY / 800) * (1 + SEASON / 5 + EFFECT / 5),
 }
 
@@ -27,7 +28,7 @@ def test_a_steady_trend_is_followed(shape, tmp_path):
     fitted = TabularRegressor(**SMALL).fit(X[:900], (y + NOISE)[:900], time="day")
     rise = abs(y[900:].mean() - y[600:900].mean())
     assert np.sqrt(np.mean((fitted.predict(X[900:]) - y[900:]) ** 2)) < rise / 5
-    assert np.std(fitted.out_of_fold_ - y[:900]) < 2
+    assert np.std(fitted.out_of_fold_ - y[:900]) < y[:900].std() / 5
 
     later = X[900:].assign(day=X.day.mask(DAY == 950).mask(DAY == 951, pd.Timestamp("2200")))
     fitted.save(tmp_path / "m")
@@ -45,6 +46,12 @@ def test_time_may_be_given_in_other_ways(given):
     time = None if given == "only in order" else "day"
     fitted = TabularRegressor(**SMALL).fit(past[["day", "x"]], past.y, time=time)
     assert np.abs(fitted.predict(table[900:]) - table.y[900:]).mean() < 1.5
+
+
+@pytest.mark.parametrize("y", [50 + 20 * (DAY > 450), 10 + np.minimum(DAY, 630) / 18])
+def test_a_step_or_a_trend_that_has_ended_is_not_carried_on(y):
+    fitted = TabularRegressor(**SMALL).fit(X[["day"]][:900], (y + NOISE)[:900], time="day")
+    assert fitted.predict(X[1100:]).mean() == pytest.approx(y[-1], abs=4)
 
 
 @pytest.mark.parametrize(("y", "days"), [(NOISE, 900), (10 * SEASON, 900), (-10 * SEASON, 120)])

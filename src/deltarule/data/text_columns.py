@@ -78,7 +78,7 @@ def _is_prose(texts: list[str]) -> bool:
 
     starts = [text[:200] for text in texts]
     seen = Counter(w for text in starts for w in words(text) if w[0].isalpha() and not _digit(w))
-    return bool(np.mean(list(map(n_words, starts))) >= 1.5 and len(seen) >= 5)
+    return bool(np.mean(list(map(n_words, starts))) >= (1.5 if len(seen) >= 5 else 5))
 
 
 _digit = re.compile(r"\d").search

@@ -20,21 +20,26 @@ ROWS_FOR_A_BACKTEST = 20
 FORECAST_SHARE = 0.4  # Of the rows. A fifth is often one calm season, and promises too much.
 
 
+def is_forecast(data: Dataset) -> bool:
+    """Whether the user named a time, or a date orders the rows."""
+    return data.times is not None or bool((found := Timeline.of(data)) and found.is_in_order)
+
+
 def timeline_of(data: Dataset, encoding: Encoding) -> Timeline | None:
     found = Timeline.of(data) if data.task == "regression" else None
     return found if found and found.column in encoding.used_columns else None
 
 
 def trend(data: Dataset, timeline: Timeline, model: Model) -> Trend | None:
-    """Only by a time that the user named, or that orders the rows."""
     encoding, scaling, column = model.encoding, model.output.scaling, timeline.column
-    if scaling is None or (data.times is None and not timeline.is_in_order):
+    if scaling is None or not is_forecast(data):
         return None
     rows = np.flatnonzero(timeline.is_usual)[:: 1 + len(data) // ROWS_FOR_A_TREND]
     data, is_date = data.in_memory().take(rows), encoding.kind(column) == "date"
     others = [e for e in encoding.encoders if e.column != column and not e.is_fitted_to_target]
     targets = scaling.apply(data.y), scaling.apply(np.zeros(data.n_outputs))
-    return Trend.fit(column, timeline.times[rows], is_date, *targets, covariates(others, data.X))
+    given = covariates(others, data.X), data.times is not None
+    return Trend.fit(column, timeline.times[rows], is_date, *targets, *given)
 
 
 def backtest(data: Dataset, timeline: Timeline, fit: Callable[[Dataset], Model]) -> Horizon | None:

@@ -114,7 +114,7 @@ class BaseTabular(Estimator):
         timeline = timeline if options.is_final else None
         deadline = limit and options.started + limit * (1 - BACKTEST_SHARE * bool(timeline))
         # In a forecast, columns may drift apart, and a closer fit to the past does not help.
-        is_plain = data.times is None and model.trend is None and not data.is_partitioned
+        is_plain = not (forecast.is_forecast(data) or data.is_partitioned)
         fitted = ensemble.fit(
             [Recipe(**changes) for changes in self.recipes or ()],
             deadline,

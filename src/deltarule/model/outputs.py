@@ -100,14 +100,15 @@ class OutputMap:
             return self.labels[values]
         return values[:, 0] if y.shape[1] == 1 else values
 
-    def interval(self, y: Array, coverage: float, times: Array) -> Array:
-        """Lower and upper bounds (N, outputs, 2). `times` are the rows', for the `horizon`."""
+    def interval(self, y: Array, coverage: float, times: Array, growth: Array | float) -> Array:
+        """Lower and upper bounds (N, outputs, 2). `times` are the rows', for the `horizon`, whose
+        errors are multiplied by the `growth` of a trend."""
         if self.errors is None:
             raise ValueError("`interval` needs the default model of a regression, a Tabular one.")
         if not 0 < coverage < 1:
             raise ValueError(f"The coverage must lie between 0 and 1, such as 0.9; got {coverage}.")
         centre, tail = self.numbers(y), (1 - coverage) / 2
-        reach = self.horizon.reach(centre, times, coverage) if self.horizon else 0
+        reach = growth * self.horizon.reach(centre, times, coverage) if self.horizon else 0
         low = centre + np.minimum(self.errors.at(centre, tail), -reach)
         high = centre + np.maximum(self.errors.at(centre, 1 - tail), reach)
         return np.stack([np.maximum(low, 0) if self.nonnegative else low, high], axis=-1)

@@ -168,7 +168,10 @@ class Model:
         """Lower and upper bounds (N, outputs, 2), for rows as read and their `forward` outputs."""
         horizon = self.output.horizon
         times = as_numbers(rows[horizon.column]) if horizon else np.empty(0)
-        return self.output.interval(outputs, coverage, times)
+        growth = (
+            self.trend.growth(as_numbers(rows[self.trend.column])[:, None]) if self.trend else 1
+        )
+        return self.output.interval(outputs, coverage, times, growth)
 
     def estimates(self, outputs: Array) -> Array:
         """Numbers or probabilities (N, C). A perceptron gives 1 to the class that it picks."""

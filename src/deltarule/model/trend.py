@@ -5,15 +5,17 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.stats import linregress
 
 from deltarule.data.encoders import MEAN_YEAR, SECONDS_A_DAY
 from deltarule.network.arrays import Array, Namespace, Tensor
 
-PERIODS, FEWEST_ROWS = 20, 40
+PERIODS, LATEST_PERIODS, FEWEST_ROWS = 20, 6, 40
 YEAR = MEAN_YEAR * SECONDS_A_DAY
 # The share of the variance between periods that a line must explain, for none of its slope to be
-# kept and for all. Within a year, a season passes for a trend unless it is very straight.
-STEADY, STEADY_WITHIN_A_YEAR = (0.3, 0.7), (0.85, 0.95)
+# kept and for all. It must be straight within a year, where a season would pass for a trend, and
+# unless a forecast is wanted.
+STEADY, STRAIGHT = (0.3, 0.7), (0.85, 0.95)
 TIME_PROXY = 0.7  # A column that correlates with time so much, such as the year, is the trend too.
 
 
@@ -37,7 +39,14 @@ class Trend:
 
     @classmethod
     def fit(
-        cls, column: str, times: Array, is_date: bool, t: Array, zero: Array, covariates: Array
+        cls,
+        column: str,
+        times: Array,
+        is_date: bool,
+        t: Array,
+        zero: Array,
+        covariates: Array,
+        is_wanted: bool,
     ) -> Self | None:
         """From rows that have a time, and their scaled targets t. None if nothing is steady."""
         if len(times) < FEWEST_ROWS or len(np.unique(times)) < 3:
@@ -49,12 +58,11 @@ class Trend:
         is_proxy = np.abs(tau @ standard) > TIME_PROXY * tau.std() * len(tau)
         seasons = [f(2 * np.pi * k * times / YEAR) for k in (1, 2) for f in (np.sin, np.cos)]
         X = np.column_stack([tau, tau**0, standard[:, ~is_proxy], *seasons * bool(has_seasons)])
-        steady = STEADY if has_seasons else STEADY_WITHIN_A_YEAR
+        steady = STEADY if has_seasons and is_wanted else STRAIGHT
         rate, slope = np.zeros((2, t.shape[1]))
         for c, amounts in enumerate((t - zero).T):
-            if _grows_in_proportion(amounts, tau):  # The offset keeps zeros from ruling the fit.
-                offset = amounts.mean() / 10
-                rate[c] = _steady_slope(X, np.log(amounts + offset), steady)
+            if _grows_in_proportion(amounts, tau):
+                rate[c] = _steady_slope(X, _logarithms(X, amounts), steady)
             else:
                 slope[c] = _steady_slope(X, amounts, steady)
         return cls(column, centre, span, zero, rate, slope) if (rate + slope).any() else None
@@ -68,26 +76,55 @@ class Trend:
         tau = self._tau(np, times)
         return np.asarray((t - tau * self.slope - self.zero) / np.exp(tau * self.rate) + self.zero)
 
+    def growth(self, times: Array) -> Array:
+        """How many times as large the targets have grown since the end of training, at least 1."""
+        since = np.maximum(self._tau(np, times) - 0.5, 0)
+        return np.asarray(np.exp(since * np.maximum(self.rate, 0)))
+
     def _tau(self, xp: Namespace, times: Tensor) -> Tensor:
         known = xp.where(xp.isfinite(times), times, self.centre)
         return xp.clip((known - self.centre) / self.span, -1.5, 1.5)
 
 
 def _grows_in_proportion(amounts: Array, tau: Array) -> bool:
-    """Whether its spread about a line changes with its level, by at least the square root."""
-    halves = tau > np.median(tau), tau <= np.median(tau)
-    if amounts.min() < -1e-6 or not all(amounts[rows].sum() > 0 for rows in halves):
+    """Whether the steps from row to row change with the level, by about its square root or more."""
+    halves = np.array_split(amounts[np.argsort(tau, kind="stable")], 2)
+    if amounts.min() < -1e-6 or not all(half.sum() > 0 for half in halves):
         return False
-    off_line = amounts - np.polyval(np.polyfit(tau, amounts, 1), tau)
-    late, early = (np.log([amounts[rows].mean(), off_line[rows].std() + 1e-9]) for rows in halves)
+    early, late = (np.log([half.mean(), np.abs(np.diff(half)).mean() + 1e-9]) for half in halves)
     level, spread = late - early
-    return bool(spread * level > level**2 / 2)
+    return bool(spread * level > 0.4 * level**2)
+
+
+def _logarithms(X: Array, amounts: Array) -> Array:
+    """After adding a tenth of the level at each time, which keeps zeros from ruling a fit."""
+    growth = np.zeros(len(X))
+    for _ in range(5):
+        level = np.exp(growth) * np.mean(amounts / np.exp(growth))
+        logs = np.log(np.maximum(amounts, 0) + level / 10)
+        growth = _least_squares(X, logs)[0] * X[:, 0]
+    return np.asarray(logs)
 
 
 def _steady_slope(X: Array, y: Array, steady: tuple[float, float]) -> float:
-    """Of X's first column, time, shrunk by how far the periods stray from the line."""
-    weights = np.linalg.solve(X.T @ X + 1e-3 * np.eye(X.shape[1]), X.T @ y)
-    periods = pd.Series(X[:, 0]).rank(method="min") * PERIODS // (len(y) + 1)
+    """Of X's first column, time. It is shrunk by how far the periods stray from the line, and to
+    what the latest periods allow, since a trend may have ended or been a single step."""
+    weights, tau = _least_squares(X, y), X[:, 0]
+    periods = (pd.Series(tau).rank(method="min") * PERIODS // (len(y) + 1)).to_numpy()
     strays = pd.Series(y - X @ weights).groupby(periods).transform("mean").var()
-    explained = np.var(weights[0] * X[:, 0])
-    return float(weights[0] * np.interp(explained / (explained + strays + 1e-300), steady, (0, 1)))
+    explained = np.var((slope := weights[0]) * tau)
+    kept = np.interp(explained / (explained + strays + 1e-300), steady, (0, 1))
+    is_late = periods >= PERIODS - LATEST_PERIODS
+    if kept and len(np.unique(periods[is_late])) > 3:
+        # The line may bend there, so that the seasons need not stand in for a bend.
+        late = np.maximum(tau - tau[is_late].min(), 0)
+        bent = _least_squares(X := np.column_stack([X, late]), y)
+        rows = pd.DataFrame({"tau": tau, "y": y - X @ bent})[is_late]
+        off = linregress(*rows.groupby(periods[is_late]).mean().to_numpy().T)
+        latest = bent[0] + bent[-1] + off.slope
+        kept = np.clip(latest / slope + 2 * off.stderr / abs(slope), 0, kept)
+    return float(slope * kept)
+
+
+def _least_squares(X: Array, y: Array) -> Array:
+    return np.linalg.solve(X.T @ X + 1e-3 * np.eye(X.shape[1]), X.T @ y)
