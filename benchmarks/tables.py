@@ -21,8 +21,8 @@ WITH_COPIES = {"letter", "spam", "wine_quality", "hotel_rates", "employee_salari
 
 
 def splits(folder, entry, most):
-    """75/25, five times under 2,000 rows, twice under 7,000, and otherwise once. A table in order of
-    time is cut once, and its last quarter is the test."""
+    """75/25, five times under 2,000 rows, twice under 7,000, and otherwise once. A table in order
+    of time is cut once, and its last quarter is the test."""
     X = pd.read_csv(folder / entry.file, keep_default_na=False, na_values=[""])
     X = X.drop_duplicates() if entry.name in WITH_COPIES else X
     y, classify = X.pop(entry.target).to_numpy(), entry.task == "classification"
