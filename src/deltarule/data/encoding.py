@@ -36,7 +36,7 @@ class Encoding:
     n_columns: int
     columns: list[str] | None = None  # Their names, if they had any.
     schema: Schema | None = None  # How their cells are written. None if they must be numbers.
-    encoders: list[Encoder] = field(default_factory=list)  # Of the columns that vary; two if mixed.
+    encoders: list[Encoder] = field(default_factory=list)  # One or more for each used column.
     embedded: bool = False  # For a Tabular model, which also wants numbers scaled and clipped.
 
     def __post_init__(self) -> None:

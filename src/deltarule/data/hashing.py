@@ -36,6 +36,12 @@ def sharing(keys: Array) -> Array:
     return np.asarray(np.bincount(numbers)[numbers] - 1)
 
 
+def first_places(known: Array, keys: Array) -> Array:
+    """Where each of the keys first stands among the `known`, or −1."""
+    first = np.flatnonzero(~pd.Index(known).duplicated())
+    return np.append(first, -1)[pd.Index(known[first]).get_indexer(pd.Index(keys))]
+
+
 def select(X: Any, columns: Array) -> Any:
     return X if len(columns) == X.shape[1] else getattr(X, "iloc", X)[:, columns]
 

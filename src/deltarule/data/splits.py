@@ -28,7 +28,10 @@ def fold_numbers(data: Dataset, n_folds: int, random: np.random.RandomState) -> 
 
     With times, folds are consecutive periods, the latest last.
     """
-    units = _units(data)
+    return _folds(data, _units(data), n_folds, random)
+
+
+def _folds(data: Dataset, units: Array, n_folds: int, random: np.random.RandomState) -> Array:
     if data.times is not None:
         folds = (_share_before(_periods(data.times, units)) * n_folds).astype(int)
     elif data.groups is not None:
@@ -83,14 +86,14 @@ def scoring_folds(data: Dataset, seed: int, fewest_parts: int = 3) -> list[Array
     random = np.random.RandomState([seed, 1])  # Not the stream that the model draws from.
     if data.task == "classification":  # So that renaming a class does not change the rows scored.
         data = replace(data, y=pd.factorize(data.y)[0])
-    folds = fold_numbers(data, SCORING_FOLDS, random)
+    folds = _folds(data, units := _units(data), SCORING_FOLDS, random)
     if folds.max() + 1 < fewest_parts:
         raise ValueError(
             "Training, validation and scoring each need rows of their own, so the groups or "
             "times must divide the rows into at least three parts. Name another column."
         )
     # A subject's rows are alike, so it is the subjects that count.
-    is_small = len(data) < SMALL_GROUPED_TABLE and _units(data).max() + 1 < SMALL_TABLE
+    is_small = len(data) < SMALL_GROUPED_TABLE and units.max() + 1 < SMALL_TABLE
     scored = [folds.max()] if data.times is not None else range(folds.max() + 1 if is_small else 1)
     return [np.flatnonzero(folds == fold) for fold in scored]
 

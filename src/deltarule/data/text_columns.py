@@ -5,7 +5,6 @@ The target has no say in this.
 
 import re
 import unicodedata
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +33,7 @@ class Use(NamedTuple):
     levels: bool = False  # Every level is scored, however rare.
 
     def __str__(self) -> str:
-        return " and ".join(["category"] * (self.category or self.levels) + ["text"] * self.text)
+        return " and ".join(["category"] * self.category + ["text"] * self.text)
 
 
 def use_of(
@@ -77,7 +76,7 @@ def _is_prose(texts: list[str]) -> bool:
         return spaced + sum(unicodedata.category(c) == "Lo" for c in text) / 4
 
     starts = [text[:200] for text in texts]
-    seen = Counter(w for text in starts for w in words(text) if w[0].isalpha() and not _digit(w))
+    seen = {w for text in starts for w in words(text) if w[0].isalpha() and not _digit(w)}
     return bool(np.mean(list(map(n_words, starts))) >= (1.5 if len(seen) >= 5 else 5))
 
 

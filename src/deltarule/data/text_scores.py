@@ -15,7 +15,7 @@ from deltarule.network.losses import target_matrix
 from deltarule.tables.cells import distinct_texts
 from .dataset import Dataset
 from .encoders import Column, Encoder, Numeric, covariates
-from .hashing import row_keys
+from .hashing import first_places, row_keys
 from .ridge import CrossFit, ridge, shrunk_means
 from .splits import fold_numbers
 from .text_columns import Use
@@ -44,10 +44,9 @@ class TextScores:
         """The cells of more rows to train on, which may include some of these."""
         if not self.cells:
             return {}
-        keys, first = np.unique(self.keys, return_index=True)
-        places = pd.Index(keys).get_indexer(pd.Index(row_keys(data.X[self.columns], data.y)))
+        places = first_places(self.keys, row_keys(data.X[self.columns], data.y))
         own = {e.name: e.cells(data.X[e.column]) for e in encoders if e.is_fitted_to_target}
-        return {n: np.where(places < 0, own[n], self.cells[n][:, first[places]]) for n in own}
+        return {n: np.where(places < 0, own[n], self.cells[n][:, places]) for n in own}
 
 
 def fit_text(

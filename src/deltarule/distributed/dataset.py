@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from dask.delayed import Delayed
 
 from deltarule.data.dataset import Dataset, ZeroWeightError, as_times
-from deltarule.data.hashing import row_keys
+from deltarule.data.hashing import first_places, row_keys, select
 from deltarule.data.repeats import find_copies
 from deltarule.data.timeline import Timeline
 from deltarule.network.arrays import Array
@@ -35,7 +34,7 @@ class Split:
         compared, keys = None, folds
         if copies := find_copies(sample):
             compared = copies.columns
-            keys = row_keys(getattr(sample.X, "iloc", sample.X)[:, compared], sample.y)
+            keys = row_keys(select(sample.X, compared), sample.y)
         rows = replace(sample.in_memory(), X=None, y=keys, weights=None)
         timeline = None if sample.times is None else Timeline.of(sample)
         return cls(rows, folds, compared, timeline.column if timeline else None)
@@ -53,9 +52,8 @@ class Split:
         ties = (sample.y, self._keys(part)), (sample.groups, part.groups), (sample.ids, part.ids)
         for known, keys in ties:
             if known is not None and keys is not None:
-                first = ~pd.Index(known).duplicated()
-                places = pd.Index(known[first]).get_indexer(pd.Index(keys))
-                others = np.where(places < 0, others, folds[first][places])
+                places = first_places(known, keys)
+                others = np.where(places < 0, others, folds[places])
         return others
 
     def _keys(self, part: Dataset) -> Array | None:

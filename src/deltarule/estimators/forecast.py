@@ -7,7 +7,6 @@ import numpy as np
 
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoders import covariates
-from deltarule.data.encoding import Encoding
 from deltarule.data.timeline import Timeline
 from deltarule.model.calibration import error_quantiles
 from deltarule.model.evaluation import Evaluation
@@ -20,20 +19,9 @@ ROWS_FOR_A_BACKTEST = 20
 FORECAST_SHARE = 0.4  # Of the rows. A fifth is often one calm season, and promises too much.
 
 
-def is_forecast(data: Dataset) -> bool:
-    """Whether the user named a time, or a date orders the rows."""
-    return data.times is not None or bool((found := Timeline.of(data)) and found.is_in_order)
-
-
-def timeline_of(data: Dataset, encoding: Encoding) -> Timeline | None:
-    found = Timeline.of(data) if data.task == "regression" else None
-    return found if found and found.column in encoding.used_columns else None
-
-
 def trend(data: Dataset, timeline: Timeline, model: Model) -> Trend | None:
     encoding, scaling, column = model.encoding, model.output.scaling, timeline.column
-    if scaling is None or not is_forecast(data):
-        return None
+    assert scaling is not None
     rows = np.flatnonzero(timeline.is_usual)[:: 1 + len(data) // ROWS_FOR_A_TREND]
     data, is_date = data.in_memory().take(rows), encoding.kind(column) == "date"
     others = [e for e in encoding.encoders if e.column != column and not e.is_fitted_to_target]

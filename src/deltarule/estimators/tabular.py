@@ -16,6 +16,7 @@ from deltarule.data.screening import Screen, screen
 from deltarule.data.splits import fold_numbers
 from deltarule.data.targets import class_weights, weighted
 from deltarule.data.thresholds import with_steps
+from deltarule.data.timeline import Timeline
 from deltarule.engines import engine_for
 from deltarule.engines.parameters import Parameters
 from deltarule.model.calibration import calibrated
@@ -102,8 +103,11 @@ class BaseTabular(Estimator):
         head = Architecture(encoding.width, (layer,), loss, embedding=encoding.embedding)
         parts = {"members": [Parameters(head, np.float32)], "output": output, "baseline": baseline}
         model = self.model_ = self._new_model(data, encoding, **parts)
-        timeline = forecast.timeline_of(data, encoding)
-        model.trend = forecast.trend(data, timeline, model) if timeline else None
+        timeline = Timeline.of(data)
+        is_forecast = data.times is not None or bool(timeline and timeline.is_in_order)
+        if timeline and (data.task != "regression" or timeline.column not in encoding.used_columns):
+            timeline = None
+        model.trend = forecast.trend(data, timeline, model) if timeline and is_forecast else None
 
         batch = model.engine_data(data, self._training_matrix(encoding, data, None))
         callbacks = self._callbacks(options, data.fingerprint)
@@ -114,7 +118,7 @@ class BaseTabular(Estimator):
         timeline = timeline if options.is_final else None
         deadline = limit and options.started + limit * (1 - BACKTEST_SHARE * bool(timeline))
         # In a forecast, columns may drift apart, and a closer fit to the past does not help.
-        is_plain = not (forecast.is_forecast(data) or data.is_partitioned)
+        is_plain = not (is_forecast or data.is_partitioned)
         fitted = ensemble.fit(
             [Recipe(**changes) for changes in self.recipes or ()],
             deadline,

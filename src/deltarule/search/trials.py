@@ -129,11 +129,8 @@ def run_trial(problem: Problem, values: Settings, seconds: float, bars: Sequence
     try:
         if problem.is_tabular:
             estimator = fit(data, seconds=None if values else seconds)
-            estimates, recipes, work = (
-                [estimator.out_of_fold_],
-                estimator.recipes_,
-                0.9,
-            )  # No finishing.
+            estimates, recipes = [estimator.out_of_fold_], estimator.recipes_
+            work = 0.9  # Of a whole fit, which also finishes its members.
         else:
             estimates, recipes, work = [], [], len(problem.folds) * (1 - 1 / FOLDS)
             for rows in problem.folds:  # It is watched on them only if it will not stop by that.
