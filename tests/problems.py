@@ -22,6 +22,10 @@ OUTPUTS = [
 STAGES = ["dense", "sparse", "embedded", "scaled", "sparse scaled", "sparse shifted"]
 
 
+def parameter_of(loss):
+    return 1.3 if loss == "tweedie" else 0.3
+
+
 def random_parameters(net, rng, dtype="float64"):
     values = {
         name: rng.normal(size=shape) / (2 * np.sqrt(max(shape[0], 1)) if len(shape) == 2 else 3)
@@ -43,7 +47,7 @@ def random_targets(net, rng, n_rows):
     shape = n_rows, net.output.units
     if net.output.activation == "softmax":
         return rng.integers(0, shape[1], n_rows).astype(float)
-    if net.loss == "poisson":
+    if net.loss in ("poisson", "tweedie"):
         return rng.poisson(2, shape).astype(float)
     return rng.uniform(size=shape)
 
@@ -89,7 +93,7 @@ def random_problem(seed, dtype="float64", stages=STAGES):
     output = Layer.of(
         pick(1, 2, 3, 10, 19) + (activation == "softmax"), activation, pick(None, 1.3)
     )
-    net = Architecture(X.shape[1], (*layers, output), loss, 0.3, stage)
+    net = Architecture(X.shape[1], (*layers, output), loss, parameter_of(loss), stage)
     weights = pick(None, rng.uniform(0, 2, n_rows).astype(dtype))
     data = Data(inputs, random_targets(net, rng, n_rows).astype(dtype), weights)
 

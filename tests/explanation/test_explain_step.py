@@ -68,9 +68,9 @@ def test_each_activations_printed_equations_hold(activation, slope):
 @pytest.mark.parametrize("width", [3, 12])
 @pytest.mark.parametrize(("loss", "output"), ENDINGS)
 def test_each_losss_printed_equations_hold(loss, output, width):
-    more = {"slopes": [None, 1.5], "loss_parameter": 0.3}
+    more = {"slopes": [None, 1.5], "loss_parameter": 1.3 if loss == "tweedie" else 0.3}
     network, x = random_network((width, width, width), ["tanh", output], loss, **more)
-    assert_is_consistent(network.explain(x, np.eye(width)[1], 0.1))
+    assert_is_consistent(network.explain(x, np.eye(width)[1] + (loss == "gamma"), 0.1))
 
 
 @pytest.mark.parametrize("output", ["softmax", "logistic"])

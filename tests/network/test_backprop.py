@@ -3,7 +3,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from problems import ELEMENTWISE, OUTPUTS, random_embedded, random_parameters, random_targets
+from problems import (
+    ELEMENTWISE,
+    OUTPUTS,
+    parameter_of,
+    random_embedded,
+    random_parameters,
+    random_targets,
+)
 
 from deltarule import Network
 from deltarule.network.activations import ACTIVATIONS, derivative
@@ -38,7 +45,9 @@ def assert_gradient_is_the_slope(net, X=None, dropout=None):
 @pytest.mark.parametrize(("loss", "activation"), OUTPUTS)
 def test_every_loss_with_every_output(loss, activation, n_outputs):
     output = Layer.of(n_outputs + (activation == "softmax"), activation, 1.3)
-    assert_gradient_is_the_slope(Architecture(2, (Layer(3, "tanh"), output), loss, 0.3))
+    assert_gradient_is_the_slope(
+        Architecture(2, (Layer(3, "tanh"), output), loss, parameter_of(loss))
+    )
 
 
 @pytest.mark.parametrize("slope", [None, 0.7])

@@ -187,7 +187,7 @@ def test_the_default_stays_if_a_gain_is_within_the_noise(default):
     values = {}, {"width": 4, "depth": 1}
     outcomes = (trials.Outcome("complete", 1, (), each) for each in residuals)
     tried = list(map(choice.TrialRecord, range(2), values, outcomes))
-    assert choice.error_of(residuals[1]) < choice.error_of(residuals[0])
+    assert problem.criterion.error(residuals[1]) < problem.criterion.error(residuals[0])
     assert choice.choose(problem, tried).settings == {}
 
 

@@ -40,6 +40,7 @@ class Dataset:
     target: str | None = None  # The name of y.
     output_names: list[str] = field(default_factory=list)  # Of the classes or of several targets.
     weight_column: str | None = None
+    exposure: str | None = None  # The column of X that y is proportional to.
     is_expanded: bool = False  # Its rows are the individuals of a table of counts: see `counts`.
     trusted: tuple[str, ...] = ()  # Columns whose wild values the user says are real.
     is_inspected: bool = False  # Every row has been checked for wild values.

@@ -20,6 +20,7 @@ from deltarule.tables.schema import Schema
 from deltarule.tables.table import parse_columns
 from .dataset import Dataset, as_numbers
 from .encoders import ENCODERS, CategoryEncoder, Encoder, Feature, NumberEncoder, Settings, Slot
+from .exposure import ExposureEncoder
 from .sparse import dense_columns, sparse_matrix
 from .text_columns import Use, could_be_codes, use_of
 from .text_scores import TextScores, fit_text
@@ -60,6 +61,10 @@ class Encoding:
     @cached_property
     def categories(self) -> dict[str, CategoryEncoder]:
         return {e.column: e for e in self.encoders if isinstance(e, CategoryEncoder)}
+
+    @cached_property
+    def exposure(self) -> ExposureEncoder | None:
+        return next((e for e in self.encoders if isinstance(e, ExposureEncoder)), None)
 
     def encoder(self, column: str) -> Encoder:
         """The column's own or, of a mixed column, that of its numbers."""
@@ -182,6 +187,7 @@ def fit_encoding(
     categorical: Collection[str] = (),
     only: list[str] | None = None,
     folds: Array | None = None,
+    exposure: ExposureEncoder | None = None,
 ) -> tuple[Encoding, TextScores]:
     """With `only`, the other columns are left out as if they were constant. Text is scored out of
     `folds`, if the model has its own."""
@@ -192,7 +198,7 @@ def fit_encoding(
         X, uses = dense_columns(X, data.names, only or data.names), {}
         by_rows = int(np.clip(len(X) // ROWS_FOR_A_QUANTILE, *QUANTILES))
         n_quantiles = max(3, min(by_rows, MOST_BINNED_VALUES // (2 * X.shape[1]))) * embedded
-        for name in X.columns:
+        for name in (name for name in X.columns if name != data.exposure):
             style = schema.columns[name]
             kind = "text" if name in categorical else "mixed" if style.mixed else style.kind
             if kind == "text":
@@ -213,6 +219,7 @@ def fit_encoding(
         free = {n: replace(schema.columns[n], spellings=[]) for n in uses if not uses[n].category}
         schema, order = replace(schema, columns=schema.columns | free), X.columns.get_loc
         encoders = sorted(encoders + scored, key=lambda encoder: cast(int, order(encoder.column)))
+        encoders += [exposure] if exposure else []
     used = [encoder.column for encoder in encoders] or data.names
     schema = schema.redacted(used, [data.target, data.weight_column])
     return Encoding(data.X.shape[1], data.columns, schema, encoders, embedded), scores

@@ -11,9 +11,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from deltarule.network.arrays import Array
-from deltarule.network.losses import LOSSES, Output, target_matrix
+from deltarule.network.losses import LOSSES, Output
 
 SMALLEST_PROBABILITY = 1e-15  # Log loss is clipped here.
+
+NamedLoss = tuple[str, float]  # A key of `LOSSES`, and its parameter.
+SQUARED_ERROR: NamedLoss = "squared_error", 0.0
 
 
 class Predictions(NamedTuple):
@@ -23,7 +26,7 @@ class Predictions(NamedTuple):
     predicted: Array  # Likewise.
     weights: Array | None = None
     probabilities: Array | None = None  # (N, C)
-    loss: tuple[str, float] = ("squared_error", 0.0)  # The model's, with its parameter.
+    loss: NamedLoss = SQUARED_ERROR  # The model's.
 
     @classmethod
     def pooled(cls, folds: Sequence[Self]) -> Self:
@@ -63,14 +66,24 @@ def unexplained_variance(p: Predictions) -> Array:
     return np.asarray(shares.mean(axis=1))
 
 
+def as_output(p: Predictions) -> Output:
+    """A regression's predictions as a loss takes them."""
+    y = np.asarray(p.predicted, float)
+    if not LOSSES[p.loss[0]].has_log_link:
+        return Output(None, y, p.true, p.loss[1])
+    y = np.maximum(y, SMALLEST_PROBABILITY * (y.mean() or 1))
+    return Output(np.log(y), y, np.asarray(p.true, float), p.loss[1])
+
+
+def losses(p: Predictions) -> Array:
+    """Summed over the outputs."""
+    return np.asarray(LOSSES[p.loss[0]].function(np, as_output(p)).sum(axis=1))
+
+
 def unexplained_loss(p: Predictions) -> Array:
     """Their mean is 1 − D²: the model's loss over the best constant's."""
-    loss, parameter = LOSSES[p.loss[0]], p.loss[1]
-    ours, constants = (
-        loss.function(np, Output(None, guess, p.true, parameter)).sum(axis=1)
-        for guess in (p.predicted, best_constant(p.true, p.weights, *p.loss))
-    )
-    return np.asarray(ours / (p.mean(constants) or 1))
+    constant = p._replace(predicted=best_constant(p.true, p.weights, *p.loss))
+    return losses(p) / (p.mean(losses(constant)) or 1)
 
 
 def best_constant(t: Array, weights: Array | None, loss: str, parameter: float) -> Array:
@@ -79,12 +92,6 @@ def best_constant(t: Array, weights: Array | None, loss: str, parameter: float) 
         return np.asarray(np.average(t, axis=0, weights=weights))
     level = parameter if LOSSES[loss].parameter == "quantile" else 0.5
     return np.asarray(np.quantile(t, level, axis=0, weights=weights, method="inverted_cdf"))
-
-
-def residuals(estimates: Array, true: Array, weights: Array | None) -> Array:
-    """(N, C), from numbers or probabilities, scaled so that their mean square is weighted."""
-    errors: Array = estimates - target_matrix(np, true, estimates.shape[-1])
-    return errors if weights is None else errors * np.sqrt(weights[:, None])
 
 
 class Metric(NamedTuple):
@@ -105,6 +112,7 @@ METRICS = {
     "r2": Metric("R²", "unexplained share of variance", unexplained_variance),
     "d2": Metric("D²", "unexplained share of the loss", unexplained_loss, of_outputs=True),
     "neg_squared_error": Metric("−squared error", "squared error", squared_errors, 0.0, True),
+    "neg_loss": Metric("−loss", "loss", losses, 0.0, True),
 }
 
 

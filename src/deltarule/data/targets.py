@@ -13,6 +13,8 @@ from .dataset import Dataset, ZeroWeightError
 D = TypeVar("D", bound=Dataset)
 Task = Any  # A fitted model's `OutputMap`, which has its `task`, `labels` and `n_outputs`.
 
+LARGEST_USUAL_COUNT = 20  # Whole numbers that are either 0 or larger than this are amounts.
+
 
 def for_regression(data: D, fitted: Task | None = None) -> D:
     """The data with y as numbers (N, outputs)."""
@@ -24,6 +26,16 @@ def for_regression(data: D, fitted: Task | None = None) -> D:
     if fitted and y.shape[1] != fitted.n_outputs:
         raise ValueError(f"y has {y.shape[1]} outputs, but the model has {fitted.n_outputs}.")
     return replace(data, y=y, task="regression")
+
+
+def suitable_loss(data: Dataset) -> str:
+    """Squared error cannot tell 0.001 from 0.1, which matters if the target is mostly 0, and
+    under an exposure. Counts then get the Poisson loss, and amounts Tweedie's."""
+    zeros = np.average(data.y == 0, axis=0, weights=data.weights)
+    if data.y.min() < 0 or not data.y.any() or (zeros.max() <= 0.5 and data.exposure is None):
+        return "squared_error"
+    are_counts = not (data.y % 1).any() and np.median(data.y[data.y > 0]) <= LARGEST_USUAL_COUNT
+    return "poisson" if are_counts or not zeros.any() else "tweedie"
 
 
 def for_classification(data: D, fitted: Task | None = None, classes: Any = None) -> D:

@@ -69,7 +69,7 @@ class Blocks:
             matrix = model.encode(read.X, text_scores.of(read, model.encoding.encoders))
             check_finite(matrix)
             rows = model.engine_data(with_clipped_targets(read) if clips else read, matrix)
-            weights = row_weights(part, class_weights)
+            weights = model.network_weights(replace(read, weights=row_weights(part, class_weights)))
             weights = trained_rows(holdouts, part) * (1.0 if weights is None else weights)
             fold = np.full(len(part), EVERY_MEMBER)
             if split:

@@ -21,6 +21,8 @@ from deltarule import clock
 from deltarule.data import targets
 from deltarule.data.dataset import Dataset, ZeroWeightError
 from deltarule.data.encoding import Encoding, fit_encoding
+from deltarule.data.exposure import PASSED, with_exposure_column
+from deltarule.data.metrics import NamedLoss
 from deltarule.data.splits import validation_split
 from deltarule.data.text_scores import TextScores
 from deltarule.distributed import is_lazy
@@ -29,6 +31,7 @@ from deltarule.model import file
 from deltarule.model.checkpoint import Checkpoint, locked_checkpoints
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
+from deltarule.network.losses import LOSSES, check_targets
 from deltarule.tables import frames
 from deltarule.training.initial import seeded
 from deltarule.training.loop import Partitions
@@ -125,7 +128,9 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
     def _fit(self, data: Dataset, options: FitOptions) -> None:
         raise NotImplementedError
 
-    def _fit_arguments(self, *arguments: Any, classes: Any = None, **options: Any) -> Self:
+    def _fit_arguments(
+        self, *arguments: Any, classes: Any = None, exposure: str | None = None, **options: Any
+    ) -> Self:
         """`arguments` are those of `Dataset.of`, and `options` the fields of `FitOptions`."""
         given = FitOptions(**options)
         self._check_parameters(given.incremental)
@@ -134,7 +139,8 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         before = dict(vars(self))
         try:
             with locked_checkpoints(vars(self).get("callbacks") or ()):
-                self._fit(self._dataset(*arguments, classes=classes, fitted=given.fitted), given)
+                named = {"classes": classes, "fitted": given.fitted, "exposure": exposure}
+                self._fit(self._dataset(*arguments, **named), given)
         except BaseException as error:  # A fit that fails leaves the estimator as it was.
             self.__dict__ = before
             # In the middle of a stream, a batch of no weight has nothing to teach.
@@ -143,7 +149,13 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         return self
 
     def _dataset(
-        self, X: Any, y: Any, *by_row: Any, classes: Any = None, fitted: Model | None = None
+        self,
+        X: Any,
+        y: Any,
+        *by_row: Any,
+        classes: Any = None,
+        fitted: Model | None = None,
+        exposure: str | None = None,
     ) -> Dataset:
         """Checked, with X read and y numbered: as the `fitted` model has them, if there is one."""
         if is_lazy(X):
@@ -165,9 +177,11 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
             warnings.warn(message, DataConversionWarning, stacklevel=4)
         output = fitted.output if fitted else None
+        if exposure is not None and (base.is_classifier(self) or not self._is_tabular):
+            raise ValueError("An `exposure` is for a TabularRegressor.")
         if base.is_classifier(self):
             return targets.for_classification(data, output, classes)
-        return targets.for_regression(data, output)
+        return with_exposure_column(targets.for_regression(data, output), exposure)
 
     def _takes_as_table(self, X: Any) -> bool:
         """Otherwise it is plain numbers, under scikit-learn's rules."""
@@ -212,10 +226,9 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
                 error.add_note("A frame may hold text and dates, as may a Tabular model's array.")
             raise
 
-    def _new_encoding(
-        self, data: Dataset, only: list[str] | None = None, folds: Array | None = None
-    ) -> Encoding:
-        given = self._is_tabular, self._categorical(), only, folds
+    def _new_encoding(self, data: Dataset, *more: Any) -> Encoding:
+        """`more` are the last arguments of `fit_encoding`."""
+        given: Any = self._is_tabular, self._categorical(), *more
         encoding, self._text_scores = fit_encoding(data, *given)
         return encoding
 
@@ -263,10 +276,11 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         self._publish_columns(model.encoding)
 
     def _publish_columns(self, encoding: Encoding) -> None:
-        self.n_features_in_ = encoding.n_columns
+        names = [name for name in encoding.columns or () if name != PASSED]
+        self.n_features_in_ = len(names) or encoding.n_columns
         self.__dict__.pop("feature_names_in_", None)
-        if encoding.columns and {*encoding.columns} != {*map(str, range(encoding.n_columns))}:
-            self.feature_names_in_ = np.array(encoding.columns, object)
+        if {*names} != {*map(str, range(len(names)))}:
+            self.feature_names_in_ = np.array(names, object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -380,6 +394,13 @@ class Regressor(base.MultiOutputMixin, base.RegressorMixin, Estimator):  # type:
         """R² on the rows X, whose true values are y: 1 is perfect, and 0 as good as the mean."""
         data = self._beside_truth(X, y, sample_weight)
         return float(r2_score(data.y, data.X, sample_weight=data.weights))
+
+    def _loss(self, data: Dataset) -> NamedLoss:
+        """The one that training and tuning go by."""
+        name = targets.suitable_loss(data) if self.loss == "auto" else self.loss
+        check_targets(name, data.y.min())
+        parameter = LOSSES[name].parameter
+        return name, float(getattr(self, parameter)) if parameter else 0.0
 
 
 def _print_progress(progress: Progress) -> None:

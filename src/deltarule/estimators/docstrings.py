@@ -19,6 +19,10 @@ categorical : list of column names, default=None
 class_weight : "balanced" or dict, default=None
     A weight for each class. "balanced" gives every class the same total.
 """,
+    "tweedie_power": """
+tweedie_power : float, default=1.5
+    Between 1, which is Poisson's, and 2, which is gamma's: the variance grows as the mean to it.
+""",
     "running": """
 random_state : int or RandomState, default=None
     A whole number gives the same model every time, on any number of threads.
@@ -107,7 +111,20 @@ n_folds : int, default=5
 recipes : list of dict, default=None
     Hyperparameters to train in place of the default ones, such as [{"width": 256}]. The keys
     are width, depth, activation, epochs, learning_rate, dropout, input_dropout, weight_decay,
-    bin_rate and screened. `deltarule.tune` searches for them.
+    bin_rate, screened and log_link. `deltarule.tune` searches for them.
+""",
+    "tabular_rows": """
+X : pandas, polars, Arrow or Dask frame, array, or list of dicts
+    Numbers, categories, free text, dates and missing values. Cells such as "1,197 cc" or
+    "31/01/2024" are read as a file's would be.
+y : array of shape (rows,) or (rows, outputs)
+sample_weight : array of shape (rows,), optional
+groups : column name or array of shape (rows,), optional
+    The subject of each row. A subject's rows stay within one validation fold. A column of
+    groups is not an input.
+time : column name or array of shape (rows,), optional
+    Dates or numbers that order the rows. The folds are then made of whole periods, and a
+    regression follows a steady trend past them. A column of times is still an input.
 """,
     "tabular_fitted": """
 recipes_ : list of dict
@@ -119,8 +136,8 @@ out_of_fold_ : ndarray
 }
 
 
-def with_shared_parts(kind: type[T]) -> type[T]:
-    """Fill in each {part} of a class's docstring."""
+def with_shared_parts(kind: T) -> T:
+    """Fill in each {part} of the docstring of a class or a method."""
     text = inspect.cleandoc(kind.__doc__ or "")
     for name, part in _PARTS.items():
         text = text.replace(f"{{{name}}}", part.strip())

@@ -27,7 +27,8 @@ def trend(data: Dataset, timeline: Timeline, model: Model) -> Trend | None:
     others = [e for e in encoding.encoders if e.column != column and not e.is_fitted_to_target]
     targets = scaling.apply(data.y), scaling.apply(np.zeros(data.n_outputs))
     given = covariates(others, data.X), data.times is not None
-    return Trend.fit(column, timeline.times[rows], is_date, *targets, *given)
+    is_amount = model.output.nonnegative and not np.any(scaling.shift)
+    return Trend.fit(column, timeline.times[rows], is_date, *targets, *given, is_amount)
 
 
 def backtest(data: Dataset, timeline: Timeline, fit: Callable[[Dataset], Model]) -> Horizon | None:

@@ -7,11 +7,21 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+import numpy as np
 import pandas as pd
 
+from deltarule.data.encoding import Encoding
+from deltarule.data.exposure import PASSED
 from deltarule.distributed import is_lazy
 from deltarule.tables import ReadOptions, Table, load_table
-from deltarule.tables.frames import as_rows, check_two_dimensions
+from deltarule.tables.frames import (
+    as_frame,
+    as_rows,
+    check_two_dimensions,
+    check_width,
+    column_names,
+    is_frame,
+)
 from deltarule.tables.options import AmbiguousColumnError
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -50,6 +60,44 @@ def read_training_frame(frame: pd.DataFrame, categorical: list[str]) -> Table:
     for note in table.notes:
         _log.warning(re.sub("`text=(.*)`", r"`categorical=[\1]`", note))
     return table
+
+
+def with_exposure(X: Any, exposure: Any) -> tuple[Any, str | None]:
+    """X with a column that holds the exposure, and that column's name."""
+    if exposure is None or isinstance(exposure, str):
+        return X, exposure
+    if is_lazy(X):
+        if not (is_frame(X) and (is_lazy(exposure) or np.isscalar(exposure))):
+            raise ValueError("With Dask, `exposure` must be a column of a Dask frame.")
+        return X.assign(**{PASSED: exposure}), PASSED
+    frame = as_frame(checked_rows(X))
+    if np.shape(exposure) not in ((), (len(frame),)):
+        raise ValueError(f"exposure needs a column's name, or a value for all {len(frame)} rows.")
+    return frame.assign(**{PASSED: np.broadcast_to(exposure, len(frame))}), PASSED
+
+
+def with_model_exposure(X: Any, exposure: Any, encoding: Encoding) -> Any:
+    """Rows to predict, with any `exposure` that is given in the column that the model reads."""
+    if encoding.exposure is None:
+        if exposure is not None:
+            raise ValueError("This model was fitted without an `exposure`, so it takes none.")
+        return X
+    name = encoding.exposure.column
+    if exposure is None:
+        if name == PASSED and PASSED not in (column_names(X) or ()):
+            raise ValueError(
+                "This model was fitted with values for `exposure`, so it needs them here too: 1 "
+                "gives the rate. A model fitted with a column's name finds that column by itself."
+            )
+        return X
+    if not is_frame(X := X if is_lazy(X) else checked_rows(X)):
+        names = [each for each in encoding.names if each != PASSED]
+        check_width(X.shape[1], len(names))
+        X = as_frame(X).set_axis(names, axis=1)
+    X, given = with_exposure(X if is_lazy(X) else as_frame(X), exposure)
+    if given not in X.columns:
+        raise ValueError(f"There is no column {given!r} to use for exposure.")
+    return X.assign(**{name: X[given]})
 
 
 def by_partition(method: Method) -> Method:

@@ -119,11 +119,12 @@ class MLPRegressor(Regressor, BaseMLP):
     Parameters
     ----------
     loss : str, default="squared_error"
-        Or "poisson", "absolute_error", "huber" or "quantile".
+        Or "poisson", "tweedie", "gamma", "absolute_error", "huber" or "quantile".
     huber_delta : float, default=1
         The error at which Huber's loss turns from squared to absolute.
     quantile : float, default=0.5
         The one that the quantile loss predicts.
+    {tweedie_power}
     {mlp}
     {as_table}
     {running}
@@ -184,6 +185,7 @@ class MLPRegressor(Regressor, BaseMLP):
         categorical: Sequence[str] | None = None,
         huber_delta: float = 1.0,
         quantile: float = 0.5,
+        tweedie_power: float = 1.5,
     ) -> None:
         self._keep(locals())
 
@@ -192,9 +194,5 @@ class MLPRegressor(Regressor, BaseMLP):
         return self._fit_arguments(X, y, sample_weight, incremental=True)
 
     def _head(self, data: Dataset) -> OutputHead:
-        if self.loss == "poisson" and data.y.min() < 0:
-            raise ValueError(f"Poisson loss takes no negative targets; y has {data.y.min()}.")
-        loss = LOSSES[self.loss]
-        activation = self.output_activation or (*loss.activations, "identity")[0]
-        parameter = getattr(self, loss.parameter) if loss.parameter else 0
-        return Layer.of(data.n_outputs, activation), self.loss, float(parameter)
+        activation = self.output_activation or (*LOSSES[self.loss].activations, "identity")[0]
+        return Layer.of(data.n_outputs, activation), *self._loss(data)

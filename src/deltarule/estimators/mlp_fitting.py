@@ -22,6 +22,7 @@ from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
 from deltarule.model.scaling import FAR, Scaling, check_finite, summarised
 from deltarule.network.arrays import Array
+from deltarule.network.losses import LOSSES
 from deltarule.training.lbfgs import fit_lbfgs
 from deltarule.training.loop import Loop, Validation
 from deltarule.training.run import Callbacks, History, Progress, Run, undone_on_failure
@@ -158,7 +159,7 @@ class BaseMLP(MLPAttributes):
         net, prior, scaling = member.net, data.prior(data.weights, rows), None
         if self._scales_targets(data):
             scaling = Scaling.fit(data.y, rows)
-        elif self.scale and net.loss == "poisson":  # Counts cannot be scaled: start at their mean.
+        elif self.scale and LOSSES[net.loss].has_log_link:  # Unscaled, so start at the mean.
             member[f"biases.{len(net.layers) - 1}"][:] += np.log(np.where(prior > 0, prior, 1))
         return OutputMap(data.task, prior, data.labels, scaling=scaling)
 

@@ -110,6 +110,7 @@ RULES: dict[str, Rule] = {
     "sampling": one_of("shuffle", "replacement"),
     "solver": one_of("adam", "sgd", "lbfgs"),
     "tol": Rule("a number from 0", lambda value: isinstance(value, Real) and float(value) >= 0),
+    "tweedie_power": number("between 1 and 2", lambda value: 1 < value < 2),
     "verbose": either(BOOL, whole(0)),
 }
 RECIPE_RULES = {
@@ -123,6 +124,7 @@ RECIPE_RULES = {
     "epochs": POSITIVE,
     "bin_rate": NOT_NEGATIVE,
     "screened": BOOL,
+    "log_link": BOOL,
 }
 
 

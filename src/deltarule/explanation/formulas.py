@@ -41,7 +41,14 @@ LOSSES = {
 LOSS_CASES = {"huber": "|y - t| > {p}", "quantile": "y > t"}
 SOFTMAX_LIKELIHOOD = "-{t} × ln({y})"
 LOGISTIC_LIKELIHOOD = "-{t} × ln({y}) - (1 - {t}) × ln(1 - {y})"
-POISSON_LIKELIHOOD = "{t} × ln({t} / {y}) - {t} + {y}"
+# Half of each deviance, and ∂E/∂u. Tweedie's has {m} = 1 - p and {n} = 2 - p, for its power p.
+DEVIANCES = {
+    "poisson": Formula("{t} × ln({t} / {y}) - {t} + {y}", "{y} - {t}"),
+    "gamma": Formula("{t} / {y} - ln({t} / {y}) - 1", "1 - {t} / {y}"),
+    "tweedie": Formula(
+        "{t}^{n} / ({m} × {n}) - {t} × {y}^{m} / {m} + {y}^{n} / {n}", "({y} - {t}) × {y}^{m}"
+    ),
+}
 # The same from u, for an output so near 0 or 1 that rounding it would spoil the logarithm.
 SOFTMAX_FROM_SUM = "{t} × (ln({S}) - {u})"
 LOGISTIC_FROM_SUM = "ln(1 + e^({times_a}{u})) - {t} × {times_a}{u}"

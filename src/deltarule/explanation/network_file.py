@@ -28,6 +28,7 @@ KEYS = {
     "layers": LAYERS,
 }
 LAYER_KEYS = {"activation": TEXT, "slope": NUMBER, "weights": NUMBERS, "biases": NUMBERS}
+LIMITS = {"huber": np.inf, "quantile": 1, "tweedie": 2}  # Of a loss's parameter.
 
 
 def read_network_file(path: PathLike) -> Exercise:
@@ -84,10 +85,10 @@ def _network(document: dict[str, Any]) -> Network:
                     f"the biases ({len(biases[-1])}); got {rows} by {columns}."
                 )
     loss, parameter = document.get("loss", "squared_error"), document.get("loss_parameter")
-    if parameter is not None and not 0 < parameter < {"huber": np.inf, "quantile": 1}.get(loss, 0):
+    if parameter is not None and not 0 < parameter < LIMITS.get(loss, 0):
         raise ValueError(
-            "loss_parameter is the threshold of the huber loss, above 0, or the quantile of the "
-            f"quantile loss, between 0 and 1; got {parameter} for {loss}."
+            "loss_parameter is the threshold of the huber loss, above 0; the quantile of the "
+            f"quantile loss, between 0 and 1; or Tweedie's power; got {parameter} for {loss}."
         )
     activations, slopes = ([table.get(key) for table in tables] for key in ("activation", "slope"))
     with blaming("loss"):  # All else has been checked.

@@ -38,7 +38,9 @@ class OutputEquations:
         self.u, self.y, self.t = self.layer.sums, self.layer.outputs, step.target
         self.softmax = self.layer.activation == "softmax"
         self.shift = self.u.max() if np.abs(self.u).max() > LARGEST_PLAIN_EXPONENT else 0.0
-        self.constants = {"p": write(self.net.loss_parameter), **write.slope(self.layer.slope)}
+        p = self.net.loss_parameter
+        self.constants = {"p": write(p), "m": write.operand(1 - p), "n": write.operand(2 - p)}
+        self.constants |= write.slope(self.layer.slope)
 
     def softmax_outputs(self) -> Worked:
         write, powers = self.write, np.exp(self.u - self.shift)
@@ -81,8 +83,8 @@ class OutputEquations:
     def _loss_formula(self) -> str | tuple[str, str]:
         if not self.net.has_likelihood:
             return formulas.LOSSES[self.net.loss].function
-        if self.net.loss == "poisson":
-            return formulas.POISSON_LIKELIHOOD
+        if deviance := formulas.DEVIANCES.get(self.net.loss):
+            return deviance.function
         return formulas.SOFTMAX_LIKELIHOOD if self.softmax else formulas.LOGISTIC_LIKELIHOOD
 
     def _loss_part(self, j: int) -> str:
@@ -92,13 +94,15 @@ class OutputEquations:
         elif formula == formulas.SOFTMAX_LIKELIHOOD and y == 0:
             total, t = self.write(np.exp(self.u - self.shift).sum()), self.write(self.t[j])
             return formulas.SOFTMAX_FROM_SUM.format(t=t, S=total, u=self._exponent(j))
-        elif formula == formulas.POISSON_LIKELIHOOD and self.t[j] == 0:
+        elif self.net.loss == "poisson" and self.t[j] == 0:
             formula = "{y}"  # t ln t tends to 0.
         return self._in_values(formula, j)
 
     def deltas(self) -> Worked:
         if self.net.has_likelihood:
-            formula = "{y} - {t}" if self.layer.slope == 1 else "{times_a}({y} - {t})"
+            error = "{y} - {t}" if self.layer.slope == 1 else "{times_a}({y} - {t})"
+            deviance = formulas.DEVIANCES.get(self.net.loss)
+            formula = deviance.derivative if deviance else error
             equations = [self._delta(j, self._in_values(formula, j)) for j in self.shown]
             return [f"δ = {self._in_symbols(formula)}"], equations
         write, slope = self.write, formulas.LOSSES[self.net.loss].derivative

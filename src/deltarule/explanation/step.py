@@ -8,6 +8,7 @@ import numpy as np
 
 from deltarule.network.arrays import Array, Blocks
 from deltarule.network.backprop import Batch, backpropagate, forward, loss
+from deltarule.network.losses import check_targets
 from deltarule.network.network import Network
 from deltarule.network.numerical import numerical_derivative
 from deltarule.network.optimizers import Moments, Optimizer, update
@@ -109,9 +110,8 @@ def take_step(exercise: Exercise) -> Step:
 def _check_target(network: Network, target: Array) -> None:
     """The likelihoods' delta, y − t, is their derivative only for the targets that they expect."""
     rule = None
-    if network.loss == "poisson" and target.min() < 0:
-        rule = "not be negative"
-    elif network.loss == "cross_entropy":
+    check_targets(network.loss, target.min())
+    if network.loss == "cross_entropy":
         if target.min() < 0 or target.max() > 1:
             rule = "lie between 0 and 1"
         elif network.activations[-1] == "softmax" and abs(target.sum() - 1) > 1e-6:

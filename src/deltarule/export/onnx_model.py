@@ -35,6 +35,8 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     y = sum(shares[1:], shares[0])
     if trend := model.trend:
         y = trend.added(Onnx, y, cells[model.encoding.encoder(trend.column)])
+    if exposure := model.encoding.exposure:
+        y = y * Onnx.where(-cells[exposure] > 0, np.nan, cells[exposure]) / exposure.mean
     _add_outputs(graph, model, y, flaw)
 
     proto = graph.model(model.estimator, producer_name="deltarule", producer_version=__version__)

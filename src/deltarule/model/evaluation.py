@@ -87,6 +87,8 @@ class Evaluation:
         model, data = self.model, self.data
         guess = data.prior(data.weights) if model.baseline is None else model.baseline
         guesses = np.tile(guess[: len(self.names)], (len(data), 1))
+        if exposure := model.encoding.exposure:
+            guesses = guesses * exposure.factors(data.X)
         plain = OutputMap(self.task, model.output.prior, model.output.labels)
         p = plain.probabilities(guesses) if model.has_probabilities else None
         return Predictions(data.y, plain.decisions(guesses), data.weights, p)

@@ -19,6 +19,7 @@ import safetensors
 import safetensors.numpy
 
 from deltarule.data.encoders import ENCODERS, Encoder
+from deltarule.data.exposure import ExposureEncoder
 from deltarule.data.text_encoders import TEXT_ENCODERS
 from deltarule.engines.parameters import Parameters
 from deltarule.files import PathLike, write_atomically
@@ -35,6 +36,7 @@ KEY = "deltarule"  # The only metadata key, since safetensors writes several in 
 VERSION = 2
 
 _DAMAGE = ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError
+_ENCODERS: list[type[Encoder]] = [*ENCODERS, *TEXT_ENCODERS, ExposureEncoder]
 _hints = cache(get_type_hints)
 
 
@@ -143,7 +145,7 @@ def _unpack(hint: Any, value: Any, tensors: dict[str, Array]) -> Any:
     if hint is Schema:
         return Schema.from_json(value)
     if hint is Encoder:
-        hint = {encoder.kind: encoder for encoder in ENCODERS + TEXT_ENCODERS}[value["kind"]]
+        hint = {encoder.kind: encoder for encoder in _ENCODERS}[value["kind"]]
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         hints, given = _hints(hint), [f for f in dataclasses.fields(hint) if _key(f) in value]
         return hint(**{f.name: _unpack(hints[f.name], value[_key(f)], tensors) for f in given})

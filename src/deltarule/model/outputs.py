@@ -58,6 +58,7 @@ class OutputMap:
     nonnegative: bool = False  # No target was below zero, so no prediction is.
     errors: Errors | None = None
     horizon: Horizon | None = None
+    loss: str | None = None  # That an ensemble is judged by, whatever each member learnt by.
 
     def __post_init__(self) -> None:
         if self.task not in TASKS:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from deltarule.data.dataset import Dataset, as_numbers
 from deltarule.data.encoding import Encoding
-from deltarule.data.metrics import METRICS, Predictions
+from deltarule.data.metrics import METRICS, NamedLoss, Predictions
 from deltarule.data.targets import class_numbers, class_values
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data
@@ -32,7 +32,7 @@ _predicting_engine = cache(partial(engine_for, "cpu"))  # By thread count.
 
 @dataclass(eq=False)
 class Model:
-    """Rows go through `encoding`, `scaling`, each member, a weighted mean, `trend` and `output`."""
+    """Rows go through `encoding`, `scaling`, the members' weighted mean, `adjusted`, `output`."""
 
     estimator: str  # The class that made it.
     settings: dict[str, Any]  # That estimator's parameters.
@@ -76,6 +76,10 @@ class Model:
     def net(self) -> Architecture:
         """The first member's architecture. Members may differ in their hidden layers."""
         return self.members[0].net
+
+    @property
+    def loss(self) -> NamedLoss:
+        return self.output.loss or self.net.loss, self.net.loss_parameter
 
     @property
     def has_probabilities(self) -> bool:
@@ -155,14 +159,23 @@ class Model:
         # The engine lets no NaN or infinity in the input vanish. Counting is quicker than `all`.
         if np.count_nonzero(np.isfinite(y)) < y.size:
             raise not_finite(encoded)
-        return self.with_trend(y, rows) if layer == -1 else y
+        return self.adjusted(y, rows) if layer == -1 else y
 
-    def with_trend(self, outputs: Array, rows: Any) -> Array:
-        if self.trend is None:
-            return outputs
-        return np.asarray(
-            self.trend.added(np, outputs, as_numbers(rows[self.trend.column])[:, None])
-        )
+    def adjusted(self, outputs: Array, rows: Any) -> Array:
+        """The members' mean, with the trend and the exposure."""
+        if self.trend:
+            outputs = self.trend.added(np, outputs, as_numbers(rows[self.trend.column])[:, None])
+        exposure = self.encoding.exposure
+        return outputs * exposure.factors(rows) if exposure else outputs
+
+    def unadjusted(self, outputs: Array, rows: Any) -> Array:
+        """The inverse of `adjusted`."""
+        if exposure := self.encoding.exposure:
+            factors = exposure.factors(rows)
+            outputs = outputs / np.where(factors > 0, factors, np.inf)
+        if self.trend:
+            outputs = self.trend.removed(outputs, as_numbers(rows[self.trend.column])[:, None])
+        return outputs
 
     def interval(self, rows: Any, outputs: Array, coverage: float) -> Array:
         """Lower and upper bounds (N, outputs, 2), for rows as read and their `forward` outputs."""
@@ -186,9 +199,11 @@ class Model:
         """What the outputs should be (N, units). Two classes may share one output."""
         t: Array = target_matrix(np, data.y, self.output.n_outputs).astype(float)
         t = self.output.scaling.apply(t) if self.output.scaling else t
-        if self.trend:
-            t = self.trend.removed(t, as_numbers(data.X[self.trend.column])[:, None])
-        return t[:, -self.net.output.units :]
+        return self.unadjusted(t, data.X)[:, -self.net.output.units :]
+
+    def network_weights(self, data: Dataset) -> Array | None:
+        exposure = self.encoding.exposure
+        return exposure.rates(data).weights if exposure else data.weights
 
     def engine_data(self, data: Dataset, matrix: Any = None) -> Data:
         """In the network's precision, with scaled targets. `matrix` saves encoding X again."""
@@ -201,13 +216,14 @@ class Model:
         with np.errstate(over="ignore"):
             targets = np.ascontiguousarray(t, dtype)
         check_finite(targets, "y")
-        return Data(inputs, targets, None if data.weights is None else data.weights.astype(dtype))
+        weights = self.network_weights(data)
+        return Data(inputs, targets, None if weights is None else weights.astype(dtype))
 
     def validation_predictions(self, metric: str, outputs: Array, data: Dataset) -> Predictions:
-        """Outputs beside the targets, in the form that this validation metric takes."""
+        """The members' outputs beside the targets, in the form that this metric takes."""
         if METRICS[metric].of_outputs:
-            loss = self.net.loss, self.net.loss_parameter
-            return Predictions(self.network_targets(data), outputs, data.weights, loss=loss)
+            weights = self.network_weights(data)
+            return Predictions(self.network_targets(data), outputs, weights, loss=self.loss)
         return Predictions(data.y, self.output.decisions(outputs), data.weights)
 
 

@@ -47,8 +47,12 @@ class Trend:
         zero: Array,
         covariates: Array,
         is_wanted: bool,
+        is_amount: bool = False,
     ) -> Self | None:
-        """From rows that have a time, and their scaled targets t. None if nothing is steady."""
+        """From rows that have a time, and their scaled targets t. None if nothing is steady.
+
+        Amounts change only in proportion, since a log link could not take a negative one.
+        """
         if len(times) < FEWEST_ROWS or len(np.unique(times)) < 3:
             return None
         centre, span = (times.min() + times.max()) / 2, np.ptp(times)
@@ -61,7 +65,7 @@ class Trend:
         steady = STEADY if has_seasons and is_wanted else STRAIGHT
         rate, slope = np.zeros((2, t.shape[1]))
         for c, amounts in enumerate((t - zero).T):
-            if _grows_in_proportion(amounts, tau):
+            if amounts.any() and (is_amount or _grows_in_proportion(amounts, tau)):
                 rate[c] = _steady_slope(X, _logarithms(X, amounts), steady)
             else:
                 slope[c] = _steady_slope(X, amounts, steady)

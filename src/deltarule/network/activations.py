@@ -80,7 +80,7 @@ ACTIVATIONS = {
     "mish": Activation(
         7, lambda xp, u, a: u + a * u * (mish_gate(xp, u) - 1), _mish_derivative, hidden=False
     ),
-    # The output that goes with Poisson loss.
+    # The output that goes with the Poisson, Tweedie and gamma losses.
     "exp": Activation(
         8,
         lambda xp, u, a: xp.exp(xp.minimum(u, LARGEST_EXPONENT)),

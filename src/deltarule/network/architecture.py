@@ -70,7 +70,7 @@ class Architecture:
     n_inputs: int  # Columns of the data.
     layers: tuple[Layer, ...]  # The hidden ones, then the output.
     loss: str = "squared_error"
-    loss_parameter: float = 0.0  # Huber's threshold, or the quantile.
+    loss_parameter: float = 0.0  # Huber's threshold, the quantile, or Tweedie's power.
     embedding: Embedding | None = None
 
     def __post_init__(self) -> None:
@@ -89,6 +89,8 @@ class Architecture:
                 f"The {self.loss} loss needs the output activation "
                 f"{' or '.join(needed)}, not {self.output.activation}."
             )
+        if self.loss == "tweedie" and not 1 < self.loss_parameter < 2:
+            raise ValueError(f"Tweedie's power must be between 1 and 2; got {self.loss_parameter}.")
         if self.embedding and self.embedding.n_columns != self.n_inputs:
             raise ValueError("The embedding's columns do not add up to the network's inputs.")
 

@@ -6,7 +6,7 @@ Everything here is per output; `backprop` sums over the outputs and takes the me
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .activations import log_softmax, softplus
+from .activations import LARGEST_EXPONENT, log_softmax, softplus
 from .arrays import Namespace, Tensor
 
 
@@ -16,7 +16,7 @@ class Output(NamedTuple):
     u: Tensor
     y: Tensor
     t: Tensor
-    p: float  # The loss's parameter: Huber's threshold, or the quantile.
+    p: float  # The loss's parameter: Huber's threshold, the quantile, or Tweedie's power.
     activation: str = "identity"
     slope: float = 1.0
 
@@ -37,6 +37,11 @@ class Loss(NamedTuple):
     tasks: tuple[str, ...] = ("regression",)
     estimates_mean: bool = True  # Or else the median, a quantile, or something between.
     parameter: str | None = None  # The estimators' name for p.
+
+    @property
+    def has_log_link(self) -> bool:
+        """Whether it is half a deviance, of targets from 0 and outputs y = eᵘ."""
+        return self.activations == ("exp",)
 
 
 def _huber(xp: Namespace, o: Output) -> Tensor:
@@ -67,6 +72,22 @@ def _poisson(xp: Namespace, o: Output) -> Tensor:
     return o.t * (xp.log(xp.where(o.t > 0, o.t, 1)) - o.u) - o.t + o.y
 
 
+def _power(xp: Namespace, o: Output, exponent: float) -> Tensor:
+    """y to a power from −1 to 0. It is computed from u, where y would underflow."""
+    return xp.exp(exponent * xp.maximum(o.u, -LARGEST_EXPONENT / 2))
+
+
+def _gamma(xp: Namespace, o: Output) -> Tensor:
+    """Half the deviance: t / y − ln(t / y) − 1."""
+    return o.t * _power(xp, o, -1) - xp.log(xp.where(o.t > 0, o.t, 1)) + o.u - 1
+
+
+def _tweedie(xp: Namespace, o: Output) -> Tensor:
+    """Half the deviance. With a = 1 − p and b = 2 − p: tᵇ / ab − t yᵃ / a + yᵇ / b."""
+    a, b = 1 - o.p, 2 - o.p
+    return o.t**b / (a * b) + _power(xp, o, a) * (o.y / b - o.t / a)
+
+
 LOSSES = {
     "squared_error": Loss(
         0, lambda xp, o: o.r * o.r / 2, lambda xp, o: o.r, tasks=("regression", "classification")
@@ -80,7 +101,19 @@ LOSSES = {
         4, _cross_entropy, lambda xp, o: o.slope * o.r, ("softmax", "logistic"), ("classification",)
     ),
     "poisson": Loss(5, _poisson, lambda xp, o: o.r, activations=("exp",)),
+    "gamma": Loss(6, _gamma, lambda xp, o: 1 - o.t * _power(xp, o, -1), activations=("exp",)),
+    "tweedie": Loss(
+        7, _tweedie, lambda xp, o: o.r * _power(xp, o, 1 - o.p), ("exp",), parameter="tweedie_power"
+    ),
 }
+
+
+def check_targets(loss: str, lowest: float) -> None:
+    """A deviance has no value for a negative target, nor gamma's for 0."""
+    if LOSSES[loss].has_log_link and lowest < 0:
+        raise ValueError(f"The {loss} loss takes no negative targets, and one is {lowest:g}.")
+    if loss == "gamma" and lowest == 0:
+        raise ValueError('The gamma loss needs targets above 0. With zeros, use `loss="tweedie"`.')
 
 
 def target_matrix(xp: Namespace, t: Tensor, n_outputs: int) -> Tensor:

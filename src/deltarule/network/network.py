@@ -34,7 +34,8 @@ class Network:
     `weights[k]` is (inputs, units), as in `coefs_`, and `biases[k]` is (units,). `activations` is
     a name, such as "logistic", "tanh", "relu", "softmax" or "step", or one for each layer, the
     output included; `slopes` may give each its α. `loss` is "squared_error", "cross_entropy",
-    "absolute_error", "poisson", or "huber" or "quantile" with its `loss_parameter`.
+    "absolute_error", "poisson", "gamma", or "huber", "quantile" or "tweedie" with its
+    `loss_parameter`.
 
     >>> print(Network([[[0.5], [-1]]], [[0]], "logistic").explain([1, 2], [1], learning_rate=0.5))
     """
@@ -63,7 +64,7 @@ class Network:
         if "mish" in self.activations:
             raise ValueError("mish has learned parameters of its own, and is for Tabular models.")
         if loss_parameter is None:
-            loss_parameter = 0.5 if loss == "quantile" else 1.0
+            loss_parameter = {"quantile": 0.5, "tweedie": 1.5}.get(loss, 1.0)
         widths = [W.shape[1] for W in self.weights]
         layers = tuple(map(Layer.of, widths, self.activations, slopes))
         self.architecture = Architecture(len(self.weights[0]), layers, loss, loss_parameter)

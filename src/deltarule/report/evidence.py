@@ -67,14 +67,12 @@ def with_validation(sample: Evaluation) -> Comparison | None:
         return None
     name, data = str(model.history.metric), replace(sample.data, weights=_weights(sample))
     guess = _constant_guess(model.net, model.network_targets(data), data.weights)[1]
-    metric = METRICS[name]
-    ours, naive = (
-        metric.row_errors(model.validation_predictions(name, outputs, data))
-        for outputs in (sample.outputs, guess)
-    )
+    metric, outputs = METRICS[name], model.unadjusted(sample.outputs, data.X)
+    said = model.validation_predictions(name, outputs, data)
+    ours, naive = map(metric.row_errors, (said, model.validation_predictions(name, guess, data)))
     curve = metric.perfect - scores
     kept = int(curve.argmin()) if keeps_best(sample) else -1
-    return _compared(metric.error_title, curve, kept, ours, naive, data.weights)
+    return _compared(metric.error_title, curve, kept, ours, naive, said.weights)
 
 
 def _compared(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deltarule.network.arrays import Array
-from deltarule.training.ensemble import best_mix
+from deltarule.training.mixing import Criterion
 from .trials import Outcome, Problem, Settings
 
 # The share of resamples of the rows on which the default must be beaten: by another MLP, and by an
@@ -27,14 +27,9 @@ class Choice(NamedTuple):
     fit_seconds: float
 
 
-def error_of(residuals: Array) -> float:
-    """The RMSE; for classes, that of the probabilities."""
-    return float(np.sqrt(_by_row(residuals).mean()))
-
-
 def objective(problem: Problem, default: Array, residuals: Array) -> float:
     """A Tabular recipe will join the default's, so it is judged by what it adds to them."""
-    return error_of((default + residuals) / 2 if problem.is_tabular else residuals)
+    return problem.criterion.error((default + residuals) / 2 if problem.is_tabular else residuals)
 
 
 def choose(problem: Problem, tried: Sequence[TrialRecord], unseen: Array | None = None) -> Choice:
@@ -42,19 +37,22 @@ def choose(problem: Problem, tried: Sequence[TrialRecord], unseen: Array | None 
 
     The errors of the `unseen` rows, on which the choice will be scored, have no say.
     """
+    criterion, residuals = problem.criterion, np.array([t.outcome.residuals for t in tried])
     if unseen is not None:
         seen = ~np.isin(problem.validated[problem.kept], unseen)
-        tried = [t._replace(outcome=t.outcome._replace(residuals=_mixed([t])[seen])) for t in tried]
-    default, *others = tried
-    chosen = _best_ensemble(default, others) if problem.is_tabular else [min(tried, key=_error)]
-    mixed = _mixed(chosen)
-    confidence = ENSEMBLE_CONFIDENCE if problem.is_tabular else CONFIDENCE
-    if _chance_of_a_gain(_by_row(_mixed([default])) - _by_row(mixed)) < confidence:
-        return Choice({}, _error(default), default.outcome.fit_seconds)
+        criterion, residuals = criterion.take(seen), residuals[:, seen]
+    if problem.is_tabular:
+        places = _best_ensemble(criterion, residuals)
+    else:
+        places = [int(np.argmin([*map(criterion.error, residuals)]))]
+    chosen, mixed = [tried[at] for at in places], _mixed(criterion, residuals[places])
+    gains = criterion.row_losses(residuals[0]) - criterion.row_losses(mixed)
+    if _chance_of_a_gain(gains) < (ENSEMBLE_CONFIDENCE if problem.is_tabular else CONFIDENCE):
+        return Choice({}, criterion.error(residuals[0]), tried[0].outcome.fit_seconds)
     settings = problem.settings(chosen[0].values)
     if problem.is_tabular:
         settings = {"recipes": [recipe for trial in chosen for recipe in trial.outcome.recipes]}
-    return Choice(settings, error_of(mixed), sum(trial.outcome.fit_seconds for trial in chosen))
+    return Choice(settings, criterion.error(mixed), sum(t.outcome.fit_seconds for t in chosen))
 
 
 def _chance_of_a_gain(gains: Array) -> float:
@@ -64,25 +62,18 @@ def _chance_of_a_gain(gains: Array) -> float:
     return float((totals > 0).mean())
 
 
-def _best_ensemble(default: TrialRecord, others: list[TrialRecord]) -> list[TrialRecord]:
+def _best_ensemble(criterion: Criterion, residuals: Array) -> list[int]:
     """Add to the default, one at a time, the recipe that lowers the mix's error most."""
-    chosen = [default]
+    chosen, others = [0], list(range(1, len(residuals)))
+    error = criterion.error(residuals[0])
     while others:
-        errors = [error_of(_mixed([*chosen, other])) for other in others]
-        if min(errors) > (1 - LEAST_GAIN) * error_of(_mixed(chosen)):
+        errors = [criterion.error(_mixed(criterion, residuals[[*chosen, at]])) for at in others]
+        if min(errors) > (1 - LEAST_GAIN) * error:
             break
         chosen.append(others.pop(int(np.argmin(errors))))
+        error = min(errors)
     return chosen
 
 
-def _mixed(trials: Sequence[TrialRecord]) -> Array:
-    residuals = np.array([trial.outcome.residuals for trial in trials])
-    return np.average(residuals, axis=0, weights=best_mix(residuals))
-
-
-def _error(trial: TrialRecord) -> float:
-    return error_of(_mixed([trial]))
-
-
-def _by_row(residuals: Array) -> Array:
-    return np.asarray(np.square(residuals, dtype=float).sum(axis=1))
+def _mixed(criterion: Criterion, residuals: Array) -> Array:
+    return np.asarray(np.average(residuals, axis=0, weights=criterion.best_mix(residuals)))

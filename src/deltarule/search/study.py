@@ -21,7 +21,7 @@ from deltarule import clock
 from deltarule.files import PathLike, check_writable, locked
 from deltarule.training.recipes import LONG, WIDE, Recipe
 from deltarule.workflow.holdout import seed_of
-from .choice import Choice, TrialRecord, choose, error_of, objective
+from .choice import Choice, TrialRecord, choose, objective
 from .runners import runner_for
 from .trials import PRUNING_POINTS, Outcome, Problem, run_trial
 
@@ -106,6 +106,7 @@ class Search:
                 return choice
 
     def table(self) -> pd.DataFrame:
+        error_of = self.problem.criterion.error
         rows = {
             number: {"state": outcome.state, "seconds": outcome.seconds}
             | {"error": np.nan if outcome.residuals is None else error_of(outcome.residuals)}

@@ -10,12 +10,14 @@ from sklearn.base import clone
 
 from deltarule import clock
 from deltarule.data.dataset import Dataset
-from deltarule.data.metrics import residuals
+from deltarule.data.metrics import SQUARED_ERROR
 from deltarule.data.splits import fold_numbers
 from deltarule.data.targets import class_weights, row_weights
 from deltarule.estimators.base import Estimator
 from deltarule.model.evaluation import Evaluation
 from deltarule.network.arrays import Array
+from deltarule.network.losses import target_matrix
+from deltarule.training.mixing import Criterion
 from deltarule.training.run import Callback, DivergenceError, Progress
 from deltarule.workflow.holdout import fit_clone, seed_of
 
@@ -72,11 +74,17 @@ class Problem:
         """Those of them whose residuals are kept."""
         return slice(None, None, -(-len(self.validated) * self.data.n_outputs // MOST_RESIDUALS))
 
+    @cached_property
+    def criterion(self) -> Criterion:
+        """For the residuals that are kept."""
+        data = self.data
+        loss = self.estimator._loss(data) if data.task == "regression" else SQUARED_ERROR
+        true = target_matrix(np, data.y, data.n_outputs).astype(float)
+        return Criterion(true, self.weights, loss).take(self.validated[self.kept])
+
     def residuals(self, estimates: Array) -> Array:
-        rows, weights = self.validated[self.kept], self.weights
         estimates = estimates.reshape(len(estimates), -1)[self.kept]
-        found = residuals(estimates, self.data.y[rows], None if weights is None else weights[rows])
-        return found.astype(np.float32)
+        return np.asarray(estimates - self.criterion.true, np.float32)
 
 
 def with_settings(estimator: Estimator, settings: Settings) -> Estimator:

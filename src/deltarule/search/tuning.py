@@ -15,9 +15,10 @@ from deltarule.data.metrics import Scores
 from deltarule.data.outliers import with_clipped_targets
 from deltarule.data.targets import weighted
 from deltarule.estimators.base import Estimator
+from deltarule.estimators.inputs import with_exposure
 from deltarule.estimators.mlp_fitting import BaseMLP
 from deltarule.estimators.rules import NONE, POSITIVE, check, either, whole
-from deltarule.estimators.tabular import BaseTabular
+from deltarule.estimators.tabular_fitting import BaseTabular
 from deltarule.extras import require
 from deltarule.files import PathLike
 from deltarule.tables.options import listed
@@ -56,6 +57,7 @@ def tune(
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
+    exposure: Any = None,
     categorical: Sequence[str] = (),
     storage: PathLike | None = None,
     max_trials: int | None = None,
@@ -69,7 +71,7 @@ def tune(
     ----------
     estimator : a Tabular model, or an MLP with the solver "adam" or "sgd"
         The default to beat. It is left as it is.
-    X, y, sample_weight, groups, time
+    X, y, sample_weight, groups, time, exposure
         As for a Tabular model's `fit`. Of Dask input, the trials see a sample.
     time_limit : float
         Seconds, for the search and the last fits together.
@@ -92,11 +94,12 @@ def tune(
     >>> found.settings, found.scores.model, found.estimator.predict(X_new)
     """
     _check(estimator, time_limit, max_trials)
+    X, exposure = with_exposure(X, exposure)
     rest = y, sample_weight, groups, time
     if added := listed(categorical):
         added = [*dict.fromkeys(listed(estimator.categorical) + added)]
         estimator = with_settings(estimator, {"categorical": added})
-    data = clone(estimator)._dataset(X, *rest)
+    data = clone(estimator)._dataset(X, *rest, exposure=exposure)
     if isinstance(data.X, np.ndarray) and not np.isfinite(data.X).all():
         estimator = with_settings(estimator, {"categorical": []})  # So that an MLP imputes.
         data = clone(estimator)._dataset(X, *rest)

@@ -6,24 +6,23 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
 from deltarule import clock
-from deltarule.data.metrics import METRICS, Predictions, residuals
+from deltarule.data.metrics import METRICS, SQUARED_ERROR, Predictions, best_constant
 from deltarule.engines.interface import Data, Engine, State
 from deltarule.engines.parameters import Parameters
-from deltarule.network.architecture import Architecture, Embedding
+from deltarule.network.architecture import Architecture, Embedding, Layer
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from .loop import Loop, Partitions, Validation
 from .memory import check_training_memory
+from .mixing import Criterion
 from .recipes import SCREENED, Recipe, default_recipes, initial_member
 from .run import Callbacks, History, Run
 from .whitening import Whitening
 
-NOISY = 0.4  # The share of its variance left unexplained, above which a target counts as noisy.
+NOISY = 0.4  # The share of a constant's loss that is left, above which a target counts as noisy.
 FINISHING_EPOCHS, FINISHING_RATE = 0.2, 0.15  # Of the epochs up to the peak, and of the rate.
-METRIC = "neg_squared_error"
 
 
 class FoldModels(NamedTuple):
@@ -53,10 +52,11 @@ class Ensemble:
     folds: Array  # (N,)
     visible: Visible
     head: Architecture  # The members' input stage, output layer and loss.
-    biases: Array  # The output layer's first ones.
+    prior: Array  # The outputs that they start with.
     random: np.random.RandomState
     callbacks: Callbacks = ()
     partitions: Partitions | None = None  # All the rows, if `data` is only a sample of them.
+    is_skewed: bool = False  # The targets are amounts from 0, and may be learnt with a log link.
 
     def fit(
         self, recipes: Sequence[Recipe], deadline: float | None, n_whitened: int, finish: bool
@@ -86,8 +86,8 @@ class Ensemble:
             if fitted[-1].was_cut_short:
                 break
             plan = recipes or self._default_plan(fitted)
-        errors = [residuals(t.out_of_fold, self.data.targets, self.data.weights) for t in fitted]
-        shares = best_mix(np.array(errors))
+        residuals = [each.out_of_fold - self._criterion.true for each in fitted]
+        shares = self._criterion.best_mix(np.array(residuals))
         return [t._replace(share=share) for t, share in zip(fitted, shares, strict=True) if share]
 
     def _finish(self, models: FoldModels, deadline: float | None) -> None:
@@ -123,11 +123,20 @@ class Ensemble:
         return [np.flatnonzero(self.folds == fold) for fold in range(self.folds.max() + 1)]
 
     @cached_property
-    def _variance(self) -> float:
-        """Of the targets, summed over the outputs."""
-        t = target_matrix(np, self.data.targets, self.head.output.units)
-        mean = np.average(t, axis=0, weights=self.data.weights)
-        return -METRICS[METRIC].score(Predictions(t, mean, self.data.weights))
+    def _criterion(self) -> Criterion:
+        head, t = self.head, target_matrix(np, self.data.targets, self.head.output.units)
+        loss = SQUARED_ERROR if head.loss == "cross_entropy" else (head.loss, head.loss_parameter)
+        return Criterion(t, self.data.weights, loss)
+
+    @property
+    def _metric(self) -> str:
+        return "neg_squared_error" if self._criterion.loss == SQUARED_ERROR else "neg_loss"
+
+    @cached_property
+    def _constant_score(self) -> float:
+        t, weights, loss = self._criterion.true, self.data.weights, self._criterion.loss
+        constant = Predictions(t, best_constant(t, weights, *loss), weights, loss=loss)
+        return METRICS[self._metric].score(constant)
 
     @cached_property
     def _bin_means(self) -> Array:
@@ -143,27 +152,29 @@ class Ensemble:
         return means
 
     def _predictions(self, fold: int, member: Parameters) -> Predictions:
-        rows, weights = self._held[fold], self.data.weights
+        held = self._criterion.take(rows := self._held[fold])
         y = self.engine.forward(member, self.data.inputs, rows)
-        t = target_matrix(np, self.data.targets[rows], self.head.output.units)
-        return Predictions(t, y, None if weights is None else weights[rows])
+        return Predictions(held.true, y, held.weights, loss=held.loss)
 
     def _fit_recipe(
         self, recipe: Recipe, seconds: float | None, span: tuple[float, float]
     ) -> FoldModels:
         engine, inputs, random = self.engine, self.data.inputs, self.random
         net = recipe.architecture(self.head)
+        if recipe.log_link and self.is_skewed:
+            output = Layer(net.output.units, "exp")
+            net = replace(net, layers=(*net.layers[:-1], output), loss="poisson")
         check_training_memory(net, np.float32, members=len(self._held), keep_best=True)
         every, few = self.visible
         visible = few if recipe.screened and few is not None else every
-        members = [initial_member(net, self._bin_means, self.biases, v, random) for v in visible]
+        members = [initial_member(net, self._bin_means, self.prior, v, random) for v in visible]
         states = [State.start(member, random.randint(2**31)) for member in members]
         run = Run(states, np.random.RandomState(random.randint(2**31)))
         rows = [np.flatnonzero(self.folds != fold) for fold in range(len(members))]
         n_rows = self.partitions.n_rows if self.partitions else len(self.folds)
         settings = recipe.settings(net, n_rows, seconds)
-        settings = replace(settings, noisy_score=-NOISY * self._variance)
-        validation = Validation(METRIC, self._predictions)
+        settings = replace(settings, noisy_score=NOISY * self._constant_score)
+        validation = Validation(self._metric, self._predictions)
         loop = Loop(engine, run, self.data, rows, settings, validation, self.callbacks, span)
         (self.partitions.take_over(loop) if self.partitions else loop).train(settings.epochs)
         out_of_fold = np.empty((len(self.folds), self.head.output.units), np.float32)
@@ -172,13 +183,3 @@ class Ensemble:
         peak = int(np.argmax(run.history.scores)) / settings.epochs
         cut_short = run.stopped and not settings.is_overfitting_noise(run.history)
         return FoldModels(recipe, members, out_of_fold, run.history, peak, cut_short)
-
-
-def best_mix(errors: Array) -> Array:
-    """The shares of some models whose mean has the least squared error, from their residuals."""
-    products = np.einsum("inc,jnc->ij", errors, errors, dtype=float)
-    products = products / max(products.trace(), 1e-300) + 1e-9 * np.eye(len(errors))
-    root = np.linalg.cholesky(products)
-    shares: Array = nnls(root.T, np.linalg.solve(root, np.ones(len(errors))))[0]
-    shares /= shares.sum()
-    return shares

@@ -31,6 +31,7 @@ class Recipe:
     epochs: float = 32  # For 8,000 to 16,000 rows. Smaller tables get more, and larger ones fewer.
     bin_rate: float = 0.25  # How fast the piecewise-linear embeddings learn.
     screened: bool = False  # Of a wide table, it sees only the columns that are significant.
+    log_link: bool = False  # For a skewed target, it learns by the Poisson loss.
 
     def cost(self, n_inputs: int) -> float:
         """In proportion to the time that it takes."""
@@ -70,7 +71,7 @@ class Recipe:
 def initial_member(
     net: Architecture,
     bin_means: Array,
-    output_biases: Array,
+    prior: Array,
     visible: Array,
     random: np.random.RandomState,
 ) -> Parameters:
@@ -92,8 +93,15 @@ def initial_member(
         parameters["levels"][np.cumsum([0, *net.embedding.levels])[:-1]] = 0
     parameters["gains"][:] = visible / np.sqrt(visible.mean() or 1)
     parameters["weights.0"][~visible] = 0
-    parameters.assign({"bin_means": bin_means, f"biases.{last}": output_biases})
+    parameters.assign({"bin_means": bin_means, f"biases.{last}": _sums_for(net.output, prior)})
     return parameters
+
+
+def _sums_for(layer: Layer, y: Array) -> Array:
+    if layer.activation == "identity":
+        return y
+    y = y.clip(1e-6, None if layer.activation == "exp" else 1 - 1e-6)
+    return np.asarray(np.log(y / (1 - y) if layer.activation == "logistic" else y))
 
 
 NARROW = Recipe()  # Cheap, and good nearly everywhere. How it overfits decides what follows.

@@ -2,6 +2,7 @@
 
 from math import nan
 
+from deltarule.network.activations import LARGEST_EXPONENT
 from deltarule.network.losses import LOSSES
 from .activations import SOFTMAX
 from .compiling import inlined, kernel
@@ -16,6 +17,9 @@ HUBER = LOSSES["huber"].code
 QUANTILE = LOSSES["quantile"].code
 CROSS_ENTROPY = LOSSES["cross_entropy"].code
 POISSON = LOSSES["poisson"].code
+GAMMA = LOSSES["gamma"].code
+TWEEDIE = LOSSES["tweedie"].code
+LOWEST_SUM = -LARGEST_EXPONENT / 2
 
 
 @inlined
@@ -33,6 +37,14 @@ def loss_terms(
         return where(steep < 0, 0, steep) + log1p(exp(-abs(steep))) - t * steep, r * output.slope
     if code == POISSON:
         return t * (log(t) - u) - t + y, r
+    if code == GAMMA:
+        ratio = t * exp(-where(u < LOWEST_SUM, LOWEST_SUM, u))
+        return ratio - where(t > 0, log(t), 0) + u - one, one - ratio
+    if code == TWEEDIE:
+        a, b = 1 - p, 2 - p
+        power = exp(where(u < LOWEST_SUM, LOWEST_SUM, u) * a)
+        constant = where(t > 0, exp(log(t) * b), 0) * (1 / (a * b))
+        return constant + power * (y * (1 / b) - t * (1 / a)), r * power
     if code == HUBER:
         clipped = where(r > p, p, where(r < -p, -p, r))
         return clipped * (r - clipped * 0.5), clipped

@@ -1,0 +1,150 @@
+"""How the Tabular models are fitted: from a raw table to an ensemble of networks."""
+
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from deltarule.data.counts import expanded
+from deltarule.data.dataset import Dataset
+from deltarule.data.encoding import Encoding
+from deltarule.data.exposure import ExposureEncoder
+from deltarule.data.metrics import best_constant
+from deltarule.data.outliers import with_clipped_targets
+from deltarule.data.screening import Screen, screen
+from deltarule.data.splits import fold_numbers
+from deltarule.data.targets import class_weights, weighted
+from deltarule.data.thresholds import with_steps
+from deltarule.data.timeline import Timeline
+from deltarule.engines import engine_for
+from deltarule.engines.parameters import Parameters
+from deltarule.model.calibration import calibrated
+from deltarule.model.evaluation import Evaluation
+from deltarule.model.record import Model
+from deltarule.network.architecture import Architecture
+from deltarule.network.arrays import Array
+from deltarule.training.ensemble import Ensemble, FoldModels, Visible
+from deltarule.training.recipes import Recipe
+from . import forecast
+from .base import Estimator, FitOptions
+from .inputs import in_memory
+from .rules import RECIPE_RULES, check
+from .tabular_head import Head
+
+ROWS_FOR_IMPORTANCES = 5000
+PERIODS_FOR_A_FOLD = 5
+BACKTEST_SHARE = 0.1  # Of a time limit.
+_SHARED_WITH_A_BACKTEST = "categorical", "loss", "tweedie_power", "n_threads", "device"
+
+
+class BaseTabular(Estimator):
+    _is_tabular = True
+
+    def _head(self, data: Dataset, rates: Dataset) -> Head:
+        raise NotImplementedError
+
+    def permutation_importances(self, X: Any, y: Any, n_repeats: int = 3) -> "pd.Series[float]":
+        """How much the log loss or RMSE rises when each column is shuffled, the largest first.
+
+        Give it rows that the model was not trained on. It uses up to 5,000 of them, and shuffles
+        each column `n_repeats` times.
+        """
+        evaluation = Evaluation.of(self._fitted(), *in_memory(X, y, None))
+        return evaluation.sample(ROWS_FOR_IMPORTANCES).permutation_importances(n_repeats)
+
+    def _check_parameters(self, incremental: bool = False) -> None:
+        super()._check_parameters()
+        for changes in self.recipes or ():
+            if unknown := changes.keys() - RECIPE_RULES.keys():
+                known = ", ".join(RECIPE_RULES)
+                raise ValueError(f"A recipe has no {unknown.pop()!r}. It has: {known}.")
+            check(changes, RECIPE_RULES)
+
+    def _fit(self, data: Dataset, options: FitOptions) -> None:
+        given, data = data, expanded(with_clipped_targets(data))
+        by_class = class_weights(vars(self).get("class_weight"), data, data.weights)
+        baseline, data, mean_weight = data.prior(data.weights), weighted(data, by_class), 1.0
+        if len(data) < 2:
+            raise ValueError("One sample is too few: with n_samples=1 none is left to validate on.")
+        if data.weights is not None:
+            mean_weight = data.weights.mean()
+            data = replace(data, weights=(data.weights / mean_weight).astype(np.float32))
+        # Periods are dealt to the folds in turn, so that every member sees early and late ones.
+        n_parts = self.n_folds * (1 if data.times is None else PERIODS_FOR_A_FOLD)
+        folds = fold_numbers(data, n_parts, random := self._random()) % self.n_folds
+        exposure = ExposureEncoder.of(data)
+        rates = exposure.rates(data) if exposure else data
+        head, chosen = self._head(data, rates), screen(rates, folds)
+        encoding = self._new_encoding(rates, chosen and [*chosen.kept], folds, exposure)
+        encoding, steps = with_steps(encoding, rates, folds, random)
+        visible = _visible(encoding, steps, chosen)
+
+        # Until there are members, a network with no hidden layer says what they take and give.
+        net = Architecture(encoding.width, (head.layer,), *head.loss, encoding.embedding)
+        if data.task == "regression":
+            baseline = best_constant(rates.y, rates.weights, *head.loss)
+        parts = {"members": [Parameters(net, np.float32)], "output": head.output}
+        model = self.model_ = self._new_model(data, encoding, **parts, baseline=baseline)
+        timeline = Timeline.of(data)
+        is_forecast = data.times is not None or bool(timeline and timeline.is_in_order)
+        if timeline and (data.task != "regression" or timeline.column not in encoding.used_columns):
+            timeline = None
+        model.trend = forecast.trend(rates, timeline, model) if timeline and is_forecast else None
+
+        batch = model.engine_data(data, self._training_matrix(encoding, data, None))
+        callbacks = self._callbacks(options, data.fingerprint)
+        running = random, callbacks, self._partitions(data, folds, by_class, mean_weight)
+        engine = engine_for(self.device, self.n_threads)
+        ensemble = Ensemble(
+            engine, batch, folds, visible, net, head.prior, *running, head.is_skewed
+        )
+        limit = min(filter(None, (self.time_limit, options.seconds)), default=None)
+        timeline = timeline if options.is_final else None
+        deadline = limit and options.started + limit * (1 - BACKTEST_SHARE * bool(timeline))
+        # In a forecast, columns may drift apart, and a closer fit to the past does not help.
+        is_plain = not (is_forecast or data.is_partitioned)
+        fitted = ensemble.fit(
+            [Recipe(**changes) for changes in self.recipes or ()],
+            deadline,
+            n_whitened=encoding.n_values if is_plain and not chosen else 0,
+            finish=is_plain and not options.is_trial,
+        )
+        self._adopt_members(fitted, data)
+        if data.is_expanded and not given.is_expanded:  # Each row gets its individuals' mean.
+            means = pd.DataFrame(self.out_of_fold_).groupby(data.ids).mean().to_numpy()
+            self.out_of_fold_: Array = means.reshape(-1, *self.out_of_fold_.shape[1:])
+        if timeline:
+            small = partial(self._small_model, random, limit and limit * BACKTEST_SHARE)
+            model.output = replace(model.output, horizon=forecast.backtest(data, timeline, small))
+
+    def _small_model(
+        self, random: np.random.RandomState, seconds: float | None, data: Dataset
+    ) -> Model:
+        small: Self = self._own_class()(n_folds=2, recipes=[{}], random_state=random.randint(2**31))
+        small.set_params(**{name: getattr(self, name) for name in _SHARED_WITH_A_BACKTEST})
+        small._fit(data, FitOptions(seconds=seconds, is_final=False))
+        return small.model_
+
+    def _adopt_members(self, fitted: list[FoldModels], data: Dataset) -> None:
+        outputs = np.sum([each.share * each.out_of_fold for each in fitted], axis=0)
+        outputs = self.model_.adjusted(outputs, data.X)
+        model, leading = self.model_, max(fitted, key=lambda each: each.share)
+        model.members = [member for each in fitted for member in each.members]
+        model.member_weights = [float(e.share) / len(e.members) for e in fitted for _ in e.members]
+        model.output, model.history = calibrated(model.output, outputs, data), leading.history
+        self._adopt(model)
+        del self._text_scores  # No later fit goes on from this one.
+        self.recipes_ = [asdict(each.recipe) for each in fitted]
+        read = model.output.probabilities if model.has_probabilities else model.output.predictions
+        self.out_of_fold_ = read(outputs)
+
+
+def _visible(encoding: Encoding, steps: Array, chosen: Screen | None) -> Visible:
+    """Each fold sees its own thresholds and, of a wide table, its own columns."""
+    inputs = np.ones((len(steps), len(encoding.sources)), bool)
+    inputs[:, encoding.steps] = steps
+    if chosen is None:
+        return Visible(inputs)
+    return Visible(*(inputs & columns[encoding.sources].to_numpy() for columns in chosen))
