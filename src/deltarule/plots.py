@@ -3,6 +3,7 @@
 Each draws on the Matplotlib axis `ax`, or a new one, and returns it. `output` picks one target.
 """
 
+from deltarule.report.curves import lift_curve, precision_recall_curve, roc_curve
 from deltarule.report.planes import decision_boundary, hidden_space
 from deltarule.report.plots import (
     calibration,

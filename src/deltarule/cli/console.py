@@ -16,6 +16,7 @@ from typing import Any, TextIO
 from deltarule.text import printable
 
 # The library names an option as Python does, such as `date_order="dmy"`. Quoted cells are skipped.
+_RENAMED = {"pos_label": "positive"}
 _OPTION = re.compile(r"""(?<!\w)'(?:[^'\\]|\\.)*'|`(\w+)(?:=([^`]+))?`""")
 FLAGS: set[str] = set()  # The keywords that are flags too.
 
@@ -24,9 +25,9 @@ def with_flags(message: object) -> str:
     """A message of the library's, with each keyword as the flag that the user would type."""
 
     def flag(found: re.Match[str]) -> str:
-        if found[1] not in FLAGS:
+        if (keyword := _RENAMED.get(found[1], found[1])) not in FLAGS:
             return found[0]
-        name, value = found[1].replace("_", "-"), found[2]
+        name, value = keyword.replace("_", "-"), found[2]
         if value in (None, "True", "False"):
             return f"--no-{name}" if value == "False" else f"--{name}"
         return f"--{name} {shlex.quote(json.loads(value)) if value[0] == chr(34) else value}"

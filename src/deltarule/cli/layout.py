@@ -3,6 +3,7 @@
 from itertools import groupby, product
 from typing import Any
 
+from deltarule import measures
 from deltarule.text import aligned
 
 Record = dict[str, Any]
@@ -10,8 +11,6 @@ Record = dict[str, Any]
 MOST_COLUMNS = 100  # In a wider table, a run of like columns takes one line.
 MOST_CLASSES = 20  # With more, the commonest confusions stand for the matrix.
 
-_MEASURES = {"accuracy": "Accuracy", "log_loss": "Log loss", "rmse": "RMSE", "mae": "MAE"}
-_MEASURES |= {"r2": "R²"}
 _METHODS = {None: "{:,} rows", "test": "{:,} test rows", "rows": "{:,} held-out rows"}
 _METHODS |= {"groups": "{:,} rows of held-out groups", "latest": "the latest {:,} rows, held out"}
 
@@ -33,8 +32,9 @@ def column_lines(columns: list[Record], uses: dict[str, str]) -> list[str]:
 
 def score_lines(score: Record) -> list[str]:
     """With dates there are two scores, and the main one comes first."""
+    remarks = list(filter(None, [measures.remark(score)]))
     if "other" not in score:
-        return _score_table(score)
+        return _score_table(score) + remarks
     latest, rest = sorted((score, score["other"]), key=lambda each: each["method"] != "latest")
     which = "the first" if latest is score else "the second"
     like = "new groups" if rest["method"] == "groups" else "new rows"
@@ -42,15 +42,14 @@ def score_lines(score: Record) -> list[str]:
         f"Believe {which} for a {latest['time']!r} later than the table's, "
         f"and the other for {like} from within its period."
     )
-    return [*_score_table(score), "", *_score_table(score["other"]), "", advice]
+    return [*_score_table(score), *remarks, "", *_score_table(score["other"]), "", advice]
 
 
 def _score_table(score: Record) -> list[str]:
-    guess = "Commonest class" if "accuracy" in score["model"] else "Mean"
+    guess = measures.baseline_title(score)
     rows = [[f"On {_METHODS[score.get('method')].format(score['rows'])}", "Model", guess]]
-    for key, title in _MEASURES.items():
-        if key in score["model"]:
-            rows.append([title, *(_figure(key, score[who][key]) for who in ("model", "baseline"))])
+    for key, title in measures.titles(score).items():
+        rows.append([title, *(_figure(key, score[who][key]) for who in ("model", "baseline"))])
     return aligned(rows)
 
 
@@ -60,9 +59,9 @@ def saved_lines(model: Record, path: object) -> list[str]:
 
 
 def _figure(measure: str, value: float) -> str:
-    if measure == "accuracy":
+    if measures.MEASURES[measure].is_share:
         return f"{value:.2%}"
-    if measure in ("r2", "log_loss"):
+    if measure not in ("rmse", "mae", "deviance"):
         return f"{value:z.4f}"
     return f"{value:,.0f}" if 1e3 <= value < 1e15 else f"{value:#.4g}"
 
@@ -84,6 +83,9 @@ def model_lines(model: Record) -> list[str]:
         "Task": model["task"],
         "Target": model["target"],
         "Classes": model["classes"] and _some(model["classes"]),
+        "Threshold": model["threshold"] and f"{model['threshold']:.3g} for {model['positive']}",
+        "Loss": model["task"] == "regression" and model["loss"],
+        "Exposure": model["exposure"],
         "Inputs": _some(model["inputs"]),
         "Layers": "; ".join(networks),
         "Parameters": f"{model['parameters']:,}",

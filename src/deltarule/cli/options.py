@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
+from deltarule.workflow import parsing
 from . import console
 
 if TYPE_CHECKING:
     from deltarule.model.evaluation import Evaluation
+    from deltarule.model.record import Model
     from deltarule.tables import ReadOptions, Table
 
 
@@ -45,6 +47,26 @@ DataFile = Annotated[
 JSON = switch("--json", "Give the result as JSON.", False)
 THREADS = flag("N", "Threads (as many as help).", min=1)
 TRUE_VALUES = flag("COLUMN", "The true values, if not the model's own. One for each.")
+POSITIVE = flag("CLASS", "The class that precision, recall and the rest are about (the rarer).")
+THRESHOLD = parsed(
+    parsing.threshold, "P", "Predict it above this probability; or f1, or balanced_accuracy."
+)
+INTERVAL = flag("SHARE", "Add bounds for this share of values, such as 0.9.")
+QUANTILES = parsed(parsing.levels, "P,P", "Add quantiles at these levels, such as 0.1,0.5,0.9.")
+
+
+@dataclass(frozen=True)
+class Deciding:
+    """In place of the model's own."""
+
+    positive: str | None = POSITIVE
+    threshold: Any = THRESHOLD
+
+    def model(self, model_file: Path) -> "Model":
+        from deltarule.model.decision import redecided
+        from deltarule.model.file import load
+
+        return redecided(load(model_file).model, self.threshold, self.positive)
 
 
 @dataclass(frozen=True)
@@ -73,13 +95,16 @@ class Reading:
 
 
 def labelled_rows(
-    model_file: Path, data: Path, reading: Reading, targets: list[str] | None
+    model_file: Path,
+    data: Path,
+    reading: Reading,
+    targets: list[str] | None,
+    deciding: Deciding | None = None,
 ) -> "tuple[Table, Evaluation]":
     """Load a model, read a file for it, and show the notes on that file."""
-    from deltarule.model.file import load
     from deltarule.workflow.rows import read_labelled
 
-    model, notes = load(model_file).model, list[str]()
+    model, notes = (deciding or Deciding(None, None)).model(model_file), list[str]()
     found = read_labelled(model, data, reading.options(), targets or [], notes)
     console.tell(*notes)
     return found

@@ -7,7 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from . import console
-from .options import JSON, THREADS, DataFile, ModelFile, Reading, flag, switch
+from .options import (
+    INTERVAL,
+    JSON,
+    QUANTILES,
+    THREADS,
+    DataFile,
+    Deciding,
+    ModelFile,
+    Reading,
+    flag,
+    switch,
+)
 
 
 def predict(
@@ -16,17 +27,18 @@ def predict(
     *,
     output: Path | None = flag("FILE", "By default, standard output.", "-o", "--output"),
     proba: bool = switch("--proba", "Add each class's probability.", False),
-    interval: float | None = flag("SHARE", "Add bounds for this share of values, such as 0.9."),
+    interval: float | None = INTERVAL,
+    quantiles: Any = QUANTILES,
     keep: list[str] | None = flag("COLUMN", "Copy it to the output."),
     as_json: bool = JSON,
     threads: int | None = THREADS,
+    deciding: Deciding,
     reading: Reading,
 ) -> None:
     """Predict each row of a table, as CSV in the same order."""
     from deltarule.files import write_atomically
-    from deltarule.model.file import load
     from deltarule.workflow.paths import check_output
-    from deltarule.workflow.predictions import as_csv, as_records, predictions
+    from deltarule.workflow.predictions import Extras, as_csv, as_records, predictions
     from deltarule.workflow.rows import for_tables, read_unlabelled
 
     output = None if output == Path("-") else output
@@ -34,13 +46,14 @@ def predict(
         check_output(
             output, model_file, data, reading.labels, ending=".json" if as_json else ".csv"
         )
-    model, counts = for_tables(load(model_file).model), Counter[str]()
+    model, counts = for_tables(deciding.model(model_file)), Counter[str]()
+    wanted = Extras(proba, interval, quantiles, keep or ())
 
     def frames() -> Iterator[Any]:
         for table, inputs, notes in read_unlabelled(model, data, reading.options()):
             console.tell(*notes)
             counts.update(rows=len(table.frame), empty=len(table.empty_rows))
-            yield predictions(model, table, inputs, proba, interval, keep or (), threads)
+            yield predictions(model, table, inputs, wanted, threads)
         if empty := counts["empty"]:
             console.note(f"Left the file's empty rows empty, and in their places: {empty:,}.")
 

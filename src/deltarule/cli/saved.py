@@ -1,9 +1,20 @@
 """The commands that look at a saved model: `info`, `evaluate`, `report` and `export`."""
 
 from pathlib import Path
+from typing import Any
 
 from . import console, layout, options
-from .options import JSON, TRUE_VALUES, DataFile, ModelFile, Reading, flag
+from .options import (
+    INTERVAL,
+    JSON,
+    QUANTILES,
+    TRUE_VALUES,
+    DataFile,
+    Deciding,
+    ModelFile,
+    Reading,
+    flag,
+)
 
 
 def info(model_file: ModelFile, as_json: bool = JSON) -> None:
@@ -26,10 +37,11 @@ def evaluate(
     *,
     target: list[str] | None = TRUE_VALUES,
     as_json: bool = JSON,
+    deciding: Deciding,
     reading: Reading,
 ) -> None:
     """Score a model on a table that has the true values."""
-    record = options.labelled_rows(model_file, data, reading, target)[1].scores.to_json()
+    record = options.labelled_rows(model_file, data, reading, target, deciding)[1].scores.to_json()
     if as_json:
         console.show_json(record)
         return
@@ -44,6 +56,7 @@ def report(
     *,
     output: Path = flag("FILE", "The HTML page to write.", "--output", "-o", default=...),
     target: list[str] | None = TRUE_VALUES,
+    deciding: Deciding,
     reading: Reading,
 ) -> None:
     """Write a page on how a model does on a table, and why."""
@@ -52,7 +65,7 @@ def report(
 
     check_output(output, model_file, data, reading.labels, ending=".html")
     title = model_file.name if str(data) == "-" else f"{model_file.name} on {data.name}"
-    table, evaluation = options.labelled_rows(model_file, data, reading, target)
+    table, evaluation = options.labelled_rows(model_file, data, reading, target, deciding)
 
     def place(row: int) -> str:
         has_lines = (where := table.place(row)).startswith("line") and not data.is_dir()
@@ -64,13 +77,25 @@ def report(
 
 def export(
     model_file: ModelFile,
-    output: Path = flag("FILE", "FILE.onnx or FILE.h.", "--output", "-o", default=...),
+    output: Path = flag("FILE", "FILE.onnx, .h or .safetensors.", "--output", "-o", default=...),
+    *,
+    interval: float | None = INTERVAL,
+    quantiles: Any = QUANTILES,
+    deciding: Deciding,
 ) -> None:
-    """Write a model as ONNX or as a C header, to run without Python."""
+    """Write a model as ONNX or as a C header, to run without Python.
+
+    To save a copy with another --threshold or --positive, end its name with .safetensors.
+    """
     from deltarule.export import export as write
-    from deltarule.model.file import load
+    from deltarule.model.file import save
     from deltarule.workflow.paths import check_output
 
     check_output(output, model_file)
-    write(load(model_file).model, output)
+    if output.suffix.lower() != ".safetensors":
+        write(deciding.model(model_file), output, quantiles, interval)
+    elif quantiles or interval:
+        raise ValueError("A model file has all its quantiles. Ask `deltarule predict` for them.")
+    else:
+        save(output, deciding.model(model_file))
     console.note(f"Wrote {output} ({output.stat().st_size:,} bytes).")

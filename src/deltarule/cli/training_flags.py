@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Literal
 
 from deltarule.workflow import parsing
-from .options import THREADS, flag, parsed, switch
+from .options import POSITIVE, THREADS, THRESHOLD, flag, parsed, switch
 
 Switch = bool | None
 Number = float | None
@@ -27,6 +27,7 @@ class Columns:
     )
     categorical: list[str] | None = flag("COLUMN", "Its numbers are codes.")
     weight: str | None = flag("COLUMN", "How much each row counts.")
+    exposure: str | None = flag("COLUMN", "The time or size that the target is proportional to.")
     group: str | None = flag("COLUMN", "Score on groups never trained on.")
     time: str | None = flag("COLUMN", "Score on the latest rows.")
     no_time: Switch = switch("--no-time", "Score on random rows, though a date orders the file.")
@@ -42,6 +43,10 @@ class Learning:
     threads: int | None = THREADS
     device: str | None = flag("NAME", "cpu (default), gpu, jax-cpu or numpy.")
     class_weight: Any = parsed(parsing.class_weights, "HOW", "balanced, or yes=5,no=1.")
+    positive: str | None = POSITIVE
+    threshold: Any = THRESHOLD
+    loss: Any = _named("NAME", "squared_error, absolute_error, poisson, tweedie, gamma, ...")
+    tweedie_power: Number = flag("X", "Between 1 and 2 (1.5).")
     folds: int | None = flag("N", "Default model: validation folds (5).")
 
     epochs: int | None = flag("N", "MLP, perceptron: passes over the rows.")
@@ -56,9 +61,8 @@ class Learning:
     activation: Any = parsed(parsing.names, "NAME", "MLP: relu (default), tanh, ...; one a layer.")
     activation_slope: Number = flag("X", "MLP: the activation's slope.")
     output_activation: Any = _named("NAME", "MLP: by default the loss's.")
-    loss: Any = _named("NAME", "MLP: squared_error, absolute_error, huber, quantile, ...")
-    huber_delta: Number = flag("X", "MLP: where Huber's loss turns straight (1).")
-    quantile: Number = flag("X", "MLP: the quantile to predict (0.5).")
+    huber_delta: Number = flag("X", "MLP: where --loss huber turns straight (1).")
+    quantile: Number = flag("X", "MLP: the one that --loss quantile predicts (0.5).")
     solver: Any = _named("NAME", "MLP: adam (default), sgd or lbfgs.")
     batch_size: int | None = flag("N", "MLP: rows a step.")
     schedule: Any = _named("NAME", "MLP: cosine (default), constant, adaptive or invscaling.")

@@ -1,11 +1,10 @@
-"""The metrics: of validation, of a search, of the printed scores and of the report.
+"""The metrics of validation and of a search, which the printed scores and the report use too.
 
 Each is built from an error for each row, so that weights, pooling and standard errors are the same
 for all.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -119,36 +118,3 @@ METRICS = {
 def mlp_metric(task: str, loss: str) -> str:
     """By R², the best epoch of a 0.9 quantile would be the one at which it passes the mean."""
     return "accuracy" if task != "regression" else "r2" if LOSSES[loss].estimates_mean else "d2"
-
-
-def reported(task: str, p: Predictions) -> dict[str, float]:
-    """The scores that users are shown."""
-    if task == "regression":
-        return {
-            "rmse": (p.mean(squared_errors(p)) / p.true.shape[1]) ** 0.5,
-            "mae": p.mean(np.abs(p.predicted - p.true).mean(axis=1)),
-            "r2": METRICS["r2"].score(p),
-        }
-    scores = {"accuracy": p.mean(1 - mistakes(p))}
-    return scores if p.probabilities is None else scores | {"log_loss": p.mean(log_losses(p))}
-
-
-@dataclass(frozen=True)
-class Scores:
-    """How good a model is on some `rows`, beside always guessing the commonest class or the mean.
-
-    `model` and `baseline` have "accuracy" and "log_loss", or "rmse", "mae" and "r2". `confusion`
-    counts rows by true and predicted class: the model's `classes`, then any that it lacks.
-    """
-
-    rows: int
-    model: dict[str, float]
-    baseline: dict[str, float]
-    classes: list[str] | None = None
-    confusion: Array | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        record = {"rows": self.rows, "model": self.model, "baseline": self.baseline}
-        if self.confusion is None:
-            return record
-        return record | {"classes": self.classes, "confusion": self.confusion.tolist()}

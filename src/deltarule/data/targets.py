@@ -1,5 +1,6 @@
 """Targets and row weights, from what a user passes to what training and scoring take."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -110,6 +111,21 @@ def class_numbers(labels: Array, y: Array) -> tuple[Array, Array]:
     places, found = _factorize(y)
     numbers = np.array([number_of(label) for label in found.tolist()], int)[places]
     return numbers, labels if len(known) == len(labels) else np.array(known, object)
+
+
+def rarer(shares: Array) -> int:
+    """Of two classes. If they are level, the second."""
+    return int(shares[1] <= shares[0])
+
+
+def named_classes(labels: Array, names: Sequence[str], given: Iterable[Any], option: str) -> Array:
+    """The numbers of the classes that an option gives, as labels or as the file's `names`."""
+    spelt = dict(zip(names, labels.tolist(), strict=False))
+    numbers, found = class_numbers(labels, np.array([spelt.get(k, k) for k in given], object))
+    if len(found) > len(labels):
+        classes = list(names or labels.tolist())[:20]
+        raise ValueError(f"`{option}` names {found[-1]!r}, but the classes are {classes}.")
+    return numbers
 
 
 def class_values(column: "pd.Series[Any]") -> Array:

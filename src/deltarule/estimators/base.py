@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import json
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -29,6 +29,7 @@ from deltarule.distributed import is_lazy
 from deltarule.files import PathLike
 from deltarule.model import file
 from deltarule.model.checkpoint import Checkpoint, locked_checkpoints
+from deltarule.model.decision import decide
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.network.losses import LOSSES, check_targets
@@ -87,15 +88,21 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         model = replace(self.model_, estimator=self._own_class().__name__)
         file.save(path, model, self._run if resumable else None)
 
-    def export(self, path: PathLike) -> None:
+    def export(
+        self,
+        path: PathLike,
+        quantiles: Sequence[float] | None = None,
+        interval: float | None = None,
+    ) -> None:
         """Write the model as ONNX (`.onnx`) or, unless it is a Tabular one, a C header (`.h`).
 
-        `deltarule.export.onnx_inputs` turns rows into the inputs of the ONNX file.
+        `deltarule.export.onnx_inputs` turns rows into the inputs of the ONNX file. A
+        TabularRegressor's can give `quantiles` at these levels, and an `interval` of this coverage.
         """
         from deltarule.export import export
 
         self._fitted()
-        export(self.model_, path)
+        export(self.model_, path, quantiles, interval)
 
     def report(self, X: Any, y: Any, path: PathLike, sample_weight: Any = None) -> None:
         """Write one HTML page on how the model does on the rows X, whose true values are y.
@@ -245,7 +252,13 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         model = Model(type(self).__name__, self._settings(), encoding, **parts)
         if data.schema and not encoding.encoders and model.fill_values is None:
             model.means = np.asarray(data.X.mean(axis=0), float).ravel()
+        if (wanted := self._decision()) != (None, None):
+            decide(model, *wanted)
         return model
+
+    def _decision(self) -> tuple[Any, Any]:
+        """The threshold and the positive class that the parameters ask for."""
+        return getattr(self, "threshold", None), to_json("", getattr(self, "pos_label", None))
 
     def _validation_split(
         self, data: Dataset, history: History, random: np.random.RandomState
@@ -347,6 +360,19 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
 
 
 class Classifier(base.ClassifierMixin, Estimator):  # type: ignore[misc]
+    def _fitted(self) -> Model:
+        return self._with_decision(super()._fitted())
+
+    def _with_decision(self, model: Model) -> Model:
+        """The record follows `threshold` and `pos_label`, which need no new fit."""
+        settings, wanted = model.settings, self._decision()
+        if wanted != (settings.get("threshold"), settings.get("pos_label")):
+            self._check_parameters()
+            decide(model, *wanted)
+            now = self._settings()
+            model.settings = settings | {k: now[k] for k in now.keys() & {"threshold", "pos_label"}}
+        return model
+
     @property
     def classes_(self) -> Array:
         """The class labels, sorted, in the order of the columns of `predict_proba`."""
@@ -378,6 +404,11 @@ class ProbabilisticClassifier(Classifier):
     def predict_proba(self, X: Any) -> Array:
         """Probabilities (rows, classes), in the order of `classes_`."""
         return self._fitted().output.probabilities(self._outputs(X))
+
+    @property
+    def threshold_(self) -> float | None:
+        """The probability above which the positive class is predicted; None if none was asked."""
+        return self._fitted().threshold
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`."""

@@ -19,6 +19,11 @@ categorical : list of column names, default=None
 class_weight : "balanced" or dict, default=None
     A weight for each class. "balanced" gives every class the same total.
 """,
+    "pos_label": """
+pos_label : class label, default=None
+    The class that precision, recall, any threshold and `contributions` are about. By default the
+    rarer of two.
+""",
     "tweedie_power": """
 tweedie_power : float, default=1.5
     Between 1, which is Poisson's, and 2, which is gamma's: the variance grows as the mean to it.

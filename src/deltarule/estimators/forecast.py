@@ -9,8 +9,8 @@ from deltarule.data.dataset import Dataset
 from deltarule.data.encoders import covariates
 from deltarule.data.timeline import Timeline
 from deltarule.model.calibration import error_quantiles
+from deltarule.model.errors import Horizon
 from deltarule.model.evaluation import Evaluation
-from deltarule.model.outputs import Horizon
 from deltarule.model.record import Model
 from deltarule.model.trend import Trend
 

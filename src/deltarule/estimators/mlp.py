@@ -31,6 +31,10 @@ class MLPClassifier(ProbabilisticClassifier, BaseMLP):
     loss : {"cross_entropy", "squared_error"}, default="cross_entropy"
         Squared error is against one-hot targets.
     {class_weight}
+    {pos_label}
+    threshold : float, default=None
+        The probability above which the positive class of two, or each label, is predicted. It can
+        be changed after `fit`.
     {as_table}
     {running}
 
@@ -91,6 +95,8 @@ class MLPClassifier(ProbabilisticClassifier, BaseMLP):
         categorical: Sequence[str] | None = None,
         loss: str = "cross_entropy",
         class_weight: dict[Any, float] | str | None = None,
+        pos_label: Any = None,
+        threshold: float | None = None,
     ) -> None:
         self._keep(locals())
 

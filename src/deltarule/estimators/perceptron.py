@@ -59,6 +59,7 @@ class Perceptron(Classifier):
         The penalty's strength, and L1's share of "elasticnet".
     fit_intercept, shuffle : bool, default=True
     {class_weight}
+    {pos_label}
     {as_table}
     random_state : int or RandomState, default=0
     n_jobs : int, default=None
@@ -105,6 +106,7 @@ class Perceptron(Classifier):
         mode: str = "online",
         pocket: bool = True,
         categorical: Sequence[str] | None = None,
+        pos_label: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -177,7 +179,7 @@ class Perceptron(Classifier):
         """The record, whose weights may be behind `coef_`."""
         if not hasattr(self, "_model"):
             check_is_fitted(self)
-        return self._model
+        return self._with_decision(self._model)
 
     def _weights(self) -> Array:
         """(columns + 1, units), with the biases last."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deltarule.data.ranking import THRESHOLD_RULES
 from deltarule.engines import DEVICES
 from deltarule.network.activations import HIDDEN_ACTIVATIONS
 from deltarule.network.losses import LOSSES
@@ -67,6 +68,7 @@ POSITIVE = number("above 0", lambda value: 0 < value < inf)
 NOT_NEGATIVE = number("from 0", lambda value: 0 <= value < inf)
 BELOW_ONE = number("from 0 to below 1", lambda value: 0 <= value < 1)
 UP_TO_ONE = number("from 0 to 1", lambda value: 0 <= value <= 1)
+_SHARE = number("between 0 and 1", lambda value: 0 < value < 1)
 _NUMBERS = list_of(number("", lambda value: abs(value) < inf))
 _RANGE = Rule("a range (low, high)", lambda v: _NUMBERS.allows(v) and len(v) == 2 and v[0] <= v[1])
 _HIDDEN = one_of(*HIDDEN_ACTIVATIONS)
@@ -100,7 +102,8 @@ RULES: dict[str, Rule] = {
     "n_threads": either(whole(1), NONE),
     "output_activation": either(one_of(*HIDDEN_ACTIVATIONS, "softmax", "exp"), NONE),
     "penalty": either(one_of("l2", "l1", "elasticnet"), NONE),
-    "quantile": number("between 0 and 1", lambda value: 0 < value < 1),
+    "pos_label": Rule("a class", lambda value: np.ndim(value) == 0),
+    "quantile": _SHARE,
     "random_state": either(
         Rule("a whole number from 0 to 2³² − 1", lambda v: whole(0).allows(v) and v < 2**32),
         Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState)),
@@ -109,6 +112,7 @@ RULES: dict[str, Rule] = {
     "recipes": either(list_of(Rule("", lambda v: isinstance(v, dict)), "a list of dicts"), NONE),
     "sampling": one_of("shuffle", "replacement"),
     "solver": one_of("adam", "sgd", "lbfgs"),
+    "threshold": either(_SHARE, one_of(*THRESHOLD_RULES), NONE),
     "tol": Rule("a number from 0", lambda value: isinstance(value, Real) and float(value) >= 0),
     "tweedie_power": number("between 1 and 2", lambda value: 1 < value < 2),
     "verbose": either(BOOL, whole(0)),

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from deltarule.data.dataset import Dataset
-from deltarule.model.record import Model
+from deltarule.model import quantiles
 from deltarule.network.arrays import Array
 from deltarule.training.run import Callbacks
 from . import tabular_head
@@ -29,6 +29,10 @@ class TabularClassifier(ProbabilisticClassifier, BaseTabular):
     ----------
     {categorical}
     {class_weight}
+    {pos_label}
+    threshold : float, "f1" or "balanced_accuracy", default=None
+        The probability above which the positive class of two is predicted, or the measure to
+        choose it by on out-of-fold rows. It can be changed after `fit`, and is in `threshold_`.
     {tabular}
     {running}
 
@@ -52,6 +56,8 @@ class TabularClassifier(ProbabilisticClassifier, BaseTabular):
         *,
         categorical: Sequence[str] | None = None,
         class_weight: dict[Any, float] | str | None = None,
+        pos_label: Any = None,
+        threshold: float | str | None = None,
         time_limit: float | None = None,
         n_folds: int = 5,
         recipes: Sequence[dict[str, Any]] | None = None,
@@ -171,7 +177,16 @@ class TabularRegressor(Regressor, BaseTabular):
         They are the `predict_quantiles` of both tails, widened if need be to hold the prediction.
         The shape is (rows, 2), or (rows, outputs, 2).
         """
-        return self._bounds(self._exposed(X, exposure), Model.interval, coverage)
+        return self._bounds(self._exposed(X, exposure), quantiles.interval, coverage)
+
+    def predict_quantiles(self, X: Any, levels: Sequence[float], exposure: Any = None) -> Array:
+        """For each of the `levels`, such as [0.1, 0.5, 0.9], the value that this share of the true
+        ones should be under. The shape is (rows, levels), or (rows, outputs, levels).
+
+        They come from out-of-fold errors, scaled to each row's own noise, and never cross. For a
+        date past training's they come from a backtest, and widen with the distance.
+        """
+        return self._bounds(self._exposed(X, exposure), quantiles.quantiles, levels)
 
     @by_partition
     def _bounds(self, X: Any, method: Callable[..., Array], shares: Any) -> Array:
@@ -183,4 +198,4 @@ class TabularRegressor(Regressor, BaseTabular):
         return with_model_exposure(X, exposure, self._fitted().encoding)
 
     def _head(self, data: Dataset, rates: Dataset) -> Head:
-        return tabular_head.for_numbers(rates, self._loss(data))
+        return tabular_head.for_numbers(rates, self._loss(data), self.loss == "auto")

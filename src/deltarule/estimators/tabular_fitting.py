@@ -13,14 +13,16 @@ from deltarule.data.encoding import Encoding
 from deltarule.data.exposure import ExposureEncoder
 from deltarule.data.metrics import best_constant
 from deltarule.data.outliers import with_clipped_targets
+from deltarule.data.ranking import THRESHOLD_RULES
 from deltarule.data.screening import Screen, screen
 from deltarule.data.splits import fold_numbers
+from deltarule.data.steps import with_steps
 from deltarule.data.targets import class_weights, weighted
-from deltarule.data.thresholds import with_steps
 from deltarule.data.timeline import Timeline
 from deltarule.engines import engine_for
 from deltarule.engines.parameters import Parameters
-from deltarule.model.calibration import calibrated
+from deltarule.model.calibration import scaled_errors, tempered
+from deltarule.model.decision import best_thresholds, decide
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
 from deltarule.network.architecture import Architecture
@@ -35,7 +37,8 @@ from .tabular_head import Head
 
 ROWS_FOR_IMPORTANCES = 5000
 PERIODS_FOR_A_FOLD = 5
-BACKTEST_SHARE = 0.1  # Of a time limit.
+ROWS_FOR_A_SPREAD = 100
+BACKTEST_SHARE, SPREAD_SHARE = 0.1, 0.05  # Of a time limit.
 _SHARED_WITH_A_BACKTEST = "categorical", "loss", "tweedie_power", "n_threads", "device"
 
 
@@ -85,7 +88,9 @@ class BaseTabular(Estimator):
         net = Architecture(encoding.width, (head.layer,), *head.loss, encoding.embedding)
         if data.task == "regression":
             baseline = best_constant(rates.y, rates.weights, *head.loss)
-        parts = {"members": [Parameters(net, np.float32)], "output": head.output}
+        parts: Any = {"members": [Parameters(net, np.float32)], "output": head.output}
+        if data.task == "classification" and data.n_outputs == 2:
+            parts["best_thresholds"] = dict.fromkeys(THRESHOLD_RULES, (0.5, 0.5))
         model = self.model_ = self._new_model(data, encoding, **parts, baseline=baseline)
         timeline = Timeline.of(data)
         is_forecast = data.times is not None or bool(timeline and timeline.is_in_order)
@@ -111,10 +116,16 @@ class BaseTabular(Estimator):
             n_whitened=encoding.n_values if is_plain and not chosen else 0,
             finish=is_plain and not options.is_trial,
         )
-        self._adopt_members(fitted, data)
+        outputs = self._adopt_members(fitted, data)
+        if data.task != "regression":
+            self._calibrate_classes(outputs, data, by_class)
+        else:
+            self.out_of_fold_: Array = model.output.predictions(outputs)
+            if options.is_final:
+                self._calibrate_errors(outputs, data, ensemble, limit and limit * SPREAD_SHARE)
         if data.is_expanded and not given.is_expanded:  # Each row gets its individuals' mean.
             means = pd.DataFrame(self.out_of_fold_).groupby(data.ids).mean().to_numpy()
-            self.out_of_fold_: Array = means.reshape(-1, *self.out_of_fold_.shape[1:])
+            self.out_of_fold_ = means.reshape(-1, *self.out_of_fold_.shape[1:])
         if timeline:
             small = partial(self._small_model, random, limit and limit * BACKTEST_SHARE)
             model.output = replace(model.output, horizon=forecast.backtest(data, timeline, small))
@@ -127,18 +138,39 @@ class BaseTabular(Estimator):
         small._fit(data, FitOptions(seconds=seconds, is_final=False))
         return small.model_
 
-    def _adopt_members(self, fitted: list[FoldModels], data: Dataset) -> None:
-        outputs = np.sum([each.share * each.out_of_fold for each in fitted], axis=0)
-        outputs = self.model_.adjusted(outputs, data.X)
+    def _adopt_members(self, fitted: list[FoldModels], data: Dataset) -> Array:
+        """Returns their out-of-fold outputs."""
         model, leading = self.model_, max(fitted, key=lambda each: each.share)
         model.members = [member for each in fitted for member in each.members]
         model.member_weights = [float(e.share) / len(e.members) for e in fitted for _ in e.members]
-        model.output, model.history = calibrated(model.output, outputs, data), leading.history
+        model.history, self.recipes_ = leading.history, [asdict(each.recipe) for each in fitted]
         self._adopt(model)
         del self._text_scores  # No later fit goes on from this one.
-        self.recipes_ = [asdict(each.recipe) for each in fitted]
-        read = model.output.probabilities if model.has_probabilities else model.output.predictions
-        self.out_of_fold_ = read(outputs)
+        return model.adjusted(np.sum([e.share * e.out_of_fold for e in fitted], axis=0), data.X)
+
+    def _calibrate_classes(self, outputs: Array, data: Dataset, by_class: Array | None) -> None:
+        model = self.model_
+        model.output = tempered(model.output, outputs, data)
+        self.out_of_fold_ = model.output.probabilities(outputs)
+        if model.best_thresholds:
+            if by_class is not None:  # A threshold is judged on the rows as they come.
+                data = replace(data, weights=data.weights / by_class[data.y])
+            model.best_thresholds = best_thresholds(self.out_of_fold_, data)
+        decide(model, *self._decision())
+
+    def _calibrate_errors(
+        self, outputs: Array, data: Dataset, ensemble: Ensemble, seconds: float | None
+    ) -> None:
+        model = self.model_
+
+        def fit_spread(sizes: Array) -> Array | None:
+            is_worthwhile = len(sizes) >= ROWS_FOR_A_SPREAD and np.ptp(sizes) > 0
+            found = ensemble.fit_spread(sizes, data.weights, seconds) if is_worthwhile else None
+            model.spread = found.members if found else []
+            return found.out_of_fold if found else None
+
+        errors = scaled_errors(model.output.numbers(outputs), data, fit_spread)
+        model.output = replace(model.output, errors=errors)
 
 
 def _visible(encoding: Encoding, steps: Array, chosen: Screen | None) -> Visible:

@@ -32,12 +32,12 @@ def for_classes(data: Dataset) -> Head:
     return Head(output, Layer(len(shares), "logistic"), (loss, 0.0), shares)
 
 
-def for_numbers(data: Dataset, loss: NamedLoss) -> Head:
+def for_numbers(data: Dataset, loss: NamedLoss, is_automatic: bool) -> Head:
     """With an exposure, the data are rates."""
     has_log_link, scaling = LOSSES[loss[0]].has_log_link, Scaling.fit(data.y, np.arange(len(data)))
     mean, nonnegative = data.prior(data.weights), bool(data.y.min() >= 0)
     skewness = np.mean(scaling.apply(data.y) ** 3, axis=0)
-    is_skewed = loss[0] == "squared_error" and nonnegative
+    is_skewed = is_automatic and loss[0] == "squared_error" and nonnegative
     is_skewed &= bool(((skewness > SKEWED) & (scaling.scale > VARIED * mean)).all())
     if has_log_link or is_skewed or data.exposure:  # Outputs must be in proportion to the target.
         unit = np.where(scaling.scale > 0, scaling.scale, 1)

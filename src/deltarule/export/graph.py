@@ -84,6 +84,7 @@ class Onnx:
     Sigmoid rounds small probabilities away, so activations are spelt out with these."""
 
     abs, exp, log, tanh, floor = map(_operator, ("Abs", "Exp", "Log", "Tanh", "Floor"))
+    sqrt = _operator("Sqrt")
     minimum, clip = _operator("Min"), _operator("Clip")
     equal, logical_not = _operator("Equal", bool), _operator("Not")
     maximum = staticmethod(lambda x, least: x.op("Max", least) if least else x.op("Relu"))
@@ -100,9 +101,14 @@ class Onnx:
 
     @staticmethod
     def interp(x: Value, points: Any, values: Any) -> Value:
-        """For a column x (N, 1), and values that count the points from 0."""
-        shares: Value = Onnx.clip((x - points[:-1]) / np.diff(points), 0, 1)
-        return shares.sum(axis=1)
+        """For a column x (N, 1). Points may repeat."""
+        if len(points) < 2:
+            points, values = [points[0], points[0] + 1], [values[0]] * 2
+        shares = Onnx.clip(
+            (x - np.asarray(points[:-1])) / np.maximum(np.diff(points), 1e-300), 0, 1
+        )
+        total: Value = (shares * np.diff(values)).sum(axis=1)
+        return total + values[0] if values[0] else total
 
 
 def joined(parts: list[Value], axis: int = 1) -> Value:

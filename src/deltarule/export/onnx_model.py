@@ -4,6 +4,7 @@ As in `predict`, the layers run in the model's own precision and all around them
 """
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import onnx
 from deltarule import __version__
 from deltarule.engines.parameters import Parameters
 from deltarule.model.outputs import SMALLEST_PROBABILITY, OutputMap
+from deltarule.model.quantiles import Distribution
 from deltarule.model.record import Model
 from deltarule.network.activations import ACTIVATIONS
 from .graph import Graph, Onnx, Shape, Value, joined
@@ -19,7 +21,9 @@ from .inputs import input_names
 from .onnx_encoding import EmbeddedInputs, encode
 
 
-def to_onnx(model: Model) -> onnx.ModelProto:
+def to_onnx(
+    model: Model, levels: Sequence[float] | None = None, coverage: float | None = None
+) -> onnx.ModelProto:
     names = input_names(model.encoding)
     graph = Graph(list(names.values()))
     X, cells = encode(graph, model)
@@ -28,20 +32,42 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     if scaling := model.scaling:
         X = (X if scaling.shift is None else X - scaling.shift) * scaling.factor
     embedded = EmbeddedInputs(X, stage) if (stage := model.net.embedding) else None
-    shares = [
-        _forward(embedded.embed(member) if embedded else X.astype(member.dtype), member) * weight
-        for member, weight in zip(model.members, model.member_weights, strict=True)
-    ]
-    y = sum(shares[1:], shares[0])
+
+    def mean(members: list[Parameters], weights: list[float]) -> Value:
+        shares = [
+            _forward(embedded.embed(member) if embedded else X.astype(member.dtype), member)
+            * weight
+            for member, weight in zip(members, weights, strict=True)
+        ]
+        return sum(shares[1:], shares[0])
+
+    y = mean(model.members, model.member_weights)
     if trend := model.trend:
         y = trend.added(Onnx, y, cells[model.encoding.encoder(trend.column)])
     if exposure := model.encoding.exposure:
         y = y * Onnx.where(-cells[exposure] > 0, np.nan, cells[exposure]) / exposure.mean
     _add_outputs(graph, model, y, flaw)
+    if levels is not None or coverage is not None:
+        count, horizon = len(model.spread), model.output.horizon
+        spreads = mean(model.spread, [1 / count] * count) if count else None
+        times = cells[model.encoding.encoder(horizon.column)] if horizon else None
+        predictions, each = _restored(model.output, y), []
+        for c in range(model.output.n_outputs):
+            given = predictions.pick([c], axis=1), spreads and spreads.pick([c], axis=1), times
+            each.append(Distribution(Onnx, model, c, *given))
+
+        def unused(name: str) -> str:
+            return unused(f"{name}_") if name in names.values() else name
+
+        if levels is not None:
+            _add_bounds(graph, unused("quantiles"), [[*map(d.quantile, levels)] for d in each])
+        if coverage is not None:
+            _add_bounds(graph, unused("interval"), [d.interval(coverage) for d in each])
 
     proto = graph.model(model.estimator, producer_name="deltarule", producer_version=__version__)
     columns = model.encoding.used_columns if names else model.encoding.columns
-    facts = {"columns": columns, "target": model.target}
+    facts: dict[str, Any] = {"columns": columns, "target": model.target}
+    facts |= {"quantiles": levels and [*map(float, levels)], "interval": coverage}
     if model.output.labels is not None:
         facts["classes"] = _labels(model.output).tolist()
     texts = {key: json.dumps(value, ensure_ascii=False) for key, value in facts.items() if value}
@@ -78,6 +104,15 @@ def _add_outputs(graph: Graph, model: Model, y: Value, flaw: Value | None) -> No
     if model.has_probabilities:
         return add_numbers("probabilities", _probabilities(output, y, units), len(output.prior))
     return add_numbers("scores", y, units)
+
+
+def _add_bounds(graph: Graph, name: str, by_output: list[list[Value]]) -> None:
+    shape: Shape = ["N", len(by_output), len(by_output[0])]
+    if len(by_output) == 1:
+        return graph.output(name, joined(by_output[0]), shape[::2])
+    return graph.output(
+        name, joined([joined(row).along("Unsqueeze", 1) for row in by_output]), shape
+    )
 
 
 def _labels(output: OutputMap) -> Any:

@@ -1,5 +1,6 @@
 """Calibrating probabilities and intervals on out-of-fold outputs."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,23 +9,24 @@ from scipy.optimize import minimize_scalar
 from deltarule.data.dataset import Dataset
 from deltarule.data.metrics import Predictions, log_losses
 from deltarule.network.arrays import Array
-from .outputs import Errors, OutputMap
+from .errors import Errors, Profile
+from .outputs import OutputMap
+from .quantiles import SPREADS
 
 MOST_ROWS = 50_000  # One temperature needs no more.
 ROWS_FOR_A_SIZE, MOST_SIZES, LEVELS = 400, 8, 401
+ROWS_FOR_A_SCALE, MOST_SCALES, FEWEST_ROWS = 200, 12, 40
+FAR = 100  # Times the largest predictions, up to which their scale goes on growing.
 
 
-def calibrated(output: OutputMap, y: Array, data: Dataset) -> OutputMap:
-    """With a temperature, or the errors' quantiles, from the data's out-of-fold outputs y."""
-    if output.task == "regression":
-        predictions = output.numbers(y)
-        return replace(output, errors=error_quantiles(predictions, data.y - predictions, data))
+def tempered(output: OutputMap, y: Array, data: Dataset) -> OutputMap:
+    """With a temperature, from the data's out-of-fold outputs y."""
     some = slice(None, None, -(-len(y) // MOST_ROWS))
     y, true, weights = y[some], data.y[some], None if data.weights is None else data.weights[some]
 
     def log_loss(log_temperature: float) -> float:
-        tempered = replace(output, temperature=np.exp(log_temperature))
-        p = Predictions(true, true, weights, tempered.probabilities(y))
+        trial = replace(output, temperature=np.exp(log_temperature))
+        p = Predictions(true, true, weights, trial.probabilities(y))
         # The last term holds the temperature near 1 where there are too few rows to judge it.
         return p.mean(log_losses(p)) + 10 * log_temperature**2 / true.size
 
@@ -32,8 +34,46 @@ def calibrated(output: OutputMap, y: Array, data: Dataset) -> OutputMap:
     return replace(output, temperature=float(np.exp(best.x)))
 
 
+def scaled_errors(
+    predictions: Array, data: Dataset, fit_spread: Callable[[Array], Array | None]
+) -> Errors:
+    """From out-of-fold predictions. `fit_spread` is given the errors' sizes over the usual ones,
+    and returns what networks expect those to be, out of fold, if they can tell."""
+    errors, weights = (
+        data.y - predictions,
+        np.ones(len(data)) if data.weights is None else data.weights,
+    )
+    by_output = (_profile(*pair, weights) for pair in zip(predictions.T, data.y.T, strict=True))
+    profile = Profile(*np.stack(list(by_output), axis=1))
+    errors /= np.column_stack([profile.scale(np, c, y) for c, y in enumerate(predictions.T)])
+    if (spreads := fit_spread(np.abs(errors).clip(*SPREADS))) is not None:
+        errors /= spreads.clip(*SPREADS)
+    return replace(error_quantiles(predictions, errors, data), profile=profile)
+
+
+def _profile(predicted: Array, true: Array, weights: Array) -> Array:
+    """Centres, scales and shares of zeros (3, sizes). The largest predictions lie far apart, so
+    they are cut finer."""
+    count = int(np.clip(len(true) // ROWS_FOR_A_SCALE, 1, MOST_SCALES))
+    sizes = np.array_split(np.argsort(predicted), count)
+    while len(sizes[-1]) >= 2 * FEWEST_ROWS:
+        sizes += np.array_split(sizes.pop(), 2)
+    by_row = np.array([predicted, np.abs(true - predicted), (true == 0) & (true.min() == 0)])
+    weights = np.maximum(weights, 1e-30, dtype=float)
+    centres, scales, zeros = np.array([np.average(by_row[:, r], 1, weights[r]) for r in sizes]).T
+    centres, scales = (
+        np.maximum.accumulate(centres),
+        np.maximum(scales, scales.max() / 1e6 or 1e-300),
+    )
+    upper, elasticity = slice(len(sizes) // 2, None), 0.0
+    if centres[upper][0] > 0 and (x := np.log(centres[upper])).std() > 1e-6:
+        elasticity = np.clip(np.polyfit(x - x[0], np.log(scales[upper]), 1)[0], 0, 1)
+    far = centres[-1] + FAR * abs(centres[-1]), scales[-1] * (1 + FAR * elasticity), zeros[-1]
+    return np.column_stack([[centres, scales, zeros], far])
+
+
 def error_quantiles(predictions: Array, errors: Array, data: Dataset) -> Errors:
-    """Errors often grow with the prediction, so their quantiles are kept for a few sizes of it."""
+    """Their shape changes with the prediction, so they are kept for a few sizes of it."""
     sizes, weights = int(np.clip(len(errors) // ROWS_FOR_A_SIZE, 1, MOST_SIZES)), data.weights
     centres = np.empty((errors.shape[1], sizes))
     quantiles = np.empty((*centres.shape, LEVELS))

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from deltarule.data.dataset import Dataset
-from deltarule.data.metrics import Predictions, Scores, reported
+from deltarule.data.metrics import Predictions
+from deltarule.data.scores import Scores, class_scores, error, regression_scores
 from deltarule.data.targets import for_scoring
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
@@ -79,7 +80,7 @@ class Evaluation:
     def predictions(self) -> Predictions:
         p = self.estimates if self.model.has_probabilities else None
         decisions = self.model.output.decisions(self.outputs)
-        return Predictions(self.data.y, decisions, self.data.weights, p)
+        return Predictions(self.data.y, decisions, self.data.weights, p, self.model.loss)
 
     @cached_property
     def baseline(self) -> Predictions:
@@ -91,42 +92,58 @@ class Evaluation:
             guesses = guesses * exposure.factors(data.X)
         plain = OutputMap(self.task, model.output.prior, model.output.labels)
         p = plain.probabilities(guesses) if model.has_probabilities else None
-        return Predictions(data.y, plain.decisions(guesses), data.weights, p)
+        return Predictions(data.y, plain.decisions(guesses), data.weights, p, model.loss)
 
     @cached_property
     def scores(self) -> Scores:
-        ours, baseline = (reported(self.task, p) for p in (self.predictions, self.baseline))
+        scores = scores_of(self.model, self.predictions, self.baseline)
         if self.task != "classification":
-            return Scores(len(self.data), ours, baseline)
+            return scores
         confusion = np.zeros((self.data.n_outputs,) * 2, int)
         np.add.at(confusion, (self.data.y, self.predictions.predicted), 1)
-        return Scores(len(self.data), ours, baseline, self.class_names, confusion)
+        return replace(scores, classes=self.class_names, confusion=confusion)
 
     def permutation_importances(
         self, n_repeats: int, columns: list[str] | None = None
     ) -> "pd.Series[float]":
         """How much the error rises when each of these columns, or of all, is shuffled.
 
-        The error is the RMSE, the log loss or, for a perceptron, the share of mistakes.
+        The error is the log loss, a perceptron's share of mistakes, or else follows the loss.
         """
         random, frame = np.random.default_rng(0), named_frame(self.model, self.data.X)
 
-        def error(X: pd.DataFrame) -> float:
-            shuffled = Evaluation(self.model, replace(self.data, X=X))
-            scores = reported(self.task, shuffled.predictions)
-            return scores.get("rmse", scores.get("log_loss", 1 - scores.get("accuracy", 0)))
+        def error_on(X: pd.DataFrame) -> float:
+            return error(self.task, Evaluation(self.model, replace(self.data, X=X)).predictions)[1]
 
         def rise_without(name: str) -> float:
             if name not in frame:
                 return 0.0
             shuffled = frame.copy(deep=False)
             shuffled[name] = frame[name].array.take(random.permutation(len(frame)))
-            return error(shuffled) - intact
+            return error_on(shuffled) - intact
 
-        intact, names = error(frame), columns or self.model.encoding.names
+        intact, names = error_on(frame), columns or self.model.encoding.names
         rises = {name: np.mean([rise_without(name) for _ in range(n_repeats)]) for name in names}
         series = pd.Series(rises, dtype=float, name="importance")
         return series.sort_values(ascending=False, kind="stable")
+
+
+def scores_of(model: Model, ours: Predictions, guesses: Predictions) -> Scores:
+    about: dict[str, Any] = {}
+    if model.output.task == "regression":
+        both = [regression_scores(p._replace(loss=model.loss)) for p in (ours, guesses)]
+        if (loss := model.loss[0]) != "squared_error":
+            about["loss"] = loss
+        if model.output.loss == "absolute_error" or model.encoding.exposure:
+            average = "median" if loss == "absolute_error" else "mean"
+            about["guess"] = average + " rate" * bool(model.encoding.exposure)
+    else:
+        both = [class_scores(p, model.positive) for p in (ours, guesses)]
+        if model.positive is not None:
+            about["positive"] = model.output_names[model.positive]
+        if model.threshold is not None:
+            about["threshold"] = model.threshold
+    return Scores(len(ours.true), both[0], both[1], about=about)
 
 
 def sample_rows(X: Any, most: int) -> Array:

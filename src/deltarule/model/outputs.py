@@ -5,46 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from deltarule.network.arrays import Array
+from .errors import Errors, Horizon
 from .scaling import Scaling
 
 TASKS = ("classification", "multilabel", "regression")
 SMALLEST_PROBABILITY = 1e-30
-
-
-@dataclass(frozen=True, eq=False)
-class Errors:
-    """How far targets lay from their out-of-fold predictions, for predictions of a few sizes."""
-
-    centres: Array  # (outputs, sizes), rising.
-    quantiles: Array  # (outputs, sizes, levels): of target − prediction, evenly from 0 to 1.
-
-    def __post_init__(self) -> None:
-        if self.quantiles.ndim != 3 or self.quantiles.shape[:2] != self.centres.shape:
-            raise ValueError("The error quantiles do not match their centres.")
-
-    def at(self, predictions: Array, level: float) -> Array:
-        """One quantile of the error, for each of the predictions (N, outputs)."""
-        levels = np.linspace(0, 1, self.quantiles.shape[2])
-        by_size = np.apply_along_axis(lambda q: np.interp(level, levels, q), 2, self.quantiles)
-        return np.column_stack(list(map(np.interp, predictions.T, self.centres, by_size)))
-
-
-@dataclass(frozen=True, eq=False)
-class Horizon:
-    """How far off a model of the earlier rows was on the latest: the errors of a forecast."""
-
-    column: str  # Of the times.
-    end: float  # The latest time in training.
-    span: float  # Of the times that were forecast.
-    errors: Errors
-
-    def reach(self, predictions: Array, times: Array, coverage: float) -> Array:
-        """Half an interval's width (N, outputs), or 0 for a time that is not past training.
-
-        It grows as a random walk's would: the variance doubles over one more `span`.
-        """
-        ahead = np.fmax(times - self.end, 0)[:, None] / self.span
-        return np.where(ahead > 0, np.sqrt(1 + ahead) * self.errors.at(predictions, coverage), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,19 +65,6 @@ class OutputMap:
         if self.labels is not None and values.ndim == 1:
             return self.labels[values]
         return values[:, 0] if y.shape[1] == 1 else values
-
-    def interval(self, y: Array, coverage: float, times: Array, growth: Array | float) -> Array:
-        """Lower and upper bounds (N, outputs, 2). `times` are the rows', for the `horizon`, whose
-        errors are multiplied by the `growth` of a trend."""
-        if self.errors is None:
-            raise ValueError("`interval` needs the default model of a regression, a Tabular one.")
-        if not 0 < coverage < 1:
-            raise ValueError(f"The coverage must lie between 0 and 1, such as 0.9; got {coverage}.")
-        centre, tail = self.numbers(y), (1 - coverage) / 2
-        reach = growth * self.horizon.reach(centre, times, coverage) if self.horizon else 0
-        low = centre + np.minimum(self.errors.at(centre, tail), -reach)
-        high = centre + np.maximum(self.errors.at(centre, 1 - tail), reach)
-        return np.stack([np.maximum(low, 0) if self.nonnegative else low, high], axis=-1)
 
     def class_numbers(self, y: Array) -> Array:
         numbers: Array = y.argmax(1) if y.shape[1] > 1 else (y[:, 0] > self.threshold).view(np.int8)

@@ -11,7 +11,7 @@ import pandas as pd
 from deltarule.data.dataset import Dataset, as_numbers
 from deltarule.data.encoding import Encoding
 from deltarule.data.metrics import METRICS, NamedLoss, Predictions
-from deltarule.data.targets import class_numbers, class_values
+from deltarule.data.targets import class_numbers, class_values, rarer
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data
 from deltarule.engines.parameters import Parameters
@@ -50,6 +50,10 @@ class Model:
     # The guess to beat: each class's or label's share of the rows, or each target's mean. Unlike
     # the output's prior, it leaves class weights out. A converted model has none.
     baseline: Array | None = None
+    named_class: int | None = None  # The positive one, if the user named it.
+    threshold: float | None = None  # On its probability, if the user asked for one.
+    best_thresholds: dict[str, list[float]] | None = None  # By rule, for each of two classes.
+    spread: list[Parameters] = field(default_factory=list)  # Networks that scale a row's errors.
     n_rows: int | None = None  # That `train` or `tune` fitted it to,
     held_out: dict[str, Any] | None = None  # and their score.
 
@@ -59,7 +63,7 @@ class Model:
         widths = {self.encoding.width, *(member.net.n_inputs for member in self.members)}
         by_column = self.scaling.scale if self.scaling else None, self.means
         widths |= {len(array) for array in by_column if array is not None}
-        stages = {member.net.embedding for member in self.members}
+        stages = {member.net.embedding for member in self.members + self.spread}
         if len(widths) > 1 or stages != {self.encoding.embedding}:
             raise ValueError("The columns, scaling and members disagree about the inputs.")
         kinds = {(member.net.output.units, member.dtype) for member in self.members}
@@ -69,6 +73,8 @@ class Model:
         by_output = self.baseline, self.class_names, self.output.prior, zero
         if len({len(each) for each in by_output if each is not None}) > 1:
             raise ValueError("The baseline, names and labels disagree about the outputs.")
+        if self.named_class not in (None, *range(self.output.n_outputs)):
+            raise ValueError("The positive class is not one of the labels.")
         if self.trend and self.trend.column not in self.encoding.used_columns:
             raise ValueError("The trend goes by a column that is not an input.")
 
@@ -84,6 +90,18 @@ class Model:
     @property
     def has_probabilities(self) -> bool:
         return self.output.task != "regression" and self.estimator != "Perceptron"
+
+    @property
+    def rarer_class(self) -> int | None:
+        """Of two."""
+        shares = self.output.prior if self.baseline is None else self.baseline
+        is_binary = self.output.task == "classification" and len(shares) == 2
+        return rarer(shares) if is_binary else None
+
+    @property
+    def positive(self) -> int | None:
+        """The class that precision, recall, the threshold and the reasons are about."""
+        return self.rarer_class if self.named_class is None else self.named_class
 
     @property
     def output_names(self) -> list[str]:
@@ -143,11 +161,16 @@ class Model:
         return type(X)((np.where(present, X.data, fill[X.indices]), X.indices, X.indptr), X.shape)
 
     def forward(self, rows: Any, layer: int = -1, n_threads: int | None = None) -> Array:
-        """The weighted mean over the members of a layer's outputs (N, units), for rows as read."""
+        """A layer's outputs (N, units), for rows as read."""
+        y = self.mean_outputs(rows, layer, n_threads)
+        return self.adjusted(y, rows) if layer == -1 else y
+
+    def mean_outputs(self, rows: Any, layer: int = -1, n_threads: int | None = None) -> Array:
+        """The members' weighted mean."""
         if (n_rows := rows.shape[0]) > ROWS_AT_A_TIME:
             rows = getattr(rows, "iloc", rows)
             parts = (rows[i : i + ROWS_AT_A_TIME] for i in range(0, n_rows, ROWS_AT_A_TIME))
-            return np.concatenate([self.forward(part, layer, n_threads) for part in parts])
+            return np.concatenate([self.mean_outputs(part, layer, n_threads) for part in parts])
         encoded, engine = self.encode(rows), _predicting_engine(n_threads)
         inputs = as_inputs(encoded, self.scaling, self.members[0].dtype)
         if len(self.members) == 1:
@@ -159,7 +182,7 @@ class Model:
         # The engine lets no NaN or infinity in the input vanish. Counting is quicker than `all`.
         if np.count_nonzero(np.isfinite(y)) < y.size:
             raise not_finite(encoded)
-        return self.adjusted(y, rows) if layer == -1 else y
+        return y
 
     def adjusted(self, outputs: Array, rows: Any) -> Array:
         """The members' mean, with the trend and the exposure."""
@@ -176,15 +199,6 @@ class Model:
         if self.trend:
             outputs = self.trend.removed(outputs, as_numbers(rows[self.trend.column])[:, None])
         return outputs
-
-    def interval(self, rows: Any, outputs: Array, coverage: float) -> Array:
-        """Lower and upper bounds (N, outputs, 2), for rows as read and their `forward` outputs."""
-        horizon = self.output.horizon
-        times = as_numbers(rows[horizon.column]) if horizon else np.empty(0)
-        growth = (
-            self.trend.growth(as_numbers(rows[self.trend.column])[:, None]) if self.trend else 1
-        )
-        return self.output.interval(outputs, coverage, times, growth)
 
     def estimates(self, outputs: Array) -> Array:
         """Numbers or probabilities (N, C). A perceptron gives 1 to the class that it picks."""
@@ -230,6 +244,8 @@ class Model:
 def record_of(model: Any) -> Model:
     """The record of a fitted estimator, or the record itself."""
     record = model if isinstance(model, Model) else getattr(model, "model_", None)
+    if record is not None and hasattr(model, "_fitted"):
+        model._fitted()  # Its threshold may have been changed.
     if not isinstance(record, Model):
         raise ValueError(f"Expected a fitted deltarule estimator; got {model!r}. Call `fit` first.")
     return record

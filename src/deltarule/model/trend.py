@@ -80,10 +80,9 @@ class Trend:
         tau = self._tau(np, times)
         return np.asarray((t - tau * self.slope - self.zero) / np.exp(tau * self.rate) + self.zero)
 
-    def growth(self, times: Array) -> Array:
-        """How many times as large the targets have grown since the end of training, at least 1."""
-        since = np.maximum(self._tau(np, times) - 0.5, 0)
-        return np.asarray(np.exp(since * np.maximum(self.rate, 0)))
+    def growth(self, xp: Namespace, c: int, times: Tensor) -> Tensor:
+        """How many times as large output c has grown since the end of training, at least 1."""
+        return xp.exp(xp.maximum(self._tau(xp, times) - 0.5, 0) * max(self.rate[c], 0))
 
     def _tau(self, xp: Namespace, times: Tensor) -> Tensor:
         known = xp.where(xp.isfinite(times), times, self.centre)

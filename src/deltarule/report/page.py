@@ -10,13 +10,13 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from deltarule import __version__, pages
+from deltarule import __version__, measures, pages
 from deltarule.data.dataset import Dataset
-from deltarule.data.metrics import Scores
+from deltarule.data.scores import Scores
 from deltarule.files import PathLike, write_atomically
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
-from . import diagnosis, influence, planes, plots
+from . import curves, diagnosis, influence, planes, plots
 from .axes import Axes, label, legend_above
 from .common import ORANGE, shown_name
 from .evidence import with_training
@@ -68,6 +68,12 @@ def write_report(
         n_rows=len(whole.data),
         n_columns=len(record.encoding.used_columns),
         scores=scores,
+        titles=measures.titles(scores.to_json()),
+        measures=measures.MEASURES,
+        guess=measures.baseline_title(scores.to_json()).lower(),
+        remark=measures.remark(scores.to_json()),
+        ranking=list(_ranking(sample, data)),
+        thresholds=curves.threshold_table(sample),
         weighted=sample.data.weights is not None,
         findings=diagnosis.diagnose(sample, layers),
         learning=[*_planes(sample, data), *_learning(sample)],
@@ -155,6 +161,17 @@ def _errors(sample: Evaluation, scores: Scores, data: Data) -> Iterator[Picture]
     if sample.model.has_probabilities:
         caption = "On the dashed line, a probability means what it says. Bars are 95% intervals."
         yield _picture("Calibration", caption, plots.calibration, *data)
+
+
+def _ranking(sample: Evaluation, data: Data) -> Iterator[Picture]:
+    if not curves.rankings(sample):
+        return
+    caption = "Each point is a threshold. The dashed line is a random guess."
+    yield _picture("ROC curve", caption, curves.roc_curve, *data)
+    caption = "How many of the flagged rows are right, as more of the class is caught."
+    yield _picture("Precision and recall", caption, curves.precision_recall_curve, *data)
+    caption = "How many times as common the class is among the likeliest rows as among all."
+    yield _picture("Lift", caption, curves.lift_curve, *data)
 
 
 def _columns(sample: Evaluation, rises: "pd.Series[float]") -> Iterator[Picture]:

@@ -11,8 +11,8 @@ from sklearn.base import clone
 
 from deltarule.data.counts import expanded
 from deltarule.data.dataset import Dataset
-from deltarule.data.metrics import Scores
 from deltarule.data.outliers import with_clipped_targets
+from deltarule.data.scores import Scores
 from deltarule.data.targets import weighted
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.inputs import with_exposure

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,13 @@ from deltarule.network.losses import target_matrix
 from .loop import Loop, Partitions, Validation
 from .memory import check_training_memory
 from .mixing import Criterion
-from .recipes import SCREENED, Recipe, default_recipes, initial_member
+from .recipes import SCREENED, SPREAD, Recipe, default_recipes, initial_member
 from .run import Callbacks, History, Run
 from .whitening import Whitening
 
 NOISY = 0.4  # The share of a constant's loss that is left, above which a target counts as noisy.
 FINISHING_EPOCHS, FINISHING_RATE = 0.2, 0.15  # Of the epochs up to the peak, and of the rate.
+SPREAD_LOSS, LEAST_SPREAD_GAIN = "gamma", 0.002
 
 
 class FoldModels(NamedTuple):
@@ -57,6 +58,7 @@ class Ensemble:
     callbacks: Callbacks = ()
     partitions: Partitions | None = None  # All the rows, if `data` is only a sample of them.
     is_skewed: bool = False  # The targets are amounts from 0, and may be learnt with a log link.
+    whitening: Whitening | None = None  # That `fit` has applied to the data.
 
     def fit(
         self, recipes: Sequence[Recipe], deadline: float | None, n_whitened: int, finish: bool
@@ -65,15 +67,38 @@ class Ensemble:
 
         The first `n_whitened` columns of the data may be changed in place.
         """
-        if whitening := Whitening.fit(self.data.inputs.X[:, :n_whitened]):
-            whitening.apply(self.data.inputs.X)
+        self.whitening = Whitening.fit(self.data.inputs.X[:, :n_whitened])
+        if self.whitening:
+            self.whitening.apply(self.data.inputs.X)
         fitted = self._mix(recipes, deadline)
         for models in fitted:
             if finish and not models.was_cut_short:
                 self._finish(models, deadline)
-            if whitening:
-                models.members[:] = map(whitening.folded_into, models.members)
-        return fitted
+        return list(map(self._unwhitened, fitted))
+
+    def fit_spread(
+        self, sizes: Array, weights: Array | None, seconds: float | None
+    ) -> FoldModels | None:
+        """After `fit`: small networks that predict the sizes of its errors, which are 1 on average.
+
+        None if they do little better than that.
+        """
+        data = Data(self.data.inputs, np.ascontiguousarray(sizes, np.float32), weights)
+        head = replace(self.head, layers=(Layer(sizes.shape[1], "exp"),), loss=SPREAD_LOSS)
+        changes: Any = {"prior": sizes.mean(axis=0), "callbacks": (), "partitions": None}
+        ensemble = replace(self, data=data, head=head, **changes)
+        models = ensemble._fit_recipe(SPREAD, seconds, (0, 1))
+        ours, constant = (
+            ensemble._criterion.row_losses(y - sizes) for y in (models.out_of_fold, ensemble.prior)
+        )
+        gains = constant - ours
+        is_clear = gains.mean() > max(2 * gains.std() / len(gains) ** 0.5, LEAST_SPREAD_GAIN)
+        return self._unwhitened(models) if is_clear else None
+
+    def _unwhitened(self, models: FoldModels) -> FoldModels:
+        if self.whitening is None:
+            return models
+        return models._replace(members=list(map(self.whitening.folded_into, models.members)))
 
     def _mix(self, recipes: Sequence[Recipe], deadline: float | None) -> list[FoldModels]:
         fitted: list[FoldModels] = []

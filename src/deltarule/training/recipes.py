@@ -31,7 +31,7 @@ class Recipe:
     epochs: float = 32  # For 8,000 to 16,000 rows. Smaller tables get more, and larger ones fewer.
     bin_rate: float = 0.25  # How fast the piecewise-linear embeddings learn.
     screened: bool = False  # Of a wide table, it sees only the columns that are significant.
-    log_link: bool = False  # For a skewed target, it learns by the Poisson loss.
+    log_link: bool = True  # It learns a skewed amount by the Poisson loss, unless a loss is named.
 
     def cost(self, n_inputs: int) -> float:
         """In proportion to the time that it takes."""
@@ -106,6 +106,7 @@ def _sums_for(layer: Layer, y: Array) -> Array:
 
 NARROW = Recipe()  # Cheap, and good nearly everywhere. How it overfits decides what follows.
 SCREENED = Recipe(screened=True)
+SPREAD = Recipe(width=32, depth=2, learning_rate=0.5, epochs=6, screened=True)  # For error sizes.
 WIDE = Recipe(width=192, depth=2, dropout=0.15, input_dropout=0.05)
 CAUTIOUS = Recipe(width=128, depth=2, dropout=0.3, input_dropout=0.1, weight_decay=0.02, epochs=12)
 LONG = Recipe(

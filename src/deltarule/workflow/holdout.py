@@ -13,14 +13,17 @@ from sklearn.exceptions import ConvergenceWarning
 
 from deltarule import clock
 from deltarule.data.dataset import Dataset
-from deltarule.data.metrics import Predictions, Scores, reported
+from deltarule.data.metrics import Predictions
+from deltarule.data.scores import Scores
 from deltarule.data.splits import FEWEST_ROWS, scoring_folds, split_method
+from deltarule.data.targets import rarer
 from deltarule.data.timeline import Timeline
 from deltarule.estimators.base import Estimator, FitOptions
 from deltarule.estimators.mlp_fitting import TrainingInterrupted
 from deltarule.files import PathLike
 from deltarule.model.checkpoint import Checkpoint
-from deltarule.model.evaluation import Evaluation
+from deltarule.model.decision import redecided
+from deltarule.model.evaluation import Evaluation, scores_of
 from deltarule.network.arrays import Array
 from deltarule.training.run import Callback, Callbacks, Progress
 
@@ -116,6 +119,9 @@ def fit_and_score(
         predictions = []
         for held in holdout.folds:
             model = fit("Scoring", holdout.training_rows(held)).model_
+            if model.threshold and model.named_class is None and model.positive is not None:
+                # The class that is rarer in all the rows may not be so in these.
+                model = redecided(model, None, model.output_names[rarer(data.prior(data.weights))])
             predictions.append((evaluation := Evaluation(model, data.take(held))).predictions)
         return Predictions.pooled(predictions), evaluation.baseline
 
@@ -126,8 +132,7 @@ def fit_and_score(
             # A class that is common in one fold is rare in the rest, so a guess made from the rest
             # does worse than chance, and would flatter the model.
             guesses = Evaluation(estimator.model_, data).baseline
-        model, baseline = reported(data.task, ours), reported(data.task, guesses)
-        scores.append(Scores(len(ours.true), model, baseline))
+        scores.append(scores_of(estimator.model_, ours, guesses))
     records = list(map(Holdout.record, holdouts, scores))
     if records:
         estimator.model_.held_out = records[0] | ({"other": records[1]} if records[1:] else {})

@@ -10,13 +10,14 @@ import numpy as np
 
 from deltarule import estimators
 from deltarule.data.dataset import Dataset
-from deltarule.data.targets import class_numbers
+from deltarule.data.targets import named_classes
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.rules import ParameterError
 from .roles import TrainingTable
 
 # The parameter that each flag sets, where its name differs.
 _SHARED = {"seed": "random_state", "epochs": "max_iter", "patience": "n_iter_no_change"}
+_SHARED |= {"positive": "pos_label"}
 _TABULAR = _SHARED | {"threads": "n_threads", "folds": "n_folds"}
 _MLP = _TABULAR | {"hidden": "hidden_layer_sizes", "nesterov": "nesterovs_momentum"}
 PARAMETERS = {
@@ -43,6 +44,7 @@ _NEEDS: list[tuple[str, tuple[str, Callable[[Parameters], object]]]] = [
     ("validation_fraction", ("`early_stopping=True`", lambda p: p["early_stopping"])),
     ("huber_delta", ('`loss="huber"`', lambda p: p["loss"] == "huber")),
     ("quantile", ('`loss="quantile"`', lambda p: p["loss"] == "quantile")),
+    ("tweedie_power", ('`loss="tweedie"`', lambda p: p["loss"] == "tweedie")),
     ("alpha", ("`penalty`", lambda p: p.get("penalty", True))),
     ("l1_ratio", ('`penalty="elasticnet"`', lambda p: p["penalty"] == "elasticnet")),
 ]
@@ -106,6 +108,8 @@ class Learner:
                 "A perceptron predicts classes, and this is a regression. "
                 'Use `hidden`, or give `task="classification"`.'
             )
+        if data.exposure and self.family != "Tabular":
+            raise ValueError(f"`exposure` does not apply to {_SPOKEN[self.family]}.")
         estimator = kind()
         for name in self.flags:
             if names.get(name, name) not in estimator.get_params():
@@ -167,11 +171,6 @@ def _by_class(weights: Mapping[Any, float], data: Dataset) -> dict[Any, float]:
     """From the classes as the user spells them."""
     assert data.labels is not None
     labels = data.labels.tolist()
-    spelt = dict(zip(data.output_names, labels, strict=False))
-    named = np.array([spelt.get(key, key) for key in weights], object)
-    numbers, found = class_numbers(data.labels, named)
-    if len(found) > len(labels):
-        classes = (data.output_names or labels)[:20]
-        raise ValueError(f"`class_weight` names {found[-1]!r}, but the classes are {classes}.")
+    numbers = named_classes(data.labels, data.output_names, weights, "class_weight")
     given = {labels[n]: float(weight) for n, weight in zip(numbers, weights.values(), strict=True)}
     return dict.fromkeys(labels, 1.0) | given

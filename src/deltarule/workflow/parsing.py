@@ -35,6 +35,20 @@ def init(text: str) -> Any:
     return ends[0] if len(ends) == 1 else ends
 
 
+def threshold(text: str) -> float | str:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        return name(text)
+
+
+def levels(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a list of levels such as 0.1,0.5,0.9.") from None
+
+
 def class_weights(text: str) -> str | dict[str, float]:
     if text == "balanced":
         return text
@@ -46,4 +60,4 @@ def class_weights(text: str) -> str | dict[str, float]:
 
 
 PARSERS: dict[str, Callable[[str], Any]] = {"time_limit": seconds, "hidden": widths, "init": init}
-PARSERS |= {"activation": names, "class_weight": class_weights}
+PARSERS |= {"activation": names, "class_weight": class_weights, "threshold": threshold}

@@ -43,7 +43,7 @@ def _training_rows(folder: Folder, number: int, like: Dataset, holder: dict[str,
 
     table, target = folder.read(number), holder["target"]
     try:
-        rows, weights = labelled_rows(table, [target], holder.get("weight"), [])
+        rows, weights = labelled_rows(table, [target], holder.get("weight"), [], like.exposure)
     except ValueError as error:
         raise ValueError(f"{folder.files[number].name}: {error}") from None
     frame = table.frame.iloc[rows]

@@ -3,11 +3,13 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from deltarule.model import quantiles
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.tables import Table
@@ -19,23 +21,26 @@ _DIGITS = 10
 _FLOAT64_DIGITS = 15  # Any more may be the noise of binary fractions.
 
 
+class Extras(NamedTuple):
+    """What is wanted beside each prediction."""
+
+    proba: bool = False
+    interval: float | None = None
+    levels: Sequence[float] | None = None
+    keep: Sequence[str] = ()
+
+
 def predictions(
-    model: Model,
-    table: Table,
-    inputs: Any,
-    proba: bool,
-    interval: float | None,
-    keep: Sequence[str],
-    n_threads: int | None,
+    model: Model, table: Table, inputs: Any, wanted: Extras, n_threads: int | None
 ) -> pd.DataFrame:
     """A row for each of the table's: the columns to `keep`, as written, then the answers.
 
     The file's empty rows stay, empty, so that the result can be pasted beside it.
     """
     output, y = model.output, model.forward(inputs, n_threads=n_threads)
-    if proba and not model.has_probabilities:
+    if wanted.proba and not model.has_probabilities:
         raise ValueError(f"`proba` does not apply: a {model.estimator} gives no probabilities.")
-    columns = map(table.written, listed_columns(table.names, keep))
+    columns = map(table.written, listed_columns(table.names, wanted.keep))
     kept = {str(column.name): column.to_numpy() for column in columns}
     name, results = model.target or "prediction", dict[str, Any]()
     if output.task == "classification":
@@ -45,12 +50,18 @@ def predictions(
         names = [name] if y.shape[1] == 1 else [f"{name}_{at + 1}" for at in range(y.shape[1])]
         for at, each in enumerate(names):
             results[each] = values[:, at]
-    if interval is not None:
-        by_output = model.interval(inputs, y, interval).swapaxes(0, 1)
-        for each, bounds in zip(list(results), by_output, strict=True):
-            results[f"{each}_low"], results[f"{each}_high"] = bounds.T
-    if proba:
-        classes = model.output_names if output.task == "classification" else list(results)
+    names = list(results)
+
+    def add(bounds: Array, endings: list[str]) -> None:
+        for (c, each), (at, ending) in product(enumerate(names), enumerate(endings)):
+            results[f"{each}_{ending}"] = bounds[:, c, at]
+
+    if wanted.interval is not None:
+        add(quantiles.interval(model, inputs, y, wanted.interval), ["low", "high"])
+    if levels := wanted.levels:
+        add(quantiles.quantiles(model, inputs, y, levels), [f"q{level}" for level in levels])
+    if wanted.proba:
+        classes = model.output_names if output.task == "classification" else names
         for label, column in zip(classes, output.probabilities(y).T, strict=True):
             results[f"probability_{label}"] = column.round(8)
     for title, values in results.items():

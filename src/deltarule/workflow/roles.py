@@ -24,7 +24,7 @@ from deltarule.tables.names import listed_columns
 from deltarule.tables.options import listed, quote
 from .rows import labelled_rows, reference_in
 
-FEATURES = ("input", "category", "time")  # The roles of the columns that a model reads.
+FEATURES = ("input", "category", "time", "exposure")  # The roles of the columns that a model reads.
 
 Reference = str | int  # A column's name, or its position from 1.
 
@@ -39,6 +39,7 @@ class Roles:
     use: Sequence[Reference] = ()  # Kept whole, though they look like identifiers or have slips.
     categorical: Sequence[Reference] = ()
     weight: Reference | None = None
+    exposure: Reference | None = None
     group: Reference | None = None
     time: Reference | None = None
     no_time: bool = False  # The main score is on random rows, though a date orders them.
@@ -76,12 +77,16 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     """`identifiers` are known to be such, whatever this table shows."""
     notes, named = list(table.notes), named_roles(table, given)
     holder = {role: name for name, role in named.items()}
-    target, weight = holder["target"], holder.get("weight")
+    target, weight, exposure = holder["target"], holder.get("weight"), holder.get("exposure")
     if given.target is None:
         notes.append(f"The target is {quote(target)}. To predict another column, give `target`.")
-    rows, weights = labelled_rows(table, [target], weight, notes)
+    rows, weights = labelled_rows(table, [target], weight, notes, exposure)
     frame = table.frame if len(rows) == len(table.frame) else table.frame.iloc[rows]
-    task = _task(frame[target], given.task, notes)
+    if exposure and given.task == "classification":
+        raise ValueError("An `exposure` is for a regression, of counts or costs.")
+    if exposure and frame[target].dtype.kind not in "biuf":
+        raise ValueError(f"An `exposure` needs a target of numbers, and {quote(target)} is not.")
+    task = _task(frame[target], "regression" if exposure else given.task, notes)
     roles = {name: named.get(name, "input") for name in frame.columns}
     filled = list(dict.fromkeys([*well_filled(frame), *named]))
     roles |= dict.fromkeys(_identifiers(frame[filled], named, identifiers, notes), "identifier")
@@ -91,7 +96,7 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     checked = [name for name in filled if roles[name] in measured and name not in trusted]
     if wild := {name: rows[found] for name, found in wild_cells(frame[checked]).items()}:
         table = _without_wild_cells(table, wild, target, notes)
-        rows, weights = labelled_rows(table, [target], weight, [])
+        rows, weights = labelled_rows(table, [target], weight, [], exposure)
         frame = table.frame.iloc[rows]
     y = frame[target].to_numpy(float) if task == "regression" else class_values(frame[target])
     X = frame[[name for name, role in roles.items() if role in FEATURES]]
@@ -100,6 +105,7 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     groups = frame[holder["group"]] if "group" in holder else None
     data = Dataset.of(X, y, weights, groups, holder.get("time"))
     data = replace(data, ids=rows, schema=table.styles, target=target, weight_column=weight)
+    data = replace(data, exposure=exposure)
     data = for_regression(data) if task == "regression" else _with_users_classes(data, table)
     timeline = None if given.no_time or {"time", "group"} & {*holder} else Timeline.of(data)
     latest = timeline is not None and timeline.is_in_order
@@ -155,7 +161,9 @@ def _with_users_classes(data: Dataset, table: Table) -> Dataset:
 
 
 def named_roles(table: Table, given: Roles) -> dict[str, str]:
-    claims = [(role, getattr(given, role)) for role in ("target", "weight", "group", "time")]
+    claims = [
+        (role, getattr(given, role)) for role in ("target", "weight", "exposure", "group", "time")
+    ]
     lists = {"dropped": given.drop, "category": given.categorical, "input": given.use}
     for role, references in lists.items():
         claims += [(role, part) for part in listed_columns(table.frame.columns, references)]

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from deltarule.data.dataset import Dataset, as_numbers
+from deltarule.data.exposure import exposures
 from deltarule.data.sparse import missing_cells
 from deltarule.data.targets import for_scoring
 from deltarule.estimators import load
 from deltarule.files import is_path
+from deltarule.model.decision import redecided
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model, record_of
 from deltarule.network.arrays import Array
@@ -40,20 +42,26 @@ def evaluate(model: Any, data: Any, target: Any = None, **options: Any) -> dict[
         The true values, by name or position from 1, if not in the column that the model was
         trained on. A list, for a model of several targets.
     **options
-        Those of `read_table`. The model remembers its training table's, so few are ever needed.
+        `threshold` and `pos_label`, in place of a classifier's own; and those of `read_table`.
+        The model remembers its training table's, so few are ever needed.
 
     Returns
     -------
     dict
-        What `--json` prints. "rows" is their number. "model" has "accuracy" and "log_loss", or
-        "rmse", "mae" and "r2"; "baseline" has the same for always guessing. For classes,
-        "confusion" counts the rows by true and predicted class, in the order of "classes".
+        What `--json` prints. "rows" is their number. "model" has "rmse", "mae", "r2" and, with a
+        Poisson, Tweedie or gamma loss, "deviance"; or else "accuracy", "log_loss", "roc_auc",
+        "average_precision", "balanced_accuracy", "precision", "recall" and "f1". "baseline" has the
+        same for always guessing. For classes, "positive" is the one that the measures are about, if
+        they are not macro averages, and "confusion" counts the rows by true and predicted class, in
+        the order of "classes".
 
     Examples
     --------
     >>> deltarule.evaluate(model, "test.csv")["model"]["rmse"]
     """
     record, notes = record_of(load(model) if is_path(model) else model), list[str]()
+    positive = options.pop("pos_label", options.pop("positive", None))
+    record = redecided(record, options.pop("threshold", None), positive)
     targets = [reference_in(data, each) for each in listed(target)]
     evaluation = read_labelled(record, data, ReadOptions(**options), targets, notes)[1]
     for note in notes:
@@ -146,11 +154,12 @@ def labelled(model: Model, table: Table, targets: Sequence[Any], notes: list[str
             again = load_table(table.frame[[name]], schema=Schema({name: style}))
             table = replace(table, frame=table.frame.assign(**{name: again.frame[name]}))
             notes += again.notes
+    exposure = model.encoding.exposure.column if model.encoding.exposure else None
     weight = model.weight_column if model.weight_column in table.frame else None
     if model.weight_column:
         verb = "Rows are weighted by" if weight else "Rows count equally, for lack of"
         notes.append(f"{verb} the column {quote(model.weight_column)}.")
-    rows, weights = labelled_rows(table, names, weight, notes)
+    rows, weights = labelled_rows(table, names, weight, notes, exposure)
     true = table.frame[names].iloc[rows]
     y = model.as_labels(true[names[0]]) if model.output.task == "classification" else true
     data = Dataset.of(getattr(X, "iloc", X)[rows], y, weights)
@@ -158,7 +167,11 @@ def labelled(model: Model, table: Table, targets: Sequence[Any], notes: list[str
 
 
 def labelled_rows(
-    table: Table, targets: list[str], weight: str | None, notes: list[str]
+    table: Table,
+    targets: list[str],
+    weight: str | None,
+    notes: list[str],
+    exposure: str | None = None,
 ) -> tuple[Array, Array | None]:
     """The positions of the rows that have a target and weigh something, and their weights."""
     present = table.frame[targets].notna().all(axis=1).to_numpy()
@@ -170,6 +183,16 @@ def labelled_rows(
             f"first {table.place(int(present.argmin()))}."
         )
     rows = np.flatnonzero(present)
+    if exposure is not None:
+        is_exposed = exposures(table.frame[exposure].iloc[rows].fillna(0)) > 0
+        if not is_exposed.any():
+            raise ValueError(f"Every exposure in {quote(exposure)} is 0 or missing.")
+        if not is_exposed.all():
+            notes.append(
+                f"Left out {(~is_exposed).sum():,} rows whose exposure is 0 or missing, "
+                f"first {table.place(int(rows[is_exposed.argmin()]))}."
+            )
+        rows = rows[is_exposed]
     if weight is None:
         return rows, None
     column = table.frame[weight].iloc[rows]

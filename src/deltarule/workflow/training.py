@@ -47,6 +47,8 @@ def train(data: Any, target: str | int | None = None, **options: Any) -> Any:
     weight, group, time : column, optional
         Sample weights; the subject of each row, so that the score is on unseen subjects; and the
         rows' order, so that it is on the latest.
+    exposure : column, optional
+        The time or size that a count or cost is proportional to.
     no_time : bool, optional
         The main score is on random rows, though the table is in order of a date.
     test : path or frame, optional
@@ -66,8 +68,8 @@ def train(data: Any, target: str | int | None = None, **options: Any) -> Any:
         Save the model here.
     **options
         Any other flag of the command, with underscores: the options of `read_table`, such as
-        `missing={"pdays": -1}`, and hyperparameters such as `folds`, `class_weight`, `epochs`,
-        `learning_rate`, `dropout` or `early_stopping=True`. `--no-scale` is `scale=False`.
+        `missing={"pdays": -1}`, and hyperparameters such as `loss`, `threshold`, `pos_label`,
+        `class_weight`, `epochs` or `early_stopping=True`. `--no-scale` is `scale=False`.
 
     Returns
     -------

@@ -1,0 +1,68 @@
+"""From probabilities to a decision: the positive class and its threshold.
+
+Both can be changed without training again.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from scipy.special import expit, logit
+
+from deltarule.data.dataset import Dataset
+from deltarule.data.ranking import THRESHOLD_RULES, Ranking
+from deltarule.data.targets import named_classes
+from deltarule.network.arrays import Array
+from .record import Model
+
+
+def best_thresholds(probabilities: Array, data: Dataset) -> dict[str, list[float]]:
+    """By each rule, with either of two classes as the positive one."""
+    rankings = [Ranking.of(data.y == c, probabilities[:, c], data.weights) for c in (0, 1)]
+    return {r: [k.best_threshold(r) if k else 0.5 for k in rankings] for r in THRESHOLD_RULES}
+
+
+def decide(model: Model, threshold: float | str | None, pos_label: Any) -> None:
+    """Set both, in place. None is the default: the likeliest class, and the rarer of two."""
+    output = model.output
+    if pos_label is not None and output.task != "classification":
+        raise ValueError(f"`pos_label` names a class, and this model is for {output.task}.")
+    named = None
+    if pos_label is not None and output.labels is not None:
+        named = int(named_classes(output.labels, model.output_names, [pos_label], "pos_label")[0])
+    positive = model.rarer_class if named is None else named
+    probability = None if threshold is None else _probability(model, threshold, positive)
+    model.named_class, model.threshold = named, probability
+    if model.has_probabilities:
+        # Exports and `predict` compare the networks' own output, for the second class.
+        odds = logit(probability or 0.5) * (-1 if positive == 0 else 1)
+        model.output = replace(output, threshold=float(expit(odds * output.temperature)))
+
+
+def redecided(model: Model, threshold: float | str | None, pos_label: Any) -> Model:
+    """A copy with whichever of the two are given, in its settings too."""
+    given = {"threshold": threshold, "pos_label": pos_label}
+    if not (changes := {name: value for name, value in given.items() if value is not None}):
+        return model
+    model = replace(model, settings=model.settings | changes)
+    decide(model, model.settings.get("threshold"), model.settings.get("pos_label"))
+    return model
+
+
+def _probability(model: Model, threshold: float | str, positive: int | None) -> float:
+    has_one_output = model.output.task == "multilabel" or model.net.output.units == 1
+    if not (model.has_probabilities and has_one_output):
+        raise ValueError(
+            "A `threshold` needs a model that gives one probability for two classes, or one for "
+            "each label."
+        )
+    if threshold not in THRESHOLD_RULES:
+        if isinstance(threshold, str) or not 0 < threshold < 1:
+            rules = " or ".join(THRESHOLD_RULES)
+            raise ValueError(f"`threshold` must be between 0 and 1, {rules}; got {threshold!r}.")
+        return float(threshold)
+    if model.best_thresholds is None or positive is None:
+        raise ValueError(
+            f"A `threshold` for the best {threshold} needs out-of-fold predictions of two classes, "
+            "which only a TabularClassifier keeps. Give a probability instead."
+        )
+    return float(model.best_thresholds[str(threshold)][positive])

@@ -1,0 +1,71 @@
+"""The distribution of a regression's errors, as the model keeps it.
+
+It is read over an array namespace `xp`, so that NumPy and ONNX agree, for a column (N, 1) of one
+output's predictions at a time.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deltarule.network.arrays import Array, Namespace, Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The mean absolute error, and the share of the targets that are 0, by the prediction."""
+
+    centres: Array  # (outputs, sizes), rising.
+    scales: Array
+    zeros: Array
+
+    def __post_init__(self) -> None:
+        if (
+            self.centres.ndim != 2
+            or not self.centres.shape == self.scales.shape == self.zeros.shape
+        ):
+            raise ValueError("The scales of the errors do not match their centres.")
+
+    def scale(self, xp: Namespace, c: int, predictions: Tensor) -> Tensor:
+        return xp.interp(predictions, self.centres[c], self.scales[c])
+
+    def zero_share(self, xp: Namespace, c: int, predictions: Tensor) -> Tensor:
+        return xp.interp(predictions, self.centres[c], self.zeros[c])
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """How far targets lay from their out-of-fold predictions, for predictions of a few sizes."""
+
+    centres: Array  # (outputs, sizes), rising.
+    quantiles: Array  # (outputs, sizes, levels): of target − prediction, evenly from 0 to 1.
+    profile: Profile | None = None  # With one, the quantiles are in units of each row's scale.
+
+    def __post_init__(self) -> None:
+        if self.quantiles.ndim != 3 or self.quantiles.shape[:2] != self.centres.shape:
+            raise ValueError("The error quantiles do not match their centres.")
+        if self.profile and len(self.profile.centres) != len(self.centres):
+            raise ValueError("The error quantiles do not match their scales.")
+
+    def at(self, xp: Namespace, c: int, predictions: Tensor, level: float) -> Tensor:
+        levels = np.linspace(0, 1, self.quantiles.shape[2])
+        by_size = np.array([np.interp(level, levels, each) for each in self.quantiles[c]])
+        return xp.interp(predictions, self.centres[c], by_size)
+
+
+@dataclass(frozen=True, eq=False)
+class Horizon:
+    """How far off a model of the earlier rows was on the latest: the errors of a forecast."""
+
+    column: str  # Of the times.
+    end: float  # The latest time in training.
+    span: float  # Of the times that were forecast.
+    errors: Errors  # Only their sizes.
+
+    def widening(self, xp: Namespace, times: Tensor) -> Tensor:
+        """What those errors are multiplied by, or 0 for a time that is not past training.
+
+        It grows as a random walk's would: the variance doubles over one more `span`.
+        """
+        ahead = xp.where(times > self.end, times - self.end, 0) / self.span
+        return xp.where(ahead > 0, xp.sqrt(1 + ahead), 0)
