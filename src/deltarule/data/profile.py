@@ -1,0 +1,190 @@
+"""What the training rows were like, in a few numbers for each column: see `model/drift.py`.
+
+Every kind of cell is measured by one number, so that the same limits serve them all: a number or a
+date by its value, a category by its level's code (0 if unseen), and free text by the share of its
+words that the model knows. A missing cell is NaN. N is the number of rows, and C of columns.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from deltarule.network.arrays import Array
+from deltarule.tables.cells import NA_VALUES, distinct_texts
+from .encoders import RAREST_LEVEL, CategoryEncoder, Column, Encoder, NumberEncoder
+from .encoding import Encoding
+from .sparse import dense_columns
+from .text_encoders import TextEncoder
+from .tokens import text_tokens
+
+QUANTILES = 0.01, 0.25, 0.5, 0.75, 0.99
+MARGIN = 0.5  # How far past the outer quantiles a value may lie, as a share of their distance.
+MAGNITUDE = 10  # How many times too small or too large a number in another unit is.
+FEW_VALUES = 20  # Fewer show little of a column's tail.
+LEVELS = 5  # The commonest of a category, whose shares are kept.
+TEXT_START = 60  # Characters that are enough to judge a text by.
+# Of more plain numbers than this, such as pixels, a few spread among them stand for all.
+MOST_COLUMNS, SAMPLED_COLUMNS = 500, 25
+CELLS_AT_A_TIME = 1 << 18
+NO_LIMIT = float(np.finfo(float).max)  # A model file holds no infinity.
+
+
+class Count(IntEnum):
+    """What is counted in each column. `VALUES` leave out zeros, which are the same in any unit."""
+
+    EMPTY, VALUES, OUTSIDE, SMALL, HUGE = range(5)
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    column: str
+    codes: list[int]
+    shares: list[float]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    n_rows: int
+    quantiles: Array  # (`QUANTILES`, C)
+    limits: Array  # (4, C): the lowest and highest usual value, and the least and greatest size.
+    counts: Array  # (`Count`, C)
+    levels: list[Levels]
+
+    def fits(self, encoding: Encoding) -> bool:
+        encoders = profiled(encoding)
+        shapes = [(n, len(encoders)) for n in (len(QUANTILES), 4, len(Count))]
+        return [self.quantiles.shape, self.limits.shape, self.counts.shape] == shapes
+
+    @classmethod
+    def of(cls, encoding: Encoding, rows: Any, times: Array | None = None) -> Self | None:
+        """None unless the rows were read as a table."""
+        if encoding.schema is None:
+            return None
+        encoders, columns, levels = profiled(encoding).values(), [], []
+        if isinstance(rows, np.ndarray):
+            rows = pd.DataFrame(rows, columns=encoding.names, copy=False)
+        rows = dense_columns(rows, encoding.names, [encoder.column for encoder in encoders])
+        for encoder in encoders:
+            x = measured(encoder, rows[encoder.column])
+            if isinstance(encoder, CategoryEncoder):
+                common = pd.Series(x[x > 0].astype(int)).value_counts(sort=False).sort_index()
+                shares = common.nlargest(LEVELS) / len(x)
+                levels.append(Levels(encoder.column, shares.index.tolist(), shares.tolist()))
+                # A row's level counts as seen only if the other rows would have kept it.
+                x = np.where(np.isin(x, common.index[common <= RAREST_LEVEL]), 0, x)
+            known = np.isfinite(x)
+            is_time = times is not None and np.array_equal(x[known], times[known])
+            limits = np.clip(_limits(encoder, x[known], is_time), -NO_LIMIT, NO_LIMIT)
+            columns.append((quantiles(x), limits, faults(x, limits).sum(axis=1)))
+        marks, limits, counts = map(np.column_stack, zip(*columns, strict=True))
+        return cls(rows.shape[0], marks, limits, counts, levels)
+
+    def merged(self, later: Self | None) -> Self:
+        """After training on more rows. Its limits let both pass, and its quantiles are a mean."""
+        if later is None:
+            return self
+        present = [each.n_rows - each.counts[Count.EMPTY] for each in (self, later)]
+        share = present[1] / np.maximum(sum(present), 1)
+        both, is_upper = (self.limits, later.limits), np.array([[0], [1], [0], [1]], bool)
+        limits = np.where(is_upper, np.maximum(*both), np.minimum(*both))
+        return replace(
+            max(self, later, key=lambda each: each.n_rows),
+            n_rows=self.n_rows + later.n_rows,
+            quantiles=(1 - share) * self.quantiles + share * later.quantiles,
+            limits=np.select([share == 0, share == 1], both, limits),
+            counts=self.counts + later.counts,
+        )
+
+
+def profiled(encoding: Encoding) -> dict[int, Encoder]:
+    """The first encoder of each input, by the column's place in rows as read."""
+    if not encoding.encoders:
+        count = encoding.n_columns
+        places = range(0, count, 1 if count <= MOST_COLUMNS else -(-count // SAMPLED_COLUMNS))
+        return {at: NumberEncoder(encoding.names[at]) for at in places}
+    first = {encoder.column: encoder for encoder in reversed(encoding.encoders)}
+    encoders = enumerate(map(first.__getitem__, encoding.used_columns))
+    return {at: e for at, e in encoders if e.kind != "exposure"}  # That may be 1, for a rate.
+
+
+def measured(encoder: Encoder, column: Column) -> Array:
+    """A number for each cell (N,). As to the model, infinity is missing."""
+    if isinstance(encoder, CategoryEncoder):
+        places, texts = encoder.texts(column)
+        return np.asarray(np.array([_level_code(encoder, text) for text in texts])[places])
+    if isinstance(encoder, TextEncoder):
+        places, texts = distinct_texts(column)
+        shares = np.where(list(map(_is_missing, texts)), np.nan, _known_shares(encoder, texts))
+        return np.asarray(shares[places])
+    return _finite(encoder.cells(column))
+
+
+def measured_blocks(encoding: Encoding, encoders: dict[int, Encoder], rows: Any) -> Iterator[Array]:
+    """The same for rows as read, some at a time (N, C)."""
+    step = max(1, CELLS_AT_A_TIME // rows.shape[1])
+    for start in range(0, n_rows := rows.shape[0], step):
+        part = rows if n_rows <= step else getattr(rows, "iloc", rows)[start : start + step]
+        if encoding.encoders:
+            yield np.array([measured(e, part[e.column]) for e in encoders.values()]).T
+        else:
+            x = encoding.transform(part)[:, list(encoders)]
+            yield _finite(x.toarray() if hasattr(x, "toarray") else x)
+
+
+def faults(x: Array, limits: Array) -> Array:
+    """Whether each cell is counted (`Count`, ...)."""
+    (low, high, least, greatest), size = limits, np.abs(x)
+    outside, filled = (x < low) | (x > high), size > 0
+    return np.array(
+        [np.isnan(x), outside | filled, outside, filled & (size < least), size > greatest]
+    )
+
+
+def quantiles(x: Array) -> Array:
+    """Zeros, if there is no value."""
+    x = np.sort(x[np.isfinite(x)])
+    return x[np.rint(np.multiply(QUANTILES, len(x) - 1)).astype(int)] if len(x) else np.zeros(5)
+
+
+def _limits(encoder: Encoder, x: Array, is_time: bool) -> tuple[float, float, float, float]:
+    if isinstance(encoder, CategoryEncoder):
+        return 0.5, NO_LIMIT, 0, NO_LIMIT
+    low, _, median, _, high = quantiles(x).tolist()
+    if isinstance(encoder, TextEncoder):
+        return median / 2, NO_LIMIT, 0, NO_LIMIT
+    margin, sizes = MARGIN * (high - low), np.abs(x[x != 0])
+    if is_time or encoder.kind == "date":  # Later times are what a forecast is for.
+        return low - margin, NO_LIMIT, 0, NO_LIMIT
+    if not len(sizes):
+        return 0, 0, 0, NO_LIMIT
+    usual, largest = quantiles(sizes)[3].item(), sizes.max().item()
+    # The heavier the tail and the less of it was seen, the farther a real value may lie.
+    reach = max(MAGNITUDE, 2 * largest / usual) * max(1, FEW_VALUES / len(sizes)) ** 2
+    return low - margin, high + margin, usual / MAGNITUDE, largest * reach
+
+
+def _finite(x: Array) -> Array:
+    return np.where(np.isfinite(x), x, np.float64("nan"))
+
+
+def _is_missing(text: str) -> bool:
+    return text.strip().lower() in NA_VALUES
+
+
+def _level_code(encoder: CategoryEncoder, text: str) -> float:
+    """A word such as NA is missing unless it is a level."""
+    if code := encoder.code(text):
+        return code if encoder.levels[code - 1] else np.nan
+    return np.nan if _is_missing(text) or text in encoder.missing else 0.0
+
+
+def _known_shares(encoder: TextEncoder, texts: list[str]) -> Array:
+    """Of each text's words and pairs of words."""
+    if encoder.kind == "level":  # It knows every training row, which says nothing of new ones.
+        return np.ones(len(texts))
+    found = text_tokens([text[:TEXT_START] for text in texts], ())
+    return np.asarray(np.diff(encoder.tf_idf(found).indptr) / np.diff(found.starts).clip(min=1))

@@ -1,0 +1,209 @@
+"""Drift: columns of new rows that are newly empty, far out of range or mostly unseen.
+
+One rule finds each fault: far more cells have it than the training rows lead one to expect, and
+beyond chance. Only a number many times larger than any in training needs no second one.
+"""
+
+import inspect
+import math
+import warnings
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc
+
+from deltarule.data.encoders import CategoryEncoder, Encoder
+from deltarule.data.encoding import Encoding
+from deltarule.data.profile import NO_LIMIT, Count, Profile, faults, measured_blocks, profiled
+from deltarule.data.text_encoders import TextEncoder
+from deltarule.network.arrays import Array
+from deltarule.tables.amounts import amount
+from deltarule.tables.options import quote
+
+# A fault must have spread to this share of the cells that would have been free of it.
+SPREAD = {Count.EMPTY: 0.25, Count.OUTSIDE: 0.25, Count.SMALL: 0.5}
+CHANCE = 1e-6  # That so many cells have a fault, for it to be drift.
+LEAST_RATE = 0.005  # Of any fault by chance, so that one or two cells are never enough.
+MOST_NAMED = 5  # Columns. The rest are counted.
+
+Fault = tuple[int, Count]  # A column's place, and what is wrong with it.
+
+
+class DriftWarning(UserWarning):
+    """A column of the rows to predict is newly empty, far out of range or mostly unseen.
+
+    A model gives it once for each column and fault. To refuse such rows every time, call
+    `warnings.simplefilter("error", DriftWarning)`.
+    """
+
+
+@dataclass(frozen=True, eq=False)
+class Monitor:
+    """Compares rows, as `encoding.read` gives them, with a model's training rows."""
+
+    encoding: Encoding
+    profile: Profile | None  # Without one, it finds nothing.
+    in_parts: bool = False  # Each call sees only a part of a table, which may be sorted.
+    warned: set[Fault] = field(default_factory=set)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, which may be for another process, has not warned yet."""
+        return Monitor, (self.encoding, self.profile, self.in_parts)
+
+    def for_parts(self) -> Self:
+        return replace(self, in_parts=True)
+
+    @cached_property
+    def by_place(self) -> dict[int, Encoder]:
+        return profiled(self.encoding) if self.profile else {}
+
+    @cached_property
+    def encoders(self) -> list[Encoder]:
+        """For each of the profile's columns."""
+        return list(self.by_place.values())
+
+    def notes(self, rows: Any) -> list[str]:
+        return Tally(self).add(rows).notes()
+
+    def warn(self, rows: Any) -> None:
+        """Of the faults that are new to this model, in one warning."""
+        if self.profile is None or (rows.shape[0] == 1 and not self._may_be_huge(rows)):
+            return
+        tally = Tally(self).add(rows)
+        if new := [fault for fault in tally.faults() if fault not in self.warned]:
+            warnings.warn("\n".join(tally.notes(new)), DriftWarning, stacklevel=_user_level())
+            self.warned.update(new)  # Not reached if the warning is an error, so that one recurs.
+
+    def _may_be_huge(self, row: Any) -> bool:
+        """All that one row can show. Taking it whole is far quicker than column by column."""
+        if hasattr(row, "tocsr"):
+            return True
+        cells = getattr(row, "iloc", row)[0].tolist()
+        for at, greatest in self._greatest:
+            x = amount(cells[at]) if isinstance(cells[at], str) else cells[at]
+            if x is not None and x is not pd.NA and abs(x) > greatest:
+                return True
+        return False
+
+    @cached_property
+    def _greatest(self) -> list[tuple[int, float]]:
+        """The place in a row of each column of numbers, and its limit."""
+        assert self.profile is not None
+        limits = zip(self.by_place, self.profile.limits[-1].tolist(), strict=True)
+        return [(at, limit) for at, limit in limits if limit < NO_LIMIT]
+
+
+class Tally:
+    """Counts of the faulty cells in a table, which may be added a piece at a time."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self.monitor, self.n_rows, n_columns = monitor, 0, len(monitor.encoders)
+        self.counts = np.zeros((len(Count), n_columns), int)
+        self.lowest, self.highest = np.full((2, n_columns), np.nan)
+        self.first_unseen: dict[int, object] = {}
+
+    def add(self, rows: Any) -> Self:
+        monitor, start = self.monitor, 0
+        if monitor.profile is None:
+            return self
+        for x in measured_blocks(monitor.encoding, monitor.by_place, rows):
+            found = faults(x, monitor.profile.limits)
+            self.counts += found.sum(axis=1)
+            self.lowest = np.fmin(self.lowest, np.fmin.reduce(x))
+            self.highest = np.fmax(self.highest, np.fmax.reduce(x))
+            for at in np.flatnonzero(found[Count.OUTSIDE].any(axis=0)).tolist():
+                if at not in self.first_unseen and _is_text(encoder := monitor.encoders[at]):
+                    row = start + found[Count.OUTSIDE, :, at].argmax()
+                    self.first_unseen[at] = rows[encoder.column].iloc[row]
+            start += len(x)
+        self.n_rows += start
+        return self
+
+    def faults(self) -> list[Fault]:
+        """In the order of the columns. Each has at most one of its values, besides being empty."""
+        if self.monitor.profile is None:
+            return []
+        empty, outside, small = map(self._is_excessive, SPREAD)
+        outside |= self.counts[Count.HUGE] > 0
+        found = {Count.EMPTY: empty, Count.OUTSIDE: outside, Count.SMALL: small & ~outside}
+        return sorted((int(at), count) for count in found for at in np.flatnonzero(found[count]))
+
+    def notes(self, found: list[Fault] | None = None) -> list[str]:
+        found = self.faults() if found is None else found
+        columns = sorted({at for at, _ in found})
+        notes = [self._note(*fault) for fault in found if fault[0] in columns[:MOST_NAMED]]
+        if len(columns) > MOST_NAMED:
+            notes.append(f"In all, {len(columns):,} columns are unlike those of training.")
+        return notes
+
+    def _is_excessive(self, count: Count) -> Array:
+        assert self.monitor.profile is not None
+        (k, n), (before, trained) = _among(self, count), _among(self.monitor.profile, count)
+        rate = before / np.maximum(trained, 1)
+        # As high as the rate may truly be: few training rows leave it in doubt.
+        highest = np.minimum((before + 2 * np.sqrt(before) + 3) / (trained + 3) + LEAST_RATE, 1)
+        found = (k > n * (rate + SPREAD[count] * (1 - rate))) & (bdtrc(k - 1, n, highest) < CHANCE)
+        # Sorting can gather a whole table's few such cells into one part.
+        return np.asarray(found & (before == 0) if self.monitor.in_parts else found)
+
+    def _note(self, at: int, count: Count) -> str:
+        profile, encoder = self.monitor.profile, self.monitor.encoders[at]
+        assert profile is not None
+        k, name = self.counts[count, at] or self.counts[Count.HUGE, at], quote(encoder.column)
+        rows = f"in {k:,} of {self.n_rows:,} rows" if self.n_rows > 1 else "in this row"
+        usual = percent(profile.counts[count, at] / profile.n_rows)
+        if count == Count.EMPTY:
+            lack = "has no number" if encoder.kind == "amount" else "is empty"
+            return f"Column {name} {lack} {rows}, against {usual} in training."
+        if _is_text(encoder):
+            what = "a value that was" if isinstance(encoder, CategoryEncoder) else "words that were"
+            return (
+                f"Column {name} has {what} rare or absent in training {rows}, where {usual} would "
+                f"be usual. The first is {quote(self.first_unseen[at])}."
+            )
+        if count == Count.SMALL:
+            return (
+                f"Column {name} is far smaller than in training {rows}: under "
+                f"{profile.limits[2, at]:.3g} but not 0, against {usual} there. Check its unit."
+            )
+        here = span(encoder, self.lowest[at], self.highest[at])
+        before = span(encoder, *profile.quantiles[[0, -1], at])
+        return (
+            f"Column {name} is far out of range {rows}: {here} here, and nearly always {before} "
+            f"in training. Check its {'format' if encoder.kind == 'date' else 'unit'}."
+        )
+
+
+def span(encoder: Encoder, low: float, high: float) -> str:
+    """A range of a column's numbers or dates, in words."""
+    return " to ".join(dict.fromkeys(spelt(encoder, x) for x in (low, high)))
+
+
+def spelt(encoder: Encoder, x: float) -> str:
+    if encoder.kind == "date":
+        return str(np.datetime64(math.floor(x), "s").astype("datetime64[D]"))
+    return f"{x:.0f}" if 1e4 <= abs(x) < 1e15 else f"{x:z.4g}"
+
+
+def percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
+def _is_text(encoder: Encoder) -> bool:
+    return isinstance(encoder, CategoryEncoder | TextEncoder)
+
+
+def _among(rows: Tally | Profile, count: Count) -> tuple[Array, Any]:
+    """How many cells of each column have a fault, and how many could have it."""
+    return rows.counts[count], rows.n_rows if count == Count.EMPTY else rows.counts[Count.VALUES]
+
+
+def _user_level() -> int:
+    """The `stacklevel` of the nearest line outside this package."""
+    frame, level = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").startswith("deltarule."):
+        frame, level = frame.f_back, level + 1
+    return level
