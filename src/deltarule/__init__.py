@@ -8,6 +8,7 @@ MLPClassifier, MLPRegressor, Perceptron
 load, from_sklearn, read_table   models and tables from elsewhere
 explain, Network, plots          every number of a training step, and pictures of a model
 Callback, Checkpoint, Progress   following, stopping and resuming a fit
+DriftWarning                     new rows are unlike those of training
 """
 
 from importlib import import_module
@@ -21,6 +22,7 @@ _EXPORTS = {
     "estimators.convert": "from_sklearn load",
     "explanation": "explain",
     "model.checkpoint": "Checkpoint",
+    "model.drift": "DriftWarning",
     "network.network": "Network",
     "search.tuning": "tune",
     "tables": "read_table",
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
     from deltarule.estimators.tabular import TabularClassifier, TabularRegressor
     from deltarule.explanation import explain
     from deltarule.model.checkpoint import Checkpoint
+    from deltarule.model.drift import DriftWarning
     from deltarule.network.network import Network
     from deltarule.search.tuning import tune
     from deltarule.tables import read_table

@@ -61,12 +61,12 @@ def test_probabilities_json_and_standard_input(classes):
 
 def test_a_category_is_known_in_any_letter_case(prices):
     run("train", prices, "--hidden", 8, "-o", "m")
-    write("new.csv", size=[0.0] * 4, city=["Oslo", "OSLO", "Lima", "Lima"])
+    write("new.csv", size=[0.0] * 12, city=["Oslo", "OSLO"] + ["Lima"] * 10)
     result = run("predict", "m", "new.csv")
-    _, known, shouted, unknown, _ = result.stdout.split()
+    _, known, shouted, unknown, *_ = result.stdout.split()
     assert known == shouted != unknown
-    assert "2 of its cells hold a value that was rare or absent" in result.stderr
-    assert "first 'Lima'" in result.stderr
+    assert "rare or absent in training in 10 of 12 rows" in result.stderr
+    assert "first is 'Lima'" in result.stderr
 
 
 @pytest.mark.parametrize("model", [QUICK, (*QUICK, "--no-scale"), ("--perceptron",)])

@@ -75,6 +75,7 @@ def test_columns_go_by_name_and_a_missing_one_is_named(model):
         model.predict(X.assign(skewed="lots"))
 
 
+@pytest.mark.filterwarnings("ignore::deltarule.DriftWarning")
 def test_unseen_categories_new_gaps_and_outliers_give_sane_predictions(model):
     X, y = untidy(50)
     changes = {"shop": "new", "colour": "blue", "skewed": np.nan, "flag": None, "day": pd.NaT}

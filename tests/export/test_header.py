@@ -27,6 +27,8 @@ from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularRegressor
 from deltarule.cli import app
 from deltarule.export import header, onnx_inputs
 
+pytestmark = pytest.mark.filterwarnings("ignore::deltarule.DriftWarning")
+
 
 def test_it_has_the_same_activations_as_the_equations():
     assert header.ACTIVATIONS.keys() == set(TRAINED_ACTIVATIONS)

@@ -24,6 +24,8 @@ from exported import (
 from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier, TabularRegressor
 from deltarule.export import onnx_inputs
 
+pytestmark = pytest.mark.filterwarnings("ignore::deltarule.DriftWarning")
+
 RECIPE = {"width": 16, "depth": 1, "epochs": 4}
 TINY = {"n_folds": 2, "recipes": [RECIPE], "random_state": 0}
 TABLE_TARGETS = {

@@ -106,5 +106,5 @@ def labelled_rows(
 
     model, notes = (deciding or Deciding(None, None)).model(model_file), list[str]()
     found = read_labelled(model, data, reading.options(), targets or [], notes)
-    console.tell(*notes)
+    console.tell(*notes, *model.monitor.notes(found[1].data.X))
     return found

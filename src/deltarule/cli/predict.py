@@ -37,6 +37,7 @@ def predict(
 ) -> None:
     """Predict each row of a table, as CSV in the same order."""
     from deltarule.files import write_atomically
+    from deltarule.model.drift import Tally
     from deltarule.workflow.paths import check_output
     from deltarule.workflow.predictions import Extras, as_csv, as_records, predictions
     from deltarule.workflow.rows import for_tables, read_unlabelled
@@ -47,13 +48,15 @@ def predict(
             output, model_file, data, reading.labels, ending=".json" if as_json else ".csv"
         )
     model, counts = for_tables(deciding.model(model_file)), Counter[str]()
-    wanted = Extras(proba, interval, quantiles, keep or ())
+    wanted, drift = Extras(proba, interval, quantiles, keep or ()), Tally(model.monitor)
 
     def frames() -> Iterator[Any]:
         for table, inputs, notes in read_unlabelled(model, data, reading.options()):
             console.tell(*notes)
+            drift.add(inputs)
             counts.update(rows=len(table.frame), empty=len(table.empty_rows))
             yield predictions(model, table, inputs, wanted, threads)
+        console.tell(*drift.notes())
         if empty := counts["empty"]:
             console.note(f"Left the file's empty rows empty, and in their places: {empty:,}.")
 

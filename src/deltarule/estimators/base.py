@@ -23,6 +23,7 @@ from deltarule.data.dataset import Dataset, ZeroWeightError
 from deltarule.data.encoding import Encoding, fit_encoding
 from deltarule.data.exposure import PASSED, with_exposure_column
 from deltarule.data.metrics import NamedLoss
+from deltarule.data.profile import Profile
 from deltarule.data.splits import validation_split
 from deltarule.data.text_scores import TextScores
 from deltarule.distributed import is_lazy
@@ -147,7 +148,9 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         try:
             with locked_checkpoints(vars(self).get("callbacks") or ()):
                 named = {"classes": classes, "fitted": given.fitted, "exposure": exposure}
-                self._fit(self._dataset(*arguments, **named), given)
+                self._fit(data := self._dataset(*arguments, **named), given)
+            if given.fitted:
+                self._fitted().extend_profile(data)
         except BaseException as error:  # A fit that fails leaves the estimator as it was.
             self.__dict__ = before
             # In the middle of a stream, a batch of no weight has nothing to teach.
@@ -173,7 +176,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         else:
             data = Dataset.of(inputs.checked_rows(X), y, *by_row)
         if fitted:
-            data = fitted.with_parsed_targets(replace(data, X=self._read(data.X)))
+            data = fitted.with_parsed_targets(replace(data, X=self._read(data.X, warn=False)))
         elif self._takes_as_table(data.X):
             table = inputs.read_training_frame(frames.as_frame(data.X), self._categorical())
             data = replace(data, X=table.frame, schema=table.styles)
@@ -199,14 +202,17 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
     def _categorical(self) -> list[str]:
         return [str(name) for name in (() if self.categorical is None else self.categorical)]
 
-    def _read(self, X: Any) -> Any:
+    def _read(self, X: Any, warn: bool = True) -> Any:
         """A user's rows, ready for the fitted model's `forward`."""
         encoding = self._fitted().encoding
         if encoding.schema is None:
             return self._numeric(X)
         if not frames.is_frame(X := frames.as_rows(X)) and X.ndim == 2:
             frames.check_width(X.shape[1], encoding.n_columns, type(self).__name__)
-        return encoding.read(X)
+        rows = encoding.read(X)
+        if warn:
+            self._fitted().monitor.warn(rows)
+        return rows
 
     def _outputs(self, X: Any, layer: int = -1) -> Array:
         return self._fitted().forward(self._read(X), layer, self.n_threads)
@@ -249,6 +255,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         """A record that can read tables like the data's, and speak in its words."""
         parts |= {"target": data.target, "weight_column": data.weight_column}
         parts["class_names"] = (data.task == "classification" and data.output_names) or None
+        parts["profile"] = Profile.of(encoding, data.X, data.times)
         model = Model(type(self).__name__, self._settings(), encoding, **parts)
         if data.schema and not encoding.encoders and model.fill_values is None:
             model.means = np.asarray(data.X.mean(axis=0), float).ravel()

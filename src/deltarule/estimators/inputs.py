@@ -119,7 +119,9 @@ def detached(estimator: Any) -> Any:
     """A copy to predict with later and elsewhere: after more training, perhaps."""
     twin = copy.copy(estimator)
     twin.callbacks = twin._run = None
-    return copy.deepcopy(twin)
+    twin = copy.deepcopy(twin)
+    twin._fitted().monitor = estimator._fitted().monitor.for_parts()
+    return twin
 
 
 def in_memory(X: Any, y: Any, sample_weight: Any, predict: Any = None) -> tuple[Any, Any, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from deltarule.data.dataset import Dataset, as_numbers
 from deltarule.data.encoding import Encoding
 from deltarule.data.metrics import METRICS, NamedLoss, Predictions
+from deltarule.data.profile import Profile
 from deltarule.data.targets import class_numbers, class_values, rarer
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data
@@ -21,6 +22,7 @@ from deltarule.network.losses import target_matrix
 from deltarule.tables import load_table
 from deltarule.tables.schema import Style
 from deltarule.training.run import History
+from .drift import Monitor
 from .outputs import OutputMap
 from .scaling import Scaling, as_inputs, check_finite, not_finite
 from .trend import Trend
@@ -56,6 +58,7 @@ class Model:
     spread: list[Parameters] = field(default_factory=list)  # Networks that scale a row's errors.
     n_rows: int | None = None  # That `train` or `tune` fitted it to,
     held_out: dict[str, Any] | None = None  # and their score.
+    profile: Profile | None = None  # Of the training rows, if they were read as a table.
 
     def __post_init__(self) -> None:
         if not self.members or len(self.members) != len(self.member_weights):
@@ -77,6 +80,18 @@ class Model:
             raise ValueError("The positive class is not one of the labels.")
         if self.trend and self.trend.column not in self.encoding.used_columns:
             raise ValueError("The trend goes by a column that is not an input.")
+        if self.profile and not self.profile.fits(self.encoding):
+            raise ValueError("The profile and the encoding disagree about the columns.")
+
+    @cached_property
+    def monitor(self) -> Monitor:
+        return Monitor(self.encoding, self.profile)
+
+    def extend_profile(self, data: Dataset) -> None:
+        """With more rows that it has been trained on."""
+        if self.profile:
+            self.profile = self.profile.merged(Profile.of(self.encoding, data.X))
+            self.monitor = replace(self.monitor, profile=self.profile)
 
     @property
     def net(self) -> Architecture:

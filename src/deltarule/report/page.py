@@ -19,6 +19,7 @@ from deltarule.model.record import Model
 from . import curves, diagnosis, influence, planes, plots
 from .axes import Axes, label, legend_above
 from .common import ORANGE, shown_name
+from .drift import drift
 from .evidence import with_training
 from .layers import layer_health, main_member
 from .worst import worst_rows
@@ -79,6 +80,7 @@ def write_report(
         learning=[*_planes(sample, data), *_learning(sample)],
         errors=list(_errors(sample, scores, data)),
         columns=list(_columns(sample, rises)),
+        drift=drift(sample, list(rises.index)),
         worst=worst_rows(sample, list(rises.index), place),
         layers=layers,
         inside=list(_inside(data)) if len(layers) > 1 else [],

@@ -66,6 +66,7 @@ def evaluate(model: Any, data: Any, target: Any = None, **options: Any) -> dict[
     evaluation = read_labelled(record, data, ReadOptions(**options), targets, notes)[1]
     for note in notes:
         logging.getLogger("deltarule").warning(note)
+    record.monitor.warn(evaluation.data.X)
     return evaluation.scores.to_json()
 
 
@@ -249,13 +250,6 @@ def _inputs(model: Model, table: Table, targets: list[str], notes: list[str]) ->
             )
         frame = frame.set_axis(encoding.names, axis=1)
     inputs = encoding.read(frame, notes)
-    for name, encoder in encoding.categories.items():
-        unknown = (encoder.cells(inputs[name]) == 0) & inputs[name].notna().to_numpy()
-        if unknown.any():
-            notes.append(
-                f"Column {quote(name)}: {unknown.sum():,} of its cells hold a value that was rare "
-                f"or absent in training, first {quote(inputs[name][unknown].iloc[0])}."
-            )
     if not encoding.encoders and len(missing := missing_cells(inputs)):
         first = f"{quote(encoding.names[missing[0, 1]])} on {table.place(missing[0, 0])}"
         if model.fill_values is None:

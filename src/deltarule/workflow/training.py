@@ -157,9 +157,10 @@ class Job:
             )
         if test:
             notes, model = list(test.notes), estimator.model_
-            scores = Evaluation(model, rows.labelled(model, test, [], notes)).scores
+            tested = rows.labelled(model, test, [], notes)
+            scores = Evaluation(model, tested).scores
             model.held_out = {"method": "test"} | replace(scores, confusion=None).to_json()
-            for note in notes:
+            for note in notes + model.monitor.notes(tested.X):
                 _log.warning("Test file: %s", note)
         if self.output:
             try:
