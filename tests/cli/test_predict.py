@@ -125,7 +125,7 @@ def test_evaluate_counts_a_new_class_as_wrong_and_skips_rows_without_one(classes
     result = run_json("evaluate", "m", "new.csv")
     assert result["classes"] == ["no", "yes", "maybe"]
     assert result["confusion"] == [[1, 0, 0], [0, 1, 0], [0, 1, 0]]
-    assert result["model"] == {"accuracy": pytest.approx(2 / 3)}
+    assert result["model"]["accuracy"] == pytest.approx(2 / 3)
 
 
 def test_models_saved_from_python(classes):

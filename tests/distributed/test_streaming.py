@@ -200,7 +200,7 @@ def test_categories_that_differ_by_partition_stay_categories():
     frames = [pd.DataFrame({"code": pd.Categorical([k, k + 1] * 9), "y": k}) for k in (1, 5)]
     rows = dd.from_map(lambda f: f, frames, meta=frames[0][:0], enforce_metadata=False)
     model = TabularRegressor(**TINY).fit(rows[["code"]], rows.y).model_
-    assert model.encoding.categories["code"].levels == ["1", "2", "5", "6"]
+    assert model.encoding.encoder("code").levels == ["1", "2", "5", "6"]
 
 
 def in_any_order(frame):

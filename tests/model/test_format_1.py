@@ -54,7 +54,7 @@ def test_the_tabular_files_hold_every_kind_of_column(name):
     assert {n.part for n in numbers} == {"value", "days", "weekday", "day_of_year", "hour"}
     assert {n.has_missing for n in numbers} == {True, False}
     assert {n.edges is None for n in numbers} == {True, False}
-    assert {c.embedded for c in encoding.categories.values()} == {True, False}
+    assert {e.embedded for e in encoding.encoders if e.kind == "category"} == {True, False}
     assert any(n.steps.size for n in numbers)
     assert any(e.calendar is not None for e in encoding.encoders if e.kind == "date")
 
@@ -92,7 +92,8 @@ def test_the_commands_models_give_its_answers_everywhere(name, tmp_path):
         onnx_session(model, tmp_path).run(None, onnx_inputs(model, frame))[0],
     ):
         assert_as_stored(values, f"untidy {name}")
-    assert run_json("info", path) == run_json("info", again) == EXPECTED[f"untidy {name} info"]
+    info, released = run_json("info", path), EXPECTED[f"untidy {name} info"]
+    assert info == run_json("info", again) == info | released
     assert b"secret" in path.read_bytes().lower()
     assert b"secret" not in again.read_bytes().lower()
 

@@ -98,7 +98,7 @@ def test_the_command_points_to_lines_and_spells_classes_as_the_file_does(tmp_pat
     assert "Left out 1 of 60 rows" in result.stderr
     page = path.read_text(encoding="utf-8")
     assert cells(page, "worst")[1][:3] == ["row 41, line 42", "-1", "+1"]
-    assert pictures(page)[:2] == ["Decision boundary", "Hidden space"]
+    assert pictures(page)[3:5] == ["Decision boundary", "Hidden space"]
 
     before = data.read_bytes()
     assert "would destroy an input" in run("report", saved, data, "-o", data).stderr

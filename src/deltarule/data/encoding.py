@@ -19,7 +19,7 @@ from deltarule.tables.missing import code_values
 from deltarule.tables.schema import Schema
 from deltarule.tables.table import parse_columns
 from .dataset import Dataset, as_numbers
-from .encoders import ENCODERS, CategoryEncoder, Encoder, Feature, NumberEncoder, Settings, Slot
+from .encoders import ENCODERS, Encoder, Feature, NumberEncoder, Settings, Slot
 from .exposure import ExposureEncoder
 from .sparse import dense_columns, sparse_matrix
 from .text_columns import Use, could_be_codes, use_of
@@ -57,10 +57,6 @@ class Encoding:
     def used_columns(self) -> list[str]:
         """Those that vary. The others need not be there at prediction."""
         return list(dict.fromkeys(encoder.column for encoder in self.encoders)) or self.names
-
-    @cached_property
-    def categories(self) -> dict[str, CategoryEncoder]:
-        return {e.column: e for e in self.encoders if isinstance(e, CategoryEncoder)}
 
     @cached_property
     def exposure(self) -> ExposureEncoder | None:

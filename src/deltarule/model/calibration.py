@@ -16,6 +16,7 @@ from .quantiles import SPREADS
 MOST_ROWS = 50_000  # One temperature needs no more.
 ROWS_FOR_A_SIZE, MOST_SIZES, LEVELS = 400, 8, 401
 ROWS_FOR_A_SCALE, MOST_SCALES, FEWEST_ROWS = 200, 12, 40
+VARIANCE_OF_A_SIZE = 1.0  # Of an absolute error over its mean, in tails as heavy as Laplace's.
 FAR = 100  # Times the largest predictions, up to which their scale goes on growing.
 
 
@@ -65,11 +66,21 @@ def _profile(predicted: Array, true: Array, weights: Array) -> Array:
         np.maximum.accumulate(centres),
         np.maximum(scales, scales.max() / 1e6 or 1e-300),
     )
-    upper, elasticity = slice(len(sizes) // 2, None), 0.0
-    if centres[upper][0] > 0 and (x := np.log(centres[upper])).std() > 1e-6:
-        elasticity = np.clip(np.polyfit(x - x[0], np.log(scales[upper]), 1)[0], 0, 1)
+    x = np.log(centres) if centres[0] > 0 else centres
+    scales, slope = _smoothed(x, scales, np.array([len(rows) for rows in sizes]))
+    elasticity = np.clip(slope, 0, 1) if centres[0] > 0 else 0
     far = centres[-1] + FAR * abs(centres[-1]), scales[-1] * (1 + FAR * elasticity), zeros[-1]
     return np.column_stack([[centres, scales, zeros], far])
+
+
+def _smoothed(x: Array, scales: Array, counts: Array) -> tuple[Array, float]:
+    """Their logarithms, shrunk towards a line in x as far as they differ from it by chance; and
+    that line's slope."""
+    logs, noise, x = np.log(scales), VARIANCE_OF_A_SIZE / counts, x - np.average(x, weights=counts)
+    slope = (counts * x) @ logs / ((counts * x) @ x or 1) if len(x) > 2 else 0.0
+    line = np.average(logs, weights=counts) + slope * x
+    real = max(np.average((logs - line) ** 2 - noise, weights=counts), 0)
+    return np.exp(line + (logs - line) * real / (real + noise)), slope
 
 
 def error_quantiles(predictions: Array, errors: Array, data: Dataset) -> Errors:

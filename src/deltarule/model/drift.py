@@ -1,7 +1,8 @@
 """Drift: columns of new rows that are newly empty, far out of range or mostly unseen.
 
 One rule finds each fault: far more cells have it than the training rows lead one to expect, and
-beyond chance. Only a number many times larger than any in training needs no second one.
+beyond chance. One row is enough only for a number many times larger than any in training, or for
+a column that is all empty and never was.
 """
 
 import inspect
@@ -9,6 +10,7 @@ import math
 import warnings
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +29,7 @@ from deltarule.tables.options import quote
 SPREAD = {Count.EMPTY: 0.25, Count.OUTSIDE: 0.25, Count.SMALL: 0.5}
 CHANCE = 1e-6  # That so many cells have a fault, for it to be drift.
 LEAST_RATE = 0.005  # Of any fault by chance, so that one or two cells are never enough.
+ROWS_FOR_A_RULE = 1000
 MOST_NAMED = 5  # Columns. The rest are counted.
 
 Fault = tuple[int, Count]  # A column's place, and what is wrong with it.
@@ -65,28 +68,42 @@ class Monitor:
         """For each of the profile's columns."""
         return list(self.by_place.values())
 
+    @cached_property
+    def always_filled(self) -> Array:
+        """Whether each column was never empty, in enough rows for that to be the rule."""
+        assert self.profile is not None
+        is_enough = self.profile.n_rows >= ROWS_FOR_A_RULE
+        return np.asarray((self.profile.counts[Count.EMPTY] == 0) & is_enough)
+
     def notes(self, rows: Any) -> list[str]:
         return Tally(self).add(rows).notes()
 
     def warn(self, rows: Any) -> None:
         """Of the faults that are new to this model, in one warning."""
-        if self.profile is None or (rows.shape[0] == 1 and not self._may_be_huge(rows)):
+        if self.profile is None or (rows.shape[0] == 1 and not self._may_have_drifted(rows)):
             return
         tally = Tally(self).add(rows)
         if new := [fault for fault in tally.faults() if fault not in self.warned]:
             warnings.warn("\n".join(tally.notes(new)), DriftWarning, stacklevel=_user_level())
             self.warned.update(new)  # Not reached if the warning is an error, so that one recurs.
 
-    def _may_be_huge(self, row: Any) -> bool:
+    def _may_have_drifted(self, row: Any) -> bool:
         """All that one row can show. Taking it whole is far quicker than column by column."""
         if hasattr(row, "tocsr"):
             return True
         cells = getattr(row, "iloc", row)[0].tolist()
+        for at in self._filled_places:
+            if cells[at] is None or cells[at] is pd.NA or cells[at] != cells[at] or cells[at] == "":
+                return True
         for at, greatest in self._greatest:
             x = amount(cells[at]) if isinstance(cells[at], str) else cells[at]
             if x is not None and x is not pd.NA and abs(x) > greatest:
                 return True
         return False
+
+    @cached_property
+    def _filled_places(self) -> list[int]:
+        return list(compress(self.by_place, self.always_filled))
 
     @cached_property
     def _greatest(self) -> list[tuple[int, float]]:
@@ -127,6 +144,7 @@ class Tally:
         if self.monitor.profile is None:
             return []
         empty, outside, small = map(self._is_excessive, SPREAD)
+        empty |= self.monitor.always_filled & (self.counts[Count.EMPTY] == (self.n_rows or -1))
         outside |= self.counts[Count.HUGE] > 0
         found = {Count.EMPTY: empty, Count.OUTSIDE: outside, Count.SMALL: small & ~outside}
         return sorted((int(at), count) for count in found for at in np.flatnonzero(found[count]))

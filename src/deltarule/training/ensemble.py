@@ -92,7 +92,7 @@ class Ensemble:
             ensemble._criterion.row_losses(y - sizes) for y in (models.out_of_fold, ensemble.prior)
         )
         gains = constant - ours
-        is_clear = gains.mean() > max(2 * gains.std() / len(gains) ** 0.5, LEAST_SPREAD_GAIN)
+        is_clear = gains.mean() > max(gains.std() / len(gains) ** 0.5, LEAST_SPREAD_GAIN)
         return self._unwhitened(models) if is_clear else None
 
     def _unwhitened(self, models: FoldModels) -> FoldModels:
