@@ -13,8 +13,8 @@ from deltarule import TabularClassifier, TabularRegressor
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import fit_encoding
 from deltarule.data.screening import screen
-from deltarule.data.targets import for_regression
 from deltarule.data.steps import with_steps
+from deltarule.data.targets import for_regression
 from deltarule.tables import load_table
 from deltarule.workflow.training import Job
 

@@ -130,11 +130,3 @@ def test_mistakes_with_saved_models(saved):
     assert "would destroy an input" in refusal(model, data, "--html", data)
     with pytest.raises(ValueError, match="no class 'maybe'"):
         deltarule.explain(deltarule.load(model), [[1, 2]], ["maybe"])
-
-
-def test_a_tabular_model_is_sent_to_the_report():
-    X, y = np.arange(40.0).reshape(20, 2), np.arange(20.0)
-    recipes = [{"width": 16, "depth": 1, "epochs": 1}]
-    model = deltarule.TabularRegressor(n_folds=2, recipes=recipes).fit(X, y)
-    with pytest.raises(ValueError, match="deltarule report"):
-        deltarule.explain(model, X, y)

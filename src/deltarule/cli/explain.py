@@ -2,19 +2,21 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from typer import Argument
 
 from . import console
-from .options import JSON, TRUE_VALUES, Reading, flag, labelled_rows, switch
+from .options import JSON, TRUE_VALUES, Reading, flag, switch
 
 if TYPE_CHECKING:
+    from deltarule.explanation import Explanation
     from deltarule.explanation.exercise import Exercise
+    from deltarule.model.record import Model
 
 
 def explain(
-    source: Path = Argument(metavar="NETWORK", help="A TOML file, or a saved MLP or perceptron."),
+    source: Path = Argument(metavar="NETWORK", help="A TOML file, or a saved model."),
     data: Path | None = Argument(None, metavar="DATA", help="A table of rows, for a saved model."),
     *,
     row: int | None = flag("N", "The row, counted from 1 (1, or all for a perceptron)."),
@@ -30,15 +32,20 @@ def explain(
     target: list[str] | None = TRUE_VALUES,
     reading: Reading,
 ) -> None:
-    """Show one training step with every number, or a perceptron mistake by mistake."""
+    """Show one training step with every number, or a Tabular model's reasons for a row."""
     from deltarule.explanation.sources import work_through
     from deltarule.workflow.paths import check_output
 
     if html:
         check_output(html, source, data, reading.labels, ending=".html")
-    exercise = _saved(source, data, row, target, reading) if data else _written(source, row)
-    changes = {"learning_rate": learning_rate, "update_biases": update_biases, "mode": mode}
-    explanation = work_through(exercise, from_zero, epochs=epochs, **changes)
+    changes: dict[str, Any] = {"learning_rate": learning_rate, "update_biases": update_biases}
+    changes |= {"epochs": epochs, "mode": mode, "from_zero": from_zero}
+    if data is None:
+        explanation = work_through(_written(source, row), **changes)
+    elif (model := _model(source, data)).encoding.embedded:
+        explanation = _reasons(model, data, 1 if row is None else row, reading, changes)
+    else:
+        explanation = work_through(_saved(model, data, row, target, reading), **changes)
     explanation = explanation if digits is None else explanation.rounded(digits)
     explanation = explanation if unit is None else explanation.open(unit)
     if html:
@@ -59,17 +66,42 @@ def _written(path: Path, row: int | None) -> "Exercise":
     return exercise if row is None else replace(exercise, row=row - 1)
 
 
-def _saved(
-    path: Path, data: Path, row: int | None, target: list[str] | None, reading: Reading
-) -> "Exercise":
-    from deltarule.explanation.exercise import check_row
-    from deltarule.explanation.fitted import fitted_exercise
+def _model(path: Path, data: Path) -> "Model":
+    from deltarule.model.file import load
 
     if path.suffix.lower() == ".toml":
         raise ValueError("A TOML network has its own rows. Leave out the data file.")
     if data.is_dir():
         raise ValueError(f"{data} is a folder. Name the file in it that has the row.")
-    table, evaluation = labelled_rows(path, data, reading, target)
+    return load(path).model
+
+
+def _reasons(
+    model: "Model", data: Path, row: int, reading: Reading, changes: dict[str, Any]
+) -> "Explanation":
+    """The file is read only as far as the row, and needs no true values."""
+    from deltarule.explanation.sources import give_reasons
+    from deltarule.workflow.rows import read_unlabelled
+
+    before = 0
+    for _, rows, notes in read_unlabelled(model, data, reading.options()):
+        if before < row <= before + len(rows):
+            console.tell(*notes)
+            return give_reasons(model, rows.iloc[[row - before - 1]], row, **changes)
+        before += len(rows)
+    raise ValueError(f"row must be from 1 to {before}; got {row}.")
+
+
+def _saved(
+    model: "Model", data: Path, row: int | None, target: list[str] | None, reading: Reading
+) -> "Exercise":
+    from deltarule.explanation.exercise import check_row
+    from deltarule.explanation.fitted import fitted_exercise
+    from deltarule.workflow.rows import read_labelled
+
+    notes = list[str]()
+    table, evaluation = read_labelled(model, data, reading.options(), target or [], notes)
+    console.tell(*notes)
     check_row(row, len(table.frame), first=1)
     numbers = evaluation.data.ids + 1  # Rows that have no target are not among them.
     if row is not None and row not in numbers:

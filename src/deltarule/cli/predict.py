@@ -29,6 +29,7 @@ def predict(
     proba: bool = switch("--proba", "Add each class's probability.", False),
     interval: float | None = INTERVAL,
     quantiles: Any = QUANTILES,
+    reasons: int | None = flag("N", "Add the N columns that contribute the most.", min=1),
     keep: list[str] | None = flag("COLUMN", "Copy it to the output."),
     as_json: bool = JSON,
     threads: int | None = THREADS,
@@ -48,7 +49,7 @@ def predict(
             output, model_file, data, reading.labels, ending=".json" if as_json else ".csv"
         )
     model, counts = for_tables(deciding.model(model_file)), Counter[str]()
-    wanted, drift = Extras(proba, interval, quantiles, keep or ()), Tally(model.monitor)
+    wanted, drift = Extras(proba, interval, quantiles, keep or (), reasons), Tally(model.monitor)
 
     def frames() -> Iterator[Any]:
         for table, inputs, notes in read_unlabelled(model, data, reading.options()):

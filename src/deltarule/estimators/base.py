@@ -30,8 +30,10 @@ from deltarule.distributed import is_lazy
 from deltarule.files import PathLike
 from deltarule.model import file
 from deltarule.model.checkpoint import Checkpoint, locked_checkpoints
+from deltarule.model.contributions import chosen_output, contributions
 from deltarule.model.decision import decide
 from deltarule.model.record import Model
+from deltarule.model.references import fit_references
 from deltarule.network.arrays import Array
 from deltarule.network.losses import LOSSES, check_targets
 from deltarule.tables import frames
@@ -78,6 +80,44 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         matches them by name, ignores others, and allows unseen categories and missing values.
         """
         return self._fitted().output.predictions(self._outputs(X))
+
+    def contributions(
+        self,
+        X: Any,
+        *,
+        pos_label: Any = None,
+        output: int | None = None,
+        exposure: Any = None,
+        background: Any = None,
+    ) -> pd.DataFrame:
+        """Each column's part in each row's prediction, by backpropagation from typical rows.
+
+        The frame has X's index, a column for each of the model's, and lastly "baseline". A row adds
+        up to its prediction, to the log-odds of a class or label, or to a perceptron's score. The
+        parts approximate Shapley values.
+
+        Parameters
+        ----------
+        X, exposure
+            As for `predict`, but in memory.
+        pos_label : class label, optional
+            The class to explain. By default it is the positive one or, of several with none named,
+            each row's predicted class.
+        output : int, optional
+            Which of several targets or labels to explain, counted from 0.
+        background : rows like X, optional
+            To compare with, in place of the typical training rows.
+        """
+        if is_lazy(X) or is_lazy(background):
+            raise ValueError("With Dask, use X.map_partitions(model.contributions).")
+        encoding, model, references = self._fitted().encoding, self.model_, None
+        chosen = chosen_output(model, pos_label, output)
+        if background is not None:  # Its exposure plays no part.
+            rows = inputs.with_model_exposure(background, encoding.exposure and 1, encoding)
+            references = fit_references(model, self._read(inputs.checked_rows(rows)))
+        rows = self._read(inputs.with_model_exposure(X, exposure, encoding))
+        found = contributions(model, rows, chosen, references, vars(self).get("n_threads"))
+        return found.as_frame(encoding.names, X.index if isinstance(X, pd.DataFrame) else None)
 
     def save(self, path: PathLike, resumable: bool = False) -> None:
         """Write the model to one safetensors file, which `deltarule.load` reads.

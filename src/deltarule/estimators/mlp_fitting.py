@@ -20,6 +20,7 @@ from deltarule.engines.interface import Data, Engine, Inputs, State
 from deltarule.engines.parameters import Parameters
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
+from deltarule.model.references import keep_references
 from deltarule.model.scaling import FAR, Scaling, check_finite, summarised
 from deltarule.network.arrays import Array
 from deltarule.network.losses import LOSSES
@@ -99,7 +100,8 @@ class BaseMLP(MLPAttributes):
             batch = model.engine_data(data, X)
             alpha = self.alpha / mean_weight  # Weights of 2 make the data count double against it.
             if run is None:
-                return self._fit_lbfgs(engine, batch, alpha, callbacks, options)
+                self._fit_lbfgs(engine, batch, alpha, callbacks, options)
+                return keep_references(model, X, options.incremental)
 
             validation = None
             if given:
@@ -112,7 +114,8 @@ class BaseMLP(MLPAttributes):
             if data.is_partitioned and held is not None:
                 data = data.without(held)
             partitions = self._partitions(data, None, by_class, mean_weight)
-            return self._train(partitions.take_over(loop) if partitions else loop, options)
+            self._train(partitions.take_over(loop) if partitions else loop, options)
+            return keep_references(model, X, options.incremental)
 
     def _holds_rows_out(self, options: FitOptions) -> bool:
         return bool(self.early_stopping and self.solver != "lbfgs" and options.validation is None)

@@ -224,6 +224,8 @@ class Perceptron(Classifier):
             self._train(self._trainer, problem, data, options)
         if scaling:
             set_raw_layers(self._model, *raw_layers(replace(self.model_, scaling=scaling)))
+            if self._model.encoding.encoders:  # For contributions.
+                self._model.means = scaling.shift
             self._publish_weights()
 
     def _standardised(self, X: Array, data: Dataset) -> tuple[Array, Scaling]:

@@ -25,6 +25,7 @@ from deltarule.model.calibration import scaled_errors, tempered
 from deltarule.model.decision import best_thresholds, decide
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
+from deltarule.model.references import fit_references
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.training.ensemble import Ensemble, FoldModels, Visible
@@ -144,6 +145,7 @@ class BaseTabular(Estimator):
         model.members = [member for each in fitted for member in each.members]
         model.member_weights = [float(e.share) / len(e.members) for e in fitted for _ in e.members]
         model.history, self.recipes_ = leading.history, [asdict(each.recipe) for each in fitted]
+        model.references = fit_references(model, data.X)
         self._adopt(model)
         del self._text_scores  # No later fit goes on from this one.
         return model.adjusted(np.sum([e.share * e.out_of_fold for e in fitted], axis=0), data.X)

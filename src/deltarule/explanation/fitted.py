@@ -1,11 +1,13 @@
-"""A fitted MLP or perceptron, with rows of a table as its network sees them."""
+"""A fitted model with rows of a table: as its network sees them, or as reasons if it is Tabular."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from deltarule.data.dataset import Dataset
+from deltarule.model.contributions import contributions
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.folding import as_network, live_layers
 from deltarule.model.record import Model, record_of
@@ -14,18 +16,39 @@ from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.network.network import Network
 from .exercise import Exercise, check_row
+from .reasons import Account, Reasons
 from .view import Scaled, View
 
 MOST_PERCEPTRON_ROWS = 2000
+MOST_CLASSES = 3
+
+
+def row_reasons(model: Model, row: pd.DataFrame, number: int) -> Reasons:
+    """Of one row as read: for each target or label, the positive class, or the likeliest ones."""
+    estimates = model.estimates(model.forward(row))[0]
+    outputs = list(range(len(estimates)))
+    if model.output.task == "classification":
+        likeliest = np.argsort(-estimates, kind="stable")[:MOST_CLASSES].tolist()
+        outputs = likeliest if model.positive is None else [model.positive]
+    columns, parts, baselines = contributions(
+        model, row.iloc[[0] * len(outputs)], np.array(outputs)
+    )
+    accounts = [
+        Account(model.output_names[c], float(baseline), each, float(estimates[c]))
+        for c, baseline, each in zip(outputs, baselines, parts, strict=True)
+    ]
+    cells = {name: _text(row[name].iloc[0]) for name in columns}
+    return Reasons(number, cells, accounts, model.has_probabilities)
+
+
+def _text(cell: Any) -> str | None:
+    if isinstance(cell, float):
+        return None if np.isnan(cell) else f"{cell:.15g}"
+    return None if pd.isna(cell) else str(cell).removesuffix(" 00:00:00")
 
 
 def fitted_exercise(fitted: Any, X: Any, y: Any, row: int | None) -> Exercise:
     model = record_of(fitted)
-    if len(model.members) > 1 or model.net.embedding:
-        raise ValueError(
-            f"A {model.estimator} is an ensemble with learned encodings, too much to follow by "
-            "hand. Explain an MLP (`deltarule train --hidden 4`), or use `deltarule report`."
-        )
     evaluation = Evaluation.of(model, X, y)
     check_row(row, len(data := evaluation.data))
     names = evaluation.names

@@ -13,6 +13,7 @@ from deltarule.pages import render
 from deltarule.text import aligned, printable
 from .mistake_scenes import MistakeScenes
 from .mistakes import Mistakes
+from .reasons import Reasons, ReasonScenes
 from .scenes import Equation, Scene
 from .step import Step
 from .step_scenes import StepScenes
@@ -27,14 +28,20 @@ class Explanation:
     `numbers` holds every value in full, and `new_network` is the network after the step.
     """
 
-    def __init__(self, numbers: Step | Mistakes, view: View) -> None:
+    def __init__(self, numbers: Step | Mistakes | Reasons, view: View) -> None:
         self.numbers, self._view = numbers, view
-        self._scenes = (
-            StepScenes(numbers, view) if isinstance(numbers, Step) else MistakeScenes(numbers, view)
-        )
+        self._scenes: StepScenes | MistakeScenes | ReasonScenes
+        if isinstance(numbers, Step):
+            self._scenes = StepScenes(numbers, view)
+        elif isinstance(numbers, Mistakes):
+            self._scenes = MistakeScenes(numbers, view)
+        else:
+            self._scenes = ReasonScenes(numbers, view)
 
     @property
     def new_network(self) -> Network:
+        if isinstance(self.numbers, Reasons):
+            raise AttributeError("A Tabular model's explanation takes no step, to a new network.")
         return self.numbers.new_network
 
     def open(self, unit: str) -> "Explanation":
@@ -48,7 +55,8 @@ class Explanation:
     def to_json(self) -> str:
         """Every number in full, with the numerical derivatives of the parameters on show."""
         view, record = self._view, self.numbers.to_dict()
-        record |= {"input_labels": view.input_labels, "output_labels": view.output_labels}
+        if not isinstance(self.numbers, Reasons):
+            record |= {"input_labels": view.input_labels, "output_labels": view.output_labels}
         for name, scaled in ("input", view.scaled_inputs), ("target", view.scaled_target):
             if scaled:
                 how = {"centre": scaled.scaling.shift, "spread": scaled.scaling.scale}

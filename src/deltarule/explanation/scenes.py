@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .diagram import Diagram
 from .plane import Plane
+from .waterfall import Waterfall
 
 
 class Equation(NamedTuple):
@@ -35,7 +36,7 @@ class Scene:
     phase: str
     title: str
     text: list[str]
-    drawing: Diagram | Plane
+    drawing: Diagram | Plane | Waterfall
     rules: list[str] = field(default_factory=list)  # The formulas, in symbols.
     equations: list[Equation] = field(default_factory=list)
     table: NumberGrid | None = None

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from deltarule.network.network import Network
-from .exercise import Exercise, as_rows
+from .exercise import Exercise, as_rows, check_row
 from .mistakes import follow_mistakes
 from .network_file import blaming, read_network_file
 from .result import Explanation
 from .step import take_step
+from .view import View
 
 DEFAULT_RATE = 0.1
 
@@ -37,11 +38,31 @@ def explain(
     A perceptron that is given no `row` goes through them all, in the `mode` "online" or "batch",
     for at most `epochs`. With `from_zero` it starts again from weights of 0.
 
+    A Tabular model is too large to follow by hand. It shows each column's contribution to the
+    prediction for that row, and needs no `y`.
+
     Returns an `Explanation`: print it, `save` it as a page, or read its numbers with `to_dict`.
     """
-    exercise = exercise_of(source, X, y, row)
-    changes = {"learning_rate": learning_rate, "update_biases": update_biases}
-    return work_through(exercise, **changes, epochs=epochs, mode=mode, from_zero=from_zero)
+    changes: dict[str, Any] = {"learning_rate": learning_rate, "update_biases": update_biases}
+    changes |= {"epochs": epochs, "mode": mode}
+    model = getattr(source, "model_", source)
+    if not (hasattr(model, "encoding") and model.encoding.embedded):
+        return work_through(exercise_of(source, X, y, row), from_zero, **changes)
+    if X is None:
+        raise ValueError("A Tabular model needs rows X, to be explained.")
+    rows = model.encoding.read(X)
+    check_row(row := 0 if row is None else row, len(rows))
+    return give_reasons(model, rows.iloc[[row]], int(row) + 1, from_zero, **changes)
+
+
+def give_reasons(model: Any, row: Any, number: int, from_zero: bool, **changes: Any) -> Explanation:
+    """For a Tabular model and one row as read. What would change a step is refused."""
+    from .fitted import row_reasons  # It loads pandas.
+
+    for name, value in (changes | {"from_zero": from_zero or None}).items():
+        if value is not None:
+            raise ValueError(f"`{name}` is for a training step. A Tabular model shows its reasons.")
+    return Explanation(row_reasons(model, row, number), View())
 
 
 def exercise_of(source: Any, X: Any, y: Any, row: int | None) -> Exercise:

@@ -44,7 +44,7 @@ class Model:
     member_weights: list[float] = field(default_factory=lambda: [1.0])  # They add up to 1.
     scaling: Scaling | None = None
     trend: Trend | None = None
-    means: Array | None = None  # Of the columns, where `fill_values` has no other source.
+    means: Array | None = None  # Of the columns, where there is no `scaling` to hold them.
     history: History = field(default_factory=History)
     target: str | None = None  # The name of the target column, if it had one.
     class_names: list[str] | None = None  # As the training file spelt them.
@@ -56,6 +56,7 @@ class Model:
     threshold: float | None = None  # On its probability, if the user asked for one.
     best_thresholds: dict[str, list[float]] | None = None  # By rule, for each of two classes.
     spread: list[Parameters] = field(default_factory=list)  # Networks that scale a row's errors.
+    references: Array | None = None  # For contributions: (members, groups, 2, width).
     n_rows: int | None = None  # That `train` or `tune` fitted it to,
     held_out: dict[str, Any] | None = None  # and their score.
     profile: Profile | None = None  # Of the training rows, if they were read as a table.
@@ -69,6 +70,8 @@ class Model:
         stages = {member.net.embedding for member in self.members + self.spread}
         if len(widths) > 1 or stages != {self.encoding.embedding}:
             raise ValueError("The columns, scaling and members disagree about the inputs.")
+        if self.references is not None and self.references.shape[2:] != (2, self.net.widths[0]):
+            raise ValueError("The references and the members disagree about the inputs.")
         kinds = {(member.net.output.units, member.dtype) for member in self.members}
         if len(kinds) > 1 or not self.output.fits(self.net.output.units):
             raise ValueError("The members and the labels disagree about the outputs.")

@@ -6,12 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from deltarule.model.contributions import contributions
 from deltarule.model.evaluation import Evaluation
 from deltarule.network.arrays import Array
 from .axes import label
 from .common import shown_name
 
-MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 10, 6, 40
+MOST_ROWS, MOST_COLUMNS, MOST_REASONS, LONGEST_CELL = 10, 6, 3, 40
+
+# The rows; for each, the class, label or target that it gets most wrong; and cells by heading.
+Found = tuple[Array, Array, dict[str, Any]]
 
 
 class Worst(NamedTuple):
@@ -23,13 +27,30 @@ class Worst(NamedTuple):
 def worst_rows(sample: Evaluation, columns: list[str], place: Callable[[int], str]) -> Worst:
     """With the first few of `columns`. Of a classifier, only mistakes are listed."""
     find = {"regression": _numbers, "multilabel": _labels, "classification": _classes}[sample.task]
-    rows, answers = find(sample)
+    rows, outputs, answers = find(sample)
+    answers = {"where": [place(int(row)) for row in sample.data.ids[rows]]} | answers
     columns = columns[:MOST_COLUMNS]
     inputs = [sample.data.X[name].iloc[rows] for name in columns]
-    cells = [[place(int(row)) for row in sample.data.ids[rows]], *answers.values(), *inputs]
-    headings = ["where", *answers, *(label(shown_name(sample.model, name)) for name in columns)]
-    table = [[_text(cell) for cell in row] for row in zip(*cells, strict=True)]
-    return Worst(headings, table, 1 + len(answers))
+    cells = [[*map(_text, each)] for each in (*answers.values(), *inputs)]
+    cells.insert(len(answers), _reasons(sample, rows, outputs) if len(rows) else [])
+    headings = [*answers, "reasons", *(label(shown_name(sample.model, name)) for name in columns)]
+    return Worst(headings, [list(row) for row in zip(*cells, strict=True)], len(answers) + 1)
+
+
+def _reasons(sample: Evaluation, rows: Array, outputs: Array) -> list[str]:
+    """A line for each of a row's largest contributions, with the cell that made it."""
+    model, X = sample.model, sample.data.X.iloc[rows]
+
+    def line(row: int, column: str, part: float) -> str:
+        size = f"{part:+,.0f}" if 100 <= abs(part) < 1e15 else f"{part:+.3g}"
+        cell = label(_text(X[column].iloc[row]))
+        return f"{size}  {label(shown_name(model, column))} = {cell}"
+
+    largest = zip(*contributions(model, X, outputs).largest(MOST_REASONS), strict=True)
+    return [
+        "\n".join(line(row, *pair) for pair in zip(*pairs, strict=True) if pair[1]) or "–"
+        for row, pairs in enumerate(largest)
+    ]
 
 
 def _largest(badness: Array, wrong: Array) -> Array:
@@ -37,7 +58,7 @@ def _largest(badness: Array, wrong: Array) -> Array:
     return rows[np.argsort(-badness[rows], kind="stable")[:MOST_ROWS]]
 
 
-def _numbers(sample: Evaluation) -> tuple[Array, dict[str, Any]]:
+def _numbers(sample: Evaluation) -> Found:
     """Of several outputs, each row shows its worst, measured in that output's own deviations."""
     deviations = sample.data.y.std(axis=0)
     errors = np.abs(sample.data.y - sample.estimates) / np.where(deviations > 0, deviations, 1)
@@ -48,21 +69,28 @@ def _numbers(sample: Evaluation) -> tuple[Array, dict[str, Any]]:
     # Enough decimals for three digits of the error, however large the values are beside it.
     decimals = np.maximum(0, 2 - np.floor(np.log10(np.abs(true - predicted)))).astype(int)
     numbers = {"true": true, "predicted": predicted, "error": true - predicted}
-    return rows, which | {
-        name: [f"{value:,.{count}f}" for value, count in zip(values, decimals, strict=True)]
-        for name, values in numbers.items()
-    }
+    return (
+        rows,
+        outputs,
+        which
+        | {
+            name: [f"{value:,.{count}f}" for value, count in zip(values, decimals, strict=True)]
+            for name, values in numbers.items()
+        },
+    )
 
 
-def _labels(sample: Evaluation) -> tuple[Array, dict[str, Any]]:
+def _labels(sample: Evaluation) -> Found:
     said, true = sample.predictions.predicted == 1, sample.data.y == 1
     rows = _largest(((sample.estimates - true) ** 2).sum(axis=1), (said != true).any(axis=1))
     names = np.array(sample.names, object)
     sides = {"missed": true & ~said, "false alarm": said & ~true}
-    return rows, {k: [", ".join(names[row]) or "–" for row in v[rows]] for k, v in sides.items()}
+    answers = {k: [", ".join(names[row]) or "–" for row in v[rows]] for k, v in sides.items()}
+    outputs = (np.abs(sample.estimates - true) * (said != true))[rows].argmax(axis=1)
+    return rows, outputs, answers | {"reasons for": names[outputs]}
 
 
-def _classes(sample: Evaluation) -> tuple[Array, dict[str, Any]]:
+def _classes(sample: Evaluation) -> Found:
     true, names, said = sample.data.y, sample.class_names, sample.predictions.predicted
     scores = sample.estimates if sample.model.has_probabilities else sample.outputs
     scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
@@ -70,7 +98,7 @@ def _classes(sample: Evaluation) -> tuple[Array, dict[str, Any]]:
     answers = {"true": [names[k] for k in true[rows]], "predicted": [names[k] for k in said[rows]]}
     if sample.model.has_probabilities:
         answers["probability"] = [f"{p:.1%}" for p in scores[rows].max(axis=1)]
-    return rows, answers
+    return rows, said[rows], answers
 
 
 def _text(cell: Any) -> str:

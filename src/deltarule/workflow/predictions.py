@@ -14,6 +14,7 @@ from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.tables import Table
 from deltarule.tables.names import listed_columns
+from .reasons import reason_columns
 
 # A spreadsheet runs a cell that starts so, unless it is only a number or a sign.
 _FORMULA = re.compile(r"(?![+-][\d.,]*([eE][+-]?\d+)?%?\Z)\s*[=+\-@＝＋－＠]|[\t\r]")
@@ -28,6 +29,7 @@ class Extras(NamedTuple):
     interval: float | None = None
     levels: Sequence[float] | None = None
     keep: Sequence[str] = ()
+    reasons: int | None = None
 
 
 def predictions(
@@ -64,6 +66,8 @@ def predictions(
         classes = model.output_names if output.task == "classification" else names
         for label, column in zip(classes, output.probabilities(y).T, strict=True):
             results[f"probability_{label}"] = column.round(8)
+    if wanted.reasons:
+        results.update(reason_columns(model, inputs, wanted.reasons, names, n_threads))
     for title, values in results.items():
         while title in kept:
             title = f"predicted_{title}"

@@ -61,5 +61,5 @@ document.onkeydown = (event) => {
   event.preventDefault();
   show(to);
 };
-for (const control of document.querySelectorAll("nav, .hint")) control.hidden = false;
+for (const control of document.querySelectorAll("nav, .hint")) control.hidden = scenes.length < 2;
 show(0);

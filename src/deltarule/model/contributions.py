@@ -1,0 +1,202 @@
+"""Each column's part in each prediction: Deep SHAP (Lundberg and Lee 2017), for a whole model.
+
+The rescale rule shares out each member's output among its inputs, against a few references. The
+parts are averaged over the members, and summed by the user's column.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from deltarule.data.dataset import as_numbers
+from deltarule.data.targets import named_classes
+from deltarule.network.activations import ACTIVATIONS, SATURATED
+from deltarule.network.architecture import Layer
+from deltarule.network.arrays import Array
+from deltarule.network.rescale import input_contributions, layer_traces, secant
+from deltarule.training.memory import check_memory
+from .outputs import SMALLEST_PROBABILITY
+from .record import Model
+from .references import first_inputs, reference_rows
+
+BASELINE = "baseline"
+CELLS_AT_A_TIME, FEWEST_ROWS = 1 << 16, 32  # Of the widest layer, so that a pass stays in cache.
+ROUNDED_TO_1 = 1 - 1e-12
+
+
+class Contributions(NamedTuple):
+    columns: list[str]  # Those that the model uses.
+    parts: Array  # (N, columns)
+    baseline: Array  # (N,)
+
+    @property
+    def total(self) -> Array:
+        return np.asarray(self.baseline + self.parts.sum(axis=1))
+
+    def largest(self, count: int) -> tuple[Array, Array]:
+        """The names and the parts (N, count) of each row's largest, whatever their signs."""
+        order = np.argsort(-np.abs(self.parts), axis=1, kind="stable")[:, :count]
+        return np.array(self.columns, object)[order], np.take_along_axis(self.parts, order, 1)
+
+    def as_frame(self, names: list[str], index: Any = None) -> pd.DataFrame:
+        """With a column for each of `names`, and the baseline last, under a name that is free."""
+        frame = pd.DataFrame(self.parts, index, self.columns).reindex(columns=names, fill_value=0.0)
+        title = BASELINE
+        while title in names:
+            title += "_"
+        return pd.concat([frame, pd.Series(self.baseline, frame.index, name=title)], axis=1)
+
+
+def chosen_output(model: Model, pos_label: Any = None, output: Any = None) -> int | None:
+    """The number of the class, label or target to explain. None is each row's predicted class."""
+    names, labels = model.output_names, model.output.labels
+    if model.output.task != "classification":
+        if pos_label is not None:
+            raise ValueError("`pos_label` names a class. Choose a target or label with `output`.")
+        if (output is None and len(names) == 1) or output in range(len(names)):
+            return int(output or 0)
+        raise ValueError(f"`output` must be from 0 to {len(names) - 1}; got {output!r}.")
+    if output is not None:
+        raise ValueError(
+            "`output` is for several targets or labels. Name a class with `pos_label`."
+        )
+    if pos_label is None:
+        return model.positive
+    assert labels is not None
+    return int(named_classes(labels, names, [pos_label], "pos_label")[0])
+
+
+def contributions(
+    model: Model,
+    rows: Any,
+    chosen: Array | int | None,
+    references: Array | None = None,
+    n_threads: int | None = None,
+) -> Contributions:
+    """For rows as read, and the class, label or target that is `chosen` for each or for all.
+
+    A row adds up to the prediction, the class's or label's log-odds, or a perceptron's score.
+    """
+    n_rows, columns = rows.shape[0], model.encoding.used_columns
+    check_memory(24 * n_rows * len(columns), "Giving contributions", "Take fewer rows at a time.")
+    y, output = model.forward(rows, n_threads=n_threads).astype(float), model.output
+    chosen = np.broadcast_to(output.class_numbers(y) if chosen is None else chosen, n_rows)
+    signs = 1.0 * (chosen[:, None] == np.arange(y.shape[1]))
+    if y.shape[1] < output.n_outputs:  # A lone output stands for the second class.
+        signs = 2.0 * chosen[:, None] - 1
+    found = _of_members(model, rows, signs, reference_rows(model, references))
+    if output.task == "regression":
+        total = (output.numbers(y) * signs).sum(axis=1)
+        return _adding_up_to(total, _in_target_units(model, rows, signs, found))
+    total = _explained(model, _scores(model, y), signs)
+    if model.has_probabilities and not _classes_compete(model):
+        # A probability that was rounded to 1 has lost its log-odds, but the members' sums have not.
+        total = np.where((y * np.abs(signs)).sum(axis=1) > ROUNDED_TO_1, found.total, total)
+    return _adding_up_to(total, found)
+
+
+def _of_members(model: Model, rows: Any, signs: Array, references: Array) -> Contributions:
+    """The weighted mean of the members' own. `signs` (N, outputs) pick what is explained."""
+    columns, sources, scaling = model.encoding.used_columns, model.encoding.sources, model.scaling
+    places = pd.Index(columns).get_indexer(pd.Index(sources))
+    by_column = csr_array(
+        (np.ones(len(places)), (np.arange(len(places)), places)), (len(places), len(columns))
+    )
+    encoded, references = model.encode(rows), scaling.apply(references) if scaling else references
+    parts, baseline = np.zeros((len(signs), len(columns))), np.zeros(len(signs))
+    for member, weight, r in zip(model.members, model.member_weights, references, strict=True):
+        net = member.net
+        size = max(FEWEST_ROWS, CELLS_AT_A_TIME // len(r) // max(net.widths))
+        for block in (slice(start, start + size) for start in range(0, len(signs), size)):
+            x = first_inputs(member, encoded[block])
+            x = np.vstack([r, scaling.apply(x) if scaling else x], dtype=member.dtype)
+            traces = layer_traces(net, member, x)
+            sums = traces[-1].u.astype(float)
+            delta, start = _head(
+                model, net.output, sums[len(r) :], sums[: len(r), None], signs[block]
+            )
+            parts[block] += weight * (input_contributions(net, member, traces, delta) @ by_column)
+            baseline[block] += weight * start.mean(axis=0)
+    return Contributions(columns, parts, baseline)
+
+
+def _head(model: Model, layer: Layer, u: Array, r: Array, signs: Array) -> tuple[Array, Array]:
+    """The secants (K, N, outputs) of what is explained, between the last layer's sums for the
+    references r (K, 1, outputs) and for the rows u; and its values at the references (K, N)."""
+
+    def scores(u: Array) -> Array:
+        cancels = ("softmax",) if _classes_compete(model) else ("logistic",)
+        if model.has_probabilities and layer.activation in cancels:
+            return layer.slope * u / model.output.temperature
+        return _scores(model, ACTIVATIONS[layer.activation].function(np, u, layer.slope))
+
+    delta = signs
+    if _classes_compete(model):
+        # The logarithmic means of the rivals' shares split the change in their log-sum-exp exactly.
+        means = secant(np.exp, *(_rivals(scores(v), signs)[0] for v in (u, r)))
+        delta = signs - means / means.sum(axis=-1, keepdims=True)
+    return delta * secant(scores, u, r), _explained(model, scores(r), signs)
+
+
+def _classes_compete(model: Model) -> bool:
+    has_several = model.output.task == "classification" and model.net.output.units > 1
+    return has_several and model.has_probabilities
+
+
+def _scores(model: Model, y: Array) -> Array:
+    """Outputs as calibrated log-odds or, where classes compete, log-probabilities."""
+    if not model.has_probabilities:
+        return y
+    yes, no = (np.log(np.clip(p, SMALLEST_PROBABILITY, 1)) for p in (y, 1 - y))
+    return np.asarray((yes if _classes_compete(model) else yes - no) / model.output.temperature)
+
+
+def _rivals(scores: Array, signs: Array) -> tuple[Array, Array]:
+    """Of the other classes: their log-softmax, and their log-sum-exp."""
+    others = np.where(signs, -SATURATED, scores)
+    whole = np.logaddexp.reduce(others, axis=-1)
+    return others - whole[..., None], whole
+
+
+def _explained(model: Model, scores: Array, signs: Array) -> Array:
+    own: Array = (scores * signs).sum(axis=-1)
+    return own - _rivals(scores, signs)[1] if _classes_compete(model) else own
+
+
+def _in_target_units(model: Model, rows: Any, signs: Array, found: Contributions) -> Contributions:
+    """Through `Model.adjusted` and the targets' scaling."""
+    columns, parts, baseline = found
+
+    def through(f: Callable[[Array], Array], values: Array | float) -> Array:
+        return np.asarray((f(np.reshape(values, (-1, 1)) * signs) * signs).sum(axis=1))
+
+    for column, adjust in _adjustments(model, rows):
+        # As Shapley values would, the column and the networks share their interaction equally.
+        after = through(adjust, baseline + parts.sum(axis=1))
+        parts = parts * (1 + through(adjust, 1) - through(adjust, 0))[:, None] / 2
+        parts[:, columns.index(column)] += after - baseline - parts.sum(axis=1)
+    if scaling := model.output.scaling:
+        parts = parts * (signs @ scaling.scale)[:, None]
+        baseline = through(scaling.restore, baseline)
+    return Contributions(columns, parts, baseline)
+
+
+def _adjustments(model: Model, rows: Any) -> Iterator[tuple[str, Callable[[Array], Array]]]:
+    """The columns that act outside the networks, each with what it does to their outputs."""
+    if trend := model.trend:
+        yield trend.column, partial(trend.added, np, times=as_numbers(rows[trend.column])[:, None])
+    if exposure := model.encoding.exposure:
+        yield exposure.column, partial(np.multiply, exposure.factors(rows))
+
+
+def _adding_up_to(total: Array, found: Contributions) -> Contributions:
+    """The rest is shared by size. It comes of rounding, of a floor at 0, and of an ensemble's
+    averaging probabilities and not log-odds."""
+    sizes, rest = np.abs(found.parts), total - found.total
+    whole = sizes.sum(axis=1)
+    sizes *= (rest / np.where(whole > 0, whole, np.inf))[:, None]
+    return Contributions(found.columns, found.parts + sizes, found.baseline + rest * (whole == 0))

@@ -1,0 +1,87 @@
+"""The typical rows that contributions are measured from, as inputs of a member's first layer.
+
+A model keeps only means and deviations, so that its file holds no row. They are taken after the
+embeddings, where a category has a mean too, and before the scaling, which `partial_fit` moves.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from deltarule.engines.parameters import Parameters
+from deltarule.network.arrays import Array
+from deltarule.network.embedding import embed_by_lookup
+from .evaluation import sample_rows
+from .record import Model
+from .scaling import check_finite
+
+MOST_ROWS, FEWEST_IN_A_GROUP = 1000, 200
+PAIRS_FOR_ONE_NETWORK = 16  # Each row costs a pass. An ensemble's members share the work.
+POWER_ITERATIONS, MOST_UNITS = 4, 32
+LONG_FIT = 50_000  # Rows times epochs, beside which the references take little time.
+
+
+def first_inputs(member: Parameters, encoded: Any) -> Array:
+    """What reaches the first layer, before any scaling (N, width)."""
+    X = encoded.toarray() if hasattr(encoded, "toarray") else encoded
+    if stage := member.net.embedding:
+        return np.asarray(embed_by_lookup(np, stage, member, X) * member["gains"])
+    return np.asarray(X, float)
+
+
+def fit_references(model: Model, rows: Any, are_encoded: bool = False) -> Array:
+    """The means and deviations of a few equal groups of like rows (members, groups, 2, width)."""
+    some = getattr(rows, "iloc", rows)[sample_rows(rows, MOST_ROWS)]
+    check_finite(encoded := some if are_encoded else model.encode(some))
+    found = []
+    for member in model.members:
+        x = first_inputs(member, encoded)
+        # Rows are alike if the first layer's sums are, so a column counts as much as it is used.
+        scaled = model.scaling.apply(x) if model.scaling else x
+        sums = scaled @ member["weights.0"][:, :MOST_UNITS]
+        groups = [np.arange(len(x))]
+        for _ in range(1 if len(model.members) > 1 else 2):
+            if len(groups[-1]) >= 2 * FEWEST_IN_A_GROUP:
+                groups = [group[half] for group in groups for half in _halves(sums[group])]
+        found.append([(x[group].mean(axis=0), x[group].std(axis=0)) for group in groups])
+    return np.array(found)
+
+
+def keep_references(model: Model, encoded: Any, is_incremental: bool) -> None:
+    """Give an MLP references, unless they would slow a short fit or come of one batch of a stream.
+
+    Sparse rows keep the zero row, against which what is absent has no part.
+    """
+    if is_incremental or model.references is not None or not isinstance(encoded, np.ndarray):
+        return
+    if model.encoding.encoders or model.history.samples >= LONG_FIT:
+        model.references = fit_references(model, encoded, are_encoded=True)
+
+
+def reference_rows(model: Model, references: Array | None = None) -> Array:
+    """Pairs of rows (members, K, width), a deviation to either side of each group's mean.
+
+    The means alone would be milder than any real row, and a network answers to that too. A model
+    with no references gets one row: the training mean if it knows it, and otherwise zeros, which
+    to an embedded stage are the medians and no level of any category.
+    """
+    references = model.references if references is None else references
+    n_members = len(model.members)
+    if references is None:
+        means = model.scaling.shift if model.means is None and model.scaling else model.means
+        row = np.zeros(model.net.widths[0]) if means is None else means
+        return np.tile(row, (n_members, 1, 1))
+    pairs = 1 if n_members > 1 else max(1, PAIRS_FOR_ONE_NETWORK // references.shape[1])
+    means, deviations = np.moveaxis(references.repeat(pairs, axis=1), 2, 0)
+    steps = deviations * np.random.RandomState(0).choice([-1, 1], deviations.shape)
+    return np.concatenate([means + steps, means - steps], axis=1)
+
+
+def _halves(points: Array) -> list[Array]:
+    """The rows on each side of the median of the first principal component."""
+    centred = points - points.mean(axis=0, dtype=float)
+    scores = centred[:, centred.var(axis=0).argmax()]
+    for _ in range(POWER_ITERATIONS):
+        scores = centred @ (scores @ centred)
+        scores /= np.abs(scores).max() or 1
+    return np.array_split(np.argsort(scores, kind="stable"), 2)
