@@ -48,9 +48,16 @@ def error(model, X, y):
     return np.linalg.norm(model.predict_proba(X) - (y[:, None] == model.classes_)) / len(y) ** 0.5
 
 
-def coverage(model, X, y):
-    low, high = model.predict_interval(X, 0.9).T
-    return np.mean((low <= y) & (y <= high))
+def intervals(model, X, y):
+    """Of 90% intervals: their coverage, that of the top 5% of predictions, and the interval score,
+    which is the width plus 20 times any miss."""
+    (low, high), predicted = model.predict_interval(X, 0.9).T, model.predict(X)
+    misses = np.abs(y - np.clip(y, low, high))
+    return {
+        "coverage": np.mean(misses == 0),
+        "of top": np.mean(misses[predicted >= np.quantile(predicted, 0.95)] == 0),
+        "interval score": np.mean(high - low + 20 * misses),
+    }
 
 
 def measure(model, X, X_test, y, y_test, time, tuning):
@@ -59,7 +66,7 @@ def measure(model, X, X_test, y, y_test, time, tuning):
         "error": error(model, X_test, y_test),
     }
     if isinstance(model, TabularRegressor):
-        figures["coverage"] = coverage(model, X_test, y_test)
+        figures |= intervals(model, X_test, y_test)
     if tuning:
         limit, found = tuning * figures["seconds"], []
         figures["of limit"] = seconds(lambda: found.append(tune(model, X, y, limit))) / limit
@@ -79,7 +86,7 @@ def forecast(folder, entry):
         zip(("random", "latest", "future"), (s["model"][key] for s in scores), strict=True)
     )
     if entry.task == "regression":
-        figures["coverage"] = coverage(model, future, future[entry.target])
+        figures |= intervals(model, future, future[entry.target].to_numpy())
     return figures
 
 

@@ -29,14 +29,17 @@ def for_regression(data: D, fitted: Task | None = None) -> D:
     return replace(data, y=y, task="regression")
 
 
+def is_mostly_zero(data: Dataset) -> bool:
+    return bool(np.average(data.y == 0, axis=0, weights=data.weights).max() > 0.5)
+
+
 def suitable_loss(data: Dataset) -> str:
     """Squared error cannot tell 0.001 from 0.1, which matters if the target is mostly 0, and
     under an exposure. Counts then get the Poisson loss, and amounts Tweedie's."""
-    zeros = np.average(data.y == 0, axis=0, weights=data.weights)
-    if data.y.min() < 0 or not data.y.any() or (zeros.max() <= 0.5 and data.exposure is None):
+    if data.y.min() < 0 or not data.y.any() or (data.exposure is None and not is_mostly_zero(data)):
         return "squared_error"
     are_counts = not (data.y % 1).any() and np.median(data.y[data.y > 0]) <= LARGEST_USUAL_COUNT
-    return "poisson" if are_counts or not zeros.any() else "tweedie"
+    return "poisson" if are_counts or data.y.all() else "tweedie"
 
 
 def for_classification(data: D, fitted: Task | None = None, classes: Any = None) -> D:

@@ -17,7 +17,7 @@ from deltarule.data.ranking import THRESHOLD_RULES
 from deltarule.data.screening import Screen, screen
 from deltarule.data.splits import fold_numbers
 from deltarule.data.steps import with_steps
-from deltarule.data.targets import class_weights, weighted
+from deltarule.data.targets import class_weights, is_mostly_zero, weighted
 from deltarule.data.timeline import Timeline
 from deltarule.engines import engine_for
 from deltarule.engines.parameters import Parameters
@@ -50,8 +50,9 @@ class BaseTabular(Estimator):
         raise NotImplementedError
 
     def permutation_importances(self, X: Any, y: Any, n_repeats: int = 3) -> "pd.Series[float]":
-        """How much the log loss or RMSE rises when each column is shuffled, the largest first.
+        """How much the error rises when each column is shuffled, the largest first.
 
+        The error is the log loss, or a regressor's RMSE, MAE or deviance, as suits its loss.
         Give it rows that the model was not trained on. It uses up to 5,000 of them, and shuffles
         each column `n_repeats` times.
         """
@@ -111,11 +112,13 @@ class BaseTabular(Estimator):
         deadline = limit and options.started + limit * (1 - BACKTEST_SHARE * bool(timeline))
         # In a forecast, columns may drift apart, and a closer fit to the past does not help.
         is_plain = not (is_forecast or data.is_partitioned)
+        # Nor does it with rare events, where it makes the lowest rates too low.
+        has_rare_events = head.layer.activation == "exp" and is_mostly_zero(data)
         fitted = ensemble.fit(
             [Recipe(**changes) for changes in self.recipes or ()],
             deadline,
             n_whitened=encoding.n_values if is_plain and not chosen else 0,
-            finish=is_plain and not options.is_trial,
+            finish=is_plain and not (options.is_trial or has_rare_events),
         )
         outputs = self._adopt_members(fitted, data)
         if data.task != "regression":

@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 from deltarule.data.dataset import Dataset
 from deltarule.data.metrics import Predictions, log_losses
 from deltarule.network.arrays import Array
-from .errors import Errors, Profile
+from .errors import Errors, ErrorScales
 from .outputs import OutputMap
 from .quantiles import SPREADS
 
@@ -40,19 +40,17 @@ def scaled_errors(
 ) -> Errors:
     """From out-of-fold predictions. `fit_spread` is given the errors' sizes over the usual ones,
     and returns what networks expect those to be, out of fold, if they can tell."""
-    errors, weights = (
-        data.y - predictions,
-        np.ones(len(data)) if data.weights is None else data.weights,
-    )
-    by_output = (_profile(*pair, weights) for pair in zip(predictions.T, data.y.T, strict=True))
-    profile = Profile(*np.stack(list(by_output), axis=1))
-    errors /= np.column_stack([profile.scale(np, c, y) for c, y in enumerate(predictions.T)])
+    errors = data.y - predictions
+    weights = np.ones(len(data)) if data.weights is None else data.weights
+    outputs = zip(predictions.T, data.y.T, strict=True)
+    scales = ErrorScales(*np.stack([_error_scales(*pair, weights) for pair in outputs], axis=1))
+    errors /= np.column_stack([scales.scale(np, c, y) for c, y in enumerate(predictions.T)])
     if (spreads := fit_spread(np.abs(errors).clip(*SPREADS))) is not None:
         errors /= spreads.clip(*SPREADS)
-    return replace(error_quantiles(predictions, errors, data), profile=profile)
+    return replace(error_quantiles(predictions, errors, data), scales=scales)
 
 
-def _profile(predicted: Array, true: Array, weights: Array) -> Array:
+def _error_scales(predicted: Array, true: Array, weights: Array) -> Array:
     """Centres, scales and shares of zeros (3, sizes). The largest predictions lie far apart, so
     they are cut finer."""
     count = int(np.clip(len(true) // ROWS_FOR_A_SCALE, 1, MOST_SCALES))
@@ -62,10 +60,8 @@ def _profile(predicted: Array, true: Array, weights: Array) -> Array:
     by_row = np.array([predicted, np.abs(true - predicted), (true == 0) & (true.min() == 0)])
     weights = np.maximum(weights, 1e-30, dtype=float)
     centres, scales, zeros = np.array([np.average(by_row[:, r], 1, weights[r]) for r in sizes]).T
-    centres, scales = (
-        np.maximum.accumulate(centres),
-        np.maximum(scales, scales.max() / 1e6 or 1e-300),
-    )
+    centres = np.maximum.accumulate(centres)
+    scales = np.maximum(scales, scales.max() / 1e6 or 1e-300)
     x = np.log(centres) if centres[0] > 0 else centres
     scales, slope = _smoothed(x, scales, np.array([len(rows) for rows in sizes]))
     elasticity = np.clip(slope, 0, 1) if centres[0] > 0 else 0

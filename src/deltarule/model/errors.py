@@ -12,22 +12,19 @@ from deltarule.network.arrays import Array, Namespace, Tensor
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class ErrorScales:
     """The mean absolute error, and the share of the targets that are 0, by the prediction."""
 
     centres: Array  # (outputs, sizes), rising.
-    scales: Array
+    means: Array
     zeros: Array
 
     def __post_init__(self) -> None:
-        if (
-            self.centres.ndim != 2
-            or not self.centres.shape == self.scales.shape == self.zeros.shape
-        ):
+        if self.centres.ndim != 2 or not self.centres.shape == self.means.shape == self.zeros.shape:
             raise ValueError("The scales of the errors do not match their centres.")
 
     def scale(self, xp: Namespace, c: int, predictions: Tensor) -> Tensor:
-        return xp.interp(predictions, self.centres[c], self.scales[c])
+        return xp.interp(predictions, self.centres[c], self.means[c])
 
     def zero_share(self, xp: Namespace, c: int, predictions: Tensor) -> Tensor:
         return xp.interp(predictions, self.centres[c], self.zeros[c])
@@ -39,12 +36,12 @@ class Errors:
 
     centres: Array  # (outputs, sizes), rising.
     quantiles: Array  # (outputs, sizes, levels): of target − prediction, evenly from 0 to 1.
-    profile: Profile | None = None  # With one, the quantiles are in units of each row's scale.
+    scales: ErrorScales | None = None  # With one, the quantiles are in units of each row's scale.
 
     def __post_init__(self) -> None:
         if self.quantiles.ndim != 3 or self.quantiles.shape[:2] != self.centres.shape:
             raise ValueError("The error quantiles do not match their centres.")
-        if self.profile and len(self.profile.centres) != len(self.centres):
+        if self.scales and len(self.scales.centres) != len(self.centres):
             raise ValueError("The error quantiles do not match their scales.")
 
     def at(self, xp: Namespace, c: int, predictions: Tensor, level: float) -> Tensor:

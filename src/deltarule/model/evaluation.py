@@ -103,6 +103,11 @@ class Evaluation:
         np.add.at(confusion, (self.data.y, self.predictions.predicted), 1)
         return replace(scores, classes=self.class_names, confusion=confusion)
 
+    @property
+    def error(self) -> tuple[str, float]:
+        """The one error that suits the model best, after its name."""
+        return error(self.task, self.predictions)
+
     def permutation_importances(
         self, n_repeats: int, columns: list[str] | None = None
     ) -> "pd.Series[float]":
@@ -113,7 +118,7 @@ class Evaluation:
         random, frame = np.random.default_rng(0), named_frame(self.model, self.data.X)
 
         def error_on(X: pd.DataFrame) -> float:
-            return error(self.task, Evaluation(self.model, replace(self.data, X=X)).predictions)[1]
+            return Evaluation(self.model, replace(self.data, X=X)).error[1]
 
         def rise_without(name: str) -> float:
             if name not in frame:

@@ -34,10 +34,10 @@ class Distribution:
         """It never falls as the level rises."""
         xp, errors, output = self.xp, self._errors, self.model.output
         error = errors.at(xp, self.c, self.prediction, level)
-        value = self.prediction + (error * self._scale if errors.profile else error)
-        if errors.profile and errors.profile.zeros[self.c].max() > level:
+        value = self.prediction + (error * self._scale if errors.scales else error)
+        if errors.scales and errors.scales.zeros[self.c].max() > level:
             value = xp.where(
-                errors.profile.zero_share(xp, self.c, self.prediction) > level, 0, value
+                errors.scales.zero_share(xp, self.c, self.prediction) > level, 0, value
             )
         if (horizon := output.horizon) and level != 0.5:
             widening = horizon.widening(xp, self.times)
@@ -54,7 +54,7 @@ class Distribution:
         """It leaves some room on each side of the prediction, which even the 0.95 quantile of a
         target that is nearly always 0 does not."""
         xp, tail = self.xp, (1 - coverage) / 2
-        room = self._scale * (coverage**2 / 2) if self._errors.profile else 0
+        room = self._scale * (coverage**2 / 2) if self._errors.scales else 0
         low = xp.minimum(self.quantile(tail), self.prediction - room)
         high = -xp.minimum(-self.quantile(1 - tail), -(self.prediction + room))
         return [xp.maximum(low, 0) if self.model.output.nonnegative else low, high]
@@ -66,8 +66,8 @@ class Distribution:
 
     @cached_property
     def _scale(self) -> Tensor:
-        assert self._errors.profile is not None
-        scale = self._errors.profile.scale(self.xp, self.c, self.prediction)
+        assert self._errors.scales is not None
+        scale = self._errors.scales.scale(self.xp, self.c, self.prediction)
         return scale if self.spread is None else scale * self.xp.clip(self.spread, *SPREADS)
 
 

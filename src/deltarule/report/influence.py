@@ -28,12 +28,6 @@ def importances(sample: Evaluation) -> "pd.Series[float]":
     return sample.permutation_importances(repeats, columns)
 
 
-def error_name(model: Model) -> str:
-    if model.output.task == "regression":
-        return "RMSE"
-    return "log loss" if model.has_probabilities else "share of mistakes"
-
-
 def _likeliest(sample: Evaluation) -> list[str]:
     """The columns whose variation moves the rows' losses the most, to first order."""
     traces, deltas = passes(sample)

@@ -181,7 +181,7 @@ def _columns(sample: Evaluation, rises: "pd.Series[float]") -> Iterator[Picture]
     caption = "How much worse the model gets when one column is shuffled."
     if len(rises) < len(sample.data.X.columns):
         caption += f" The {len(rises)} that its gradients point to were tried."
-    yield _picture("Importance", caption, plots.importance_bars, model, rises)
+    yield _picture("Importance", caption, plots.importance_bars, sample, rises)
     notable = rises[rises > max(0, rises.max() / 100)].index
     for column in [name for name in notable if model.encoding.kind(name) != "text"][:MOST_EFFECTS]:
         title = f"Effect of {label(shown_name(model, column), 60)}"

@@ -10,7 +10,7 @@ from deltarule.data.dataset import Dataset
 from deltarule.data.metrics import METRICS
 from deltarule.model.evaluation import Evaluation, named_frame, sample_rows
 from deltarule.model.folding import live_layers
-from deltarule.model.record import Model, record_of
+from deltarule.model.record import record_of
 from deltarule.network.arrays import Array
 from . import influence
 from .axes import Axes, axis, finish, label, legend_above, logarithmic, plain
@@ -172,14 +172,14 @@ def _scatter(ax: Axes, x: Array, y: Array) -> Axes:
 def importances(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     """The columns whose shuffling raises the error the most."""
     sample = sampled(model, X, y)
-    return importance_bars(sample.model, influence.importances(sample), ax)
+    return importance_bars(sample, influence.importances(sample), ax)
 
 
-def importance_bars(model: Model, rises: "pd.Series[float]", ax: Axes | None = None) -> Axes:
+def importance_bars(sample: Evaluation, rises: "pd.Series[float]", ax: Axes | None = None) -> Axes:
     ax, top = axis(ax), rises.head(MOST_BARS)
     ax.barh(range(len(top)), top.to_numpy(), color=BLUE, height=0.7)
-    _name_rows(ax, [shown_name(model, name) for name in top.index])
-    return finish(ax, f"rise in {influence.error_name(model)}")
+    _name_rows(ax, [shown_name(sample.model, name) for name in top.index])
+    return finish(ax, f"rise in {sample.error[0]}")
 
 
 def _name_rows(ax: Axes, names: Any) -> None:
