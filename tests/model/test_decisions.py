@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from command import QUICK, predicted, refusal, run, run_json
-from exported import check_onnx
+from exported import Compiled, check_onnx
 from numpy.testing import assert_array_equal
 from sklearn import metrics
 
@@ -83,6 +83,8 @@ def test_a_threshold_holds_everywhere_and_needs_no_new_fit(kind, positive, tmp_p
     recall = deltarule.evaluate(model, X.assign(y=y))["model"]["recall"]
     assert recall == pytest.approx(np.mean(p[y == positive] > 0.2))
     check_onnx(model, X[:200], tmp_path)
+    if kind is MLPClassifier:
+        Compiled(model, tmp_path).check(model, X[:200])
     model.threshold = None
     assert_array_equal(model.predict(X) == positive, p > 0.5)
 

@@ -127,6 +127,13 @@ def test_one_row_is_named_only_for_a_number_that_no_tail_explains(model):
     assert "'city'" in warned(model.predict, [row | odd] * 5)[0]
 
 
+def test_one_row_is_named_for_lacking_what_thousands_had():
+    rows = table(1200)[["temp", "age", "y"]]
+    model = TabularRegressor(**QUICK).fit(rows.drop(columns="y"), rows.y)
+    assert warned(model.predict, {"temp": 0.5, "age": None}) == []
+    assert "'temp' is empty" in warned(model.predict, {"temp": None, "age": 30})[0]
+
+
 def test_it_warns_once_of_each_fault_at_the_users_line(model):
     hot, before = NEW.assign(temp=NEW.temp * 41), dict(vars(model))
     with pytest.warns(DriftWarning) as caught:
