@@ -53,5 +53,5 @@ def remark(score: Mapping[str, Any]) -> str:
     if "positive" not in score:
         average = "Precision, recall, F1 and any AUC are macro averages: each class counts equally."
         return average + (f" A label needs {threshold}." if threshold else "")
-    predicted = f", which is predicted at {threshold}" if threshold else ""
+    predicted = f", predicted here at {threshold}" if threshold else ""
     return f"The positive class is {score['positive']!r}{predicted}."

@@ -107,6 +107,8 @@ def test_an_exposure_may_be_values_beside_an_array():
     assert_allclose(given.predict(X, exposure=years), named.predict(table))
     assert given.score(X, table.claims, exposure=years) == named.score(table, table.claims)
     assert given.n_features_in_ == 1
+    assert given.permutation_importances(X, table.claims, exposure=years).min() > 0
+    given.report(X, table.claims, "r.html", exposure=years)
     with pytest.raises(ValueError, match="needs them here too"):
         given.predict(X)
     with pytest.raises(ValueError, match="fitted without"):
@@ -133,6 +135,9 @@ def test_the_command_takes_an_exposure():
     claims = predicted("m", "new.csv").claims.astype(float)
     assert_allclose(claims, deltarule.load("m").predict(table[:5]))
     assert claims[3] == 0
+    assert "a missing value on line 11" in refusal("predict", "m", "t.csv")
+    table.assign(claims=table.claims.mask(table.index == 1, -1)).to_csv("slip.csv", index=False)
+    assert "cannot have the target on line 3" in run("evaluate", "m", "slip.csv").stderr
     run("report", "m", "t.csv", "-o", "r.html")
     assert "does not apply" in refusal("train", "t.csv", "--exposure", "years", "--hidden", 4)
 
@@ -171,6 +176,17 @@ def test_only_the_default_learns_a_skewed_amount_with_a_log_link():
     ]:
         model = TabularRegressor(loss=loss, **SMALL).fit(X, y).model_
         assert (model.net.output.activation, model.loss[0]) == (activation, "squared_error")
+
+
+def test_each_of_several_targets_keeps_its_name_and_its_sign(tmp_path):
+    table = policies()[0]
+    X, Y = table[["age"]], pd.DataFrame({"profit": -table.age, "claims": np.maximum(table.age, 0)})
+    model = TabularRegressor(**SMALL).fit(X, Y)
+    for said in model.predict(X), model.predict_interval(X)[..., 0]:
+        assert said[:, 0].min() < said[:, 1].min() == 0
+    check_onnx(model, X[:200], tmp_path)
+    assert deltarule.evaluate(model, X.join(Y[["claims", "profit"]]))["model"]["r2"] > 0.95
+    assert_allclose(model.contributions(X, output="profit").sum(axis=1), model.predict(X)[:, 0])
 
 
 def test_the_mix_follows_the_loss():

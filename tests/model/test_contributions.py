@@ -160,7 +160,7 @@ def test_which_class_or_label(make):
         model.contributions(X, pos_label=7)
     model = make().fit(X, LABELS)
     assert_allclose(expit(totals(model, X, output=1)), model.predict_proba(X)[:, 1], atol=1e-4)
-    with pytest.raises(ValueError, match="`output` must be from 0 to 2"):
+    with pytest.raises(ValueError, match="`output` to explain: a number from 0 to 2"):
         model.contributions(X)
 
 
@@ -230,3 +230,16 @@ def test_files_of_format_1(name):
     else:
         found = totals(model, rows, pos_label=model.classes_[1])
         assert_allclose(expit(found), model.predict_proba(rows)[:, 1])
+
+
+def test_a_background_has_its_own_times_and_exposures():
+    rng, days = np.random.default_rng(0), np.arange(1000)
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=1000), "a": rng.normal(size=1000)})
+    X["hours"] = rng.uniform(1, 9, 1000)
+    y = rng.poisson(X.hours * np.exp(2 + days / 500 + X.a / 9))
+    model = TabularRegressor(**SMALL).fit(X, y, time="day", exposure="hours")
+    assert model.model_.trend
+    rows = X[-90:].query("hours > 6")
+    found, mean = model.contributions(rows, background=rows), model.predict(rows).mean()
+    assert_allclose(found.mean(), [0, 0, 0, mean], atol=0.02 * mean)
+    assert_allclose(model.contributions(X[-1:], background=X[-1:]).iloc[0, :3], 0, atol=1e-3)

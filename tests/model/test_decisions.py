@@ -107,7 +107,7 @@ def test_the_command():
     score = run_json("train", "t.csv", "--threshold", "f1", "--folds", 2, "-o", "m")["score"]
     assert score["threshold"] == deltarule.load("m").threshold_ < 0.4
     assert score["model"]["f1"] > 0.4
-    assert "which is predicted at a probability above" in run("info", "m").stdout
+    assert "predicted here at a probability above" in run("info", "m").stdout
 
     flags = "--threshold", 0.95, "--positive", "STAYED"
     run("export", "m", *flags, "-o", "copy.safetensors")
@@ -115,6 +115,8 @@ def test_the_command():
     assert_array_equal(table.y == "stayed", table.probability_stayed.astype(float) > 0.95)
     assert table.equals(predicted("copy.safetensors", "t.csv", "--proba"))
     assert run_json("evaluate", "m", "t.csv", *flags)["positive"] == "stayed"
+
+    assert predicted("m", "t.csv", "--positive", "stayed").equals(predicted("m", "t.csv"))
 
     run("report", "m", "t.csv", "--threshold", 0.25, "-o", "r.html")
     page = Path("r.html").read_text("utf-8")

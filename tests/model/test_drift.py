@@ -154,6 +154,13 @@ def test_as_an_error_it_refuses_the_rows_every_time(model):
             model.predict(NEW.assign(temp=None))
 
 
+def test_it_refuses_them_though_it_has_warned_before(model):
+    rows = NEW.assign(temp=np.nan)
+    assert warned(model.predict, rows)
+    with warnings.catch_warnings(action="error"), pytest.raises(DriftWarning):
+        model.predict(rows)
+
+
 def test_its_own_predictions_do_not_warn(model):
     hot = NEW[:50].assign(temp=NEW.temp * 41)
     assert warned(model.permutation_importances, hot, hot.y, 1) == []

@@ -4,6 +4,7 @@ It is a column of X that is no input. The networks learn a rate, with rows weigh
 """
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
@@ -52,13 +53,15 @@ class ExposureEncoder(Encoder):
         return replace(data, y=data.y / np.where(factors > 0, factors, np.inf), weights=weights)
 
 
-def exposures(column: Column) -> Array:
+def exposures(column: Column, place: Callable[[int], str] | None = None) -> Array:
     what = "`exposure`" if column.name == PASSED else f"the column {quote(column.name)}"
     if column.dtype.kind not in "biuf":
         raise ValueError(f"An exposure must be a number from 0, but {what} holds other things.")
     values = as_numbers(column)
-    if len(bad := values[~np.isfinite(values) | (values < 0)]):
-        found = "a missing value" if np.isnan(bad[0]) else f"{bad[0]:g}"
+    if (bad := ~np.isfinite(values) | (values < 0)).any():
+        row = int(bad.argmax())
+        found = "a missing value" if np.isnan(values[row]) else f"{values[row]:g}"
+        found += f" on {place(row)}" if place else ""
         raise ValueError(f"An exposure must be a number from 0, but {what} has {found}.")
     return values
 

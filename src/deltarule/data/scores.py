@@ -46,15 +46,20 @@ def error(task: str, p: Predictions) -> tuple[str, float]:
 
 def regression_scores(p: Predictions) -> dict[str, float]:
     """A deviance is left out if a target is one that its loss cannot have."""
-    loss, lowest, n_outputs = p.loss[0], p.true.min(), p.true.shape[1]
+    loss, n_outputs = p.loss[0], p.true.shape[1]
     scores = {
         "rmse": (p.mean(squared_errors(p)) / n_outputs) ** 0.5,
         "mae": p.mean(np.abs(p.predicted - p.true).mean(axis=1)),
         "r2": METRICS["r2"].score(p),
     }
-    if LOSSES[loss].has_log_link and (lowest > 0 or (lowest == 0 and loss != "gamma")):
+    if LOSSES[loss].has_log_link and not outside_domain(loss, p.true).any():
         scores["deviance"] = 2 * p.mean(losses(p)) / n_outputs
     return scores
+
+
+def outside_domain(loss: str, true: Array) -> Array:
+    """Which targets the loss cannot have."""
+    return np.asarray((true <= 0 if loss == "gamma" else true < 0) & LOSSES[loss].has_log_link)
 
 
 def class_scores(p: Predictions, positive: int | None) -> dict[str, float]:

@@ -33,7 +33,6 @@ from deltarule.model.checkpoint import Checkpoint, locked_checkpoints
 from deltarule.model.contributions import chosen_output, contributions
 from deltarule.model.decision import decide
 from deltarule.model.record import Model
-from deltarule.model.references import fit_references
 from deltarule.network.arrays import Array
 from deltarule.network.losses import LOSSES, check_targets
 from deltarule.tables import frames
@@ -86,7 +85,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         X: Any,
         *,
         pos_label: Any = None,
-        output: int | None = None,
+        output: int | str | None = None,
         exposure: Any = None,
         background: Any = None,
     ) -> pd.DataFrame:
@@ -103,20 +102,21 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         pos_label : class label, optional
             The class to explain. By default it is the positive one or, of several with none named,
             each row's predicted class.
-        output : int, optional
-            Which of several targets or labels to explain, counted from 0.
+        output : int or str, optional
+            Which of several targets or labels to explain: its name, or its number from 0.
         background : rows like X, optional
             To compare with, in place of the typical training rows.
         """
         if is_lazy(X) or is_lazy(background):
             raise ValueError("With Dask, use X.map_partitions(model.contributions).")
-        encoding, model, references = self._fitted().encoding, self.model_, None
+        encoding, model = self._fitted().encoding, self.model_
         chosen = chosen_output(model, pos_label, output)
-        if background is not None:  # Its exposure plays no part.
-            rows = inputs.with_model_exposure(background, encoding.exposure and 1, encoding)
-            references = fit_references(model, self._read(inputs.checked_rows(rows)))
+        if background is not None:
+            usual = np.mean(exposure) if np.ndim(exposure) else exposure
+            background = inputs.with_model_exposure(background, usual, encoding)
+            background = self._read(inputs.checked_rows(background))
         rows = self._read(inputs.with_model_exposure(X, exposure, encoding))
-        found = contributions(model, rows, chosen, references, vars(self).get("n_threads"))
+        found = contributions(model, rows, chosen, background, vars(self).get("n_threads"))
         return found.as_frame(encoding.names, X.index if isinstance(X, pd.DataFrame) else None)
 
     def save(self, path: PathLike, resumable: bool = False) -> None:
@@ -145,7 +145,9 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         self._fitted()
         export(self.model_, path, quantiles, interval)
 
-    def report(self, X: Any, y: Any, path: PathLike, sample_weight: Any = None) -> None:
+    def report(
+        self, X: Any, y: Any, path: PathLike, sample_weight: Any = None, exposure: Any = None
+    ) -> None:
         """Write one HTML page on how the model does on the rows X, whose true values are y.
 
         It has scores, a diagnosis, the worst rows and the columns' importances. Give it rows that
@@ -153,7 +155,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         """
         from deltarule.report.page import write_report
 
-        self._fitted()
+        X = inputs.with_model_exposure(X, exposure, self._fitted().encoding)
         X, y, sample_weight = in_memory(X, y, sample_weight)
         write_report(self.model_, X, y, path, sample_weight)
 
@@ -294,7 +296,8 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
     def _new_model(self, data: Dataset, encoding: Encoding, **parts: Any) -> Model:
         """A record that can read tables like the data's, and speak in its words."""
         parts |= {"target": data.target, "weight_column": data.weight_column}
-        parts["class_names"] = (data.task == "classification" and data.output_names) or None
+        named = "class_names" if data.task == "classification" else "target_names"
+        parts[named] = data.output_names or None
         parts["profile"] = Profile.of(encoding, data.X, data.times)
         model = Model(type(self).__name__, self._settings(), encoding, **parts)
         if data.schema and not encoding.encoders and model.fill_values is None:

@@ -27,7 +27,7 @@ def trend(data: Dataset, timeline: Timeline, model: Model) -> Trend | None:
     others = [e for e in encoding.encoders if e.column != column and not e.is_fitted_to_target]
     targets = scaling.apply(data.y), scaling.apply(np.zeros(data.n_outputs))
     given = covariates(others, data.X), data.times is not None
-    is_amount = model.output.nonnegative and not np.any(scaling.shift)
+    is_amount = not (model.output.floors.any() or np.any(scaling.shift))
     return Trend.fit(column, timeline.times[rows], is_date, *targets, *given, is_amount)
 
 

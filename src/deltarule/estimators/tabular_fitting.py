@@ -32,7 +32,7 @@ from deltarule.training.ensemble import Ensemble, FoldModels, Visible
 from deltarule.training.recipes import Recipe
 from . import forecast
 from .base import Estimator, FitOptions
-from .inputs import in_memory
+from .inputs import in_memory, with_model_exposure
 from .rules import RECIPE_RULES, check
 from .tabular_head import Head
 
@@ -49,14 +49,17 @@ class BaseTabular(Estimator):
     def _head(self, data: Dataset, rates: Dataset) -> Head:
         raise NotImplementedError
 
-    def permutation_importances(self, X: Any, y: Any, n_repeats: int = 3) -> "pd.Series[float]":
+    def permutation_importances(
+        self, X: Any, y: Any, n_repeats: int = 3, exposure: Any = None
+    ) -> "pd.Series[float]":
         """How much the error rises when each column is shuffled, the largest first.
 
         The error is the log loss, or a regressor's RMSE, MAE or deviance, as suits its loss.
         Give it rows that the model was not trained on. It uses up to 5,000 of them, and shuffles
         each column `n_repeats` times.
         """
-        evaluation = Evaluation.of(self._fitted(), *in_memory(X, y, None))
+        X = with_model_exposure(X, exposure, self._fitted().encoding)
+        evaluation = Evaluation.of(self.model_, *in_memory(X, y, None))
         return evaluation.sample(ROWS_FOR_IMPORTANCES).permutation_importances(n_repeats)
 
     def _check_parameters(self, incremental: bool = False) -> None:

@@ -35,16 +35,18 @@ def for_classes(data: Dataset) -> Head:
 def for_numbers(data: Dataset, loss: NamedLoss, is_automatic: bool) -> Head:
     """With an exposure, the data are rates."""
     has_log_link, scaling = LOSSES[loss[0]].has_log_link, Scaling.fit(data.y, np.arange(len(data)))
-    mean, nonnegative = data.prior(data.weights), bool(data.y.min() >= 0)
+    mean, signed = data.prior(data.weights), np.flatnonzero(data.y.min(axis=0) < 0).tolist()
     skewness = np.mean(scaling.apply(data.y) ** 3, axis=0)
-    is_skewed = is_automatic and loss[0] == "squared_error" and nonnegative
+    is_skewed = is_automatic and loss[0] == "squared_error" and not signed
     is_skewed &= bool(((skewness > SKEWED) & (scaling.scale > VARIED * mean)).all())
     if has_log_link or is_skewed or data.exposure:  # Outputs must be in proportion to the target.
         unit = np.where(scaling.scale > 0, scaling.scale, 1)
         deviation = np.average(((data.y - mean) / unit) ** 2, 0, data.weights) ** 0.5 * unit
         scale = np.where(scaling.scale > 0, deviation, np.abs(mean))
         scaling = replace(scaling, shift=np.zeros(len(mean)), scale=scale)
-    output = OutputMap(data.task, mean, scaling=scaling, nonnegative=nonnegative, loss=loss[0])
+    output = OutputMap(data.task, mean, scaling=scaling, loss=loss[0])
+    if len(signed) < data.n_outputs:
+        output = replace(output, nonnegative=True, signed=signed)
     layer = Layer(data.n_outputs, "exp" if has_log_link else "identity")
     prior = scaling.apply(best_constant(data.y, data.weights, *loss))
     return Head(output, layer, loss, prior, is_skewed)

@@ -68,6 +68,7 @@ def to_onnx(
     columns = model.encoding.used_columns if names else model.encoding.columns
     facts: dict[str, Any] = {"columns": columns, "target": model.target}
     facts |= {"quantiles": levels and [*map(float, levels)], "interval": coverage}
+    facts["threshold"] = model.threshold
     if model.output.labels is not None:
         facts["classes"] = _labels(model.output).tolist()
     texts = {key: json.dumps(value, ensure_ascii=False) for key, value in facts.items() if value}
@@ -125,7 +126,7 @@ def _labels(output: OutputMap) -> Any:
 def _restored(output: OutputMap, y: Value) -> Value:
     if scaling := output.scaling:
         y = y * scaling.scale + (0 if scaling.shift is None else scaling.shift)
-    return y.op("Max", 0) if output.nonnegative else y
+    return y.op("Max", output.floors) if output.nonnegative else y
 
 
 def _probabilities(output: OutputMap, y: Value, units: int) -> Value:

@@ -13,15 +13,15 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from deltarule.data.dataset import as_numbers
-from deltarule.data.targets import named_classes
 from deltarule.network.activations import ACTIVATIONS, SATURATED
 from deltarule.network.architecture import Layer
 from deltarule.network.arrays import Array
 from deltarule.network.rescale import input_contributions, layer_traces, secant
 from deltarule.training.memory import check_memory
+from .decision import class_number
 from .outputs import SMALLEST_PROBABILITY
 from .record import Model
-from .references import first_inputs, reference_rows
+from .references import first_inputs, fit_references, reference_rows
 
 BASELINE = "baseline"
 CELLS_AT_A_TIME, FEWEST_ROWS = 1 << 16, 32  # Of the widest layer, so that a pass stays in cache.
@@ -53,33 +53,34 @@ class Contributions(NamedTuple):
 
 def chosen_output(model: Model, pos_label: Any = None, output: Any = None) -> int | None:
     """The number of the class, label or target to explain. None is each row's predicted class."""
-    names, labels = model.output_names, model.output.labels
+    names = model.output_names
     if model.output.task != "classification":
         if pos_label is not None:
             raise ValueError("`pos_label` names a class. Choose a target or label with `output`.")
         if (output is None and len(names) == 1) or output in range(len(names)):
             return int(output or 0)
-        raise ValueError(f"`output` must be from 0 to {len(names) - 1}; got {output!r}.")
+        if output in names:
+            return names.index(output)
+        choices = f"a number from 0 to {len(names) - 1}, or one of {names[:20]}"
+        raise ValueError(f"Choose the `output` to explain: {choices}; got {output!r}.")
     if output is not None:
         raise ValueError(
             "`output` is for several targets or labels. Name a class with `pos_label`."
         )
-    if pos_label is None:
-        return model.positive
-    assert labels is not None
-    return int(named_classes(labels, names, [pos_label], "pos_label")[0])
+    return model.positive if pos_label is None else class_number(model, pos_label)
 
 
 def contributions(
     model: Model,
     rows: Any,
     chosen: Array | int | None,
-    references: Array | None = None,
+    background: Any = None,
     n_threads: int | None = None,
 ) -> Contributions:
     """For rows as read, and the class, label or target that is `chosen` for each or for all.
 
     A row adds up to the prediction, the class's or label's log-odds, or a perceptron's score.
+    `background` rows take the place of the typical training rows.
     """
     n_rows, columns = rows.shape[0], model.encoding.used_columns
     check_memory(24 * n_rows * len(columns), "Giving contributions", "Take fewer rows at a time.")
@@ -88,10 +89,11 @@ def contributions(
     signs = 1.0 * (chosen[:, None] == np.arange(y.shape[1]))
     if y.shape[1] < output.n_outputs:  # A lone output stands for the second class.
         signs = 2.0 * chosen[:, None] - 1
+    references = None if background is None else fit_references(model, background)
     found = _of_members(model, rows, signs, reference_rows(model, references))
     if output.task == "regression":
         total = (output.numbers(y) * signs).sum(axis=1)
-        return _adding_up_to(total, _in_target_units(model, rows, signs, found))
+        return _adding_up_to(total, _in_target_units(model, rows, background, signs, found))
     total = _explained(model, _scores(model, y), signs)
     if model.has_probabilities and not _classes_compete(model):
         # A probability that was rounded to 1 has lost its log-odds, but the members' sums have not.
@@ -167,17 +169,24 @@ def _explained(model: Model, scores: Array, signs: Array) -> Array:
     return own - _rivals(scores, signs)[1] if _classes_compete(model) else own
 
 
-def _in_target_units(model: Model, rows: Any, signs: Array, found: Contributions) -> Contributions:
+def _in_target_units(
+    model: Model, rows: Any, background: Any, signs: Array, found: Contributions
+) -> Contributions:
     """Through `Model.adjusted` and the targets' scaling."""
     columns, parts, baseline = found
 
     def through(f: Callable[[Array], Array], values: Array | float) -> Array:
         return np.asarray((f(np.reshape(values, (-1, 1)) * signs) * signs).sum(axis=1))
 
+    usual = {} if background is None else dict(_adjustments(model, background))
+    ends = np.zeros((1, signs.shape[1])), np.ones((1, signs.shape[1]))
     for column, adjust in _adjustments(model, rows):
-        # As Shapley values would, the column and the networks share their interaction equally.
+        # Each is a line, which leaves a typical training row's outputs as they are.
+        at_0, at_1 = (signs @ usual.get(column, np.asarray)(y).mean(axis=0) for y in ends)
         after = through(adjust, baseline + parts.sum(axis=1))
-        parts = parts * (1 + through(adjust, 1) - through(adjust, 0))[:, None] / 2
+        baseline = at_0 + (at_1 - at_0) * baseline
+        # As Shapley values would, the column and the networks share their interaction equally.
+        parts = parts * (at_1 - at_0 + through(adjust, 1) - through(adjust, 0))[:, None] / 2
         parts[:, columns.index(column)] += after - baseline - parts.sum(axis=1)
     if scaling := model.output.scaling:
         parts = parts * (signs @ scaling.scale)[:, None]

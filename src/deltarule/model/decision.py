@@ -24,11 +24,7 @@ def best_thresholds(probabilities: Array, data: Dataset) -> dict[str, list[float
 def decide(model: Model, threshold: float | str | None, pos_label: Any) -> None:
     """Set both, in place. None is the default: the likeliest class, and the rarer of two."""
     output = model.output
-    if pos_label is not None and output.task != "classification":
-        raise ValueError(f"`pos_label` names a class, and this model is for {output.task}.")
-    named = None
-    if pos_label is not None and output.labels is not None:
-        named = int(named_classes(output.labels, model.output_names, [pos_label], "pos_label")[0])
+    named = None if pos_label is None else class_number(model, pos_label)
     positive = model.rarer_class if named is None else named
     probability = None if threshold is None else _probability(model, threshold, positive)
     model.named_class, model.threshold = named, probability
@@ -39,13 +35,28 @@ def decide(model: Model, threshold: float | str | None, pos_label: Any) -> None:
 
 
 def redecided(model: Model, threshold: float | str | None, pos_label: Any) -> Model:
-    """A copy with whichever of the two are given, in its settings too."""
+    """A copy with whichever of the two are given, in its settings too.
+
+    Naming the other class changes no decision, since a threshold was meant for its own.
+    """
+    if threshold is None and model.threshold is not None and _is_other_class(model, pos_label):
+        threshold = 1 - model.threshold
     given = {"threshold": threshold, "pos_label": pos_label}
     if not (changes := {name: value for name, value in given.items() if value is not None}):
         return model
     model = replace(model, settings=model.settings | changes)
     decide(model, model.settings.get("threshold"), model.settings.get("pos_label"))
     return model
+
+
+def _is_other_class(model: Model, pos_label: Any) -> bool:
+    return pos_label is not None and class_number(model, pos_label) != model.positive
+
+
+def class_number(model: Model, pos_label: Any) -> int:
+    if model.output.task != "classification" or model.output.labels is None:
+        raise ValueError(f"`pos_label` names a class, and this model is for {model.output.task}.")
+    return int(named_classes(model.output.labels, model.output_names, [pos_label], "pos_label")[0])
 
 
 def _probability(model: Model, threshold: float | str, positive: int | None) -> float:

@@ -83,9 +83,9 @@ class Monitor:
         if self.profile is None or (rows.shape[0] == 1 and not self._may_have_drifted(rows)):
             return
         tally = Tally(self).add(rows)
-        if new := [fault for fault in tally.faults() if fault not in self.warned]:
+        if new := [fault for fault in tally.faults() if fault not in self.warned or _is_error()]:
             warnings.warn("\n".join(tally.notes(new)), DriftWarning, stacklevel=_user_level())
-            self.warned.update(new)  # Not reached if the warning is an error, so that one recurs.
+            self.warned.update(new)
 
     def _may_have_drifted(self, row: Any) -> bool:
         """All that one row can show. Taking it whole is far quicker than column by column."""
@@ -217,6 +217,14 @@ def _is_text(encoder: Encoder) -> bool:
 def _among(rows: Tally | Profile, count: Count) -> tuple[Array, Any]:
     """How many cells of each column have a fault, and how many could have it."""
     return rows.counts[count], rows.n_rows if count == Count.EMPTY else rows.counts[Count.VALUES]
+
+
+def _is_error() -> bool:
+    """Whether the user has made the warning an error, which must be raised every time."""
+    for action, message, category, *_ in warnings.filters:
+        if not message and issubclass(DriftWarning, category):
+            return action == "error"
+    return False
 
 
 def _user_level() -> int:

@@ -1,6 +1,7 @@
 """From a network's outputs to the user's labels, probabilities and numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +21,8 @@ class OutputMap:
     threshold: float = 0.5  # A lone or multilabel output above this means yes.
     temperature: float = 1.0  # Divides the log-probabilities.
     scaling: Scaling | None = None  # Of regression targets.
-    nonnegative: bool = False  # No target was below zero, so no prediction is.
+    nonnegative: bool = False  # No target was below zero, so no prediction is,
+    signed: list[int] = field(default_factory=list)  # but for those of these outputs.
     errors: Errors | None = None
     horizon: Horizon | None = None
     loss: str | None = None  # That an ensemble is judged by, whatever each member learnt by.
@@ -43,6 +45,12 @@ class OutputMap:
         """The number of classes, labels or targets."""
         return len(self.prior)
 
+    @cached_property
+    def floors(self) -> Array:
+        """The least that each target's prediction may be."""
+        is_signed = np.isin(np.arange(self.n_outputs), self.signed)
+        return np.where(is_signed | (not self.nonnegative), -np.inf, 0)
+
     def fits(self, n_outputs: int) -> bool:
         """Two classes may share one output."""
         binary = self.task == "classification" and len(self.prior) == 2
@@ -51,7 +59,7 @@ class OutputMap:
     def numbers(self, y: Array) -> Array:
         """A regression's outputs in the targets' own units (N, outputs)."""
         values = self.scaling.restore(y) if self.scaling else y.astype(np.float64)
-        return np.maximum(values, 0) if self.nonnegative else values
+        return np.maximum(values, self.floors) if self.nonnegative else values
 
     def decisions(self, y: Array) -> Array:
         """In the form of `Dataset.y`: class numbers, indicators or numbers."""

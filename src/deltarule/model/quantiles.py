@@ -48,7 +48,7 @@ class Distribution:
             is_short = reach > sign * (value - self.prediction)
             forecast = xp.where(is_short, self.prediction + sign * reach, value)
             value = xp.where(widening > 0, forecast, value)
-        return xp.maximum(value, 0) if output.nonnegative else value
+        return self._floored(value)
 
     def interval(self, coverage: float) -> list[Tensor]:
         """It leaves some room on each side of the prediction, which even the 0.95 quantile of a
@@ -57,7 +57,10 @@ class Distribution:
         room = self._scale * (coverage**2 / 2) if self._errors.scales else 0
         low = xp.minimum(self.quantile(tail), self.prediction - room)
         high = -xp.minimum(-self.quantile(1 - tail), -(self.prediction + room))
-        return [xp.maximum(low, 0) if self.model.output.nonnegative else low, high]
+        return [self._floored(low), high]
+
+    def _floored(self, value: Tensor) -> Tensor:
+        return self.xp.maximum(value, self.model.output.floors[self.c])
 
     @property
     def _errors(self) -> Errors:
@@ -81,7 +84,7 @@ def check(model: Model, levels: Any, coverage: float | None) -> None:
     given = np.asarray([0.5] if levels is None else levels)
     is_list = given.ndim == 1 and given.size and given.dtype.kind in "iuf"
     if not (is_list and ((given > 0) & (given < 1)).all()):
-        raise ValueError(f"Quantiles need levels between 0 and 1, such as 0.1, 0.9; got {levels}.")
+        raise ValueError(f"Quantiles need a list of levels between 0 and 1; got {levels}.")
 
 
 def quantiles(model: Model, rows: Any, outputs: Array, levels: Sequence[float]) -> Array:

@@ -48,6 +48,7 @@ class Model:
     history: History = field(default_factory=History)
     target: str | None = None  # The name of the target column, if it had one.
     class_names: list[str] | None = None  # As the training file spelt them.
+    target_names: list[str] | None = None  # Of several targets or labels.
     weight_column: str | None = None
     # The guess to beat: each class's or label's share of the rows, or each target's mean. Unlike
     # the output's prior, it leaves class weights out. A converted model has none.
@@ -76,7 +77,7 @@ class Model:
         if len(kinds) > 1 or not self.output.fits(self.net.output.units):
             raise ValueError("The members and the labels disagree about the outputs.")
         zero = self.trend.zero if self.trend else None
-        by_output = self.baseline, self.class_names, self.output.prior, zero
+        by_output = self.baseline, self.class_names, self.target_names, self.output.prior, zero
         if len({len(each) for each in by_output if each is not None}) > 1:
             raise ValueError("The baseline, names and labels disagree about the outputs.")
         if self.named_class not in (None, *range(self.output.n_outputs)):
@@ -129,7 +130,8 @@ class Model:
             return self.class_names or [str(label) for label in output.labels.tolist()]
         if count == 1:
             return [self.target or "target"]
-        return [f"{'label' if output.task == 'multilabel' else 'output'} {c}" for c in range(count)]
+        word = "label" if output.task == "multilabel" else "output"
+        return self.target_names or [f"{word} {c}" for c in range(count)]
 
     @property
     def fill_values(self) -> Array | None:

@@ -14,7 +14,7 @@ from .common import shown_name
 
 MOST_ROWS, MOST_COLUMNS, MOST_REASONS, LONGEST_CELL = 10, 6, 3, 40
 
-# The rows; for each, the class, label or target that it gets most wrong; and cells by heading.
+# The rows; for each, the class, label or target that its reasons are for; and cells by heading.
 Found = tuple[Array, Array, dict[str, Any]]
 
 
@@ -98,7 +98,8 @@ def _classes(sample: Evaluation) -> Found:
     answers = {"true": [names[k] for k in true[rows]], "predicted": [names[k] for k in said[rows]]}
     if sample.model.has_probabilities:
         answers["probability"] = [f"{p:.1%}" for p in scores[rows].max(axis=1)]
-    return rows, said[rows], answers
+    positive = sample.model.positive
+    return rows, said[rows] if positive is None else np.full(len(rows), positive), answers
 
 
 def _text(cell: Any) -> str:

@@ -121,7 +121,8 @@ def fit_and_score(
             model = fit("Scoring", holdout.training_rows(held)).model_
             if model.threshold and model.named_class is None and model.positive is not None:
                 # The class that is rarer in all the rows may not be so in these.
-                model = redecided(model, None, model.output_names[rarer(data.prior(data.weights))])
+                positive = model.output_names[rarer(data.prior(data.weights))]
+                model = redecided(model, model.settings.get("threshold"), positive)
             predictions.append((evaluation := Evaluation(model, data.take(held))).predictions)
         return Predictions.pooled(predictions), evaluation.baseline
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from deltarule.data.dataset import Dataset, as_numbers
 from deltarule.data.exposure import exposures
+from deltarule.data.scores import outside_domain
 from deltarule.data.sparse import missing_cells
 from deltarule.data.targets import for_scoring
 from deltarule.estimators import load
@@ -104,7 +105,10 @@ def read_unlabelled(
 
         def inputs(table: Table, prefix: str = prefix) -> Any:
             try:
-                return _inputs(model, table, [], table.notes)
+                rows = _inputs(model, table, [], table.notes)
+                if exposure := model.encoding.exposure:
+                    exposures(rows[exposure.column], table.place)
+                return rows
             except ValueError as error:
                 raise ValueError(f"{prefix}{error}") from None
 
@@ -164,7 +168,13 @@ def labelled(model: Model, table: Table, targets: Sequence[Any], notes: list[str
     true = table.frame[names].iloc[rows]
     y = model.as_labels(true[names[0]]) if model.output.task == "classification" else true
     data = Dataset.of(getattr(X, "iloc", X)[rows], y, weights)
-    return for_scoring(replace(data, ids=rows), model.output)
+    data = for_scoring(replace(data, ids=rows), model.output)
+    if (bad := outside_domain(model.loss[0], data.y).reshape(len(rows), -1).any(axis=1)).any():
+        notes.append(
+            f"There is no deviance, since the {model.loss[0]} loss cannot have the target on "
+            f"{table.place(int(rows[bad.argmax()]))}."
+        )
+    return data
 
 
 def labelled_rows(
@@ -212,11 +222,13 @@ def labelled_rows(
 
 
 def _target_names(model: Model, table: Table, given: Sequence[Any], notes: list[str]) -> list[str]:
-    """Several that are not named are whichever columns are not inputs."""
+    """Several that are not found by name are whichever columns are not inputs."""
     columns, encoding = list(table.frame.columns), model.encoding
     count = 1 if model.output.task == "classification" else model.output.n_outputs
     names = [find_column(columns, name) for name in given]
-    if not given and count > 1:
+    if not given and model.target_names and {*model.target_names} <= {*columns}:
+        names = model.target_names
+    elif not given and count > 1:
         inputs = set(encoding.columns or columns[: encoding.n_columns])
         names = [name for name in columns if name not in inputs]
         notes.append(f"The targets are {', '.join(map(quote, names))}, in that order.")
