@@ -44,7 +44,7 @@ def random_embedded(rng, n_rows, most_binned=6, most_levels=9):
 
 
 def random_targets(net, rng, n_rows):
-    shape = n_rows, net.output.units
+    shape = n_rows, net.n_targets
     if net.output.activation == "softmax":
         return rng.integers(0, shape[1], n_rows).astype(float)
     if net.loss in ("poisson", "tweedie"):

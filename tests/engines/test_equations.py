@@ -13,7 +13,7 @@ from deltarule.network.optimizers import Optimizer
 TOLERANCES = {"float64": 1e-9, "float32": 1e-4}
 SEEDS = range(156)
 # JAX compiles each problem afresh, so it gets a few that cover everything between them.
-JAX_SEEDS = {"float64": [38, 118, 60, 121], "float32": [68, 89, 51, 81]}
+JAX_SEEDS = {"float64": [38, 125, 154, 123, 2], "float32": [68, 139, 78, 40]}
 reference = engine_for("numpy")
 
 

@@ -166,16 +166,13 @@ def test_a_target_that_is_mostly_zero_gets_positive_and_balanced_predictions(amo
         assert said[rows].sum() == pytest.approx(np.asarray(true)[rows].sum(), rel=0.25)
 
 
-def test_only_the_default_learns_a_skewed_amount_with_a_log_link():
-    X = policies(500)[0][["age"]]
-    for loss, y, activation in [
-        ("auto", np.exp(X.age), "exp"),
-        ("auto", np.exp(X.age) - 1, "identity"),
-        ("auto", X.age + 10, "identity"),
-        ("squared_error", np.exp(X.age), "identity"),
-    ]:
-        model = TabularRegressor(loss=loss, **SMALL).fit(X, y).model_
-        assert (model.net.output.activation, model.loss[0]) == (activation, "squared_error")
+def test_the_default_predicts_the_mean_of_a_target_with_rare_large_values():
+    """Under 3% of the rows lie past the quantiles that the members also learn."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"risky": rng.random(20_000) < 0.5})
+    y = rng.normal(size=len(X)) + 40 * X.risky * (rng.random(len(X)) < 0.025)
+    model = TabularRegressor(**SMALL).fit(X, y)
+    assert_allclose(model.predict({"risky": [False, True]}), y.groupby(X.risky).mean(), atol=0.2)
 
 
 def test_each_of_several_targets_keeps_its_name_and_its_sign(tmp_path):

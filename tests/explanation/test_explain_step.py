@@ -22,7 +22,10 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 PLAIN_SGD = {"solver": "sgd", "momentum": 0, "alpha": 0, "learning_rate_init": 0.05}
 HIDDEN = [name for name in ACTIVATIONS if name not in ("mish", "softmax", "step")]
 ENDINGS = [
-    (loss, out) for loss in LOSSES for out in LOSSES[loss].activations or ("tanh", "softmax")
+    (name, out)
+    for name, loss in LOSSES.items()
+    for out in loss.activations or ("tanh", "softmax")
+    if loss.tasks
 ]
 
 

@@ -1,5 +1,7 @@
 """Quantiles and intervals that fit the row."""
 
+import warnings
+
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -85,3 +87,15 @@ def test_the_command(tmp_path, monkeypatch):
     run("export", "m", "-o", "m.onnx", "--quantiles", 0.5)
     outputs = onnxruntime.InferenceSession("m.onnx").get_outputs()
     assert [output.name for output in outputs] == ["prediction", "quantiles"]
+
+
+def test_a_tiny_table_is_covered_on_average():
+    covered = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        y = (X := rng.normal(size=(500, 2))) @ [2, 1] + rng.normal(size=500)
+        model = TabularRegressor(random_state=seed).fit(X[:25], y[:25])
+        with warnings.catch_warnings(action="ignore", category=deltarule.DriftWarning):
+            low, high = model.predict_interval(X[25:], 0.9).T
+        covered.append(np.mean((low <= y[25:]) & (y[25:] <= high)))
+    assert 0.85 < np.mean(covered) < 0.95

@@ -116,7 +116,7 @@ n_folds : int, default=5
 recipes : list of dict, default=None
     Hyperparameters to train in place of the default ones, such as [{"width": 256}]. The keys
     are width, depth, activation, epochs, learning_rate, dropout, input_dropout, weight_decay,
-    bin_rate, screened and log_link. `deltarule.tune` searches for them.
+    bin_rate and screened. `deltarule.tune` searches for them.
 """,
     "tabular_rows": """
 X : pandas, polars, Arrow or Dask frame, array, or list of dicts

@@ -128,7 +128,6 @@ RECIPE_RULES = {
     "epochs": POSITIVE,
     "bin_rate": NOT_NEGATIVE,
     "screened": BOOL,
-    "log_link": BOOL,
 }
 
 

@@ -198,4 +198,4 @@ class TabularRegressor(Regressor, BaseTabular):
         return with_model_exposure(X, exposure, self._fitted().encoding)
 
     def _head(self, data: Dataset, rates: Dataset) -> Head:
-        return tabular_head.for_numbers(rates, self._loss(data), self.loss == "auto")
+        return tabular_head.for_numbers(rates, self._loss(data))

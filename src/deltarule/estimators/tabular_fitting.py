@@ -107,9 +107,7 @@ class BaseTabular(Estimator):
         callbacks = self._callbacks(options, data.fingerprint)
         running = random, callbacks, self._partitions(data, folds, by_class, mean_weight)
         engine = engine_for(self.device, self.n_threads)
-        ensemble = Ensemble(
-            engine, batch, folds, visible, net, head.prior, *running, head.is_skewed
-        )
+        ensemble = Ensemble(engine, batch, folds, visible, net, head.prior, *running)
         limit = min(filter(None, (self.time_limit, options.seconds)), default=None)
         timeline = timeline if options.is_final else None
         deadline = limit and options.started + limit * (1 - BACKTEST_SHARE * bool(timeline))
@@ -177,7 +175,7 @@ class BaseTabular(Estimator):
             model.spread = found.members if found else []
             return found.out_of_fold if found else None
 
-        errors = scaled_errors(model.output.numbers(outputs), data, fit_spread)
+        errors = scaled_errors(model.output.numbers(outputs), data, self.n_folds, fit_spread)
         model.output = replace(model.output, errors=errors)
 
 

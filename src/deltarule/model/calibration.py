@@ -17,6 +17,8 @@ MOST_ROWS = 50_000  # One temperature needs no more.
 ROWS_FOR_A_SIZE, MOST_SIZES, LEVELS = 400, 8, 401
 ROWS_FOR_A_SCALE, MOST_SCALES, FEWEST_ROWS = 200, 12, 40
 VARIANCE_OF_A_SIZE = 1.0  # Of an absolute error over its mean, in tails as heavy as Laplace's.
+# A member keeps the epoch that suits its own fold, which hides this many of that fold's errors.
+OPTIMISM = 2
 FAR = 100  # Times the largest predictions, up to which their scale goes on growing.
 
 
@@ -36,7 +38,7 @@ def tempered(output: OutputMap, y: Array, data: Dataset) -> OutputMap:
 
 
 def scaled_errors(
-    predictions: Array, data: Dataset, fit_spread: Callable[[Array], Array | None]
+    predictions: Array, data: Dataset, n_folds: int, fit_spread: Callable[[Array], Array | None]
 ) -> Errors:
     """From out-of-fold predictions. `fit_spread` is given the errors' sizes over the usual ones,
     and returns what networks expect those to be, out of fold, if they can tell."""
@@ -47,6 +49,7 @@ def scaled_errors(
     errors /= np.column_stack([scales.scale(np, c, y) for c, y in enumerate(predictions.T)])
     if (spreads := fit_spread(np.abs(errors).clip(*SPREADS))) is not None:
         errors /= spreads.clip(*SPREADS)
+    errors *= 1 + OPTIMISM * n_folds / len(data)
     return replace(error_quantiles(predictions, errors, data), scales=scales)
 
 

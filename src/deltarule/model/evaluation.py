@@ -139,7 +139,7 @@ def scores_of(model: Model, ours: Predictions, guesses: Predictions) -> Scores:
         both = [regression_scores(p._replace(loss=model.loss)) for p in (ours, guesses)]
         if (loss := model.loss[0]) != "squared_error":
             about["loss"] = loss
-        if model.output.loss == "absolute_error" or model.encoding.exposure:
+        if (loss == "absolute_error" and model.encoding.embedded) or model.encoding.exposure:
             average = "median" if loss == "absolute_error" else "mean"
             about["guess"] = average + " rate" * bool(model.encoding.exposure)
     else:

@@ -25,7 +25,6 @@ class OutputMap:
     signed: list[int] = field(default_factory=list)  # but for those of these outputs.
     errors: Errors | None = None
     horizon: Horizon | None = None
-    loss: str | None = None  # That an ensemble is judged by, whatever each member learnt by.
 
     def __post_init__(self) -> None:
         if self.task not in TASKS:

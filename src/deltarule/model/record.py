@@ -104,7 +104,7 @@ class Model:
 
     @property
     def loss(self) -> NamedLoss:
-        return self.output.loss or self.net.loss, self.net.loss_parameter
+        return self.net.loss, self.net.loss_parameter
 
     @property
     def has_probabilities(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .activations import ACTIVATIONS
-from .losses import LOSSES
+from .losses import LOSSES, MEAN_AND_QUANTILES
 
 BIN_WIDTH = 4  # The size of a binned number's embedding.
 LEVEL_WIDTH = 8  # The size of a category's embedding.
@@ -82,7 +82,8 @@ class Architecture:
         if self.output.activation == "mish":
             raise ValueError("mish is for hidden layers only.")
         if self.loss not in LOSSES:
-            raise ValueError(f"Unknown loss {self.loss!r}. Choose from: {', '.join(LOSSES)}.")
+            known = ", ".join(name for name, loss in LOSSES.items() if loss.tasks)
+            raise ValueError(f"Unknown loss {self.loss!r}. Choose from: {known}.")
         needed = LOSSES[self.loss].activations
         if needed and self.output.activation not in needed:
             raise ValueError(
@@ -97,6 +98,10 @@ class Architecture:
     @property
     def output(self) -> Layer:
         return self.layers[-1]
+
+    @property
+    def n_targets(self) -> int:
+        return 1 if self.loss == MEAN_AND_QUANTILES else self.output.units
 
     @property
     def has_likelihood(self) -> bool:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from .activations import LARGEST_EXPONENT, log_softmax, softplus
 from .arrays import Namespace, Tensor
 
+MEAN_AND_QUANTILES = "mean_and_quantiles"  # What a Tabular model's members learn a mean by.
+
 
 class Output(NamedTuple):
     """The last layer on a batch, beside its targets. Arrays are (N, C)."""
@@ -60,6 +62,18 @@ def _pinball_slope(xp: Namespace, o: Output) -> Tensor:
     return (o.r > 0).astype(o.r.dtype) - o.p
 
 
+def _mean_and_quantiles(xp: Namespace, o: Output) -> Tensor:
+    is_mean = xp.arange(o.y.shape[1]) == 0
+    return xp.where(is_mean, o.r / 2, o.r) * _mean_and_quantiles_slope(xp, o)
+
+
+def _mean_and_quantiles_slope(xp: Namespace, o: Output) -> Tensor:
+    """Of one target (N, 1). Output 0 has squared error, and the others the pinball losses of evenly
+    spaced levels."""
+    c = xp.arange(o.y.shape[1], dtype=o.y.dtype)
+    return xp.where(c == 0, o.r, _pinball_slope(xp, o._replace(p=(c - 0.5) / max(len(c) - 1, 1))))
+
+
 def _cross_entropy(xp: Namespace, o: Output) -> Tensor:
     """−t ln y, or −t ln y − (1 − t) ln(1 − y). It is computed from u, where ln y would overflow."""
     if o.activation == "softmax":
@@ -105,6 +119,7 @@ LOSSES = {
     "tweedie": Loss(
         7, _tweedie, lambda xp, o: o.r * _power(xp, o, 1 - o.p), ("exp",), parameter="tweedie_power"
     ),
+    MEAN_AND_QUANTILES: Loss(8, _mean_and_quantiles, _mean_and_quantiles_slope, ("identity",), ()),
 }
 
 

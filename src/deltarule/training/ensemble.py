@@ -13,11 +13,19 @@ from deltarule.engines.interface import Data, Engine, State
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture, Embedding, Layer
 from deltarule.network.arrays import Array
-from deltarule.network.losses import target_matrix
+from deltarule.network.losses import MEAN_AND_QUANTILES, target_matrix
 from .loop import Loop, Partitions, Validation
 from .memory import check_training_memory
 from .mixing import Criterion
-from .recipes import SCREENED, SPREAD, Recipe, default_recipes, initial_member
+from .recipes import (
+    LEVELS,
+    SCREENED,
+    SPREAD,
+    Recipe,
+    default_recipes,
+    initial_member,
+    without_quantiles,
+)
 from .run import Callbacks, History, Run
 from .whitening import Whitening
 
@@ -57,7 +65,6 @@ class Ensemble:
     random: np.random.RandomState
     callbacks: Callbacks = ()
     partitions: Partitions | None = None  # All the rows, if `data` is only a sample of them.
-    is_skewed: bool = False  # The targets are amounts from 0, and may be learnt with a log link.
     whitening: Whitening | None = None  # That `fit` has applied to the data.
 
     def fit(
@@ -74,7 +81,7 @@ class Ensemble:
         for models in fitted:
             if finish and not models.was_cut_short:
                 self._finish(models, deadline)
-        return list(map(self._unwhitened, fitted))
+        return list(map(self._for_prediction, fitted))
 
     def fit_spread(
         self, sizes: Array, weights: Array | None, seconds: float | None
@@ -93,12 +100,13 @@ class Ensemble:
         )
         gains = constant - ours
         is_clear = gains.mean() > max(gains.std() / len(gains) ** 0.5, LEAST_SPREAD_GAIN)
-        return self._unwhitened(models) if is_clear else None
+        return self._for_prediction(models) if is_clear else None
 
-    def _unwhitened(self, models: FoldModels) -> FoldModels:
-        if self.whitening is None:
-            return models
-        return models._replace(members=list(map(self.whitening.folded_into, models.members)))
+    def _for_prediction(self, models: FoldModels) -> FoldModels:
+        members = map(without_quantiles, models.members)
+        if self.whitening:
+            members = map(self.whitening.folded_into, members)
+        return models._replace(members=list(members))
 
     def _mix(self, recipes: Sequence[Recipe], deadline: float | None) -> list[FoldModels]:
         fitted: list[FoldModels] = []
@@ -178,21 +186,22 @@ class Ensemble:
 
     def _predictions(self, fold: int, member: Parameters) -> Predictions:
         held = self._criterion.take(rows := self._held[fold])
-        y = self.engine.forward(member, self.data.inputs, rows)
-        return Predictions(held.true, y, held.weights, loss=held.loss)
+        return Predictions(held.true, self._outputs(member, rows), held.weights, loss=held.loss)
+
+    def _outputs(self, member: Parameters, rows: Array) -> Array:
+        return self.engine.forward(member, self.data.inputs, rows)[:, : self.head.output.units]
 
     def _fit_recipe(
         self, recipe: Recipe, seconds: float | None, span: tuple[float, float]
     ) -> FoldModels:
-        engine, inputs, random = self.engine, self.data.inputs, self.random
-        net = recipe.architecture(self.head)
-        if recipe.log_link and self.is_skewed:
-            output = Layer(net.output.units, "exp")
-            net = replace(net, layers=(*net.layers[:-1], output), loss="poisson")
+        engine, random = self.engine, self.random
+        net, prior = recipe.architecture(self.head), self.prior
+        if net.loss == MEAN_AND_QUANTILES:
+            prior = np.append(prior, np.quantile(self.data.targets, LEVELS))
         check_training_memory(net, np.float32, members=len(self._held), keep_best=True)
         every, few = self.visible
         visible = few if recipe.screened and few is not None else every
-        members = [initial_member(net, self._bin_means, self.prior, v, random) for v in visible]
+        members = [initial_member(net, self._bin_means, prior, v, random) for v in visible]
         states = [State.start(member, random.randint(2**31)) for member in members]
         run = Run(states, np.random.RandomState(random.randint(2**31)))
         rows = [np.flatnonzero(self.folds != fold) for fold in range(len(members))]
@@ -204,7 +213,7 @@ class Ensemble:
         (self.partitions.take_over(loop) if self.partitions else loop).train(settings.epochs)
         out_of_fold = np.empty((len(self.folds), self.head.output.units), np.float32)
         for member, held in zip(members, self._held, strict=True):
-            out_of_fold[held] = engine.forward(member, inputs, held)
+            out_of_fold[held] = self._outputs(member, held)
         peak = int(np.argmax(run.history.scores)) / settings.epochs
         cut_short = run.stopped and not settings.is_overfitting_noise(run.history)
         return FoldModels(recipe, members, out_of_fold, run.history, peak, cut_short)

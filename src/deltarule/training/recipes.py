@@ -11,11 +11,13 @@ import numpy as np
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture, Layer, is_weights
 from deltarule.network.arrays import Array
+from deltarule.network.losses import MEAN_AND_QUANTILES
 from deltarule.network.optimizers import Optimizer
 from .settings import Settings
 
 # How fast each kind of block learns, beside the weights.
 RATES = {"gains": 12.0, "levels": 1.0, "biases": 0.1, "blends": 0.1}
+LEVELS = (np.arange(15) + 0.5) / 15  # With the mean, they fill one vector of outputs.
 FEW_OUTPUTS = 4  # More need a wide layer.
 
 
@@ -31,15 +33,18 @@ class Recipe:
     epochs: float = 32  # For 8,000 to 16,000 rows. Smaller tables get more, and larger ones fewer.
     bin_rate: float = 0.25  # How fast the piecewise-linear embeddings learn.
     screened: bool = False  # Of a wide table, it sees only the columns that are significant.
-    log_link: bool = True  # It learns a skewed amount by the Poisson loss, unless a loss is named.
 
     def cost(self, n_inputs: int) -> float:
         """In proportion to the time that it takes."""
         return self.epochs * self.width * (n_inputs + (self.depth - 1) * self.width)
 
     def architecture(self, head: Architecture) -> Architecture:
-        """`head` with hidden layers."""
+        """`head` with hidden layers. A lone mean is learnt beside some quantiles: their gradients
+        are bounded, and say more about each row, so the hidden layers generalise better."""
         hidden = [Layer.of(self.width, self.activation)] * self.depth
+        if head.loss == "squared_error" and head.output.units == 1:
+            output = Layer(1 + len(LEVELS), "identity")
+            return replace(head, layers=(*hidden, output), loss=MEAN_AND_QUANTILES)
         return replace(head, layers=(*hidden, head.output))
 
     def settings(self, net: Architecture, n_rows: int, seconds: float | None) -> Settings:
@@ -95,6 +100,14 @@ def initial_member(
     parameters["weights.0"][~visible] = 0
     parameters.assign({"bin_means": bin_means, f"biases.{last}": _sums_for(net.output, prior)})
     return parameters
+
+
+def without_quantiles(member: Parameters) -> Parameters:
+    if (net := member.net).loss != MEAN_AND_QUANTILES:
+        return member
+    net = replace(net, layers=(*net.layers[:-1], Layer(1, "identity")), loss="squared_error")
+    blocks = {name: member[name][..., : shape[-1]] for name, shape in net.shapes.items()}
+    return Parameters(net, member.dtype, blocks)
 
 
 def _sums_for(layer: Layer, y: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The columns that `predict --reasons` adds."""
+"""The columns that give the reasons for each prediction."""
 
 from collections.abc import Iterator
 from typing import Any

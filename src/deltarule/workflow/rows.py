@@ -226,7 +226,8 @@ def _target_names(model: Model, table: Table, given: Sequence[Any], notes: list[
     columns, encoding = list(table.frame.columns), model.encoding
     count = 1 if model.output.task == "classification" else model.output.n_outputs
     names = [find_column(columns, name) for name in given]
-    if not given and model.target_names and {*model.target_names} <= {*columns}:
+    others = set(columns) - set(encoding.names)
+    if not given and model.target_names and others.issuperset(model.target_names):
         names = model.target_names
     elif not given and count > 1:
         inputs = set(encoding.columns or columns[: encoding.n_columns])

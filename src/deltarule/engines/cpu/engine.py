@@ -97,7 +97,7 @@ class CpuEngine:
         rule = _rule(net, source, schedule, dtype)
         shares = 1 if rule.one_pass else shares
         tasks, task_starts = tasks_for(net, in_flight, schedule.optimizer, shares, rule.one_pass)
-        check(data.targets, dtype, (len(data.inputs), net.output.units)[: data.targets.ndim])
+        check(data.targets, dtype, (len(data.inputs), net.n_targets)[: data.targets.ndim])
         check(data.weights, dtype, (len(data.inputs),))
         moments = state.parameters.flat, state.first.flat, state.second.flat
         gradient = aligned_zeros(len(state.parameters.flat), dtype) if size > PIECE else None

@@ -19,14 +19,15 @@ CROSS_ENTROPY = LOSSES["cross_entropy"].code
 POISSON = LOSSES["poisson"].code
 GAMMA = LOSSES["gamma"].code
 TWEEDIE = LOSSES["tweedie"].code
+MEAN_AND_QUANTILES = LOSSES["mean_and_quantiles"].code
 LOWEST_SUM = -LARGEST_EXPONENT / 2
 
 
 @inlined
 def loss_terms(
-    code: int, output: LayerPlan, u: Vector, y: Vector, t: Vector, p: float, one: Vector
+    code: int, output: LayerPlan, c: Vector, u: Vector, y: Vector, t: Vector, p: float, one: Vector
 ) -> tuple[Vector, Vector]:
-    """E, and ∂E/∂y or, for a likelihood, ∂E/∂u."""
+    """E, and ∂E/∂y or, for a likelihood, ∂E/∂u, of the outputs whose numbers are c."""
     r = y - t
     if code == SQUARED_ERROR:
         return r * r * 0.5, r
@@ -51,6 +52,9 @@ def loss_terms(
     if code == QUANTILE:
         slope = where(r > 0, one, 0) - p
         return r * slope, slope
+    if code == MEAN_AND_QUANTILES:
+        slope = where(r > 0, one, 0) - (c - 0.5) * (1 / max(output.width - 1, 1))
+        return r * where(c < 0.5, r * 0.5, slope), where(c < 0.5, r, slope)
     if code == ABSOLUTE_ERROR:
         return abs(r), where(r > 0, 1, where(r < 0, -one, 0))
     return r * nan, r * nan
@@ -69,11 +73,13 @@ def output_deltas(plan: Plan, job: Job, rows: Int64s, start: int, stop: int, sha
         for j in range(0, output.width, width):
             if job.by_class_number:
                 t = where(abs(lane + j - job.targets[row]) < 0.5, one, 0)
+            elif plan.loss == MEAN_AND_QUANTILES:
+                t = one * job.targets[row]
             else:
                 t = load_first(job.targets + (row * output.width + j), output.width - j)
             y, deltas = load(line + (output.values + j)), line + (output.deltas + j)
-            u = load(line + (output.sums + j))
-            terms, delta = loss_terms(plan.loss, output, u, y, t, plan.loss_parameter, one)
+            c, u = lane + j, load(line + (output.sums + j))
+            terms, delta = loss_terms(plan.loss, output, c, u, y, t, plan.loss_parameter, one)
             if not plan.likelihood:
                 d_y_dot_y += delta * y
                 delta = delta * (y if through_softmax else load(deltas))
