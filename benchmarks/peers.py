@@ -6,6 +6,7 @@ skip input checks, scaling and the L2 penalty; our public `fit` does all of thos
 """
 
 import warnings
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -71,13 +72,17 @@ def deltarule(case, X, y, device, **changes):
     return lambda: _quietly(MLPClassifier(**case.parameters(), device=device, **changes), X, y)
 
 
+def deltarule_bfloat16(case, X, y, device):
+    return deltarule(case, X, y, device, dtype="bfloat16")
+
+
 def scikit_learn(case, X, y, device):
     from sklearn.neural_network import MLPClassifier
 
     return lambda: _quietly(MLPClassifier(**case.parameters()), X, y)
 
 
-def pytorch(case, X, y, device, compile=False):
+def pytorch(case, X, y, device, compile=False, bfloat16=False):
     import torch
 
     device = "cuda" if device == "gpu" else "cpu"
@@ -87,7 +92,8 @@ def pytorch(case, X, y, device, compile=False):
     network = torch.nn.Sequential(*modules[:-1]).to(device)
 
     def batch_loss(x, t):
-        return torch.nn.functional.cross_entropy(network(x), t)
+        with torch.autocast(device, torch.bfloat16) if bfloat16 else nullcontext():
+            return torch.nn.functional.cross_entropy(network(x), t)
 
     batch_loss = torch.compile(batch_loss) if compile else batch_loss
     start = [torch.from_numpy(a.T.copy()) for layer in case.initial_layers() for a in layer]
@@ -111,6 +117,10 @@ def pytorch(case, X, y, device, compile=False):
         return total.item() / len(X)
 
     return fit
+
+
+def pytorch_bfloat16(case, X, y, device):
+    return pytorch(case, X, y, device, bfloat16=True)
 
 
 def compiled_pytorch(case, X, y, device):

@@ -5,7 +5,6 @@ Every library, at every thread count, has a process of its own. They take turns.
 
 import argparse
 import os
-import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import lru_cache
@@ -22,6 +21,7 @@ CASES = [
     Case((100, 256, 256, 256, 2), 256, "adam", 20_000),
     Case((784, 100, 10), 1, "sgd", 3000),
     Case((784, 1024, 1024, 10), 256, "adam", 5000),
+    Case((200, 512, 512, 10), 1000, "adam", 10_000),
 ]
 OTHER_SHAPES = [
     Case((784, 100, 10), 1, "sgd", 1000, momentum=0.9),
@@ -29,12 +29,14 @@ OTHER_SHAPES = [
     Case((54, 100, 7), 200, "adam", 10_000),
     Case((300, 200, 75, 26), 64, "adam", 5000),
     Case((37, 129, 65, 33, 5), 17, "sgd", 5000, momentum=0.9),
-    Case((200, 512, 512, 10), 1000, "adam", 10_000),
+    Case((150, 384, 300, 12), 200, "adam", 10_000),
 ]
 NAMES = {
     "deltarule": "deltarule",
+    "deltarule_bfloat16": "deltarule, bfloat16",
     "scikit_learn": "scikit-learn",
     "pytorch": "PyTorch",
+    "pytorch_bfloat16": "PyTorch, bfloat16",
     "compiled_pytorch": "PyTorch, compiled",
     "jax": "JAX",
 }
@@ -72,7 +74,7 @@ def worker(cores):
 
 
 def measure(case, workers, device, rounds):
-    """By library, the median seconds and the loss; and the processor's median peak meanwhile."""
+    """By library, the least seconds and the loss; and the processor's peak meanwhile."""
 
     def run(library, pool):
         return pool.submit(timed_fit, library, case, device).result()
@@ -86,19 +88,19 @@ def measure(case, workers, device, rounds):
         peaks.append(peak_operations(len(os.sched_getaffinity(0))))
         for library, pool in best.items():
             results[library].append(run(library, pool))
-    by_library = {library: statistics.median_low(runs) for library, runs in results.items()}
-    return by_library, statistics.median(peaks)
+    by_library = {library: min(runs) for library, runs in results.items()}
+    return by_library, max(peaks)
 
 
 def chart(table, path):
     import matplotlib.pyplot as plt
 
     plt.rcParams["svg.fonttype"] = "none"
-    figure, axes = plt.subplots(len(table), figsize=(7, 1.3 * len(table)), layout="constrained")
+    figure, axes = plt.subplots(len(table), figsize=(7, 1.6 * len(table)), layout="constrained")
     for ax, (case, results) in zip(axes, table.items(), strict=True):
         times = [seconds for seconds, _ in results.values()]
-        speeds = [times[1] / seconds for seconds in times]
-        colours = ["#1f6fd6"] + ["#a9b1bc"] * (len(times) - 1)
+        speeds = [times[2] / seconds for seconds in times]
+        colours = ["#1f6fd6"] * 2 + ["#a9b1bc"] * (len(times) - 2)
         bars = ax.barh([NAMES[library] for library in results], speeds, color=colours)
         ax.bar_label(bars, fmt="%.1f×", padding=3)
         ax.set(xticks=[], xlim=(0, 1.12 * max(speeds)), yinverted=True)
@@ -112,7 +114,7 @@ def main():
     parser.add_argument("--rows", type=int, help="for every network, in place of its own number")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", type=int, nargs="+", help="rows of the table, from 1")
-    parser.add_argument("--other-shapes", action="store_true", help="in place of the five")
+    parser.add_argument("--other-shapes", action="store_true", help="in place of the six")
     parser.add_argument("--avx2", action="store_true", help="hold us and scikit-learn to AVX2")
     parser.add_argument("--gpu", action="store_true", help="our GPU engine, beside PyTorch's")
     parser.add_argument("--chart", metavar="FILE")
@@ -121,17 +123,19 @@ def main():
     for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":  # These would hold scikit-learn back.
         os.environ.pop(name, None)
     os.environ.update(AVX2 if args.avx2 else {})
-    libraries = ["pytorch", "compiled_pytorch"] if args.gpu else ["scikit_learn", "pytorch", "jax"]
+    libraries = ["compiled_pytorch"] if args.gpu else ["scikit_learn", "jax"]
+    libraries += ["pytorch", "pytorch_bfloat16"]
     libraries = libraries[:1] if args.avx2 else libraries
     cores = sorted(os.sched_getaffinity(0))
     counts = {len(cores)} if args.gpu else {1, max(1, len(cores) // 2), len(cores)}
-    workers = {"deltarule": [worker(cores)]}
+    workers = {name: [worker(cores)] for name in ("deltarule", "deltarule_bfloat16")}
     workers |= {library: [worker(cores[:n]) for n in sorted(counts)] for library in libraries}
 
     packages = "numba", "scikit-learn", "torch", "jax"
     print(f"{len(cores)} cores;", ", ".join(f"{name} {version(name)}" for name in packages))
     heads = ["Network, batch, optimizer", "Rows", *(f"{NAMES[name]}, ms" for name in workers)]
-    heads += [f"× {NAMES[libraries[0]]}", "× fastest peer", "Share of CPU peak", "Last losses"]
+    heads += [f"× {NAMES[name]}" for name in libraries[:2]]
+    heads += ["bfloat16 × fastest peer", "Share of CPU peak", "Last losses"]
     print("| " + " | ".join(heads) + " |\n" + "| --- " * len(heads) + "|")
     table = {}
     for number, case in enumerate(OTHER_SHAPES if args.other_shapes else CASES, start=1):
@@ -141,7 +145,8 @@ def main():
         table[case], peak = measure(case, workers, "gpu" if args.gpu else "cpu", args.rounds)
         times, losses = zip(*table[case].values(), strict=True)
         cells = [case, f"{case.rows:,}", *(f"{1000 * seconds:,.1f}" for seconds in times)]
-        cells += [f"{times[1] / times[0]:.1f}", f"{min(times[1:]) / times[0]:.2f}"]
+        cells += [f"{seconds / times[0]:.2f}" for seconds in times[2:4]]
+        cells += [f"{min(times[2:]) / times[1]:.2f}"]
         cells += [f"{case.operations / times[0] / peak:.0%} of {peak / 1e9:.0f} GFLOP/s"]
         cells += [", ".join(f"{loss:.3f}" for loss in losses)]
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)

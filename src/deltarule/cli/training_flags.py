@@ -79,7 +79,7 @@ class Learning:
     init: Any = parsed(parsing.init, "HOW", "MLP: glorot (default), he or LOW,HIGH.")
     sampling: Any = _named("HOW", "MLP: shuffle (default), replacement.")
     scale: Switch = switch("--scale/--no-scale", "MLP: standardise (yes).")
-    dtype: str | None = flag("TYPE", "MLP: float32 (default) or float64.")
+    dtype: str | None = flag("TYPE", "MLP: float32 (default), float64 or bfloat16.")
 
     mode: Any = _named("HOW", "Perceptron: online (default) or batch.")
     pocket: Switch = switch("--pocket/--no-pocket", "Perceptron: keep the best weights (yes).")

@@ -24,6 +24,10 @@ SURPRISE = 10  # A tail like the others' has such a gap once in e to this power.
 SHARE = 0.2  # Of the sum of squares, that they make up.
 
 
+def _few(n_rows: int) -> int:
+    return max(3, n_rows // 1000)
+
+
 def _most_wild(n_rows: int) -> int:
     """More would be a part of the distribution."""
     return max(10, n_rows // 100)
@@ -31,8 +35,10 @@ def _most_wild(n_rows: int) -> int:
 
 def suspects(reach: Array, deviation: Array, n_rows: int) -> Array:
     """The few columns that could hold a wild value, by how far their farthest lies."""
-    share = min(_most_wild(n_rows) / n_rows, 0.5)
-    return np.flatnonzero(reach * np.sqrt(min(share / SHARE, share + GAP**-2)) > 0.8 * deviation)
+    shares = np.minimum(np.array([_few(n_rows), _most_wild(n_rows)]) / n_rows, 0.5)
+    # The most that the variance can be, over the square of the reach, for a few and for more.
+    variance = np.minimum(shares / SHARE, shares + np.array([GAP, WIDE_GAP]) ** -2.0).max()
+    return np.flatnonzero(reach * np.sqrt(variance) > 0.8 * deviation)
 
 
 def wild_cells(frame: pd.DataFrame) -> dict[str, Array]:
@@ -78,7 +84,7 @@ def _beyond_a_gap(x: Array) -> Array:
     order = np.argpartition(-distances, size - 1)[:size]
     order = order[np.argsort(-distances[order])]
     logs = np.log(distances[order])
-    gaps = np.where(np.arange(most) < max(3, len(x) // 1000), GAP, WIDE_GAP)
+    gaps = np.where(np.arange(most) < _few(len(x)), GAP, WIDE_GAP)
     gaps = np.maximum(gaps, (SMALL_SAMPLE / n_apart) ** 2)
     for k in np.flatnonzero(-np.diff(logs[: most + 1]) > np.log(gaps))[::-1] + 1:
         # In a Pareto tail, k times the k-th gap between logarithms is exponential, with the mean

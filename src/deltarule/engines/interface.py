@@ -6,11 +6,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.optimizers import Optimizer
 from .parameters import Parameters
 
 UPDATE_COST = 16  # An update takes about as long as this many rows of a batch.
+BFLOAT16_ROWS, BFLOAT16_WIDTH = 16, 32
 LossAndGradient = tuple[float, Parameters]
 
 
@@ -76,10 +78,22 @@ class Schedule(NamedTuple):
     decay: Array
     dropout: Array
     input_dropout: Array
+    bfloat16: bool = False  # Whether a float32 network's products may be: see `bfloat16_layers`.
+
+
+def bfloat16_layers(net: Architecture, inputs: Inputs, schedule: Schedule) -> tuple[int, ...]:
+    """The layers whose three products take factors that are rounded to bfloat16. In narrow ones,
+    on small batches and on sparse rows, rounding would cost more than it saves."""
+    if not schedule.bfloat16 or schedule.batch_size < BFLOAT16_ROWS:
+        return ()
+    first = 0 if isinstance(inputs.X, np.ndarray) else 1
+    layers = range(first, len(net.layers))
+    return tuple(k for k in layers if min(net.widths[k : k + 2]) >= BFLOAT16_WIDTH)
 
 
 class Engine(Protocol):
     operations_per_call: float  # How much work `steps` should be given to return in about 0.1 s.
+    has_fast_bfloat16: bool  # Whether it is known to be faster than float32.
 
     def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
         """Train the members in place, each on its own line of `rows` (members, N), in that order.

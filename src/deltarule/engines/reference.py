@@ -8,7 +8,7 @@ from deltarule.network.arrays import Array
 from deltarule.network.backprop import Batch, backpropagate, forward
 from deltarule.network.dropout import Dropout
 from deltarule.network.optimizers import Moments, update
-from .interface import Data, Inputs, LossAndGradient, Schedule, State
+from .interface import Data, Inputs, LossAndGradient, Schedule, State, bfloat16_layers
 from .parameters import Parameters
 
 
@@ -26,22 +26,26 @@ def _batch(data: Data, rows: Array | slice) -> Batch:
 
 class ReferenceEngine:
     operations_per_call = 2e8
+    has_fast_bfloat16 = False
 
     def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
         size = schedule.batch_size
+        rounded = bfloat16_layers(states[0].parameters.net, data.inputs, schedule)
         losses = np.empty((len(states), len(schedule.rate)))
         with np.errstate(over="ignore", invalid="ignore"):  # The loop reports divergence.
             for m, i in np.ndindex(losses.shape):
                 batch = _batch(data, rows[m, i * size : (i + 1) * size])
-                losses[m, i] = self._step(states[m], batch, schedule, i)
+                losses[m, i] = self._step(states[m], batch, schedule, i, rounded)
         return losses
 
-    def _step(self, state: State, batch: Batch, schedule: Schedule, i: int) -> float:
+    def _step(
+        self, state: State, batch: Batch, schedule: Schedule, i: int, rounded: tuple[int, ...]
+    ) -> float:
         before = Moments(state.parameters, state.first, state.second)
         rates = schedule.dropout[i] or None, schedule.input_dropout[i] or None
         dropout = Dropout(state.seed, state.step, *rates)
         net, optimizer = state.parameters.net, schedule.optimizer
-        gradient = backpropagate(np, net, state.parameters, batch, schedule.alpha, dropout)
+        gradient = backpropagate(np, net, state.parameters, batch, schedule.alpha, dropout, rounded)
         size = optimizer.step_size(float(schedule.rate[i]), state.step)
         after = update(np, optimizer, before, gradient.blocks, size, float(schedule.decay[i]))
         state.parameters.assign(after.parameters)

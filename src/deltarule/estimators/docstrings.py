@@ -93,8 +93,9 @@ shuffle, sampling : bool and {"shuffle", "replacement"}, default=True and "shuff
     Whether each epoch's rows are reordered, or drawn with replacement.
 scale : bool, default=True
     Standardise the columns, and a regression's targets if the output is linear.
-dtype : {"float32", "float64"}, default="float32"
-    The precision of the weights.
+dtype : {"float32", "float64", "bfloat16"}, default="float32"
+    The precision of the weights. "bfloat16" keeps them in float32, and rounds the factors of
+    training's matrix products where that is faster.
 warm_start : bool, default=False
     Let `fit` start from the fitted weights.
 """,

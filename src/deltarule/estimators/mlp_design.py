@@ -30,7 +30,7 @@ def check_combinations(mlp: Estimator, data: Dataset, options: FitOptions) -> No
         names = "dropout", "input_dropout", "weight_decay", "max_norm"
         asked = {name: getattr(mlp, name) for name in names}
         asked |= {"Validation data": options.validation is not None, "A checkpoint": checkpointed}
-        asked |= {"Data in partitions": data.is_partitioned}
+        asked |= {"Data in partitions": data.is_partitioned, "bfloat16": mlp.dtype == "bfloat16"}
         if used := [name for name, on in asked.items() if on]:
             raise ValueError(f"{used[0]} needs the solver 'adam' or 'sgd', not 'lbfgs'.")
     if options.fitted:  # The copy that would undo a failed fit takes the place of new weights.
@@ -40,13 +40,18 @@ def check_combinations(mlp: Estimator, data: Dataset, options: FitOptions) -> No
 def _check_memory(mlp: Estimator, net: Architecture, n_rows: int) -> None:
     check_training_memory(
         net,
-        mlp.dtype,
+        _precision(mlp),
         solver=mlp.solver,
         epochs=int(mlp.max_iter),
         batch_size=n_rows if mlp.solver == "lbfgs" else min(_batch_size(mlp), n_rows),
         keep_best=bool(mlp.early_stopping),
         device=mlp.device,
     )
+
+
+def _precision(mlp: Estimator) -> np.dtype:
+    """Of the weights."""
+    return np.dtype("float32" if mlp.dtype == "bfloat16" else mlp.dtype)
 
 
 def _batch_size(mlp: Estimator) -> int:
@@ -71,7 +76,7 @@ def initial_member(
     names = [layer.activation for layer in net.layers[:-1]]
     names.append(names[-1] if names else str(mlp.activation))
     logistic = [name == "logistic" for name in names]
-    return initial_parameters(net, mlp.init, random, mlp.dtype, logistic)
+    return initial_parameters(net, mlp.init, random, _precision(mlp), logistic)
 
 
 def continued_member(mlp: Estimator, net: Architecture, model: Model) -> Parameters:
@@ -87,8 +92,8 @@ def continued_member(mlp: Estimator, net: Architecture, model: Model) -> Paramet
             f"{changed[0]} has changed since the model was fitted, so it cannot train on. "
             "Change it back, or fit afresh with warm_start=False."
         )
-    same = net == member.net and member.dtype == mlp.dtype
-    return member if same else Parameters(net, mlp.dtype, member)
+    same = net == member.net and member.dtype == _precision(mlp)
+    return member if same else Parameters(net, _precision(mlp), member)
 
 
 def training_settings(
@@ -110,5 +115,6 @@ def training_settings(
         sampling="in_order" if mlp.sampling == "shuffle" and not mlp.shuffle else mlp.sampling,
         patience=np.inf if runs_out else mlp.n_iter_no_change,
         keep_best=mlp.early_stopping,
+        bfloat16=mlp.dtype == "bfloat16",
         **{n: vars(mlp)[n] for n in ("power_t", "weight_decay", "dropout", "input_dropout", "tol")},
     )

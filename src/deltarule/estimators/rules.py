@@ -89,7 +89,10 @@ RULES: dict[str, Rule] = {
     "categorical": either(list_of(Rule("", np.isscalar), "a list of column names"), NONE),
     "class_weight": either(Rule("a dict", lambda v: isinstance(v, dict)), one_of("balanced"), NONE),
     "device": one_of(*DEVICES),
-    "dtype": Rule("'float32' or 'float64'", lambda value: value is not None and value in _FLOATS),
+    "dtype": Rule(
+        "'float32', 'float64' or 'bfloat16'",
+        lambda value: value is not None and value in (*_FLOATS, "bfloat16"),
+    ),
     "hidden_layer_sizes": either(whole(1), list_of(whole(1))),
     "init": either(one_of("glorot", "he"), NOT_NEGATIVE, _RANGE),
     "learning_rate": one_of("constant", "invscaling", "adaptive", "cosine"),
@@ -145,7 +148,7 @@ def _plain(value: Any) -> Any:
 
 
 def to_json(name: str, value: Any) -> Any:
-    if name == "dtype":
+    if name == "dtype" and not isinstance(value, str):
         return np.dtype(value).name
     if value is None or type(value) in (bool, int, str):
         return value

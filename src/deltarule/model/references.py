@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from deltarule.engines.blas import ONE_BLAS_THREAD
 from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
 from deltarule.network.embedding import embed_by_lookup
@@ -55,7 +56,8 @@ def keep_references(model: Model, encoded: Any, is_incremental: bool) -> None:
     if is_incremental or model.references is not None or not isinstance(encoded, np.ndarray):
         return
     if model.encoding.encoders or model.history.samples >= LONG_FIT:
-        model.references = fit_references(model, encoded, are_encoded=True)
+        with ONE_BLAS_THREAD:
+            model.references = fit_references(model, encoded, are_encoded=True)
 
 
 def reference_rows(model: Model, references: Array | None = None) -> Array:

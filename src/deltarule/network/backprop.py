@@ -8,6 +8,7 @@ from .arrays import Blocks, Namespace, Tensor
 from .dropout import Dropout
 from .embedding import embed, embedding_gradients
 from .losses import LOSSES, Output, target_matrix
+from .precision import product
 
 
 class Batch(NamedTuple):
@@ -33,16 +34,24 @@ class Gradient(NamedTuple):
 
 
 def forward(
-    xp: Namespace, net: Architecture, parameters: Blocks, X: Tensor, dropout: Dropout | None = None
+    xp: Namespace,
+    net: Architecture,
+    parameters: Blocks,
+    X: Tensor,
+    dropout: Dropout | None = None,
+    bfloat16: tuple[int, ...] = (),
 ) -> list[Trace]:
-    """Every layer's numbers. The network's outputs are the last `z`."""
+    """Every layer's numbers. The network's outputs are the last `z`.
+
+    `bfloat16` lists any layers whose products take factors of that precision.
+    """
     z = embed(xp, net.embedding, parameters, X) * parameters["gains"] if net.embedding else X
     traces = []
     for k, layer in enumerate(net.layers):
         mask = dropout.mask(xp, k, z) if dropout else None
         x = z if mask is None else z * mask
         a = parameters.get(f"blends.{k}", layer.slope)
-        u = x @ parameters[f"weights.{k}"] + parameters[f"biases.{k}"]
+        u = product(xp, x, parameters[f"weights.{k}"], k in bfloat16) + parameters[f"biases.{k}"]
         z = ACTIVATIONS[layer.activation].function(xp, u, a)
         traces.append(Trace(x, u, z, a, mask))
     return traces
@@ -89,9 +98,10 @@ def backpropagate(
     batch: Batch,
     alpha: float = 0.0,
     dropout: Dropout | None = None,
+    bfloat16: tuple[int, ...] = (),
 ) -> Gradient:
     """The generalised delta rule: go forward, then carry ∂E/∂u back a layer at a time."""
-    traces = forward(xp, net, parameters, batch.X, dropout)
+    traces = forward(xp, net, parameters, batch.X, dropout, bfloat16)
     last, N = traces[-1], len(batch.X)
     t = target_matrix(xp, batch.t, net.output.units)
     row_weights = xp.asarray(batch.weights, dtype=last.u.dtype).reshape(-1, 1)
@@ -102,11 +112,12 @@ def backpropagate(
     for k in reversed(range(len(net.layers))):
         deltas.insert(0, delta)
         W, x, mask = parameters[f"weights.{k}"], traces[k].x, traces[k].mask
-        d[f"weights.{k}"] = x.T @ delta + alpha * W / N
+        d[f"weights.{k}"] = product(xp, x.T, delta, k in bfloat16) + alpha * W / N
         d[f"biases.{k}"] = delta.sum(axis=0)
         if k == 0 and not net.embedding:
             break
-        d_z = delta @ W.T if mask is None else (delta @ W.T) * mask
+        d_z = product(xp, delta, W.T, k in bfloat16)
+        d_z = d_z if mask is None else d_z * mask
         if k > 0:
             below, activation = traces[k - 1], net.layers[k - 1].activation
             delta = d_z * derivative(xp, activation, below.u, below.z, below.a)

@@ -27,6 +27,7 @@ from .recipes import (
     without_quantiles,
 )
 from .run import Callbacks, History, Run
+from .settings import Settings
 from .whitening import Whitening
 
 NOISY = 0.4  # The share of a constant's loss that is left, above which a target counts as noisy.
@@ -132,7 +133,7 @@ class Ensemble:
         if seconds is not None and seconds <= 0:
             return
         rows, members = np.arange(len(self.folds)), [member.copy() for member in models.members]
-        full = models.recipe.settings(members[0].net, len(rows), seconds)
+        full = self._settings(models.recipe, members[0].net, len(rows), seconds)
         wanted = FINISHING_EPOCHS * models.peak * full.epochs
         epochs, rate = max(1, round(wanted)), FINISHING_RATE * full.rate * min(1, wanted)
         settings = replace(full, epochs=epochs, rate=rate, keep_best=False)
@@ -140,6 +141,12 @@ class Ensemble:
         run = Run([State.start(member, 0) for member in members], np.random.RandomState(0))
         Loop(self.engine, run, self.data, [rows] * len(members), settings).train(epochs)
         models.members[:] = members
+
+    def _settings(
+        self, recipe: Recipe, net: Architecture, n_rows: int, seconds: float | None
+    ) -> Settings:
+        settings = recipe.settings(net, n_rows, seconds)
+        return replace(settings, bfloat16=self.engine.has_fast_bfloat16)
 
     def _default_plan(self, fitted: list[FoldModels]) -> list[Recipe]:
         first = [] if self.visible.screened is None else [SCREENED]
@@ -206,7 +213,7 @@ class Ensemble:
         run = Run(states, np.random.RandomState(random.randint(2**31)))
         rows = [np.flatnonzero(self.folds != fold) for fold in range(len(members))]
         n_rows = self.partitions.n_rows if self.partitions else len(self.folds)
-        settings = recipe.settings(net, n_rows, seconds)
+        settings = self._settings(recipe, net, n_rows, seconds)
         settings = replace(settings, noisy_score=NOISY * self._constant_score)
         validation = Validation(self._metric, self._predictions)
         loop = Loop(engine, run, self.data, rows, settings, validation, self.callbacks, span)

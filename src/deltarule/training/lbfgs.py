@@ -1,46 +1,15 @@
 """Full-batch training by SciPy's L-BFGS."""
 
-import threading
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from threadpoolctl import ThreadpoolController
 
+from deltarule.engines.blas import ONE_BLAS_THREAD
 from deltarule.engines.interface import Data, Engine
 from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
 from .run import Callbacks, DivergenceError, History, Progress, asked_to_stop
-
-
-class _OneBlasThread:
-    """Idle BLAS threads would spin on the engine's cores.
-
-    The limit is the whole process's, so of fits that overlap only the last may lift it.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._fits = threading.Lock(), 0
-
-    @cached_property
-    def _libraries(self) -> Any:
-        return ThreadpoolController().select(user_api="blas")
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._fits:
-                self._limit = self._libraries.limit(limits=1)
-            self._fits += 1
-
-    def __exit__(self, *failure: object) -> None:
-        with self._lock:
-            self._fits -= 1
-            if not self._fits:
-                self._limit.restore_original_limits()
-
-
-_ONE_BLAS_THREAD = _OneBlasThread()
 
 
 def fit_lbfgs(
@@ -69,7 +38,7 @@ def fit_lbfgs(
         if asked_to_stop(callbacks, Progress(done, max_iter, done / max_iter, loss)):
             raise StopIteration
 
-    with _ONE_BLAS_THREAD:
+    with ONE_BLAS_THREAD:
         start, how = parameters.flat[real].astype(np.float64), {"jac": True, "options": limits}
         result = minimize(loss_and_gradient, start, (), "L-BFGS-B", callback=after_iteration, **how)
     parameters.flat[real] = result.x

@@ -24,6 +24,7 @@ class Settings:
     dropout: float = 0.0
     input_dropout: float = 0.0
     fade: bool = False  # Whether dropout and decay die away over the second half of the run.
+    bfloat16: bool = False
     sampling: str = "shuffle"  # Or "replacement", "in_order".
     tol: float = 0.0
     patience: float = np.inf
@@ -54,7 +55,8 @@ class Settings:
         strength = _cosine(positions, 0.5) if self.fade else ones
         decay = rate * strength * self.weight_decay
         dropouts = strength * self.dropout, strength * self.input_dropout
-        return Schedule(self.optimizer, self.batch_size, self.alpha, rate, decay, *dropouts)
+        by_step = rate, decay, *dropouts
+        return Schedule(self.optimizer, self.batch_size, self.alpha, *by_step, self.bfloat16)
 
 
 def _cosine(positions: Array, start: float) -> Array:

@@ -1,6 +1,7 @@
 """Compiling kernels, and keeping the machine code on disk."""
 
 import contextlib
+import copy
 import hashlib
 import logging
 import pickle
@@ -12,7 +13,7 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type
 
 import numba
 import numpy as np
-from numba.core import caching, compiler, serialize
+from numba.core import caching, codegen, compiler, serialize
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.types.containers import BaseTuple
 from numba.core.types.misc import unliteral
@@ -30,9 +31,29 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
+class _UnfinishedLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's code, left as it is until an entry point links it. Numba would optimise it and
+    generate machine code for it once more for each caller above it."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        generator = copy.copy(self.state.targetctx.codegen())
+        generator.set_env = lambda *_: None  # It would write to the machine code's globals.
+        self.state.library = _UnfinishedLibrary(generator, "kernel")
+
+
 def kernel(function: F, **options: Any) -> F:
     """A function that compiled code can call."""
-    dispatcher = numba.njit(no_cpython_wrapper=True, **options, **_OPTIONS)(function)
+    options |= {"no_cpython_wrapper": True, "pipeline_class": _KernelCompiler}
+    dispatcher = numba.njit(**options, **_OPTIONS)(function)
     # Numba would compile it afresh for each constant that it is called with.
     resolve = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, kws: resolve([*map(unliteral, args)], kws)

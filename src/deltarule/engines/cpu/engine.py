@@ -6,7 +6,15 @@ from inspect import unwrap
 
 import numpy as np
 
-from deltarule.engines.interface import UPDATE_COST, Data, Inputs, LossAndGradient, Schedule, State
+from deltarule.engines.interface import (
+    UPDATE_COST,
+    Data,
+    Inputs,
+    LossAndGradient,
+    Schedule,
+    State,
+    bfloat16_layers,
+)
 from deltarule.engines.parameters import Parameters, aligned_zeros
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
@@ -19,7 +27,7 @@ from .losses import loss_terms
 from .passes import forward
 from .plan import ONES, Job, Plan, Rule, Source, StepSchedule, plan_for, tasks_for
 from .prediction import Predictor
-from .target import PIECE, TASK_ROWS, VECTOR_BYTES
+from .target import HAS_FAST_BFLOAT16, PIECE, TASK_ROWS, VECTOR_BYTES
 from .threads import for_each, in_parallel, threads_for
 
 # Multiply-adds in a step's forward pass that make a thread worth the cache lines it must exchange.
@@ -43,6 +51,7 @@ def check_kernels(net: Architecture) -> None:
 
 class CpuEngine:
     operations_per_call = 6e7 * VECTOR_BYTES
+    has_fast_bfloat16 = HAS_FAST_BFLOAT16
 
     def __init__(self, n_threads: int | None = None) -> None:
         self.n_threads = n_threads
@@ -93,10 +102,13 @@ class CpuEngine:
         losses = np.zeros(-(-len(rows) // schedule.batch_size))
         net, dtype, size = state.parameters.net, state.parameters.dtype, schedule.batch_size
         in_flight = min(size, PIECE)
-        plan, source = plan_for(net, in_flight, True), source_of(data.inputs, net.n_inputs, dtype)
+        source = source_of(data.inputs, net.n_inputs, dtype)
+        paired = bfloat16_layers(net, data.inputs, schedule) if HAS_FAST_BFLOAT16 else ()
+        plan = plan_for(net, in_flight, True, paired)
         rule = _rule(net, source, schedule, dtype)
         shares = 1 if rule.one_pass else shares
-        tasks, task_starts = tasks_for(net, in_flight, schedule.optimizer, shares, rule.one_pass)
+        updates = schedule.optimizer, shares, rule.one_pass
+        tasks, task_starts = tasks_for(net, in_flight, paired, *updates)
         check(data.targets, dtype, (len(data.inputs), net.n_targets)[: data.targets.ndim])
         check(data.weights, dtype, (len(data.inputs),))
         moments = state.parameters.flat, state.first.flat, state.second.flat

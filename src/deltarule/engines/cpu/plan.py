@@ -18,7 +18,7 @@ from .target import TASK_COLUMNS, TASK_ROWS, TILE_VECTORS
 
 ABSENT = -1
 GAIN = -1  # The code of the embedded stage's gains, among those of the activations.
-PANEL = TILE_VECTORS * PADDING  # Rows of weights that the backward pass transposes at a time.
+PANEL = TILE_VECTORS * PADDING  # Units whose deltas the backward pass forms at a time.
 
 # The workspace begins with a 1. Read with strides of 0, its product with a buffer sums the columns.
 ONES, ZEROS = 0, PADDING
@@ -46,6 +46,14 @@ class LayerPlan(NamedTuple):
     values: int  # z, after dropout.
     deltas: int  # ∂z/∂u on the way forward, which the backward pass turns into ∂E/∂u.
     d_blends: int  # Likewise ∂z/∂blend, then each row's part of ∂E/∂blend.
+    # For training's products: see `packing` and `bfloat16`.
+    transposed: int = ABSENT  # The offset in the workspace of Wᵀ, packed.
+    transposed_depth: int = 0
+    paired: int = 0  # 1 if they are in bfloat16. Then these are kept with their rows in pairs:
+    paired_inputs: int = ABSENT
+    paired_deltas: int = ABSENT  # Packed.
+    paired_weights: int = ABSENT  # Packed.
+    depth: int = 0
 
 
 class Stage(NamedTuple):
@@ -67,6 +75,7 @@ class Task(NamedTuple):
     """A rectangle of one block of parameters, whose gradient is formed and used at once."""
 
     kind: int
+    layer: int  # That it is weights of, or else 0.
     offset: int  # Of its corner in the parameters.
     stride: int
     first_row: int
@@ -91,6 +100,8 @@ class Plan(NamedTuple):
     likelihood: int
     loss_parameter: float
     split_k_sums: int  # Offset of a second buffer for the first layer's sums: see `split_k`.
+    pairs_stride: int  # Of rows in scratch space whose columns are in pairs.
+    pairs_depth: int  # The most pairs of rows.
     scratch: int  # Offset of the first thread's scratch space, after the buffers.
     scratch_size: int
 
@@ -179,20 +190,36 @@ class Job(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def plan_for(net: Architecture, rows: int, training: bool) -> Plan:
-    """The plan for up to `rows` rows in flight."""
+def plan_for(net: Architecture, rows: int, training: bool, paired: tuple[int, ...] = ()) -> Plan:
+    """The plan for up to `rows` rows in flight, with products in bfloat16 for `paired` layers."""
     places = layout(net)[0]
     end = ZEROS + max(padded(max(net.widths[1:])), TASK_COLUMNS)
 
-    def buffer(stride: int, needed: bool) -> int:
+    def buffer(stride: int, needed: bool, lines: int = rows) -> int:
         nonlocal end
-        start, end = end, end + needed * rows * stride
+        start, end = end, end + needed * lines * stride
         return start if needed else ABSENT
 
     def offset(name: str) -> int:
         return places[name].offset if name in places else ABSENT
 
-    planned = []
+    def with_packing(layer: LayerPlan, below: LayerPlan, k: int) -> LayerPlan:
+        half, D, P = int(k in paired), padded(below.width), padded(layer.width)
+        # A line more, or the strips of a wide layer would all compete for the same cache sets.
+        depth, transposed_depth = D // 2 + 1, padded(P >> half) + 1
+        return layer._replace(
+            paired=half,
+            paired_weights=buffer(P, bool(half), depth),
+            depth=depth,
+            transposed=buffer(D, below.deltas != ABSENT, transposed_depth),
+            transposed_depth=transposed_depth,
+            paired_inputs=buffer(below.stride, bool(half), pairs_depth),
+            paired_deltas=buffer(P, bool(half), pairs_depth),
+        )
+
+    planned: list[LayerPlan] = []
+    pairs_depth = (rows + 1) // 2 + 1
+    pairs_stride = row_stride(max((max(net.widths[k : k + 2]) for k in paired), default=0) // 2 + 1)
     for k, layer in enumerate([Layer(net.widths[0], "identity"), *net.layers], start=-1):
         stride = row_stride(layer.units)
         blends = offset("gains" if k < 0 else f"blends.{k}")
@@ -203,7 +230,8 @@ def plan_for(net: Architecture, rows: int, training: bool) -> Plan:
         d_blends = buffer(stride, training and blends != ABSENT)
         shape = layer.units, stride, activation, float(layer.slope)
         blocks = offset(f"weights.{k}"), offset(f"biases.{k}"), blends
-        planned.append(LayerPlan(*shape, *blocks, sums, values, deltas, d_blends))
+        entry = LayerPlan(*shape, *blocks, sums, values, deltas, d_blends)
+        planned.append(with_packing(entry, planned[-1], k) if training and planned else entry)
 
     stage, level_starts = Stage(), None
     if embedding := net.embedding:
@@ -213,21 +241,27 @@ def plan_for(net: Architecture, rows: int, training: bool) -> Plan:
 
     scratch = (stage.n_bins + 1) * stage.bins_stride  # The bins' running sums.
     if training:
-        transposed = (padded(max(net.widths[1:])) + rows) * PANEL
+        panel = rows * (PANEL + pairs_stride)
         gradient = 2 * max(TASK_ROWS, stage.n_bins) * TASK_COLUMNS
-        scratch = max(scratch, transposed, gradient, padded(net.widths[0]))
+        scratch = max(scratch, panel, gradient, padded(net.widths[0]))
     loss = LOSSES[net.loss].code, net.has_likelihood, float(net.loss_parameter)
     split_k_sums = buffer(planned[1].stride, training)
     tables = table(planned), len(net.layers), table([stage]), level_starts
-    return Plan(*tables, *loss, split_k_sums, end, scratch)
+    return Plan(*tables, *loss, split_k_sums, pairs_stride, pairs_depth, end, scratch)
 
 
 @lru_cache(maxsize=64)
 def tasks_for(
-    net: Architecture, rows: int, optimizer: Optimizer, shares: int, one_pass: bool
+    net: Architecture,
+    rows: int,
+    paired: tuple[int, ...],
+    optimizer: Optimizer,
+    shares: int,
+    one_pass: bool,
 ) -> tuple[Array, ...]:
     """The tasks of an update, and where each thread's share of them starts."""
-    layers = [LayerPlan(*layer) for layer in plan_for(net, rows, True).layers.tolist()]
+    plan = plan_for(net, rows, True, paired)
+    layers = [LayerPlan(*layer) for layer in plan.layers.tolist()]
     tasks: list[Task] = []
     for name, place in layout(net)[0].items():
         if name != "bin_means":
@@ -255,7 +289,7 @@ def _block_tasks(
     most_rows, tasks = tall.get(code, TASK_ROWS), []
     multipliers = *optimizer.multipliers_of(name), float(is_weights(name))
     for j, i in product(range(0, width, TASK_COLUMNS), range(0, height, most_rows)):
-        corner = place.offset + i * place.stride + j, place.stride
+        corner = index * is_weights(name), place.offset + i * place.stride + j, place.stride
         extent = i, min(most_rows, height - i), j, min(TASK_COLUMNS, width - j)
         left = (below.values + i, below.stride) if is_weights(name) else (ONES, 0)
         tasks.append(Task(code, *corner, *extent, *left, right + j, layer.stride, *multipliers))

@@ -7,29 +7,26 @@ it, and only sums cross over. There are two halves on any number of threads, so 
 
 from .compiling import kernel, spliced
 from .inputs import gather
+from .passes import rows_of_share, weighted_sums
 from .plan import ZEROS, Job, Piece, Plan, Source
 from .pointers import Reals
-from .tile import multiply
 from .vectors import lanes, load, store
 
 
 @spliced
 def partial_sums(
-    plan: Plan, source: Source, job: Job, piece: Piece, split_k: int, share: int
+    plan: Plan, source: Source, job: Job, piece: Piece, split_k: int, share: int, scratch: Reals
 ) -> None:
     """One thread's share: two (half, run of rows) pairs. The first half has `split_k` inputs."""
     inputs, layer, work = plan.layers[0], plan.layers[1], job.work
     for pair in range(2 * share, 2 * share + 2):
         second, run = pair >= job.n_shares, pair % job.n_shares
-        start, stop = piece.n_rows * run // job.n_shares, piece.n_rows * (run + 1) // job.n_shares
+        start, stop = rows_of_share(job, piece, run)
         first, end = (split_k, inputs.width) if second else (0, split_k)
         gather(source, piece.rows, start, stop, first, end, work + inputs.values, inputs.stride)
-        stride, n = layer.stride, stop - start
-        u = work + ((plan.split_k_sums if second else layer.sums) + start * stride)
-        x = work + (inputs.values + start * inputs.stride + first)
-        W = job.parameters + (layer.weights + first * stride)
         b = work + ZEROS if second else job.parameters + layer.biases
-        multiply(u, stride, b, 0, x, inputs.stride, 1, W, stride, n, layer.width, end - first)
+        sums = plan.split_k_sums if second else layer.sums
+        weighted_sums(plan, 1, start, stop, (first, end), b, sums, job.parameters, work, scratch)
 
 
 @kernel

@@ -4,14 +4,15 @@ from . import machine
 from .compiling import inlined, spliced
 from .elementary import absorb
 from .losses import output_deltas
-from .passes import backward, forward
+from .packing import pack
+from .passes import backward, forward, rows_of_share
 from .plan import DropoutPlan, Job, Piece, Plan, Rule, Source, StepSchedule
 from .pointers import Int64s
 from .split_k import add_partial_sums, partial_sums
 from .target import PIECE
 from .update import limit_norms, update
 
-INPUTS, ROWS, WEIGHTS, NORMS = range(4)  # The phases of a step, by what the threads split.
+PACKING, INPUTS, ROWS, WEIGHTS, NORMS = range(5)  # The phases of a step, by what the threads split.
 COUNTER_SPACING = 16  # Keeps each counter on a cache line of its own.
 SPINS = 200  # Some microseconds. A thread that waits longer offers its core to others.
 
@@ -36,7 +37,7 @@ def _forward_backward(
 ) -> None:
     """The forward and backward passes over one thread's share of the rows."""
     rows, parameters, work = piece.rows, job.parameters, job.work
-    start, stop = piece.n_rows * share // job.n_shares, piece.n_rows * (share + 1) // job.n_shares
+    start, stop = rows_of_share(job, piece, share)
     scratch = work + (plan.scratch + share * plan.scratch_size)
     if rule.split_k:
         add_partial_sums(plan, start, stop, work)
@@ -80,7 +81,9 @@ def train(
     for index in range(first_piece, end_piece):
         piece = _piece(steps, index)
         last = NORMS if rule.max_norm and piece.ends_batch else WEIGHTS
-        for phase in range(INPUTS if rule.split_k else ROWS, last + 1):
+        for phase in range(PACKING if index == first_piece or rule.max_norm else INPUTS, last + 1):
+            if phase == INPUTS and not rule.split_k:
+                continue
             for turn in range(job.n_shares):
                 share = (thread + turn) % job.n_shares
                 claim = counters + (2 + share) * COUNTER_SPACING
@@ -88,13 +91,17 @@ def train(
                 if not (unclaimed and machine.increment_from(claim, phases_begun)):
                     continue
                 scratch = job.work + (plan.scratch + share * plan.scratch_size)
-                if phase == INPUTS:
-                    partial_sums(plan, source, job, piece, rule.split_k, share)
+                if phase == PACKING:
+                    for task in range(job.task_starts[share], job.task_starts[share + 1]):
+                        pack(plan, job, job.tasks[task], scratch)
+                elif phase == INPUTS:
+                    partial_sums(plan, source, job, piece, rule.split_k, share, scratch)
                 elif phase == ROWS:
                     primed = bool(rule.split_k or (rule.one_pass and index > first_piece))
                     _forward_backward(plan, source, job, rule, piece, primed, share)
                 elif phase == WEIGHTS:
-                    update(plan, source, job, rule, piece, share, scratch)
+                    repack = index + 1 < end_piece and not rule.max_norm
+                    update(plan, source, job, rule, piece, share, scratch, repack)
                 else:
                     limit_norms(plan, job, rule.max_norm, share, scratch)
                 if machine.increment(shares_done) == (phases_begun + 1) * job.n_shares:

@@ -7,6 +7,8 @@ from numba.core.registry import cpu_target
 TRIPLE, CPU_NAME, FEATURES = cpu_target.target_context.codegen().magic_tuple()
 IS_X86 = TRIPLE.startswith("x86_64")
 IS_ARM = TRIPLE.startswith(("aarch64", "arm64"))
+# On Intel's processors the same instructions are slower than float32's, as are Apple's own.
+HAS_FAST_BFLOAT16 = "+avx512bf16" in FEATURES.split(",") and CPU_NAME.startswith("znver")
 
 
 class Tile(NamedTuple):

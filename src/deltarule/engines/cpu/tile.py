@@ -6,9 +6,10 @@ from itertools import product
 
 from numba.core import cgutils
 
+from .bfloat16 import add_products, can_pair
 from .compiling import inlined, kernel
 from .ir import I32, I64, broadcast, constants, lanewise, read, register_for, write
-from .pointers import Builder, Reals, Value, nothing, primitive
+from .pointers import Builder, Emitter, Reals, Value, nothing, primitive
 from .target import DEPTH_BLOCK, TILE_ROWS, TILE_VECTORS
 from .vectors import lanes
 
@@ -20,25 +21,24 @@ def _even_part(count: int, most: int) -> int:
 
 @kernel
 def multiply(
-    c: Reals,
-    c_stride: int,
-    start: Reals,
-    start_stride: int,
-    a: Reals,
-    a_stride: int,
-    a_step: int,
-    b: Reals,
-    b_stride: int,
+    C: tuple[Reals, int],
+    start: tuple[Reals, int],
+    A: tuple[Reals, int, int],
+    B: tuple[Reals, int, int],
     rows: int,
     columns: int,
     depth: int,
+    paired: int,
 ) -> None:
     """C[i, j] = start[i, j] + Σₖ A[i, k] B[k, j], summed in the order of k whatever the shape.
 
-    Strides are between rows. A[i, k] is a[i × a_stride + k × a_step], so A may be a transpose.
-    `start` may be C itself or, with a stride of 0, one row for all, such as the biases. The rows of
-    B, C and `start` must be padded to whole vectors.
+    Each comes with the stride between its rows. A also has a step between its columns, so that it
+    may be a transpose, and B one between its vectors, so that it may be packed. `start` may be C
+    itself or, with a stride of 0, one row for all, such as the biases. The rows of B, C and `start`
+    must be padded to whole vectors. If `paired` is 1, A and B hold pairs of bfloat16 values.
     """
+    (c, c_stride), (s, s_stride), (a, a_stride, a_step), (b, b_stride, b_step) = C, start, A, B
+    depth = (depth + paired) >> paired
     # Cut into even parts: a sliver left over at the end would run at a fraction of the speed.
     width = lanes(c)
     depth_block = _even_part(depth, DEPTH_BLOCK)
@@ -46,21 +46,24 @@ def multiply(
     for k in range(0, depth, depth_block):
         for j in range(0, columns, panel * width):
             vectors = min(panel, (columns - j + width - 1) // width)
+            B = b + (k * b_stride + j // width * b_step), b_stride, b_step
             for i in range(0, rows, TILE_ROWS):
                 C = c + (i * c_stride + j), c_stride
-                S = start + (i * start_stride + j), start_stride
+                start = s + (i * s_stride + j), s_stride
                 A = a + (i * a_stride + k * a_step), a_stride, a_step
-                B = b + (k * b_stride + j), b_stride
-                operands = min(depth_block, depth - k), C, S, A, B
-                _tile(min(TILE_ROWS, rows - i), vectors, operands)
-        start, start_stride = c, c_stride
+                operands = min(depth_block, depth - k), C, start, A, B
+                _tile(paired, min(TILE_ROWS, rows - i), vectors, operands)
+        s, s_stride = c, c_stride
 
 
 @primitive(nothing)
-def _tile(b: Builder, rows: Value, vectors: Value, operands: Value) -> None:
+def _tile(b: Builder, paired: Value, rows: Value, vectors: Value, operands: Value) -> None:
     """Jump to the code for this shape of tile, so that edges run as fast as whole tiles."""
     values = flattened(b, operands)
-    shapes = product(range(1, TILE_ROWS + 1), range(1, TILE_VECTORS + 1))
+    kinds: list[Emitter] = [partial(lanewise, "fmuladd")]
+    kinds += [add_products] if can_pair(register_for(values[1])) else []
+    shapes = product(kinds, range(1, TILE_ROWS + 1), range(1, TILE_VECTORS + 1))
+    rows = b.add(rows, b.mul(paired, I64(TILE_ROWS)))
     case = b.sub(b.add(b.mul(rows, I64(TILE_VECTORS)), vectors), I64(TILE_VECTORS + 1))
     emit_cases(b, case, [partial(_emit_tile, b, *shape, *values) for shape in shapes])
 
@@ -74,6 +77,7 @@ def flattened(b: Builder, value: Value) -> list[Value]:
 
 def emit_cases(b: Builder, number: Value, cases: Sequence[Callable[[], None]]) -> None:
     """Emit every case, and a jump to the one with this number."""
+    b.function.attributes.add("optsize")  # Unrolled, these loops would run out of registers.
     done = b.append_basic_block()
     switch = b.switch(number, done)
     for i, emit in enumerate(cases):
@@ -84,9 +88,11 @@ def emit_cases(b: Builder, number: Value, cases: Sequence[Callable[[], None]]) -
     b.position_at_end(done)
 
 
-def _emit_tile(ir: Builder, rows: int, vectors: int, depth: Value, *operands: Value) -> None:
+def _emit_tile(
+    ir: Builder, add: Emitter, rows: int, vectors: int, depth: Value, *operands: Value
+) -> None:
     """Keep rows × vectors sums in registers; for each k, add A[i, k] times the vectors of B[k]."""
-    c, c_stride, start, start_stride, a, a_stride, a_step, b, b_stride = operands
+    c, c_stride, start, start_stride, a, a_stride, a_step, b, b_stride, b_step = operands
     kind = register_for(c)
 
     def at(pointer: Value, row: Value, stride: Value, vector: int) -> Value:
@@ -97,13 +103,13 @@ def _emit_tile(ir: Builder, rows: int, vectors: int, depth: Value, *operands: Va
         for i, v in product(range(rows), range(vectors))
     }
     with cgutils.for_range(ir, depth) as loop:
-        b_row = [read(ir, at(b, loop.index, b_stride, v), kind) for v in range(vectors)]
+        first = at(b, loop.index, b_stride, 0)
+        b_row = [read(ir, at(first, I64(v), b_step, 0), kind) for v in range(vectors)]
         a_column = at(a, loop.index, a_step, 0)
         for i in range(rows):
             element = broadcast(ir, ir.load(at(a_column, I64(i), a_stride, 0)), kind)
             for v in range(vectors):
-                added = lanewise("fmuladd", ir, element, b_row[v], ir.load(sums[i, v]))
-                ir.store(added, sums[i, v])
+                ir.store(add(ir, element, b_row[v], ir.load(sums[i, v])), sums[i, v])
     for (i, v), slot in sums.items():
         write(ir, at(c, I64(i), c_stride, v), ir.load(slot))
 

@@ -4,6 +4,7 @@ from .compiling import inlined, kernel, spliced
 from .embedding import add_bin_gradient, add_level_gradient
 from .inputs import add_sparse_gradient, stays_sparse
 from .online import update_and_advance
+from .packing import pack
 from .plan import ZEROS, Gradient, Job, Piece, Plan, Rule, Source, Task
 from .pointers import Reals, null
 from .target import PIECE
@@ -59,7 +60,14 @@ def _clear(gradient: Reals, stride: int, task: Task) -> None:
 
 @spliced
 def update(
-    plan: Plan, source: Source, job: Job, rule: Rule, piece: Piece, share: int, scratch: Reals
+    plan: Plan,
+    source: Source,
+    job: Job,
+    rule: Rule,
+    piece: Piece,
+    share: int,
+    scratch: Reals,
+    repack: bool,
 ) -> None:
     """Do one thread's share of the tasks."""
     rows, n, work, cursors = piece.rows, piece.n_rows, job.work, job.cursors + share * PIECE
@@ -80,10 +88,18 @@ def update(
         if product and piece.batch_rows == 1:  # One row's gradient is x δᵀ, and is never stored.
             g, stride, factors = work + task.right, 0, work + task.left
         elif product:
-            start, apart = (g, stride) if resumes else (work + ZEROS, 0)
-            x, x_step, D = work + task.left, task.left_stride, task.rows
-            delta, delta_stride, P = work + task.right, task.right_stride, task.columns
-            multiply(g, stride, start, apart, x, 1, x_step, delta, delta_stride, D, P, n)
+            layer, width = plan.layers[task.layer], lanes(work)
+            start = (g, stride) if resumes else (work + ZEROS, 0)
+            x, delta = work + task.left, (work + task.right, task.right_stride, width)
+            if layer.paired:
+                x, depth = work + (layer.paired_inputs + task.first_row), plan.pairs_depth
+                delta = (
+                    work + (layer.paired_deltas + task.first_column * depth),
+                    width,
+                    depth * width,
+                )
+            x_T = x, 1, task.left_stride
+            multiply((g, stride), start, x_T, delta, task.rows, task.columns, n, layer.paired)
         else:
             if not resumes:
                 _clear(g, stride, task)
@@ -99,6 +115,8 @@ def update(
                 add_sparse_gradient(source, rows, n, piece.dropout, cursors, task, work, g, stride)
         if piece.ends_batch:
             job.squares[index] = _apply(job, rule, piece, task, g, stride, factors)
+            if repack:
+                pack(plan, job, task, scratch)
 
 
 @kernel

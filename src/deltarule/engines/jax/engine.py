@@ -9,7 +9,15 @@ from weakref import WeakKeyDictionary
 import jax
 import numpy as np
 
-from deltarule.engines.interface import Data, Inputs, LossAndGradient, Schedule, State, stacked
+from deltarule.engines.interface import (
+    Data,
+    Inputs,
+    LossAndGradient,
+    Schedule,
+    State,
+    bfloat16_layers,
+    stacked,
+)
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
@@ -22,6 +30,8 @@ PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 
 
 class JaxEngine:
+    has_fast_bfloat16 = False  # It has yet to be measured on a GPU.
+
     def __init__(self, platform: str) -> None:
         self.device = _first_device(platform)
         self.operations_per_call = 2e11 if platform == "gpu" else 3e9
@@ -31,7 +41,7 @@ class JaxEngine:
 
     def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
         net, dtype = states[0].parameters.net, states[0].parameters.dtype
-        steps = _steps(states, rows, schedule)
+        steps, rounded = _steps(states, rows, schedule), bfloat16_layers(net, data.inputs, schedule)
         seeds = np.array([state.seed for state in states], np.uint32)
         losses, alpha = np.empty(steps.count.shape), dtype.type(schedule.alpha)
         with self._computing_in(dtype):
@@ -40,7 +50,7 @@ class JaxEngine:
                 part = np.s_[:, first : first + LONGEST_SCAN]
                 some = Steps(*(None if values is None else values[part] for values in steps))
                 now, losses[part] = programs.train(
-                    net, schedule.optimizer, now, seeds, some, held, alpha
+                    net, schedule.optimizer, rounded, now, seeds, some, held, alpha
                 )
         for state, after in zip(states, np.asarray(now), strict=True):
             state.unstack(after, state.step + losses.shape[1])

@@ -98,10 +98,11 @@ def _batch(
     return Batch(_dense_rows(net, data.source, rows), data.targets[rows], weights)
 
 
-@partial(jax.jit, static_argnums=(0, 1), donate_argnums=2)
+@partial(jax.jit, static_argnums=(0, 1, 2), donate_argnums=3)
 def train(
     net: Architecture,
     optimizer: Optimizer,
+    bfloat16: tuple[int, ...],
     states: Tensor,
     seeds: Tensor,
     steps: Steps,
@@ -118,7 +119,8 @@ def train(
         worth = len(step.rows) / step.count.astype(alpha.dtype)
         batch = _batch(net, data, step.rows, step.count, worth)
         dropout = Dropout(seed, step.number, step.dropout, step.input_dropout)
-        gradient = backpropagate(jnp, net, before.parameters, batch, alpha * worth, dropout)
+        penalty = alpha * worth
+        gradient = backpropagate(jnp, net, before.parameters, batch, penalty, dropout, bfloat16)
         return update(jnp, optimizer, before, gradient.blocks, step.size, step.decay), gradient.loss
 
     def train_member(state: Tensor, seed: Tensor, steps: Steps) -> tuple[Tensor, Tensor]:
