@@ -92,3 +92,15 @@ def test_the_default_thread_count_respects_limits(variable, monkeypatch):
     monkeypatch.setenv(variable, "1")  # As joblib sets them in its workers.
     assert threads_for(1000, None) == 1
     assert threads_for(1000, 3) == 3
+
+
+def test_a_small_first_prediction_compiles_nothing(tmp_path):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    model = deltarule.TabularRegressor(n_folds=2, random_state=0).fit(X, X[:, 0])
+    model.save(tmp_path / "m")
+    np.save(tmp_path / "X.npy", X)
+    script = "import deltarule as d, numpy as n; n.save('y', d.load('m').predict(n.load('X.npy')))"
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=cold, check=True)
+    assert not [*tmp_path.rglob("*.kernel")]
+    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), model.predict(X), atol=1e-5)

@@ -112,7 +112,7 @@ def test_scaling_copes_with_very_small_and_very_large_numbers(size, dtype):
         ({"activation": "step"}, "'activation' parameter must be one of"),
         ({"activation": ["relu"] * 2}, "2 activations for 1 hidden"),
         ({"dropout": 1}, "from 0 to below 1; got 1"),
-        ({"dtype": "float16"}, "'float32' or 'float64'"),
+        ({"dtype": "float16"}, "'float64' or 'bfloat16'"),
         ({"tol": np.nan}, "'tol' parameter"),
         ({"init": (1, 0)}, "'init' parameter"),
         ({"callbacks": print}, "a list of functions"),

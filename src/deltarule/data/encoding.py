@@ -113,13 +113,13 @@ class Encoding:
             return _matrix(rows) if frames.is_frame(rows) else rows
         if hasattr(rows, "tocsr"):
             rows = dense_columns(rows, self.names, self.used_columns)
-        matrix = np.empty((len(rows), self.width), np.float32 if self.embedded else np.float64)
+        matrix = np.empty((len(rows), self.width), self.dtype)
         with np.errstate(over="ignore", invalid="ignore"):  # Such values are clipped, or missing.
             for encoder in self.encoders:  # One at a time, so that only the matrix is large.
                 cells = (known or {}).get(encoder.name) if encoder.is_fitted_to_target else None
                 cells = encoder.cells(rows[encoder.column]) if cells is None else cells
                 features = encoder.features(np, cells, self.embedded)
-                places = self._places[encoder]
+                places = self.places[encoder]
                 for place, feature in zip(places, _in_order(features), strict=True):
                     matrix[:, place] = feature.values
         return matrix
@@ -136,12 +136,17 @@ class Encoding:
         return sorted(found, key=lambda pair: pair[0].slot)
 
     @cached_property
-    def _places(self) -> dict[Encoder, list[int]]:
+    def places(self) -> dict[Encoder, list[int]]:
         """Where each encoder's features go in the matrix."""
         places = defaultdict(list)
         for place, (_, encoder) in enumerate(self._layout):
             places[encoder].append(place)
         return places
+
+    @property
+    def dtype(self) -> np.dtype:
+        """Of the matrix, if there are encoders."""
+        return np.dtype(np.float32 if self.embedded else np.float64)
 
     @property
     def width(self) -> int:

@@ -2,7 +2,9 @@
 
 A lone network trains by local SGD: in a round, each worker trains a copy on a block of its own, and
 then the copies are averaged. The workers share out each batch, so an epoch has as many steps as on
-one machine. With whole batches each, it would have fewer, and would learn that much less.
+one machine. With whole batches each, it would have fewer, and would learn that much less. The
+average then moves on by Nesterov's momentum, as in DiLoCo (Douillard et al. 2023), which makes up
+for what the copies lose by training apart.
 
 An ensemble's members need no averaging, which suits their high learning rates badly. Each is with
 one worker at a time, and goes from block to block.
@@ -26,6 +28,8 @@ from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop, StepChunk
 
 CALLS_IN_A_ROUND = 4  # Of the engine's usual length, so that sending is a small part of a round.
+ROUNDS_FOR_A_COPY, FEWEST_STEPS = 12, 50  # In a whole run, however short; and in a round.
+MOST_MOMENTUM, RATE_MARGIN = 0.8, 1.5
 
 
 class Block(NamedTuple):
@@ -130,6 +134,7 @@ class Rounds(Loop):
         same["settings"] = replace(whole, batch_size=size, alpha=whole.alpha / shares)
         # Adam divides by the gradient's noise, which is √shares larger in a share of a batch.
         gain = shares**0.5 if whole.optimizer.name == "adam" else 1.0
+        gain *= min(1, RATE_MARGIN * (1 - _momentum(copies)))  # Momentum lengthens the steps.
         where: dict[str, Any] = {"store": store, "device": device, "n_threads": n_threads}
         return cls(**same, **where, lengths=lengths, copies=copies, gain=gain)
 
@@ -150,7 +155,11 @@ class Rounds(Loop):
         at_once = min(len(self.rows), self.store.lanes)
         for blocks, length, order in visits:
             batches = np.arange(0, length, size)
-            n_rounds = math.ceil(len(batches) / (CALLS_IN_A_ROUND * self._steps_per_call * at_once))
+            n_rounds = math.ceil(len(batches) / (CALLS_IN_A_ROUND * self._steps_per_core * at_once))
+            if self.copies > 1:
+                share = len(batches) / (n_steps * self.settings.epochs)
+                wanted = math.ceil(ROUNDS_FOR_A_COPY * self.copies * share)
+                n_rounds = max(n_rounds, min(wanted, len(batches) // FEWEST_STEPS))
             for starts in np.array_split(batches, n_rounds):
                 places = range(starts[0], min(starts[-1] + size, length))
                 take = partial(self._round, blocks, places, order)
@@ -177,6 +186,20 @@ class Rounds(Loop):
         losses = np.empty((len(states), len(schedule.rate)))
         for group, sums in zip(groups, self.store.round(groups), strict=True):
             for member, values, its_losses in zip(group.tasks[0].members, *sums, strict=True):
-                states[member].unstack(values / self.copies, step + len(its_losses))
+                average = values / self.copies
+                if self.copies > 1:
+                    average[0] += self._look_ahead(average[0] - states[member].parameters.flat)
+                states[member].unstack(average, step + len(its_losses))
                 losses[member] = its_losses / self.copies
         return losses
+
+    def _look_ahead(self, change: Array) -> Array:
+        """How far momentum carries the parameters past a round's `change`."""
+        run, momentum = self.run, _momentum(self.copies)
+        with np.errstate(over="ignore", invalid="ignore"):  # The loop reports divergence.
+            run.velocity = change if run.velocity is None else momentum * run.velocity + change
+            return momentum * run.velocity
+
+
+def _momentum(copies: int) -> float:
+    return min(1 - copies**-0.75, MOST_MOMENTUM)

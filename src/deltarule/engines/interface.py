@@ -80,6 +80,10 @@ class Schedule(NamedTuple):
     input_dropout: Array
     bfloat16: bool = False  # Whether a float32 network's products may be: see `bfloat16_layers`.
 
+    def part(self, first: int, end: int) -> "Schedule":
+        by_step = "rate", "decay", "dropout", "input_dropout"
+        return self._replace(**{name: getattr(self, name)[first:end] for name in by_step})
+
 
 def bfloat16_layers(net: Architecture, inputs: Inputs, schedule: Schedule) -> tuple[int, ...]:
     """The layers whose three products take factors that are rounded to bfloat16. In narrow ones,
@@ -92,8 +96,11 @@ def bfloat16_layers(net: Architecture, inputs: Inputs, schedule: Schedule) -> tu
 
 
 class Engine(Protocol):
-    operations_per_call: float  # How much work `steps` should be given to return in about 0.1 s.
+    operations_per_call: float  # The work that a core gets through in about 0.1 s.
     has_fast_bfloat16: bool  # Whether it is known to be faster than float32.
+
+    def cores(self, net: Architecture, batch_size: int, n_members: int) -> int:
+        """How many `steps` would use. A GPU counts as one."""
 
     def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
         """Train the members in place, each on its own line of `rows` (members, N), in that order.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import Batch, backpropagate, forward
 from deltarule.network.dropout import Dropout
@@ -27,6 +28,9 @@ def _batch(data: Data, rows: Array | slice) -> Batch:
 class ReferenceEngine:
     operations_per_call = 2e8
     has_fast_bfloat16 = False
+
+    def cores(self, net: Architecture, batch_size: int, n_members: int) -> int:
+        return 1
 
     def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
         size = schedule.batch_size

@@ -257,7 +257,10 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         return rows
 
     def _outputs(self, X: Any, layer: int = -1) -> Array:
-        return self._fitted().forward(self._read(X), layer, self.n_threads)
+        model = self._fitted()
+        if type(X) is dict and layer == -1 and (y := model.forward_row(X)) is not None:
+            return y
+        return model.forward(self._read(X), layer, self.n_threads)
 
     def _numeric(self, X: Any, reset: bool = False) -> Any:
         """X as an array or CSR matrix. Whoever reads its values checks that they are finite."""

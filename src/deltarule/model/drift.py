@@ -80,18 +80,20 @@ class Monitor:
 
     def warn(self, rows: Any) -> None:
         """Of the faults that are new to this model, in one warning."""
-        if self.profile is None or (rows.shape[0] == 1 and not self._may_have_drifted(rows)):
+        if self.profile is None:
+            return
+        is_one = rows.shape[0] == 1 and not hasattr(rows, "tocsr")
+        if is_one and not self.may_have_drifted(getattr(rows, "iloc", rows)[0].tolist()):
             return
         tally = Tally(self).add(rows)
         if new := [fault for fault in tally.faults() if fault not in self.warned or _is_error()]:
             warnings.warn("\n".join(tally.notes(new)), DriftWarning, stacklevel=_user_level())
             self.warned.update(new)
 
-    def _may_have_drifted(self, row: Any) -> bool:
+    def may_have_drifted(self, cells: list[Any]) -> bool:
         """All that one row can show. Taking it whole is far quicker than column by column."""
-        if hasattr(row, "tocsr"):
-            return True
-        cells = getattr(row, "iloc", row)[0].tolist()
+        if self.profile is None:
+            return False
         for at in self._filled_places:
             if cells[at] is None or cells[at] is pd.NA or cells[at] != cells[at] or cells[at] == "":
                 return True

@@ -11,6 +11,7 @@ import pandas as pd
 from deltarule.data.dataset import Dataset, as_numbers
 from deltarule.data.encoding import Encoding
 from deltarule.data.metrics import METRICS, NamedLoss, Predictions
+from deltarule.data.one_row import RowEncoder
 from deltarule.data.profile import Profile
 from deltarule.data.targets import class_numbers, class_values, rarer
 from deltarule.engines import engine_for
@@ -90,6 +91,10 @@ class Model:
     @cached_property
     def monitor(self) -> Monitor:
         return Monitor(self.encoding, self.profile)
+
+    @cached_property
+    def _row_encoder(self) -> RowEncoder:
+        return RowEncoder(self.encoding)
 
     def extend_profile(self, data: Dataset) -> None:
         """With more rows that it has been trained on."""
@@ -191,7 +196,22 @@ class Model:
             rows = getattr(rows, "iloc", rows)
             parts = (rows[i : i + ROWS_AT_A_TIME] for i in range(0, n_rows, ROWS_AT_A_TIME))
             return np.concatenate([self.mean_outputs(part, layer, n_threads) for part in parts])
-        encoded, engine = self.encode(rows), _predicting_engine(n_threads)
+        return self._mean_of_encoded(self.encode(rows), layer, n_threads)
+
+    def forward_row(self, row: Mapping[str, Any]) -> Array | None:
+        """`forward` for a user's one row, far more quickly. None unless it is clean, and has not
+        drifted."""
+        if not (cells := self._row_encoder.cells(row)):
+            return None
+        if self.monitor.may_have_drifted([row[name] for name in self.encoding.used_columns]):
+            return None
+        y = self._mean_of_encoded(self._row_encoder.matrix(cells), -1, None)
+        outside = [each.column for each in (self.trend, self.encoding.exposure) if each]
+        numbers = {name: [cells[self.encoding.encoder(name)]] for name in outside}
+        return self.adjusted(y, {name: pd.Series(x, name=name) for name, x in numbers.items()})
+
+    def _mean_of_encoded(self, encoded: Any, layer: int, n_threads: int | None) -> Array:
+        engine = _predicting_engine(n_threads)
         inputs = as_inputs(encoded, self.scaling, self.members[0].dtype)
         if len(self.members) == 1:
             y = engine.forward(self.members[0], inputs, None, layer)

@@ -99,14 +99,19 @@ class Loop:
         return np.array([rows.take(order, mode="wrap") for rows, order in pairs])
 
     @property
-    def _steps_per_call(self) -> int:
+    def _steps_per_core(self) -> int:
         """About a tenth of a second's worth."""
         states, size = self.run.states, self.settings.batch_size
         cost = len(states) * (states[0].parameters.net.n_parameters + 1000) * (size + UPDATE_COST)
         return max(1, int(self.engine.operations_per_call / cost))
 
     def _chunks(self) -> Iterator[StepChunk]:
-        rows, size, per_call = self._sample(), self.settings.batch_size, self._steps_per_call
+        rows, size, net = (
+            self._sample(),
+            self.settings.batch_size,
+            self.run.states[0].parameters.net,
+        )
+        per_call = self._steps_per_core * self.engine.cores(net, size, len(rows))
         batch_sizes = np.minimum(size, np.arange(rows.shape[1], 0, -size))
         for first in range(0, len(batch_sizes), per_call):
             some = rows[:, first * size : (first + per_call) * size]

@@ -43,6 +43,7 @@ class Run:
     best_scores: list[float] = field(default_factory=list)
     mean_weight: float = 0.0  # Of the weighted rows that have been given,
     weighed: int = 0  # and their number.
+    velocity: Array | None = None  # Of the parameters from round to round, on a cluster.
 
     def weigh(self, weights: Array) -> float:
         """The mean of these rows' weights and all before, so that weights count across batches."""

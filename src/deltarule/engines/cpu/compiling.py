@@ -4,6 +4,7 @@ import contextlib
 import copy
 import hashlib
 import logging
+import os
 import pickle
 import sys
 from collections.abc import Callable
@@ -79,13 +80,17 @@ def compiled(function: F, dtype: np.dtype[Any]) -> F:
     hints = get_type_hints(function, include_extras=True)
     del hints["return"]
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    dispatcher._cache = _DiskCache(f"{function.__name__}-{dtype}")
+    dispatcher._cache = _DiskCache(function, dtype)
     signature = tuple(_numba_type(hint, dtype) for hint in hints.values())
     with global_compiler_lock:  # So that threads which wait for one compile do not each count it.
         started = clock.now()
         entry = dispatcher.compile(signature)
         clock.disregard(clock.now() - started)
     return cast(F, entry)
+
+
+def is_on_disk(function: Callable[..., Any], dtype: np.dtype[Any]) -> bool:
+    return os.path.exists(_DiskCache(function, dtype).path)
 
 
 def _numba_type(hint: Any, dtype: np.dtype[Any]) -> Any:
@@ -112,9 +117,9 @@ def _fingerprint() -> str:
 class _DiskCache(caching.NullCache):  # type: ignore[misc]
     """Stands in for Numba's, which misses edits in other files and trips on damaged ones."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, function: Callable[..., Any], dtype: np.dtype[Any]) -> None:
         folder = Path(numba.config.CACHE_DIR or user_cache_path())
-        self.path = folder / "deltarule" / f"{name}-{_fingerprint()}.kernel"
+        self.path = folder / "deltarule" / f"{function.__name__}-{dtype}-{_fingerprint()}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with contextlib.suppress(OSError):

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from inspect import unwrap
+from itertools import pairwise
+from math import gcd
 
 import numpy as np
 
@@ -16,28 +18,32 @@ from deltarule.engines.interface import (
     bfloat16_layers,
 )
 from deltarule.engines.parameters import Parameters, aligned_zeros
+from deltarule.engines.reference import ReferenceEngine, dense_rows
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.optimizers import Optimizer
 from . import steps as entries
 from .activations import activation
 from .boundary import check, checked_rows, source_of
-from .compiling import compiled
+from .compiling import compiled, is_on_disk
 from .losses import loss_terms
 from .passes import forward
 from .plan import ONES, Job, Plan, Rule, Source, StepSchedule, plan_for, tasks_for
-from .prediction import Predictor
+from .prediction import Predictor, predict
 from .target import HAS_FAST_BFLOAT16, PIECE, TASK_ROWS, VECTOR_BYTES
 from .threads import for_each, in_parallel, threads_for
 
 # Multiply-adds in a step's forward pass that make a thread worth the cache lines it must exchange.
 WORK_FOR_A_THREAD = 4_000_000
+WORK_FOR_A_TURN = 10_000_000  # That makes it worth passing a member on to another thread.
+MOST_UNCOMPILED_WORK = 100_000_000  # Multiply-adds, or a thousand calls, that NumPy may predict.
+_uncompiled_work = 0
 
 
 def useful_threads(net: Architecture, batch_size: int, n_members: int) -> int:
-    """Several members get a thread each, and never wait. One member's steps are shared out."""
+    """Members get a thread each, and never wait. Any more share out a member's steps."""
     work = net.n_parameters * (min(batch_size, PIECE) + UPDATE_COST)
-    return n_members if n_members > 1 else max(1, work // WORK_FOR_A_THREAD)
+    return n_members * max(1, work // WORK_FOR_A_THREAD)
 
 
 @lru_cache(maxsize=64)
@@ -57,18 +63,25 @@ class CpuEngine:
         self.n_threads = n_threads
         self._workspaces: dict[int, tuple[Plan, Array]] = {}
 
+    def cores(self, net: Architecture, batch_size: int, n_members: int) -> int:
+        return threads_for(useful_threads(net, batch_size, n_members), self.n_threads)
+
     def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
-        check_kernels(states[0].parameters.net)
-        rows = checked_rows(rows, data.inputs)
-        losses = np.zeros((len(states), -(-rows.shape[1] // schedule.batch_size)))
-        useful = useful_threads(states[0].parameters.net, schedule.batch_size, len(states))
-        threads = threads_for(useful, self.n_threads)
-        shares = threads if len(states) == 1 else 1
+        net, size, n_members = states[0].parameters.net, schedule.batch_size, len(states)
+        check_kernels(net)
+        rows, threads = checked_rows(rows, data.inputs), self.cores(net, size, n_members)
+        losses = np.zeros((n_members, n_steps := -(-rows.shape[1] // size)))
+        shares, turns = max(1, threads // n_members), 1
+        if threads < n_members and net.n_parameters * rows.shape[1] > threads * WORK_FOR_A_TURN:
+            turns = min(n_steps, threads // gcd(threads, n_members))
+        ends = [pairwise(n_steps * turn // turns for turn in range(turns + 1)) for _ in states]
 
         def train(m: int, thread: int) -> None:
-            losses[m] = self._train(states[m], data, rows[m], schedule, thread, shares)
+            first, end = next(ends[m])
+            some = rows[m, first * size : end * size], schedule.part(first, end)
+            losses[m, first:end] = self._train(states[m], data, *some, thread, shares)
 
-        for_each(train, len(states), threads)
+        for_each(train, n_members, threads, turns)
         return losses
 
     def gradient(self, parameters: Parameters, data: Data, alpha: float) -> LossAndGradient:
@@ -83,6 +96,8 @@ class CpuEngine:
     ) -> Array:
         if parameters.predictor is None:
             check_kernels(parameters.net)
+            if _is_quicker_uncompiled(parameters, len(inputs)):
+                return _uncompiled_forward(parameters, inputs, rows, layer)
             parameters.predictor = Predictor(parameters)
         return parameters.predictor(inputs, rows, layer, self.n_threads)
 
@@ -127,13 +142,35 @@ class CpuEngine:
 
         # Even one step can be long, so come back to Python between pieces, for Ctrl-C.
         pieces = len(rows) // size * -(-size // PIECE) + -(-(len(rows) % size) // PIECE)
-        per_call = max(1, int(2 * self.operations_per_call / (net.n_parameters * in_flight)))
+        per_call = max(
+            1, int(2 * shares * self.operations_per_call / (net.n_parameters * in_flight))
+        )
         for first in range(0, pieces, per_call):
             counters = np.zeros((2 + shares) * entries.COUNTER_SPACING, np.int64)
             end = min(pieces, first + per_call)
             in_parallel(partial(train, steps, first, end, counters), shares)
         state.step += len(losses)
         return losses
+
+
+def _is_quicker_uncompiled(parameters: Parameters, n_rows: int) -> bool:
+    """A process that has only predicted a little need not wait for a compile. Training has always
+    compiled something first, so its bits never depend on this."""
+    global _uncompiled_work
+    if compiled.cache_info().currsize or is_on_disk(predict, parameters.dtype):
+        return False
+    _uncompiled_work += max(parameters.net.n_parameters * n_rows, MOST_UNCOMPILED_WORK // 1000)
+    return _uncompiled_work <= MOST_UNCOMPILED_WORK
+
+
+def _uncompiled_forward(
+    parameters: Parameters, inputs: Inputs, rows: Array | None, layer: int
+) -> Array:
+    source_of(inputs, parameters.net.n_inputs, parameters.dtype)  # For its checks.
+    with np.errstate(all="ignore"):
+        X = dense_rows(inputs, slice(None) if rows is None else rows)
+        # As in the kernels, infinity becomes NaN, which nothing hides.
+        return ReferenceEngine().forward(parameters, Inputs(X + X * 0), None, layer)
 
 
 def _rule(net: Architecture, source: Source, schedule: Schedule, dtype: np.dtype) -> Rule:

@@ -26,7 +26,7 @@ def prefetch(b: Builder, pointer: Value) -> None:
 def float_mode(b: Builder) -> Value:
     if IS_X86:
         slot = cgutils.alloca_once(b, I32)
-        call(b, "llvm.x86.sse.stmxcsr", VOID, slot)
+        call(b, "llvm.x86.sse.stmxcsr", VOID, b.bitcast(slot, cgutils.voidptr_t))
         return b.zext(b.load(slot), I64)
     return call(b, "llvm.aarch64.get.fpcr", I64) if IS_ARM else I64(0)
 
@@ -34,7 +34,8 @@ def float_mode(b: Builder) -> Value:
 @primitive(nothing)
 def set_float_mode(b: Builder, mode: Value) -> None:
     if IS_X86:
-        call(b, "llvm.x86.sse.ldmxcsr", VOID, cgutils.alloca_once_value(b, b.trunc(mode, I32)))
+        slot = cgutils.alloca_once_value(b, b.trunc(mode, I32))
+        call(b, "llvm.x86.sse.ldmxcsr", VOID, b.bitcast(slot, cgutils.voidptr_t))
     elif IS_ARM:
         call(b, "llvm.aarch64.set.fpcr", VOID, mode)
 

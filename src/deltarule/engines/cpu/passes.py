@@ -9,16 +9,17 @@ from .embedding import embed
 from .inputs import gather, sparse_sums, stays_sparse
 from .plan import ABSENT, PANEL, ZEROS, DropoutPlan, Job, Piece, Plan, Source
 from .pointers import Int64s, Reals
+from .target import ROW_GROUP
 from .tile import multiply
 from .vectors import lanes, load, store
 
 
 @inlined
 def rows_of_share(job: Job, piece: Piece, share: int) -> tuple[int, int]:
-    """Where they start and stop. No pair of rows is parted."""
-    pairs = (piece.n_rows + 1) // 2
-    start, stop = pairs * share // job.n_shares, pairs * (share + 1) // job.n_shares
-    return 2 * start, min(2 * stop, piece.n_rows)
+    """Where they start and stop. A few rows would not pay for reading every weight."""
+    groups = -(-piece.n_rows // ROW_GROUP)
+    start, stop = groups * share // job.n_shares, groups * (share + 1) // job.n_shares
+    return ROW_GROUP * start, min(ROW_GROUP * stop, piece.n_rows)
 
 
 @kernel

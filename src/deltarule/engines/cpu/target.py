@@ -32,5 +32,6 @@ def _tile() -> Tile:
 
 VECTOR_BYTES, TILE_ROWS, TILE_VECTORS = _tile()
 DEPTH_BLOCK = 128  # Rows of B that a tile runs down at a time: at most 32 KB, to stay in L1.
+ROW_GROUP = 6  # Threads share out rows in these, which part no pair of bfloat16 values.
 PIECE = 512  # Rows in flight. A larger batch goes through in pieces, adding up its gradient.
 TASK_ROWS, TASK_COLUMNS = 48, 256  # Weights that are updated while their gradient is in cache.

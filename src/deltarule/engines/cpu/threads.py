@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable
 from functools import cache
 
@@ -55,15 +56,28 @@ def in_parallel(work: Callable[[int], object], count: int) -> None:
         raise failures[0]
 
 
-def for_each(work: Callable[[int, int], object], count: int, threads: int) -> None:
-    """Call `work(item, thread)` for each item below `count`, on whichever thread is free."""
-    waiting = iter(range(count))
+def for_each(work: Callable[[int, int], object], count: int, threads: int, turns: int = 1) -> None:
+    """Call `work(item, thread)` for each item below `count`, on whichever thread is free.
+
+    Each item has that many `turns`, one after another, so that few items still share out evenly.
+    """
+    waiting, abandoned = deque((item, turns) for item in range(count)), threading.Event()
 
     def take_items(thread: int) -> None:
         try:
-            for item in waiting:
-                work(item, thread)
-        finally:
-            list(waiting)  # After Ctrl-C or a failure, leave the others nothing more to start.
+            while not abandoned.is_set() and (taken := _next(waiting)):
+                work(taken[0], thread)
+                if taken[1] > 1:
+                    waiting.append((taken[0], taken[1] - 1))
+        except BaseException:
+            abandoned.set()  # After Ctrl-C or a failure, the others start nothing more.
+            raise
 
     in_parallel(take_items, min(count, threads))
+
+
+def _next(waiting: deque[tuple[int, int]]) -> tuple[int, int] | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None

@@ -99,7 +99,8 @@ def load_first(b: Builder, pointer: Value, count: Value) -> Value:
             numbers = constants(I32, range(kind.count))
             mask = b.icmp_signed("<", numbers, broadcast(b, b.trunc(count, I32), numbers.type))
             name = f"llvm.masked.load.{mangled(kind)}.p0"
-            b.store(call(b, name, kind, pointer, I32(4), mask, kind(None)), result)
+            address = b.bitcast(pointer, kind.as_pointer())
+            b.store(call(b, name, kind, address, I32(4), mask, kind(None)), result)
     return b.load(result)
 
 

@@ -39,6 +39,9 @@ class JaxEngine:
         self._sources: WeakKeyDictionary[Inputs, Source] = WeakKeyDictionary()
         self._datasets: WeakKeyDictionary[Data, DeviceData] = WeakKeyDictionary()
 
+    def cores(self, net: Architecture, batch_size: int, n_members: int) -> int:
+        return 1
+
     def steps(self, states: Sequence[State], data: Data, rows: Array, schedule: Schedule) -> Array:
         net, dtype = states[0].parameters.net, states[0].parameters.dtype
         steps, rounded = _steps(states, rows, schedule), bfloat16_layers(net, data.inputs, schedule)
