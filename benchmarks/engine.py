@@ -13,6 +13,7 @@ os.environ.pop("OPENBLAS_CORETYPE", None)  # These would hold scikit-learn back.
 os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 import numpy as np
+import pandas as pd
 import peers
 import scipy.sparse
 from peers import Case
@@ -87,6 +88,18 @@ def prediction():
         print(f"; in bulk {us * 1000:.1f} ms, {them / us:.2f} × ONNX Runtime")
 
 
+def tabular_row():
+    """One row from a dict, for default models of half numbers and half categories."""
+    rng = np.random.default_rng(0)
+    for width in 8, 20, 80:
+        X = pd.DataFrame(rng.normal(size=(2000, width))).add_prefix("x")
+        y = X.x0 * X.x2
+        X = X.assign(**{name: rng.choice([*"abcdefghijkl"], len(X)) for name in X.columns[::-2]})
+        model, rows = deltarule.TabularRegressor().fit(X, y), X[:1000].to_dict("records")
+        (taken,) = medians(lambda model=model, rows=rows: list(map(model.predict, rows)))
+        print(f"{width} columns: {taken:.3f} ms")
+
+
 def _plain_onnx(fitted):
     """The leanest graph for this network: float32 Gemm and Relu nodes, and no scaling."""
     from onnx import TensorProto, helper, numpy_helper
@@ -127,7 +140,7 @@ def sparse():
 
 def threads():
     """The default thread count over one thread, alone and with two fits at once."""
-    for case, rows in zip(CASES, (10_000, 10_000, 5000, 1000, 2000), strict=True):
+    for case, rows in zip(CASES, (10_000, 10_000, 5000, 1000, 2000, 5000), strict=True):
         case = case._replace(rows=rows)
         fits = [ours(case, n_threads=n) for n in (None, 1)]
 
@@ -173,7 +186,8 @@ def growth():
             print(f"{X.nbytes / 1e6:.0f} MB of {dtype}: fit {figures[0]}; predict {figures[1]}")
 
 
-PARTS = activations, late_epochs, sweep, prediction, perceptron, sparse, threads, start, growth
+PARTS = activations, late_epochs, sweep, prediction, tabular_row
+PARTS += perceptron, sparse, threads, start, growth
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -9,6 +9,7 @@ from pathlib import Path
 # Chosen by training on the first 50,000 training images and scoring the other 10,000.
 SHARED = "--learning-rate 0.002 --dropout 0.1 --input-dropout 0.35 --weight-decay 0.2"
 RUNS = "--hidden 800 --epochs 30", "--hidden 500,300 --epochs 60"
+RUNS += tuple(f"{flags} --dtype bfloat16" for flags in RUNS)
 
 
 def error(folder, flags, seed):

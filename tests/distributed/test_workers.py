@@ -42,6 +42,13 @@ def _each_worker_trains(client):
         assert turns.most_common(2)[1][1] >= 5
 
 
+def test_the_average_keeps_within_max_norm(client):
+    model = MLPClassifier(32, learning_rate_init=0.02, max_norm=0.5, max_iter=1, random_state=0)
+    rows = in_parts(TRAIN, "band")
+    weights = model.fit(rows[NUMBERS], rows.band).model_.members[0]["weights.0"]
+    assert 0.4 < (weights**2).sum(axis=0).max() ** 0.5 < 0.5001
+
+
 def test_an_mlp_on_sorted_rows_equals_one_machines(client):
     model = MLPClassifier(32, learning_rate="cosine", learning_rate_init=0.02, max_iter=15)
     errors = []

@@ -175,6 +175,12 @@ def test_the_default_predicts_the_mean_of_a_target_with_rare_large_values():
     assert_allclose(model.predict({"risky": [False, True]}), y.groupby(X.risky).mean(), atol=0.2)
 
 
+def test_rows_of_almost_no_weight_do_not_spoil_the_fit():
+    X, weights = policies(1000)[0][["age"]], np.arange(1000) % 2
+    model = TabularRegressor(random_state=0).fit(X, X.age.where(weights > 0, 1e3), weights + 1e-9)
+    assert np.std(model.predict(X) - X.age) < 0.1
+
+
 def test_each_of_several_targets_keeps_its_name_and_its_sign(tmp_path):
     table = policies()[0]
     X, Y = table[["age"]], pd.DataFrame({"profit": -table.age, "claims": np.maximum(table.age, 0)})

@@ -17,8 +17,8 @@ from deltarule.network.arrays import Array
 from .encoders import CategoryEncoder, Encoder
 from .encoding import Encoding
 
-_NUMBERS = int, float, np.int64, np.float64
-_ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([ T]\d\d:\d\d:\d\d)?", re.ASCII)
+_NUMBERS = int, float, bool, np.int64, np.float64
+_ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?", re.ASCII)
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -85,7 +85,7 @@ def _number(value: Any) -> float:
 
 
 def _boolean(value: Any) -> float:
-    return value if type(value) is bool else _unread(value)
+    return float(value if type(value) in (bool, np.bool_) else _unread(value))
 
 
 def _seconds(value: Any) -> float:

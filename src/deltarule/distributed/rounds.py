@@ -26,6 +26,7 @@ from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop, StepChunk
+from deltarule.training.settings import Settings
 
 CALLS_IN_A_ROUND = 4  # Of the engine's usual length, so that sending is a small part of a round.
 ROUNDS_FOR_A_COPY, FEWEST_STEPS = 12, 50  # In a whole run, however short; and in a round.
@@ -134,7 +135,9 @@ class Rounds(Loop):
         same["settings"] = replace(whole, batch_size=size, alpha=whole.alpha / shares)
         # Adam divides by the gradient's noise, which is √shares larger in a share of a batch.
         gain = shares**0.5 if whole.optimizer.name == "adam" else 1.0
-        gain *= min(1, RATE_MARGIN * (1 - _momentum(copies)))  # Momentum lengthens the steps.
+        gain *= min(
+            1, RATE_MARGIN * (1 - _momentum(copies, whole))
+        )  # Momentum lengthens the steps.
         where: dict[str, Any] = {"store": store, "device": device, "n_threads": n_threads}
         return cls(**same, **where, lengths=lengths, copies=copies, gain=gain)
 
@@ -195,11 +198,12 @@ class Rounds(Loop):
 
     def _look_ahead(self, change: Array) -> Array:
         """How far momentum carries the parameters past a round's `change`."""
-        run, momentum = self.run, _momentum(self.copies)
+        run, momentum = self.run, _momentum(self.copies, self.settings)
         with np.errstate(over="ignore", invalid="ignore"):  # The loop reports divergence.
             run.velocity = change if run.velocity is None else momentum * run.velocity + change
             return momentum * run.velocity
 
 
-def _momentum(copies: int) -> float:
-    return min(1 - copies**-0.75, MOST_MOMENTUM)
+def _momentum(copies: int, settings: Settings) -> float:
+    """None under a limit on the weights' norms, which it would overshoot."""
+    return 0.0 if settings.optimizer.max_norm else min(1 - copies**-0.75, MOST_MOMENTUM)

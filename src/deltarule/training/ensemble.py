@@ -204,7 +204,8 @@ class Ensemble:
         engine, random = self.engine, self.random
         net, prior = recipe.architecture(self.head), self.prior
         if net.loss == MEAN_AND_QUANTILES:
-            prior = np.append(prior, np.quantile(self.data.targets, LEVELS))
+            t, weights = self.data.targets[:, 0], self.data.weights
+            prior = np.append(prior, np.quantile(t, LEVELS, weights=weights, method="inverted_cdf"))
         check_training_memory(net, np.float32, members=len(self._held), keep_best=True)
         every, few = self.visible
         visible = few if recipe.screened and few is not None else every
@@ -214,7 +215,8 @@ class Ensemble:
         rows = [np.flatnonzero(self.folds != fold) for fold in range(len(members))]
         n_rows = self.partitions.n_rows if self.partitions else len(self.folds)
         settings = self._settings(recipe, net, n_rows, seconds)
-        settings = replace(settings, noisy_score=NOISY * self._constant_score)
+        if net.output.activation != "exp":  # A deviance swings too widely at the peak rate to tell.
+            settings = replace(settings, noisy_score=NOISY * self._constant_score)
         validation = Validation(self._metric, self._predictions)
         loop = Loop(engine, run, self.data, rows, settings, validation, self.callbacks, span)
         (self.partitions.take_over(loop) if self.partitions else loop).train(settings.epochs)
