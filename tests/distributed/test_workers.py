@@ -43,7 +43,7 @@ def _each_worker_trains(client):
 
 
 def test_the_average_keeps_within_max_norm(client):
-    model = MLPClassifier(32, learning_rate_init=0.02, max_norm=0.5, max_iter=1, random_state=0)
+    model = MLPClassifier(32, learning_rate_init=0.02, max_norm=0.5, max_iter=5, random_state=0)
     rows = in_parts(TRAIN, "band")
     weights = model.fit(rows[NUMBERS], rows.band).model_.members[0]["weights.0"]
     assert 0.4 < (weights**2).sum(axis=0).max() ** 0.5 < 0.5001

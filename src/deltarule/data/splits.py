@@ -6,6 +6,7 @@ out the latest rows.
 
 import heapq
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,8 @@ FEWEST_ROWS = 10  # To give any score.
 SMALL_TABLE = 500  # Below this a fifth is too few rows to trust, so all five folds are scored.
 SMALL_GROUPED_TABLE = 5000  # So they are below this, if there are that few groups.
 TARGET_BANDS = 20  # A numeric target is stratified by this many quantiles.
+
+_COPIES = WeakKeyDictionary[Dataset, Array | None]()  # A fit asks twice, and the search is slow.
 
 
 def fold_numbers(data: Dataset, n_folds: int, random: np.random.RandomState) -> Array:
@@ -127,7 +130,9 @@ def _shuffled_by_stratum(strata: Array, random: np.random.RandomState) -> Array:
 
 def _units(data: Dataset) -> Array:
     """A number for each row, from 0, that it shares with those that it must stay beside."""
-    copies = found.numbers if (found := find_copies(data)) else None
+    if data not in _COPIES:
+        _COPIES[data] = found.numbers if (found := find_copies(data)) else None
+    copies = _COPIES[data]
     if data.groups is None:
         return np.arange(len(data)) if copies is None else copies
     groups = pd.Series(data.groups).factorize(use_na_sentinel=False)[0]  # No name is a name too.

@@ -29,7 +29,7 @@ from deltarule.training.loop import Loop, StepChunk
 from deltarule.training.settings import Settings
 
 CALLS_IN_A_ROUND = 4  # Of the engine's usual length, so that sending is a small part of a round.
-ROUNDS_FOR_A_COPY, FEWEST_STEPS = 12, 50  # In a whole run, however short; and in a round.
+ROUNDS_FOR_A_COPY, FEWEST_STEPS = 14, 50  # In a whole run, however short; and in a round.
 MOST_MOMENTUM, RATE_MARGIN = 0.8, 1.5
 
 
@@ -159,10 +159,9 @@ class Rounds(Loop):
         for blocks, length, order in visits:
             batches = np.arange(0, length, size)
             n_rounds = math.ceil(len(batches) / (CALLS_IN_A_ROUND * self._steps_per_core * at_once))
-            if self.copies > 1:
-                share = len(batches) / (n_steps * self.settings.epochs)
-                wanted = math.ceil(ROUNDS_FOR_A_COPY * self.copies * share)
-                n_rounds = max(n_rounds, min(wanted, len(batches) // FEWEST_STEPS))
+            share = len(batches) / (n_steps * self.settings.epochs)
+            wanted = int(ROUNDS_FOR_A_COPY * (self.copies - 1) * share)
+            n_rounds = max(n_rounds, min(wanted, len(batches) // FEWEST_STEPS))
             for starts in np.array_split(batches, n_rounds):
                 places = range(starts[0], min(starts[-1] + size, length))
                 take = partial(self._round, blocks, places, order)
