@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from typer import Argument
 
 from . import console
-from .options import JSON, TRUE_VALUES, Reading, flag, switch
+from .options import JSON, TRUE_VALUES, Reading, flag, labelled_rows, switch
 
 if TYPE_CHECKING:
     from deltarule.explanation import Explanation
@@ -97,11 +97,8 @@ def _saved(
 ) -> "Exercise":
     from deltarule.explanation.exercise import check_row
     from deltarule.explanation.fitted import fitted_exercise
-    from deltarule.workflow.rows import read_labelled
 
-    notes = list[str]()
-    table, evaluation = read_labelled(model, data, reading.options(), target or [], notes)
-    console.tell(*notes)
+    table, evaluation = labelled_rows(model, data, reading, target)
     check_row(row, len(table.frame), first=1)
     numbers = evaluation.data.ids + 1  # Rows that have no target are not among them.
     if row is not None and row not in numbers:

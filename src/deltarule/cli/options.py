@@ -95,16 +95,12 @@ class Reading:
 
 
 def labelled_rows(
-    model_file: Path,
-    data: Path,
-    reading: Reading,
-    targets: list[str] | None,
-    deciding: Deciding | None = None,
+    model: "Model", data: Path, reading: Reading, targets: list[str] | None
 ) -> "tuple[Table, Evaluation]":
-    """Load a model, read a file for it, and show the notes on that file."""
+    """Read a file for a model, and show the notes on that file."""
     from deltarule.workflow.rows import read_labelled
 
-    model, notes = (deciding or Deciding(None, None)).model(model_file), list[str]()
+    notes = list[str]()
     found = read_labelled(model, data, reading.options(), targets or [], notes)
     console.tell(*notes, *model.monitor.notes(found[1].data.X))
     return found

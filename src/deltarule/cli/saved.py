@@ -41,7 +41,8 @@ def evaluate(
     reading: Reading,
 ) -> None:
     """Score a model on a table that has the true values."""
-    record = options.labelled_rows(model_file, data, reading, target, deciding)[1].scores.to_json()
+    evaluation = options.labelled_rows(deciding.model(model_file), data, reading, target)[1]
+    record = evaluation.scores.to_json()
     if as_json:
         console.show_json(record)
         return
@@ -65,7 +66,7 @@ def report(
 
     check_output(output, model_file, data, reading.labels, ending=".html")
     title = model_file.name if str(data) == "-" else f"{model_file.name} on {data.name}"
-    table, evaluation = options.labelled_rows(model_file, data, reading, target, deciding)
+    table, evaluation = options.labelled_rows(deciding.model(model_file), data, reading, target)
 
     def place(row: int) -> str:
         has_lines = (where := table.place(row)).startswith("line") and not data.is_dir()

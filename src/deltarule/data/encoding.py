@@ -120,14 +120,14 @@ class Encoding:
                 cells = encoder.cells(rows[encoder.column]) if cells is None else cells
                 features = encoder.features(np, cells, self.embedded)
                 places = self.places[encoder]
-                for place, feature in zip(places, _in_order(features), strict=True):
+                for place, feature in zip(places, in_matrix_order(features), strict=True):
                     matrix[:, place] = feature.values
         return matrix
 
     def features(self, xp: Namespace, cells: Mapping[Encoder, Tensor]) -> list[Feature]:
         """The matrix's columns in order, from each encoder's `cells`."""
         each = (e.features(xp, cells[e], self.embedded) for e in self.encoders)
-        return _in_order(chain.from_iterable(each))
+        return in_matrix_order(chain.from_iterable(each))
 
     @cached_property
     def _layout(self) -> list[tuple[Feature, Encoder]]:
@@ -226,7 +226,7 @@ def fit_encoding(
     return Encoding(data.X.shape[1], data.columns, schema, encoders, embedded), scores
 
 
-def _in_order(features: Iterable[Feature]) -> list[Feature]:
+def in_matrix_order(features: Iterable[Feature]) -> list[Feature]:
     return sorted(features, key=lambda feature: feature.slot)
 
 

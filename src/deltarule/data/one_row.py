@@ -15,7 +15,7 @@ import pandas as pd
 
 from deltarule.network.arrays import Array
 from .encoders import CategoryEncoder, Encoder
-from .encoding import Encoding
+from .encoding import Encoding, in_matrix_order
 
 _NUMBERS = int, float, bool, np.int64, np.float64
 _ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?", re.ASCII)
@@ -50,7 +50,7 @@ class RowEncoder:
         return matrix
 
     def _features(self, encoder: Encoder, cell: Any) -> list[float]:
-        features = sorted(encoder.features(np, cell, self.encoding.embedded), key=lambda f: f.slot)
+        features = in_matrix_order(encoder.features(np, cell, self.encoding.embedded))
         return [np.asarray(feature.values).item() for feature in features]
 
     def _reader(self, encoder: Encoder) -> Callable[[Any], Any]:

@@ -135,9 +135,8 @@ class Rounds(Loop):
         same["settings"] = replace(whole, batch_size=size, alpha=whole.alpha / shares)
         # Adam divides by the gradient's noise, which is √shares larger in a share of a batch.
         gain = shares**0.5 if whole.optimizer.name == "adam" else 1.0
-        gain *= min(
-            1, RATE_MARGIN * (1 - _momentum(copies, whole))
-        )  # Momentum lengthens the steps.
+        # Momentum lengthens the steps.
+        gain *= min(1, RATE_MARGIN * (1 - _momentum(copies, whole)))
         where: dict[str, Any] = {"store": store, "device": device, "n_threads": n_threads}
         return cls(**same, **where, lengths=lengths, copies=copies, gain=gain)
 

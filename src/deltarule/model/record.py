@@ -143,6 +143,11 @@ class Model:
         """A table of plain numbers has no encoders to impute with, so its means stand in."""
         if self.encoding.encoders or self.encoding.schema is None:
             return None
+        return self.input_means
+
+    @property
+    def input_means(self) -> Array | None:
+        """Of the encoded training rows, if the model kept them."""
         return self.scaling.shift if self.means is None and self.scaling else self.means
 
     def with_parsed_targets(self, data: Dataset) -> Dataset:

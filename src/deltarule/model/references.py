@@ -70,8 +70,7 @@ def reference_rows(model: Model, references: Array | None = None) -> Array:
     references = model.references if references is None else references
     n_members = len(model.members)
     if references is None:
-        means = model.scaling.shift if model.means is None and model.scaling else model.means
-        row = np.zeros(model.net.widths[0]) if means is None else means
+        row = np.zeros(model.net.widths[0]) if model.input_means is None else model.input_means
         return np.tile(row, (n_members, 1, 1))
     pairs = 1 if n_members > 1 else max(1, PAIRS_FOR_ONE_NETWORK // references.shape[1])
     means, deviations = np.moveaxis(references.repeat(pairs, axis=1), 2, 0)

@@ -69,15 +69,11 @@ def _numbers(sample: Evaluation) -> Found:
     # Enough decimals for three digits of the error, however large the values are beside it.
     decimals = np.maximum(0, 2 - np.floor(np.log10(np.abs(true - predicted)))).astype(int)
     numbers = {"true": true, "predicted": predicted, "error": true - predicted}
-    return (
-        rows,
-        outputs,
-        which
-        | {
-            name: [f"{value:,.{count}f}" for value, count in zip(values, decimals, strict=True)]
-            for name, values in numbers.items()
-        },
-    )
+    written = {
+        name: [f"{value:,.{count}f}" for value, count in zip(values, decimals, strict=True)]
+        for name, values in numbers.items()
+    }
+    return rows, outputs, which | written
 
 
 def _labels(sample: Evaluation) -> Found:

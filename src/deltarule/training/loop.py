@@ -106,11 +106,8 @@ class Loop:
         return max(1, int(self.engine.operations_per_call / cost))
 
     def _chunks(self) -> Iterator[StepChunk]:
-        rows, size, net = (
-            self._sample(),
-            self.settings.batch_size,
-            self.run.states[0].parameters.net,
-        )
+        rows, size = self._sample(), self.settings.batch_size
+        net = self.run.states[0].parameters.net
         per_call = self._steps_per_core * self.engine.cores(net, size, len(rows))
         batch_sizes = np.minimum(size, np.arange(rows.shape[1], 0, -size))
         for first in range(0, len(batch_sizes), per_call):

@@ -18,26 +18,23 @@ from deltarule.engines.interface import (
     bfloat16_layers,
 )
 from deltarule.engines.parameters import Parameters, aligned_zeros
-from deltarule.engines.reference import ReferenceEngine, dense_rows
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.optimizers import Optimizer
 from . import steps as entries
 from .activations import activation
 from .boundary import check, checked_rows, source_of
-from .compiling import compiled, is_on_disk
+from .compiling import compiled
 from .losses import loss_terms
 from .passes import forward
 from .plan import ONES, Job, Plan, Rule, Source, StepSchedule, plan_for, tasks_for
-from .prediction import Predictor, predict
+from .prediction import Predictor, is_quicker_uncompiled, uncompiled_forward
 from .target import HAS_FAST_BFLOAT16, PIECE, TASK_ROWS, VECTOR_BYTES
 from .threads import for_each, in_parallel, threads_for
 
 # Multiply-adds in a step's forward pass that make a thread worth the cache lines it must exchange.
 WORK_FOR_A_THREAD = 4_000_000
 WORK_FOR_A_TURN = 10_000_000  # That makes it worth passing a member on to another thread.
-MOST_UNCOMPILED_WORK = 100_000_000  # Multiply-adds, or a thousand calls, that NumPy may predict.
-_uncompiled_work = 0
 
 
 def useful_threads(net: Architecture, batch_size: int, n_members: int) -> int:
@@ -96,8 +93,8 @@ class CpuEngine:
     ) -> Array:
         if parameters.predictor is None:
             check_kernels(parameters.net)
-            if _is_quicker_uncompiled(parameters, len(inputs)):
-                return _uncompiled_forward(parameters, inputs, rows, layer)
+            if is_quicker_uncompiled(parameters, len(inputs)):
+                return uncompiled_forward(parameters, inputs, rows, layer)
             parameters.predictor = Predictor(parameters)
         return parameters.predictor(inputs, rows, layer, self.n_threads)
 
@@ -142,35 +139,14 @@ class CpuEngine:
 
         # Even one step can be long, so come back to Python between pieces, for Ctrl-C.
         pieces = len(rows) // size * -(-size // PIECE) + -(-(len(rows) % size) // PIECE)
-        per_call = max(
-            1, int(2 * shares * self.operations_per_call / (net.n_parameters * in_flight))
-        )
+        work_per_call = 2 * shares * self.operations_per_call
+        per_call = max(1, int(work_per_call / (net.n_parameters * in_flight)))
         for first in range(0, pieces, per_call):
             counters = np.zeros((2 + shares) * entries.COUNTER_SPACING, np.int64)
             end = min(pieces, first + per_call)
             in_parallel(partial(train, steps, first, end, counters), shares)
         state.step += len(losses)
         return losses
-
-
-def _is_quicker_uncompiled(parameters: Parameters, n_rows: int) -> bool:
-    """A process that has only predicted a little need not wait for a compile. Training has always
-    compiled something first, so its bits never depend on this."""
-    global _uncompiled_work
-    if compiled.cache_info().currsize or is_on_disk(predict, parameters.dtype):
-        return False
-    _uncompiled_work += max(parameters.net.n_parameters * n_rows, MOST_UNCOMPILED_WORK // 1000)
-    return _uncompiled_work <= MOST_UNCOMPILED_WORK
-
-
-def _uncompiled_forward(
-    parameters: Parameters, inputs: Inputs, rows: Array | None, layer: int
-) -> Array:
-    source_of(inputs, parameters.net.n_inputs, parameters.dtype)  # For its checks.
-    with np.errstate(all="ignore"):
-        X = dense_rows(inputs, slice(None) if rows is None else rows)
-        # As in the kernels, infinity becomes NaN, which nothing hides.
-        return ReferenceEngine().forward(parameters, Inputs(X + X * 0), None, layer)
 
 
 def _rule(net: Architecture, source: Source, schedule: Schedule, dtype: np.dtype) -> Rule:

@@ -4,9 +4,10 @@ import numpy as np
 
 from deltarule.engines.interface import Inputs
 from deltarule.engines.parameters import PADDING, Parameters
+from deltarule.engines.reference import ReferenceEngine, dense_rows
 from deltarule.network.arrays import Array
 from .boundary import checked_rows, source_of
-from .compiling import compiled
+from .compiling import compiled, is_on_disk
 from .machine import FLUSH_TO_ZERO, float_mode, set_float_mode
 from .passes import forward
 from .plan import DropoutPlan, Plan, Source, plan_for
@@ -15,6 +16,8 @@ from .threads import for_each, threads_for
 
 IN_FLIGHT = 48  # Rows.
 WORK_FOR_A_THREAD = 20_000_000  # Multiply-adds that are worth starting one for.
+MOST_UNCOMPILED_WORK = 100_000_000  # Multiply-adds, or a thousand calls, that NumPy may predict.
+_uncompiled_work = 0
 
 
 def predict(
@@ -38,6 +41,26 @@ def predict(
             for j in range(layer.width):
                 outputs[(first + i) * layer.width + j] = work[layer.values + i * layer.stride + j]
     set_float_mode(mode)
+
+
+def is_quicker_uncompiled(parameters: Parameters, n_rows: int) -> bool:
+    """A process that has only predicted a little need not wait for a compile. Training has always
+    compiled something first, so its bits never depend on this."""
+    global _uncompiled_work
+    if compiled.cache_info().currsize or is_on_disk(predict, parameters.dtype):
+        return False
+    _uncompiled_work += max(parameters.net.n_parameters * n_rows, MOST_UNCOMPILED_WORK // 1000)
+    return _uncompiled_work <= MOST_UNCOMPILED_WORK
+
+
+def uncompiled_forward(
+    parameters: Parameters, inputs: Inputs, rows: Array | None, layer: int
+) -> Array:
+    source_of(inputs, parameters.net.n_inputs, parameters.dtype)  # For its checks.
+    with np.errstate(all="ignore"):
+        X = dense_rows(inputs, slice(None) if rows is None else rows)
+        # As in the kernels, infinity becomes NaN, which nothing hides.
+        return ReferenceEngine().forward(parameters, Inputs(X + X * 0), None, layer)
 
 
 class Predictor:
