@@ -14,6 +14,7 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from deltarule import Callback, Perceptron
+from deltarule.engines.cpu.threads import in_parallel
 from deltarule.estimators.mlp_fitting import TrainingInterrupted
 
 WIDE = {"hidden_layer_sizes": (70, 33), "max_iter": 2}
@@ -49,6 +50,19 @@ def test_fitting_and_predicting_from_two_python_threads():
         assert_array_equal(
             [*pool.map(model.predict_proba, parts)], [*map(model.predict_proba, parts)]
         )
+
+
+def test_a_fit_keeps_its_threads_and_leaves_none_behind():
+    before, seen = set(threading.enumerate()), []
+    watch = [lambda progress: seen.append(set(threading.enumerate()) - before)]
+    classifier(max_iter=5, n_threads=3, callbacks=watch).fit(X, CLASSES)
+    assert 1 <= len(set().union(*seen)) == len(seen[-1]) <= 2
+    assert set(threading.enumerate()) <= before
+
+
+def test_a_helpers_failure_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        in_parallel(lambda number: 1 / (2 - number), 3)
 
 
 def test_overlapping_lbfgs_fits_give_blas_its_threads_back():

@@ -9,6 +9,7 @@ import numpy as np
 
 from deltarule import clock
 from deltarule.data.metrics import METRICS, Predictions
+from deltarule.engines.cpu.threads import kept_threads
 from deltarule.engines.interface import UPDATE_COST, Data, Engine, Schedule
 from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
@@ -59,10 +60,11 @@ class Loop:
         for listener in listeners(self.callbacks):
             listener.on_run(run)
         try:
-            while run.epoch < until and not run.stopped:
-                progress = self._end_epoch(*self._epoch())
-                if asked_to_stop(self.callbacks, progress):
-                    run.stopped = True
+            with kept_threads():
+                while run.epoch < until and not run.stopped:
+                    progress = self._end_epoch(*self._epoch())
+                    if asked_to_stop(self.callbacks, progress):
+                        run.stopped = True
         finally:
             for state, best in zip(run.states, run.best, strict=False):
                 state.parameters.assign(best)

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import gc
 import hashlib
 import logging
 import os
@@ -83,10 +84,14 @@ def compiled(function: F, dtype: np.dtype[Any]) -> F:
     dispatcher._cache = _DiskCache(function, dtype)
     signature = tuple(_numba_type(hint, dtype) for hint in hints.values())
     with global_compiler_lock:  # So that threads which wait for one compile do not each count it.
-        started = clock.now()
-        entry = dispatcher.compile(signature)
-        clock.disregard(clock.now() - started)
-    return cast(F, entry)
+        started, collecting = clock.now(), gc.isenabled()
+        gc.disable()  # Collections would take a sixth of the time.
+        try:
+            return cast(F, dispatcher.compile(signature))
+        finally:
+            clock.disregard(clock.now() - started)
+            if collecting:
+                gc.enable()
 
 
 def is_on_disk(function: Callable[..., Any], dtype: np.dtype[Any]) -> bool:

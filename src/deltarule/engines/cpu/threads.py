@@ -1,12 +1,17 @@
-"""How many threads to use, and running them. None outlives a call, so forking is safe."""
+"""How many threads to use, and running them. None outlives a fit, so forking is safe."""
 
 import os
 import threading
 from collections import deque
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import cache, partial
+from queue import SimpleQueue
 
 import joblib
+
+_current = threading.local()  # Its `pool`, within `kept_threads`.
 
 
 @cache
@@ -31,29 +36,70 @@ def threads_for(useful: int, chosen: int | None) -> int:
     return chosen or (1 if useful < 2 else min(useful, available_threads()))
 
 
-def in_parallel(work: Callable[[int], object], count: int) -> None:
-    """Call `work` with 0 on this thread and with each other number below `count` on its own."""
-    failures: list[BaseException] = []
+class _Pool:
+    """Helper threads. `ThreadPoolExecutor` would refuse work once the main thread has ended."""
 
-    def helper(number: int) -> None:
-        try:
-            work(number)
-        except BaseException as failure:
-            failures.append(failure)
+    def __init__(self) -> None:
+        self.pid, self.idle = os.getpid(), threading.Semaphore(0)
+        self.threads: list[threading.Thread] = []
+        self.jobs: SimpleQueue[tuple[Callable[[], object], Future[object]] | None] = SimpleQueue()
 
-    threads = [threading.Thread(target=helper, args=(number,)) for number in range(1, count)]
-    try:
-        for thread in threads:
+    def submit(self, job: Callable[[], object]) -> Future[object]:
+        if not self.idle.acquire(blocking=False):
+            self.threads.append(thread := threading.Thread(target=self._serve))
             thread.start()
-        work(0)
-    finally:
-        while running := [thread for thread in threads if thread.is_alive()]:
+        self.jobs.put((job, future := Future[object]()))
+        return future
+
+    def _serve(self) -> None:
+        _current.pool = self
+        for job, future in iter(self.jobs.get, None):
+            try:
+                finish = partial(future.set_result, job())
+            except BaseException as failure:
+                finish = partial(future.set_exception, failure)
+            self.idle.release()
+            finish()
+        self.jobs.put(None)  # For the next helper.
+
+    def close(self) -> None:
+        """Wait for the helpers even after Ctrl-C, as they may still be writing to the model."""
+        self.jobs.put(None)
+        interrupt = None
+        while running := [thread for thread in self.threads if thread.is_alive()]:
             try:
                 running[0].join()
-            except KeyboardInterrupt as interrupt:  # It may still be writing to the model.
-                failures.append(interrupt)
-    if failures:
-        raise failures[0]
+            except KeyboardInterrupt as caught:
+                interrupt = caught
+        if interrupt:
+            raise interrupt
+
+
+@contextmanager
+def kept_threads() -> Iterator[_Pool]:
+    """Helpers started within this block are used again, and all have ended when it ends."""
+    outer = getattr(_current, "pool", None)
+    if outer and outer.pid == os.getpid():
+        yield outer
+        return
+    pool = _current.pool = _Pool()
+    try:
+        yield pool
+    finally:
+        _current.pool = None
+        pool.close()
+
+
+def in_parallel(work: Callable[[int], object], count: int) -> None:
+    """Call `work` with 0 on this thread and with each other number below `count` on a helper."""
+    if count <= 1:
+        work(0)
+        return
+    with kept_threads() as pool:
+        helpers = [pool.submit(partial(work, number)) for number in range(1, count)]
+        work(0)
+        for helper in helpers:
+            helper.result()
 
 
 def for_each(work: Callable[[int, int], object], count: int, threads: int, turns: int = 1) -> None:
