@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-floors lint
 
 demo: .venv/.base
 	$(BIN)/deltarule train examples/penguins.csv --target species -o penguins.safetensors
@@ -12,6 +12,12 @@ demo: .venv/.base
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
+
+# The main tests, on the oldest libraries that are supported.
+test-floors: .venv/floors/.dev
+	.venv/floors/bin/pytest -n 2 -m "not latest_sklearn" -k "not jax" --ignore tests/engines/test_jax.py \
+		tests/cli tests/data tests/engines tests/estimators tests/model tests/tables tests/workflow \
+		tests/test_one_answer.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -29,3 +35,9 @@ $(BIN)/pip:
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
 	touch $@ .venv/.base
+
+.venv/floors/.dev: pyproject.toml .ci/floors.txt
+	$(PYTHON) -m venv .venv/floors
+	.venv/floors/bin/pip install --quiet --disable-pip-version-check --constraint .ci/floors.txt \
+		--editable ".[plot,onnx,parquet,tune,dask,test]"
+	touch $@

@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose
 import deltarule
 from deltarule import plots
 from deltarule.export import onnx_inputs
+from deltarule.tables.cells import TEXT
 from deltarule.training import ensemble
 from deltarule.training.recipes import Recipe
 
@@ -176,7 +177,7 @@ def as_people_read_it(path, separator, flags):
     yield "dicts", text.to_dict("records")
     yield "pandas", (frame := pd.read_csv(path, sep=separator))
     yield "typed dicts", frame.to_dict("records")
-    yield "categories", frame.astype(dict.fromkeys(frame.select_dtypes("str"), "category"))
+    yield "categories", frame.astype(dict.fromkeys(frame.columns[frame.dtypes == TEXT], "category"))
     yield "nullable", pd.read_csv(path, sep=separator, dtype_backend="numpy_nullable")
     yield "arrow-backed", pd.read_csv(path, sep=separator, dtype_backend="pyarrow")
     yield "polars", pl.read_csv(path, separator=separator)

@@ -10,8 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from command import QUICK, refusal, run, start
+from command import QUICK, ROOT, refusal, run, start
 
+from deltarule import cli
 from deltarule.workflow import holdout
 
 
@@ -22,6 +23,21 @@ def test_help_imports_nothing_heavy():
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "rich", "sklearn", "numba", "jinja2"}
     assert "predict" in result.stdout
+
+
+def test_redirected_text_is_utf8_whatever_the_code_page():
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    options = {"stdout": subprocess.PIPE, "env": env, "encoding": "utf-8"}
+    with start("explain", ROOT / "examples" / "xor.toml", **options) as process:
+        assert "∂E/∂b = δ" in process.communicate()[0]
+
+
+def test_arguments_are_not_expanded_on_windows(monkeypatch):
+    calls = []
+    monkeypatch.setattr(cli.streams, "prepare", lambda: None)
+    monkeypatch.setattr(cli, "app", lambda **options: calls.append(options))
+    cli.main()
+    assert calls[0]["windows_expand_args"] is False
 
 
 def test_a_terminal_gets_a_bar_and_ctrl_c_leaves_the_earlier_model(classes):

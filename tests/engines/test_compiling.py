@@ -94,6 +94,39 @@ def test_the_default_thread_count_respects_limits(variable, monkeypatch):
     assert threads_for(1000, 3) == 3
 
 
+@pytest.mark.parametrize("fault", ["disabled", "broken"])
+def test_models_predict_and_train_without_numba(tmp_path, fault):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    models = [
+        deltarule.TabularRegressor(n_folds=2, recipes=[{"width": 8, "epochs": 2}], random_state=0),
+        deltarule.MLPClassifier(5, max_iter=3, device="numpy", random_state=0),
+        deltarule.Perceptron(random_state=0),
+    ]
+    for number, model in enumerate(models):
+        model.fit(X, X[:, 0] > 0).save(tmp_path / str(number))
+    np.save(tmp_path / "X.npy", X)
+    script = """
+import deltarule, numpy as np, pytest
+X = np.load("X.npy")
+tabular, mlp, perceptron = models = [deltarule.load(name) for name in "012"]
+saved = [model.predict(X) for model in models]
+tabular.fit(X, X[:, 0] > 0), mlp.set_params(device="numpy").fit(X, X[:, 0] > 0)
+np.save("y", [*saved, tabular.predict(X), mlp.predict_proba(X)[:, 1]])
+pytest.raises(ValueError, mlp.predict, X * np.inf).match("infinity")
+pytest.raises(ValueError, perceptron.fit, X, X[:, 0] > 0).match("needs compiled kernels")
+"""
+    if fault == "broken":
+        (tmp_path / "numba.py").write_text("raise ImportError('Numba needs another NumPy.')")
+    env = os.environ | {"NUMBA_DISABLE_JIT": str(int(fault == "disabled"))}
+    options = {"cwd": tmp_path, "env": env, "capture_output": True, "text": True}
+    result = subprocess.run([sys.executable, "-c", script], **options)
+    assert result.returncode == 0, result.stderr
+    assert result.stderr.count("so networks run in NumPy") == 1
+    expected = [model.predict(X) for model in (*models, models[0])]
+    expected.append(models[1].predict_proba(X)[:, 1])
+    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), expected, atol=1e-4)
+
+
 def test_a_small_first_prediction_compiles_nothing(tmp_path):
     X = np.random.default_rng(0).normal(size=(60, 3))
     model = deltarule.TabularRegressor(n_folds=2, random_state=0).fit(X, X[:, 0])

@@ -18,9 +18,11 @@ EXPECTED_FAILURES = {
     f"check_sample_weight_equivalence_on_{kind}_data": "Weights are not repeated rows."
     for kind in ("dense", "sparse")
 }
+CHECKS = parametrize_with_checks(ESTIMATORS, expected_failed_checks=lambda _: EXPECTED_FAILURES)
 
 
+# scikit-learn 1.6 gives a generator, which pytest refuses.
+@pytest.mark.parametrize(CHECKS.args[0], list(CHECKS.args[1]), **CHECKS.kwargs)
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=lambda estimator: EXPECTED_FAILURES)
 def test_estimator(estimator, check):
     check(estimator)

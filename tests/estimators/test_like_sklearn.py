@@ -22,6 +22,7 @@ from sklearn.preprocessing import StandardScaler
 import deltarule
 from deltarule import Perceptron, from_sklearn
 
+pytestmark = pytest.mark.latest_sklearn
 THEIRS = [neural_network.MLPClassifier, neural_network.MLPRegressor, linear_model.Perceptron]
 
 

@@ -172,6 +172,7 @@ def test_log_odds_outlast_a_probability_of_1():
     assert_allclose(totals(model, far, pos_label=1), sums[0], rtol=1e-4)
 
 
+@pytest.mark.latest_sklearn
 def test_converted_and_sparse():
     theirs = neural_network.MLPRegressor("poisson", 8, max_iter=5, random_state=0)
     assert_allclose(totals(from_sklearn(theirs.fit(X, COUNTS)), X), theirs.predict(X))

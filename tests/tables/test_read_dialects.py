@@ -32,6 +32,7 @@ def random_table(rng):
     }
     table = pd.DataFrame({name: [make() for _ in range(rows)] for name, make in makers.items()})
     table.loc[0, ["amount", "day"]] = 1234.25, pd.Timestamp(2020, 1, 31)  # These show the style.
+    table["day"] = table["day"].dt.as_unit("us")
     for name in ("amount", "place", "day"):
         table[name] = table[name].mask([row > 1 and rng.random() < 0.1 for row in range(rows)])
     return table[rng.sample(list(table), len(makers))]

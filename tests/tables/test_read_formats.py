@@ -15,8 +15,10 @@ from deltarule.tables import TableError, load_table
 
 TABLE = pd.DataFrame(
     {
-        "name": ["Zoë", "Bob", None],
-        "day": pd.to_datetime(["2016-07-02", "2017-01-05 10:30", None], format="ISO8601"),
+        "name": ["Zoë", "Bob", np.nan],
+        "day": pd.to_datetime(["2016-07-02", "2017-01-05 10:30", None], format="ISO8601").as_unit(
+            "us"
+        ),
         "size": [1.234, np.nan, 2.125],
         "member": [True, False, True],
         "count": [3, 4, 5],

@@ -7,6 +7,7 @@ import lzma
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -164,6 +165,11 @@ def test_dates(column, form):
     assert column(*(day.strftime(form) for day in days)) == days
 
 
+def test_dates_far_from_today(column):
+    dates = ["2024-01-31", "9999-12-31", "1600-02-29"]
+    assert [str(day.date()) for day in column(*dates)] == dates
+
+
 def test_dates_with_and_without_a_time_or_a_zone(column):
     values = column("2020-01-01", "2020-01-01 10:30", "2020-01-01T12:00:00+02:00")
     assert [f"{value:%d %H:%M}" for value in values] == ["01 00:00", "01 10:30", "01 12:00"]
@@ -236,7 +242,7 @@ def test_a_doubt_names_the_flag_that_settles_it(load, content, message, options,
         ('a,b\n1,x\n2,"y\n', "Line 3 has a quotation mark"),
         ("a,b\n1,13/01/2020\n2,01/14/2020\n", "mixes two orders"),
         (gzip.compress(CLEAN.encode())[:-9], "cannot be unpacked"),
-        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a table"),
+        ((Path(__file__).parents[2] / "docs/images/xor.png").read_bytes(), "not a table"),
         ("a,b\n1," + "x" * 100_001, "limit of 100,000 characters"),
         ("a,b\n1," + "x" * 200_000, "limit of 100,000 characters"),
         ("1," * 50_000 + "1", "50,001 columns"),

@@ -302,7 +302,7 @@ ARFF = """% A remark.
 def test_arff(tmp_path):
     (path := tmp_path / "t").write_text(ARFF, newline="\r\n")
     table = load_table(path)
-    assert table.frame.astype(object).fillna("").to_dict("list") == {
+    assert table.frame.astype(object).where(table.frame.notna(), "").to_dict("list") == {
         "body mass": [1.234, "", 2.5],
         "legs": [4, 2, 0],
         "code": ["1", "007", "1"],

@@ -17,4 +17,4 @@ app = build_app(train, predict, evaluate, info, explain, report, export, tune)
 def main() -> None:
     streams.prepare()
     with without_tracebacks():  # Even the help may meet a full disk.
-        app(prog_name="deltarule")
+        app(prog_name="deltarule", windows_expand_args=False)  # A column may be named * or %x%.

@@ -63,4 +63,5 @@ def _buffered(stream: TextIO, kind: type[_Notes]) -> TextIO:
     if not isinstance(stream, io.TextIOWrapper):  # Such as a notebook's.
         return stream
     buffer = io.BufferedWriter(kind(stream))
-    return io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True)
+    encoding = stream.encoding if stream.isatty() else "utf-8"  # Windows would use a code page.
+    return io.TextIOWrapper(buffer, encoding, stream.errors, line_buffering=True)

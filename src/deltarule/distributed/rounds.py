@@ -19,8 +19,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from deltarule.engines import engine_for
-from deltarule.engines.cpu.engine import useful_threads
+from deltarule.engines import engine_for, numba_fault
 from deltarule.engines.interface import Data, Inputs, Schedule, State, stacked
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture
@@ -86,6 +85,10 @@ class WorkerTask:
             most = sys.modules["distributed"].get_worker().state.nthreads
         except (KeyError, ValueError):
             return self.n_threads
+        if numba_fault():
+            return None
+        from deltarule.engines.cpu.engine import useful_threads
+
         useful = useful_threads(self.net, self.schedule.batch_size, len(self.seeds))
         return self.n_threads or min(most, useful)
 

@@ -87,8 +87,12 @@ def _weights(part: Dataset) -> "pd.Series[float]":
 
 def _columns(X: Any) -> Any:
     if isinstance(X, pd.DataFrame):
-        return (c.to_numpy() if c.dtype.kind == "f" else c.array for _, c in X.items())
+        return (c.to_numpy() if _suits_numpy(c.dtype) else c.array for _, c in X.items())
     return X.reshape(len(X), -1).T
+
+
+def _suits_numpy(dtype: Any) -> bool:
+    return bool(dtype.kind == "f" or isinstance(dtype, np.dtype))
 
 
 def _examples(column: Any, order: Array, size: int, most: int) -> Array:

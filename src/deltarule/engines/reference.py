@@ -12,6 +12,8 @@ from deltarule.network.optimizers import Moments, update
 from .interface import Data, Inputs, LossAndGradient, Schedule, State, bfloat16_layers
 from .parameters import Parameters
 
+VALUES_AT_A_TIME = 1 << 22  # Rows × the widest layer, in a prediction.
+
 
 def dense_rows(inputs: Inputs, rows: Array | slice) -> Array:
     """Some rows as the network sees them."""
@@ -65,5 +67,9 @@ class ReferenceEngine:
     def forward(
         self, parameters: Parameters, inputs: Inputs, rows: Array | None = None, layer: int = -1
     ) -> Array:
-        X = dense_rows(inputs, slice(None) if rows is None else rows)
-        return np.asarray(forward(np, parameters.net, parameters, X)[layer].z)
+        rows = np.arange(len(inputs)) if rows is None else rows
+        pieces = 1 + len(rows) * max(parameters.net.widths) // VALUES_AT_A_TIME
+        parts = (dense_rows(inputs, some) for some in np.array_split(rows, pieces))
+        with np.errstate(all="ignore"):  # As in the kernels, infinity becomes NaN, and stays so.
+            passes = (forward(np, parameters.net, parameters, X + X * 0) for X in parts)
+            return np.concatenate([traces[layer].z for traces in passes])

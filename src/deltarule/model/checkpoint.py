@@ -26,9 +26,9 @@ class _Contents:
 class Checkpoint(Callback):
     """A callback that keeps the state of training in a file, and resumes from it if it is there.
 
-    A fit that is killed and run again ends with the same bits as one left alone. The estimator's
-    `random_state` must be a whole number. A checkpoint of other data or settings is refused, and
-    kept. The file stays when the fit ends: delete it to train again.
+    On a CPU, a fit that is killed and run again ends with the same bits as one left alone. The
+    estimator's `random_state` must be a whole number. A checkpoint of other data or settings is
+    refused, and kept. The file stays when the fit ends: delete it to train again.
 
     Parameters
     ----------

@@ -11,6 +11,7 @@ from deltarule.data import outliers
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
 from deltarule.engines.interface import Inputs
+from deltarule.engines.summary import summarise
 from deltarule.network.arrays import Array
 from deltarule.tables.options import quote
 
@@ -132,12 +133,6 @@ class Scaling:
     @cached_property
     def _is_extreme(self) -> bool:
         return bool(np.maximum(self.factor, self.scale).max(initial=0) > EXTREME)
-
-
-def summarise(X: Array, rows: Array) -> Any:
-    from deltarule.engines.cpu import summary  # Numba is slow to import.
-
-    return summary.summarise(X, rows)
 
 
 def summarised(

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from .blocks import consolidated, numeric_blocks
+from .cells import TEXT
 from .layout import Row
 from .options import NoRowsError
 from .plan import NO_MARK, PLAIN_NA, Plan
@@ -58,7 +59,7 @@ class Bulk:
         if mixed := [
             at
             for at, dtype in enumerate(frame.dtypes)
-            if not (dtype.kind in "if" if at in numeric else dtype in ("str", "bool"))
+            if not (dtype.kind in "if" if at in numeric else _is_text_or_boolean(frame[at]))
             or (is_vast and at not in numeric and frame[at].hasnans)
         ]:
             frame = _replaced(frame, self.reread(mixed))
@@ -80,6 +81,10 @@ class Bulk:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame: pd.DataFrame = pd.read_csv(path or io.BytesIO(self.data), **settings)
         return frame
+
+
+def _is_text_or_boolean(column: pd.Series) -> bool:
+    return column.dtype == bool or pd.api.types.is_string_dtype(column)
 
 
 def _with_whole_thousandths(frame: pd.DataFrame, positions: list[int]) -> list[int]:
@@ -115,7 +120,7 @@ def is_regular(frame: pd.DataFrame, bulk: Bulk, start: int, header: list[Row]) -
         return True
     separators = count(bulk.data, bulk.separator, start)
     if bulk.data.find(b'"', start) >= 0:
-        for at in frame.columns[frame.dtypes == "str"]:
+        for at in frame.columns[frame.dtypes == TEXT]:
             cells = frame[at].value_counts(sort=False)
             in_each = cells.index.str.count(re.escape(bulk.separator)).to_numpy()
             separators -= int(in_each @ cells.to_numpy())

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,8 @@ NA_VALUES = frozenset(
 NA_IF_PARSED = NA_VALUES | {"none", "nat", "n.a.", "nil", "missing", "unknown", "no data"}
 NA_IF_PARSED |= {"-", "--", "–", "—", ".", ".."}
 _NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.ASCII)
+# What this pandas keeps text in: its `str`, or `object` before version 3.
+TEXT: Any = pd.Series([""]).dtype
 
 
 class Exact(str):
@@ -99,7 +102,7 @@ def spell(value: object) -> str:
 def distinct_texts(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
     """Each row's place in a list of the column's values as text. The last is "", for missing."""
     try:
-        places, values = pd.factorize(column.array)
+        places, values = column.array.factorize()
     except TypeError:
         raise TypeError(
             f"The column {quote(column.name)} holds lists or dicts: each argument must be a string "

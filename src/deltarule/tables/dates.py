@@ -3,8 +3,9 @@
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from datetime import timezone
+from datetime import UTC, datetime, timezone
 from itertools import compress
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
@@ -33,6 +34,7 @@ LOOKS_LIKE_DATE = re.compile(
 )
 CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([AaPp])[Mm])?")
 _SHORT_YEAR = re.compile(r"^(\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3})\2)\d\d\b")
+_FAR_YEAR = r"\b(?!1[7-9]|2[01])\d{4}"
 _TWELVE_HOURS = re.compile(r"\b\d\d?(:[\d:]+ ?)[AaPp][Mm]")
 _DAY_AND_MONTH = re.compile(r"^%[dm](\W)%[dm]")
 # Where several zones fit a column, these are the names that people know.
@@ -98,7 +100,7 @@ def _read_in_order(cells: pd.Series, order: str, zone: str | None) -> Reading:
         if left.empty:
             break
         if form := _guess_format(left.iloc[0], order):
-            parsed = pd.to_datetime(left, format=form, errors="coerce", utc=True, cache=False)
+            parsed = _utc_times(left, form)
             fits = parsed.notna().to_numpy()
             times = parsed[fits]
             if "%z" in form.lower():
@@ -113,6 +115,17 @@ def _read_in_order(cells: pd.Series, order: str, zone: str | None) -> Reading:
     zone = zone or (_zone_with(pd.concat(offsets)) if offsets else None)
     form = next(iter(ordered + formats), None)
     return Reading(values, Style("date", date_format=form, zone=zone))
+
+
+def _utc_times(cells: pd.Series, form: str) -> pd.Series:
+    """NaT for those in another format. pandas 2 cannot parse far dates, such as 9999-12-31."""
+    times = pd.to_datetime(cells, format=form, errors="coerce", utc=True, cache=False)
+    times, failed = times.astype("datetime64[us, UTC]"), cells[times.isna()]
+    for at, text in failed[failed.str.contains(_FAR_YEAR)].items():
+        with suppress(ValueError, OverflowError):
+            time = datetime.strptime(text, form)
+            times.at[at] = time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
+    return times
 
 
 def _offsets(times: pd.Series) -> pd.Series:
@@ -167,8 +180,9 @@ def from_day_numbers(numbers: pd.Series) -> pd.Series:
     seconds = (numbers[numbers.between(*_SERIAL_DAYS)] * 86_400).round().astype(np.int64)
     dates = pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds, unit="s")
     compact = numbers[numbers.between(15e6, 1e8, "left") & (numbers % 1 == 0)].astype(int)
-    parsed = pd.to_datetime(compact.astype(str), format="%Y%m%d", errors="coerce")
-    return pd.concat([dates.dt.as_unit("us"), parsed.dt.as_unit("us")]).reindex(numbers.index)
+    parsed = _utc_times(compact.astype(str), "%Y%m%d").dt.tz_localize(None)
+    both: pd.Series = pd.concat([dates.dt.as_unit("us"), parsed])
+    return both.reindex(numbers.index)
 
 
 def read_dates_or_day_numbers(texts: Sequence[str], zone: str | None = None) -> list[Reading]:

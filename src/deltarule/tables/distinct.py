@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .cells import clean
+from .cells import TEXT, clean
 from .options import MAX_CELL_LENGTH, TableError, quote
 
 Mask = NDArray[np.bool_]  # Over a column's texts.
@@ -73,7 +73,8 @@ class Column:
     def text_by_row(self, texts: list[str]) -> Any:
         if texts == self.spellings and self.written.dtype == "str":
             return self.written
-        return pd.array(list(map(str, texts)), dtype="str").take(self.codes, allow_fill=True)
+        plain: Any = list(map(str, texts))
+        return pd.array(plain, dtype=TEXT).take(self.codes, allow_fill=True)
 
     def rows(self, among: Mask) -> int:
         """How many rows have one of these texts."""

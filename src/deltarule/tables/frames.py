@@ -182,7 +182,7 @@ def _usual_type(column: pd.Series, unit_seconds: int = 1) -> pd.Series:
     if found == "complex":
         raise ValueError(f"Complex data not supported, in the column {quote(column.name)}.")
     if found == "string":
-        return column.fillna("")
+        return column.where(column.notna(), "")
     if found in _NUMBERS:
         whole = found == "integer" and not has_missing and abs(column).max() < 2**63
         values = column.to_numpy(int) if whole else column.to_numpy(float, na_value=np.nan)

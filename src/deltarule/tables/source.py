@@ -197,8 +197,16 @@ def _tidy(data: bytes) -> bytes:
 
 
 def _detect(sample: bytes) -> str:
-    era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(sample, encoding_era=era, max_bytes=len(sample), prefer_superset=True)
+    if era := getattr(chardet, "EncodingEra", None):
+        options = {"encoding_era": era.MODERN_WEB, "max_bytes": len(sample)}
+        found = chardet.detect(sample, **options, prefer_superset=True)
+    else:  # chardet 5, which requests 2.32 needs, is slow, and can miss UTF-8.
+        try:
+            sample.decode()
+            return "utf-8"
+        except UnicodeDecodeError as error:
+            start = sample.rfind(b"\n", 0, error.start) + 1
+        found = chardet.detect(sample[start : start + 20_000], should_rename_legacy=True)
     if found["encoding"] is None:
         raise TableError("It is not a table in a known format. If it is text, give `encoding`.")
     return found["encoding"]

@@ -15,7 +15,7 @@ import pandas as pd
 from deltarule.files import PathLike, is_path
 from . import arrays, records
 from .arff import LOOKS_LIKE_ARFF, read_arff
-from .cells import Cells, Request
+from .cells import TEXT, Cells, Request
 from .columns import READY_TYPES, ColumnReader
 from .delimited import read_delimited
 from .frames import as_frame, frame_cells
@@ -66,7 +66,7 @@ class Table:
         """A column as the file spells it (00123, +1, TRUE, NA), without spaces around cells."""
         name = find_column(self._positions, column)
         (cells,) = self._cells.written([self._positions[name]]).values()
-        return pd.Series([cell.strip() for cell in cells.to_numpy()], dtype="str", name=name)
+        return pd.Series([cell.strip() for cell in cells.to_numpy()], dtype=TEXT, name=name)
 
     @property
     def in_memory(self) -> bool:

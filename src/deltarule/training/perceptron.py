@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from deltarule.engines import numba_fault
+from deltarule.engines.cpu.threads import for_each
 from deltarule.engines.interface import Inputs
 from deltarule.engines.parameters import aligned_zeros
 from deltarule.network.arrays import Array
@@ -126,10 +128,11 @@ class Trainer:
 
     def _learn(self, problem: Problem, rows: Array, active: Array) -> Array:
         """Show the rows to the active units. Returns each unit's objective, summed as it went."""
+        if fault := numba_fault():
+            raise ValueError(f"Training a perceptron needs compiled kernels, but {fault}.")
         from deltarule.engines.cpu.boundary import source_of
         from deltarule.engines.cpu.compiling import compiled
         from deltarule.engines.cpu.perceptron import LANES, Penalty, Units, learn
-        from deltarule.engines.cpu.threads import for_each
 
         X, objective = problem.inputs.X, np.zeros(len(active))
         source, kernel = source_of(problem.inputs, X.shape[1], X.dtype), compiled(learn, X.dtype)

@@ -17,6 +17,7 @@ from deltarule.extras import require
 from deltarule.files import PathLike
 from deltarule.network.arrays import Array
 from deltarule.tables import ReadOptions, Table, TableError, find_column, load_table
+from deltarule.tables.cells import TEXT
 from deltarule.tables.options import NoRowsError, quote
 from deltarule.tables.schema import Schema, Style
 from .parts import part_files
@@ -101,7 +102,7 @@ class SampledTable(Table):
     def written(self, column: str | int) -> pd.Series:
         name = find_column(self.frame.columns, column)
         target, cells = self.written_y
-        return pd.Series(cells if name == target else self.frame[name], dtype="str", name=name)
+        return pd.Series(cells if name == target else self.frame[name], dtype=TEXT, name=name)
 
     def place(self, row: int) -> str:
         number, place = divmod(int(self.ids[row]), 1 << 32)

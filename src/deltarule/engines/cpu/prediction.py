@@ -4,7 +4,7 @@ import numpy as np
 
 from deltarule.engines.interface import Inputs
 from deltarule.engines.parameters import PADDING, Parameters
-from deltarule.engines.reference import ReferenceEngine, dense_rows
+from deltarule.engines.reference import ReferenceEngine
 from deltarule.network.arrays import Array
 from .boundary import checked_rows, source_of
 from .compiling import compiled, is_on_disk
@@ -57,10 +57,7 @@ def uncompiled_forward(
     parameters: Parameters, inputs: Inputs, rows: Array | None, layer: int
 ) -> Array:
     source_of(inputs, parameters.net.n_inputs, parameters.dtype)  # For its checks.
-    with np.errstate(all="ignore"):
-        X = dense_rows(inputs, slice(None) if rows is None else rows)
-        # As in the kernels, infinity becomes NaN, which nothing hides.
-        return ReferenceEngine().forward(parameters, Inputs(X + X * 0), None, layer)
+    return ReferenceEngine().forward(parameters, inputs, rows, layer)
 
 
 class Predictor:
