@@ -14,13 +14,17 @@ from playwright.sync_api import sync_playwright
 DESKTOP, PHONE = 1200, 375
 
 
+def installed(name):
+    if (program := shutil.which(name)) is None:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"There is no {name} on PATH. On Debian: apt-get install {name}")
+    return program
+
+
 @contextmanager
 def chromium():
     """A browser. Starting it is the slow part, so share one in a module-scoped fixture."""
-    program = shutil.which("chromium")
-    if program is None:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("There is no chromium on PATH. On Debian: apt-get install chromium")
+    program = installed("chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=program, args=["--disable-background-networking"]

@@ -18,8 +18,10 @@ from samples import (
     same_bits,
     weights_of,
 )
+from sklearn.exceptions import ConvergenceWarning
 
-from deltarule import Callback, Perceptron
+import deltarule
+from deltarule import Callback, MLPClassifier, Perceptron
 from deltarule.engines.cpu.engine import CpuEngine
 
 EXACT = {"scale": False, "dtype": "float64"}
@@ -309,3 +311,31 @@ def test_the_perceptrons_coefficients_are_live_and_the_boundary_is_negative():
 def test_many_perceptrons_on_any_number_of_threads():
     many = np.arange(150) % 19
     assert same_bits(Perceptron(n_jobs=3).fit(X, many), Perceptron().fit(X, many))
+
+
+XOR = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+TEXTBOOK = {"solver": "sgd", "loss": "squared_error", "momentum": 0, "alpha": 0, "batch_size": 1}
+
+
+@pytest.mark.parametrize("changes", [{}, {"batch_size": 4}, {"scale": False}], ids=str)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_plateau_of_xor_is_not_convergence(changes, seed):
+    settings = TEXTBOOK | {"learning_rate_init": 0.5, "max_iter": 10_000} | changes
+    model = MLPClassifier(4, "sigmoid", **settings, random_state=seed).fit(*XOR)
+    assert model.score(*XOR) == 1
+    assert model.n_iter_ < 10_000
+
+
+def test_a_run_that_learns_nothing_says_so():
+    with pytest.warns(ConvergenceWarning, match="no better than a constant guess"):
+        MLPClassifier((), **TEXTBOOK, max_iter=50, random_state=0).fit(*XOR)
+
+
+def test_sigmoid_is_logistic(tmp_path):
+    models = [
+        MLPClassifier(3, name, output_activation=name, max_iter=3, random_state=0).fit(*XOR)
+        for name in ("sigmoid", "logistic")
+    ]
+    assert same_bits(*models)
+    models[0].save(tmp_path / "model")
+    assert deltarule.load(tmp_path / "model").activation == "sigmoid"

@@ -81,9 +81,9 @@ def test_a_file_from_notepad_reads_the_same(tmp_path):
         ("[0, 1, 1, 0]", "[0, true, 1, 0]", "targets must be numbers"),
         ("[1, 0], [1, 1]", "[1], [1, 1]", "inputs must be numbers, in rows of equal length"),
         ("[1.0, 0.9],", "", "inputs must have 1 in a row"),
-        ('"tanh"', '"sigmoid"', "layer 1: activation must be one of identity, logistic"),
+        ('"tanh"', '"sine"', "layer 1: activation must be one of identity, logistic"),
         ('"tanh"', '"softmax"', "layer 1: activation must be one of"),
-        ('"tanh"', '"step"', 'layer 1: activation "step" is flat'),
+        ("row = 2", "batch_size = 5", "--batch-size is 5, but there are only 4 rows"),
         ('"tanh"', '"relu"\nslope = 2', "layer 1: relu cannot have a slope"),
         ("[1.2, 0.8]", "[1.2, nan]", "layer 1: weights contains NaN"),
         ("[-0.5, -1.3]", "[-0.5]", "layer 1: weights must have a row for each input (2) and a"),
@@ -112,6 +112,11 @@ def test_a_saved_mlp_takes_the_files_own_row(saved):
     assert "[bold]x" in text
     assert "키 " in text
     assert "\x1b" not in text
+
+
+def test_a_saved_mlp_takes_a_batch_of_the_files_rows(saved):
+    arguments = saved / "mlp", saved / "data.csv", "--batch-size", 3, "--json"
+    assert json.loads(explain(*arguments).stdout)["rows"] == [1, 3, 4]
 
 
 def test_a_saved_perceptrons_rows_keep_their_numbers(saved):

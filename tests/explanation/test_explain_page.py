@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from browser import PHONE, chromium, scrolls_sideways, visit
+from firefox import firefox
 
 import deltarule
 
@@ -44,11 +45,95 @@ def test_buttons_and_keys_step_both_ways(browser, tmp_path):
         page.click("button:text-is('Update')")
         assert heading(page) == "The new weights of the hidden layer"
         page.click("#back")
-        assert heading(page) == "The gradients of the hidden layer"
+        assert heading(page) == "The gradients, checked numerically"
         page.keyboard.press("End")
         assert page.inner_text("#count") == "12 / 12"
+        assert heading(page) == "The same row, with the new weights"
         page.locator("#slider").fill("3")
         assert heading(page) == "The loss"
+
+
+# What is wrong with the scene on show, on a phone.
+FAULTS = """(() => {
+    const scene = document.querySelector("section:not([hidden])"), faults = [];
+    const isOutside = ({left, right}) => left < 0 || right > innerWidth;
+    if (document.documentElement.scrollWidth > innerWidth) faults.push("scrolls sideways");
+    for (const text of scene.querySelectorAll("svg text")) {
+        const {a, b} = text.getScreenCTM();
+        const size = parseFloat(getComputedStyle(text).fontSize) * Math.hypot(a, b);
+        if (text.getBBox().width && size < 10.5) faults.push(`small: ${text.textContent}`);
+    }
+    if (["Loss", "Result"].includes(scene.dataset.phase))
+        for (const output of scene.querySelectorAll("[data-unit^=y] circle"))
+            if (isOutside(output.getBoundingClientRect())) faults.push("an output is hidden");
+    const texts = document.createTreeWalker(scene, NodeFilter.SHOW_TEXT), range = new Range();
+    while (texts.nextNode())
+        for (const number of texts.currentNode.data.matchAll(/-?\\d[\\d.]*(e[-+]\\d+)?/g)) {
+            range.setStart(texts.currentNode, number.index);
+            range.setEnd(texts.currentNode, number.index + number[0].length);
+            const tops = [...range.getClientRects()].filter((box) => box.width).map((box) => box.top);
+            if (Math.max(...tops) - Math.min(...tops) > 5) faults.push(`broken: ${number[0]}`);
+        }
+    return faults;
+})()"""
+LIT_LINES = """[...document.querySelectorAll("section:not([hidden]) .edge:not(.dimmed)")]
+    .map((line) => line.dataset.of)"""
+
+
+@pytest.fixture(scope="module")
+def trained():
+    """A deep network that is nearly right, on a row with a missing value."""
+    X = pd.read_csv(EXAMPLES / "penguins.csv")[["body_mass_g", "island"]]
+    y = X["island"] + " Island"
+    model = deltarule.MLPClassifier((9, 3), learning_rate_init=0.05, max_iter=40, random_state=0)
+    return deltarule.explain(model.fit(X, y), X, y, row=3, learning_rate=0.001)
+
+
+def test_a_choice_lasts_and_has_an_address(browser, tmp_path):
+    path = page_of(deltarule.explain(EXAMPLES / "worked-step.toml"), tmp_path)
+    with visit(browser, path) as page:
+        page.click("section:visible [data-unit=x1]")
+        assert page.evaluate(LIT_LINES) == ["x1 h1", "x1 h2"]
+        page.click("section:visible [data-unit=h1]")
+        for number in range(1, 13):
+            assert page.evaluate(LIT_LINES) == ["x1 h1", "x2 h1", "h1 y1", "h1 y2"]
+            assert page.evaluate("location.hash") == f"#{number}/h1"
+            page.keyboard.press("ArrowRight")
+        page.evaluate("location.hash = '#8/x2'")
+        page.reload()
+        assert heading(page) == "The gradients of the hidden layer"
+        lit = page.locator("section:visible dl > :not(.dimmed) dt").all_inner_texts()
+        assert lit == ["∂E/∂w[x2→h1]", "∂E/∂w[x2→h2]"]
+        page.keyboard.press("Escape")
+        assert page.locator("section:visible .dimmed").count() == 0
+
+
+def test_on_a_phone_everything_can_be_read(browser, trained, tmp_path):
+    batch = deltarule.explain(EXAMPLES / "xor.toml", mode="batch")
+    others = (deltarule.explain(path) for path in sorted(EXAMPLES.glob("*.toml")))
+    for explanation in *others, batch, trained:
+        with visit(browser, page_of(explanation, tmp_path), 390) as page:
+            for _ in range(page.locator("section").count()):
+                assert page.evaluate(FAULTS) == []
+                page.keyboard.press("ArrowRight")
+            captions = page.locator("section:visible .node .caption").all_text_contents()
+    assert "body_mass_g is missing" in "".join(captions)
+
+
+def test_in_firefox(trained, tmp_path):
+    with firefox() as tab:
+        tab.goto(page_of(trained, tmp_path).as_uri(), 390)
+        for _ in range(tab.evaluate("document.querySelectorAll('section').length")):
+            assert tab.evaluate(FAULTS) == []
+            tab.press("ArrowRight")
+        deltarule.explain(EXAMPLES / "xor.toml").save(path := tmp_path / "xor.html")
+        tab.goto(f"{path.as_uri()}#3", 1200)
+        tab.click("section:not([hidden]) [data-unit=x1] circle")
+        tab.click("#next")
+        assert tab.evaluate(LIT_LINES) == ["x1 h1", "x1 h2"]
+        assert tab.evaluate("location.hash") == "#4/x1"
+        tab.press("Escape")
+        assert len(tab.evaluate(LIT_LINES)) == 6
 
 
 def test_a_crowded_layer_shows_the_weights_of_the_chosen_unit(browser, tmp_path):
@@ -60,7 +145,7 @@ def test_a_crowded_layer_shows_the_weights_of_the_chosen_unit(browser, tmp_path)
         assert page.locator(".label:visible").all_text_contents() == ["1", "5", "9", "13"]
 
 
-def test_each_row_is_drawn_on_its_own_side_of_the_moving_boundary(browser, tmp_path):
+def test_each_row_is_drawn_on_its_side_of_the_boundary_before_the_update(browser, tmp_path):
     explanation = deltarule.explain(EXAMPLES / "perceptron.toml")
     X = explanation.numbers.exercise.X
     on_positive_side = """() => {
@@ -68,7 +153,7 @@ def test_each_row_is_drawn_on_its_own_side_of_the_moving_boundary(browser, tmp_p
         const side = scene.querySelector(".boundary .yes");
         const toScreen = scene.querySelector("use").getScreenCTM();
         const move = side.getScreenCTM().inverse().multiply(toScreen);
-        return [...document.querySelector(".points").children].map((row) => {
+        return [...document.querySelector(scene.querySelector("use").href.baseVal).children].map((row) => {
             const {x, y, width, height} = row.getBBox();
             const centre = new DOMPoint(x + width / 2, y + height / 2);
             return side.isPointInFill(centre.matrixTransform(move));
@@ -78,7 +163,7 @@ def test_each_row_is_drawn_on_its_own_side_of_the_moving_boundary(browser, tmp_p
         page.emulate_media(reduced_motion="reduce")
         for correction in explanation.numbers.corrections:
             page.keyboard.press("ArrowRight")
-            u = X @ correction.after[:2] + correction.after[2]
+            u = X @ correction.before[:2] + correction.before[2]  # So the row is on the wrong side.
             assert page.evaluate(on_positive_side) == (u > 0).tolist()
 
 

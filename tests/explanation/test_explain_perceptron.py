@@ -72,6 +72,16 @@ def test_xor_never_settles():
     assert len(endless.numbers.corrections) == MOST_CORRECTIONS
 
 
+def test_boundaries_far_from_the_rows_are_in_sight_and_mistakes_count_rows():
+    X, y = clouds(3, 2, 60)
+    X = X * [3, 7] + [40, 190]  # Like a penguin's bill and flipper.
+    explanation = deltarule.explain(Perceptron().fit(X, y), X, y, from_zero=True)
+    _, *updates, end = (scene.drawing for scene in explanation._scenes)
+    assert all(plane.after.in_sight for plane in updates)
+    assert [line.pose.in_sight for line in end.boundaries] == [True] * 3
+    assert explanation.to_dict()["mistakes_before"] == 60
+
+
 def test_targets_must_be_signs():
     with pytest.raises(ValueError, match="Write -1 in place of 0"):
         deltarule.explain(BLANK, TRUTH_TABLE, [0, 1, 1, 1])

@@ -83,8 +83,8 @@ def test_equations_hold_for_outputs_that_round_to_0_or_1(output):
     assert_arithmetic_holds(network.explain([1], [0, 1], 0.1), at_least=10)
 
 
-def assert_is_consistent(explanation):
-    assert_arithmetic_holds(explanation, at_least=50)
+def assert_is_consistent(explanation, at_least=50):
+    assert_arithmetic_holds(explanation, at_least)
     checks = pd.DataFrame(explanation.to_dict()["checks"])
     assert checks["analytic"].abs().max() > 1e-3
     assert_allclose(checks["numerical"], checks["analytic"], atol=1e-7)
@@ -121,7 +121,7 @@ def test_wide_layers_are_summarised_and_a_unit_can_be_opened():
     assert "[196 more]" in text
     assert "All 10,000 weights" in text
     assert "δ[y4]" in text
-    table = opened[opened.index("Every weight of h37") :]
+    table = opened[opened.index("Every weight of h37") : opened.index("The same row")]
     rows = np.array([line.split()[1:] for line in table.splitlines() if "h37]" in line], float)
     hidden = explanation.numbers.layers[0]
     assert_allclose(rows[:, 1], [*hidden.weights[:, 36], hidden.biases[36]], rtol=1e-5)
@@ -143,7 +143,7 @@ def test_a_corner_and_an_overshoot_are_pointed_out():
     [
         ([1], [0, 1], 0.1, "inputs must have 2 in a row"),
         ([1, math.nan], [0, 1], 0.1, "inputs contains NaN"),
-        ([[1, 2], [3, 4]], [[0, 1], [0, 1]], 0.1, "takes one row"),
+        ([[1, 2]] * 1001, [[0, 1]] * 1001, 0.1, "past the limit of 1,000"),
         ([1, 2], 1, 0.1, "targets must have 2 in a row"),
         ([1, 2], [1, 1], 0.1, "add up to 1"),
         ([1, 2], [-1, 2], 0.1, "between 0 and 1"),
@@ -157,7 +157,62 @@ def test_bad_arguments(x, target, rate, message):
         network.explain(x, target, rate)
 
 
-def test_backpropagation_refuses_step_units():
-    network, x = random_network((2, 2, 1), "step")
-    with pytest.raises(ValueError, match="cannot pass through the step"):
-        network.explain(x, 1, 0.1)
+def test_step_units_are_shown_forward_and_have_no_gradient():
+    explanation = deltarule.explain(EXAMPLES / "xor-by-hand.toml")
+    hidden, output = explanation.to_dict()["layers"]
+    assert hidden["outputs"] == [[-1, -1], [1, -1], [1, -1], [1, 1]]
+    assert output["outputs"] == [[-1], [1], [1], [-1]]
+    assert_arithmetic_holds(explanation, at_least=12)
+    text = str(explanation)
+    assert all(part in text for part in ("hidden space", "Why there is no gradient", "4 of 4"))
+    assert re.findall(r"^[wb]\[\S+ +(\S+)$", text, re.MULTILINE) == ["0"] * 9
+
+
+@pytest.mark.parametrize("activations", [["step", "sigmoid"], ["tanh", "step"]], ids=str)
+@pytest.mark.parametrize("n_rows", [1, 20])
+def test_any_network_with_a_step_unit_is_shown(activations, n_rows):
+    network, _ = random_network((2, 12, 1), activations)
+    X = np.random.default_rng(0).normal(size=(n_rows, 2))
+    explanation = network.explain(X, X[:, 0] > 0).open("h3")
+    assert_allclose(explanation.to_dict()["layers"][-1]["outputs"], network.forward(X))
+    assert "Why there is no gradient" in explanation.to_html()
+
+
+@pytest.mark.parametrize(("loss", "output"), ENDINGS)
+def test_a_batchs_gradient_is_the_mean_of_its_rows(loss, output):
+    network, _ = random_network((3, 10, 2), ["sigmoid", output], loss)
+    X = np.random.default_rng(0).normal(size=(11, 3))
+    T = np.eye(2)[np.arange(11) % 2] + (loss == "gamma")
+    batch = network.explain(X, T, 0.1)
+    rows = [network.explain(x, t, 0.1).numbers for x, t in zip(X, T, strict=True)]
+    for k, layer in enumerate(batch.numbers.layers):
+        assert_allclose(layer.deltas, [row.layers[k].deltas for row in rows])
+        for name in "weight_gradients", "bias_gradients", "new_weights":
+            each = [getattr(row.layers[k], name) for row in rows]
+            assert_allclose(getattr(layer, name), np.mean(each, axis=0))
+    assert_is_consistent(batch, at_least=20)
+    text = str(batch.open("h2"))
+    assert "(11 × 10) = (11 × 3) (3 × 10) + (1 × 10)" in text
+    assert "(3 × 10) = (3 × 11) (11 × 10) / 11" in text
+
+
+def test_a_fitted_mlps_batch_step_is_a_real_one():
+    X = np.random.default_rng(0).normal(50, 9, (30, 3))
+    model = MLPRegressor(hidden_layer_sizes=4, dtype="float64", **PLAIN_SGD, max_iter=2)
+    explanation = deltarule.explain(model.fit(X, X[:, 0]), X, X[:, 0], row=4, batch_size=5)
+    assert explanation.to_dict()["rows"] == [5, 6, 7, 8, 9]
+    model.partial_fit(X[4:9], X[4:9, 0])
+    for name, block in explanation.new_network.parameters.items():
+        assert_allclose(block, model.model_.members[0][name], rtol=0, atol=1e-12)
+
+
+def test_rounding_hides_no_change():
+    network = Network([[[6.0, -6.0]]], [[0.3, 0.3]], "softmax", "cross_entropy")
+    text = str(network.explain([1], [1, 0], 0.001))
+    updates = re.findall(r"= (\S+) - 0.001 × .* = (\S+)    change (\S+)", text)
+    assert len(updates) == 4
+    for old, new, change in updates:
+        assert float(new) - float(old) == pytest.approx(float(change), rel=0.2)
+    before, after = re.search(r"fell from (\S+) to (\S+),", text).groups()
+    assert float(after) < float(before)
+    assert "lost in rounding" in str(network.explain([1.5], [1, 0], 0.001))

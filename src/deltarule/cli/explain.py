@@ -26,8 +26,9 @@ def explain(
     digits: int | None = flag("N", "Significant digits (6)."),
     learning_rate: float | None = flag("RATE", "In place of the file's or the model's own."),
     update_biases: bool | None = switch("--update-biases/--fixed-biases", "Whether biases move."),
+    batch_size: int | None = flag("N", "A step on N rows from --row on, in matrix form.", min=1),
     epochs: int | None = flag("N", "A perceptron's most epochs (10)."),
-    mode: Literal["online", "batch"] | None = flag(None, "When a perceptron updates."),
+    mode: Literal["online", "batch"] | None = flag(None, "Learn from a row, or from all."),
     from_zero: bool = switch("--from-zero", "Start a perceptron again from weights of 0.", False),
     target: list[str] | None = TRUE_VALUES,
     reading: Reading,
@@ -39,13 +40,14 @@ def explain(
     if html:
         check_output(html, source, data, reading.labels, ending=".html")
     changes: dict[str, Any] = {"learning_rate": learning_rate, "update_biases": update_biases}
-    changes |= {"epochs": epochs, "mode": mode, "from_zero": from_zero}
+    changes |= {"epochs": epochs, "mode": mode, "batch_size": batch_size, "from_zero": from_zero}
     if data is None:
         explanation = work_through(_written(source, row), **changes)
     elif (model := _model(source, data)).encoding.embedded:
         explanation = _reasons(model, data, 1 if row is None else row, reading, changes)
     else:
-        explanation = work_through(_saved(model, data, row, target, reading), **changes)
+        exercise = _saved(model, data, row, target, reading, mode, batch_size)
+        explanation = work_through(exercise, **changes)
     explanation = explanation if digits is None else explanation.rounded(digits)
     explanation = explanation if unit is None else explanation.open(unit)
     if html:
@@ -93,7 +95,12 @@ def _reasons(
 
 
 def _saved(
-    model: "Model", data: Path, row: int | None, target: list[str] | None, reading: Reading
+    model: "Model",
+    data: Path,
+    row: int | None,
+    target: list[str] | None,
+    reading: Reading,
+    *batch: Any,
 ) -> "Exercise":
     from deltarule.explanation.exercise import check_row
     from deltarule.explanation.fitted import fitted_exercise
@@ -104,5 +111,5 @@ def _saved(
     if row is not None and row not in numbers:
         raise ValueError(f"Row {row} has no target to learn from. Choose another with --row.")
     place = None if row is None else numbers.tolist().index(row)
-    exercise = fitted_exercise(evaluation.model, evaluation.data, None, place)
+    exercise = fitted_exercise(evaluation.model, evaluation.data, None, place, *batch)
     return replace(exercise, row_numbers=numbers[exercise.numbers - 1])

@@ -51,8 +51,8 @@ held_out_ : dict or None
 hidden_layer_sizes : int or sequence of int, default=(100,)
     The width of each hidden layer.
 activation : str or list of str, default="relu"
-    "relu", "leaky_relu", "elu", "softplus", "tanh", "logistic" (the sigmoid) or "identity"; or
-    one of those for each hidden layer.
+    "relu", "leaky_relu", "elu", "softplus", "tanh", "sigmoid" (or "logistic") or "identity";
+    or one of those for each hidden layer.
 activation_slope : float, default=None
     The α of hidden logistic, tanh, leaky ReLU and ELU units: 0.1 for leaky ReLU, else 1.
 output_activation : str, default=None
@@ -87,6 +87,7 @@ validation_fraction : float, default=0.1
     The share of the rows held out for that, unless `fit` is given `X_val`.
 tol, n_iter_no_change : float and int, default=1e-4 and 10
     Stop when the loss or score has not improved by `tol` for more than this many epochs.
+    A run that is no better than a constant guess has not converged, and goes on.
 init : "glorot", "he", float or (low, high), default="glorot"
     The first weights: scikit-learn's, He's, or uniform within ±r or within a range.
 shuffle, sampling : bool and {"shuffle", "replacement"}, default=True and "shuffle"

@@ -8,6 +8,7 @@ from deltarule.data.dataset import Dataset
 from deltarule.engines.parameters import Parameters
 from deltarule.model.checkpoint import Checkpoint
 from deltarule.model.record import Model
+from deltarule.network.activations import ALIASES
 from deltarule.network.architecture import Architecture, Layer
 from deltarule.network.optimizers import Optimizer
 from deltarule.training.initial import initial_parameters
@@ -75,7 +76,7 @@ def initial_member(
     _check_memory(mlp, net, n_rows)
     names = [layer.activation for layer in net.layers[:-1]]
     names.append(names[-1] if names else str(mlp.activation))
-    logistic = [name == "logistic" for name in names]
+    logistic = [ALIASES.get(name, name) == "logistic" for name in names]
     return initial_parameters(net, mlp.init, random, _precision(mlp), logistic)
 
 

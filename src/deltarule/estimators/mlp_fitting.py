@@ -26,12 +26,15 @@ from deltarule.network.arrays import Array
 from deltarule.network.losses import LOSSES
 from deltarule.training.lbfgs import fit_lbfgs
 from deltarule.training.loop import Loop, Validation
+from deltarule.training.plateau import NO_BETTER
 from deltarule.training.run import Callbacks, History, Progress, Run, undone_on_failure
 from . import mlp_design
 from .base import FitOptions
 from .inputs import by_partition
 from .mlp_attributes import MLPAttributes
 from .mlp_design import OutputHead
+
+NOTHING_LEARNT = "The loss is no better than a constant guess's."
 
 
 class TrainingInterrupted(UserWarning):
@@ -220,6 +223,8 @@ class BaseMLP(MLPAttributes):
                     f"Stochastic Optimizer: Maximum iterations ({self.max_iter}) reached and the "
                     "optimization hasn't converged yet."
                 )
+                if run.history.losses[-1] > NO_BETTER * loop.constant_loss > 0:
+                    message += f" {NOTHING_LEARNT}"
                 options.warn(message, ConvergenceWarning)
         self.n_iter_ = run.epoch - first
         if self.early_stopping:  # Should `partial_fit` follow, it goes by the loss.

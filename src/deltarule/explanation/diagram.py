@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from deltarule.network.arrays import Array
+from deltarule.text import wrapped
 from .formulas import Writer
 from .view import Units
 
-RADIUS, COLUMN, MARGIN = 27, 190, 70
+RADIUS, COLUMN, MARGIN = 27, 164, 60
 ROOM_FOR_A_LABEL = 15  # Of the height of a row, for each line of a layer.
-LONGEST_CAPTION = 17
+HALF_A_LABEL = 43
+CAPTION_WIDTH, CAPTION_LINES, LINE = 15, 3, 16
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 brief = Writer(3)
 
@@ -22,9 +26,9 @@ class Node(NamedTuple):
     x: float
     y: float
     name: str
-    caption: str
+    caption: list[str]  # By line, as is the value.
     tooltip: str
-    value: str
+    value: list[str]
     note: str
     lit: bool
 
@@ -43,6 +47,14 @@ class Edge(NamedTuple):
     label_x: float
     label_y: float
     crowded: bool  # Its label shows only while its unit is singled out.
+
+
+def _in_circle(value: float) -> list[str]:
+    """On two lines if it is long, such as 1.23 and ×10⁻⁴."""
+    if len(text := brief(value)) <= 6:
+        return [text]
+    digits, exponent = f"{value:.2e}".split("e")
+    return [digits, "×10" + str(int(exponent)).translate(SUPERSCRIPTS)]
 
 
 @dataclass
@@ -80,7 +92,17 @@ class Diagram:
 
     @property
     def _row(self) -> int:
-        return 140 if max(map(len, self.units.shown)) <= 3 else 104
+        lines = max(len(caption) for stage in self._captions for caption in stage.values())
+        return max(140 if max(map(len, self.units.shown)) <= 3 else 0, 96 + LINE * lines)
+
+    @cached_property
+    def _captions(self) -> list[dict[int, list[str]]]:
+        found = []
+        for stage, shown in enumerate(self.units.shown):
+            whole = [self.units.captioned(stage, j) for j in shown]
+            lines = (wrapped(text, CAPTION_WIDTH, CAPTION_LINES) for text in whole)
+            found.append(dict(zip(shown, lines, strict=True)))
+        return found
 
     def _level_height(self, stage: int) -> int:
         return self._row * len(self.units.shown[stage]) + 24 * bool(self.units.left_out(stage))
@@ -88,15 +110,14 @@ class Diagram:
     def _places(self, stage: int) -> list[tuple[int, float, float]]:
         """Each shown unit's number and centre."""
         x, top = MARGIN + self._column * stage, (self.height - self._level_height(stage)) / 2
+        top += LINE / 2 * (max(map(len, self._captions[stage].values())) - 1)
         return [(j, x, top + self._row * (n + 0.5)) for n, j in enumerate(self.units.shown[stage])]
 
     def nodes(self) -> Iterator[Node]:
         for stage, names in enumerate(self.units.names):
             for j, x, y in self._places(stage):
-                tooltip = self.units.captioned(stage, j)
-                fits = len(tooltip) <= LONGEST_CAPTION
-                caption = tooltip if fits else tooltip[: LONGEST_CAPTION - 1] + "…"
-                value = brief(self.values[stage][j]) if stage < len(self.values) else ""
+                caption, tooltip = self._captions[stage][j], self.units.captioned(stage, j)
+                value = _in_circle(self.values[stage][j]) if stage < len(self.values) else []
                 symbol, numbers = self.notes.get(stage, ("", None))
                 note = "" if numbers is None else f"{symbol} = {brief(numbers[j])}"
                 yield Node(x, y, names[j], caption, tooltip, value, note, names[j] in self.lit)
@@ -125,5 +146,6 @@ class Diagram:
                 stroke = W[i, j] >= 0, round(1 + 3 * abs(W[i, j]) / largest, 1)
                 active = k == self.active and (self.collecting or unit in self.lit)
                 label = "" if labels is None else brief(labels[i, j])
-                at = round(x1 + along * (x2 - x1), 1), round(y1 + along * (y2 - y1), 1)
+                across = np.clip(x1 + along * (x2 - x1), x1 + HALF_A_LABEL, x2 - HALF_A_LABEL)
+                at = round(float(across), 1), round(y1 + along * (y2 - y1), 1)
                 yield Edge(x1, y1, x2, y2, names[k][i], unit, *stroke, active, label, *at, crowded)

@@ -15,7 +15,7 @@ from deltarule.model.scaling import check_finite
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.network.network import Network
-from .exercise import Exercise, check_row
+from .exercise import Exercise, batch_rows, check_row
 from .reasons import Account, Reasons
 from .view import Scaled, View
 
@@ -47,7 +47,9 @@ def _text(cell: Any) -> str | None:
     return None if pd.isna(cell) else str(cell).removesuffix(" 00:00:00")
 
 
-def fitted_exercise(fitted: Any, X: Any, y: Any, row: int | None) -> Exercise:
+def fitted_exercise(
+    fitted: Any, X: Any, y: Any, row: int | None, mode: str | None, batch_size: int | None
+) -> Exercise:
     model = record_of(fitted)
     evaluation = Evaluation.of(model, X, y)
     check_row(row, len(data := evaluation.data))
@@ -56,19 +58,19 @@ def fitted_exercise(fitted: Any, X: Any, y: Any, row: int | None) -> Exercise:
         names = [f"class {name}" if name.lstrip("-").isdigit() else name for name in names]
     if model.estimator == "Perceptron":
         return _perceptron(model, data, row, names)
-    return _mlp(model, data, row or 0, names)
+    return _mlp(model, data, batch_rows(len(data), row, mode, batch_size), names)
 
 
-def _mlp(model: Model, data: Dataset, row: int, names: list[str]) -> Exercise:
+def _mlp(model: Model, data: Dataset, rows: Array, names: list[str]) -> Exercise:
     """The step is taken where training takes it: on the live weights, in scaled units."""
-    rows, inputs, outputs = np.array([row]), model.scaling, model.output.scaling
+    inputs, outputs = model.scaling, model.output.scaling
     x, t = _inputs(model, data.take(rows)), _targets(model, data.take(rows))
     notes = [
         "This is a plain SGD step from the model's present weights. It leaves out any momentum, "
         "Adam, penalty, dropout or row weight that training used."
     ]
-    if model.output.task == "classification":
-        notes.append(f"The row's class is {model.output_names[data.y[row]]}.")
+    if model.output.task == "classification" and len(rows) == 1:
+        notes.append(f"The row's class is {model.output_names[data.y[rows[0]]]}.")
     if inputs or outputs:
         scaled = " and ".join(s for s, on in (("inputs", inputs), ("targets", outputs)) if on)
         notes.append(
@@ -76,8 +78,9 @@ def _mlp(model: Model, data: Dataset, row: int, names: list[str]) -> Exercise:
             "training, so the weights differ from coefs_."
         )
     view = _view(model, names, notes)
-    view = replace(view, scaled_inputs=Scaled(x[0], inputs) if inputs else None)
-    view = replace(view, scaled_target=Scaled(t[0], outputs) if outputs else None)
+    n = slice(None) if len(rows) > 1 else 0
+    view = replace(view, scaled_inputs=Scaled(x[n], inputs) if inputs else None)
+    view = replace(view, scaled_target=Scaled(t[n], outputs) if outputs else None)
     x, t = inputs.apply(x) if inputs else x, outputs.apply(t) if outputs else t
     network, rate = as_network(model, live_layers(model)), model.settings.get("learning_rate_init")
     return Exercise(network, x, t, rate or 0.001, row_numbers=rows + 1, view=view)

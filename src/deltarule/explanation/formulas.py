@@ -26,6 +26,7 @@ ACTIVATIONS = {
     "elu": Formula(("{u}", "{times_a}(e^{u} - 1)"), ("1", "{z} + {a}")),
     "softplus": Formula("ln(1 + e^{u})", "1 / (1 + e^(-{u}))"),
     "exp": Formula("e^{u}", "{z}"),
+    "step": Formula(("1", "-1"), "0"),
 }
 
 # One output's part of E, and ∂E/∂y. {p} is Huber's threshold, or the quantile.
@@ -54,6 +55,10 @@ SOFTMAX_FROM_SUM = "{t} × (ln({S}) - {u})"
 LOGISTIC_FROM_SUM = "ln(1 + e^({times_a}{u})) - {t} × {times_a}{u}"
 
 
+def spoken(activation: str) -> str:
+    return {"logistic": "the sigmoid (logistic)", "step": "the step"}.get(activation, activation)
+
+
 def case(formula: str | tuple[str, str], above: bool) -> str:
     return formula if isinstance(formula, str) else formula[0 if above else 1]
 
@@ -73,6 +78,15 @@ class Writer:
     def __call__(self, value: float) -> str:
         return f"{value + 0.0:.{self.digits}g}"  # Adding 0 turns −0 into 0.
 
+    def apart(self, before: float, after: float) -> "Writer":
+        """With as many more digits as show that the two differ, if float64 can."""
+        finer = (Writer(digits) for digits in range(self.digits, 16))
+        found = next((write for write in finer if write(before) != write(after)), None)
+        return Writer(found.digits + 1) if found and found != self else self
+
+    def change(self, value: float) -> str:
+        return "+" * bool(value > 0) + self(value)
+
     def operand(self, value: float) -> str:
         return f"({self(value)})" if value < 0 else self(value)
 
@@ -91,3 +105,9 @@ class Writer:
 
     def dot(self, left: Array, right: Array, shown: Sequence[int]) -> str:
         return self.total(left * right, shown, lambda i: self.product(left[i], right[i]))
+
+
+def activation_rule(write: Writer, activation: str, slope: float) -> str:
+    if activation == "softmax":
+        return "e^u / Σ e^u, along each row"
+    return in_symbols(ACTIVATIONS[activation].function, "u > 0", u="u", **write.slope(slope))

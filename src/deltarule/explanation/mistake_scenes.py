@@ -1,6 +1,7 @@
 """The perceptron's learning, told a mistake at a time."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from deltarule.network.network import Network
 from .diagram import Diagram
 from .formulas import Writer
 from .mistakes import MOST_CORRECTIONS, Correction, Mistakes, sums, unit_weights
-from .plane import Plane, Scatter
+from .plane import Plane, Planes
 from .scenes import Equation, NumberGrid, Scene, counted
 from .view import Units, View, most_important
 
@@ -22,9 +23,8 @@ class MistakeScenes:
         corrected = np.bincount([c.unit for c in mistakes.corrections], minlength=n_units)
         own_class = self.given.targets[mistakes.rows[0]] > 0
         self.importance = corrected + own_class / 2
-        self.units = Units([np.abs(self.given.X[mistakes.rows]).max(axis=0), self.importance], view)
+        self.units = Units([self.given.X[mistakes.rows], self.importance], view)
         self.featured = self.units.opened[1] if self.units.opened else int(self.importance.argmax())
-        self.scatters: dict[int, Scatter] = {}
         self.title = view.title or "A perceptron, mistake by mistake"
         self.subtitle = (
             f"{counted(self.n_inputs, 'input')} · {counted(n_units, 'step unit')} · "
@@ -53,7 +53,7 @@ class MistakeScenes:
         """The shown units' weights and, if there is only one row, their sums on it."""
         run, units = self.run, self.units
         for j in [self.featured] if units.opened else units.shown[1]:
-            name, w, inputs = units.names[1][j], unit_weights(network, j), self._inputs(units)
+            name, w, inputs = units.names[1][j], unit_weights(network)[j], self._inputs(units)
             if len(run.rows) == 1:
                 row = int(run.rows[0])
                 u = sums(network, self.given.X[[row]])[0, j]
@@ -77,7 +77,7 @@ class MistakeScenes:
     def _correction(self, number: int, c: Correction) -> Scene:
         write, numbers = self.write, self.given.numbers[c.rows]
         X, t = self.given.X[c.rows], self.given.targets[c.rows, c.unit]
-        units = Units([np.abs(X).max(axis=0), self.importance], self.view)
+        units = Units([X, self.importance], self.view)
         name, inputs, shown = units.names[1][c.unit], self._inputs(units), most_important(c.sums)
         equations = [
             self._sum(f"u[row {numbers[n]}]", c.unit, c.rows[n], c.before, c.sums[n], inputs)
@@ -89,11 +89,16 @@ class MistakeScenes:
             else:
                 pull, place = write.dot(t, X[:, i], shown), i
             pull = f"({pull})" if len(t) > 1 else pull
-            working = f"{write(c.before[place])} + {write(self.given.learning_rate)} × {pull}"
-            weight = units.weight(0, i, c.unit)
-            equations.append(Equation(weight, working, write(c.after[place]), name))
+            finely = write.apart(old := c.before[place], new := c.after[place])
+            working = f"{finely(old)} + {write(self.given.learning_rate)} × {pull}"
+            equations.append(Equation(units.weight(0, i, c.unit), working, finely(new), name))
         title, text = self._account(number, c)
-        drawing = self._drawing(c.unit, c.after, c.before, c.rows, units)
+        drawing: Diagram | Plane
+        if self.n_inputs == 2:
+            drawing = self.planes.of(c.layer, c.unit, c.after, c.rows.tolist())
+        else:
+            drawing = self._diagram(c.unit, c.after, c.rows, units)
+            drawing.line_label = "new weights"
         return Scene(f"Epoch {c.epoch}", title, [text], drawing, self._rules, equations)
 
     def _account(self, number: int, c: Correction) -> tuple[str, str]:
@@ -107,8 +112,10 @@ class MistakeScenes:
         where = "on the wrong side of" if c.sums[0] else "exactly on"
         action = "added to" if self.given.targets[c.rows[0], c.unit] > 0 else "taken from"
         title = f"Mistake {number}: row {self.given.numbers[c.rows[0]]} in epoch {c.epoch}"
-        text = f"The row lies {where} {boundary}, so ρ times the row is {action} the weights."
-        return title, text
+        cause = f"The row lies {where} {boundary}"
+        if not c.before.any():
+            cause = f"The weights of {whose} are all 0, so u = 0, which counts as a mistake"
+        return title, f"{cause}. So ρ times the row is {action} the weights."
 
     @property
     def _rules(self) -> list[str]:
@@ -134,30 +141,30 @@ class MistakeScenes:
                 f"This stops after {spent}, with mistakes left. If a straight boundary can "
                 "separate the classes, the rule will find one. If none can, it never settles."
             )
-        lines = [["mistakes", str(before), str(after)], ["J", self.write(J), self.write(new_J)]]
+        counts = (f"{count:,} of {len(run.rows):,}" for count in (before, after))
+        lines = [["rows with a mistake", *counts], ["J", self.write(J), self.write(new_J)]]
         table = NumberGrid(["", "before", "after"], lines)
         rules, equations = ["J = Σ -t × u over the mistakes"], list(self._state(run.new_network))
         drawing = self._still(run.new_network)
-        return Scene("Result", "The final weights", [text], drawing, rules, equations, table)
+        return Scene("Result", "The final weights", [text], drawing, rules, equations, [table])
 
     def _still(self, network: Network) -> Diagram | Plane:
         rows = self.run.rows if len(self.run.rows) == 1 else self.run.rows[:0]
-        weights = unit_weights(network, self.featured)
-        return self._drawing(self.featured, weights, None, rows, self.units)
-
-    def _drawing(
-        self, j: int, weights: Array, earlier: Array | None, rows: Array, units: Units
-    ) -> Diagram | Plane:
-        """With two inputs, unit j's boundary among the rows. Otherwise the unit and its weights."""
+        weights, is_alone = unit_weights(network), self.units.opened or self.units.widths[1] == 1
         if self.n_inputs == 2:
-            if j not in self.scatters:
-                axes = [units.captioned(0, i) for i in range(2)]
-                X, t = self.given.X, self.given.targets[:, j]
-                self.scatters[j] = Scatter(f"rows-{j}", X, t, axes, units.label(1, j))
-            return Plane(self.scatters[j], weights, earlier, rows)
+            return self.planes.of(weights, self.featured if is_alone else None, rows=rows.tolist())
+        return self._diagram(self.featured, weights[self.featured], rows, self.units)
+
+    @cached_property
+    def planes(self) -> Planes:
+        every = np.vstack(
+            [unit_weights(self.run.network), *(c.after for c in self.run.corrections)]
+        )
+        return Planes(self.given.X, self.given.targets, self.units, 0, every)
+
+    def _diagram(self, j: int, weights: Array, rows: Array, units: Units) -> Diagram:
+        """One unit and its weights."""
         W = np.repeat(weights[:-1, None], units.widths[1], axis=1)
         values = [self.given.X[rows[0]]] if len(rows) == 1 else []
-        drawing = Diagram(units.only(1, j), [W], values, {0: W})
-        drawing.notes = {1: ("b", np.full(units.widths[1], weights[-1]))}
-        drawing.line_label = "weights" if earlier is None else "new weights"
-        return drawing
+        notes = {1: ("b", np.full(units.widths[1], weights[-1]))}
+        return Diagram(units.only(1, j), [W], values, {0: W}, notes=notes)

@@ -23,8 +23,12 @@ class Correction:
     unit: int
     rows: Array
     sums: Array  # (rows,)
-    before: Array  # The unit's weights, with its bias last.
-    after: Array
+    layer: Array  # Each unit's weights beforehand, with its bias last.
+    after: Array  # This unit's.
+
+    @property
+    def before(self) -> Array:
+        return np.asarray(self.layer[self.unit])
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +41,9 @@ class Mistakes:
     corrections: list[Correction]
 
     def errors(self, network: Network) -> tuple[int, float]:
-        """The mistakes on the visited rows, over all units, and J = Σ −t u over those."""
+        """The visited rows on which any unit makes a mistake, and J = Σ −t u over the mistakes."""
         margins = self.exercise.targets[self.rows] * sums(network, self.exercise.X[self.rows])
-        return int((margins <= 0).sum()), float(np.maximum(-margins, 0).sum())
+        return int((margins <= 0).any(axis=1).sum()), float(np.maximum(-margins, 0).sum())
 
     def to_dict(self) -> dict[str, Any]:
         given, record = self.exercise, dict[str, Any](rule="perceptron", epochs=self.epochs)
@@ -60,8 +64,9 @@ def sums(network: Network, X: Array) -> Array:
     return np.asarray(forward(np, network.architecture, network.parameters, X)[0].u)
 
 
-def unit_weights(network: Network, unit: int) -> Array:
-    return np.append(network.weights[0][:, unit], network.biases[0][unit])
+def unit_weights(network: Network) -> Array:
+    """(units, inputs + 1), with the biases last."""
+    return np.vstack([network.weights[0], network.biases[0]]).T
 
 
 @np.errstate(all="ignore")  # The results are checked.
@@ -98,8 +103,9 @@ def _learn(
     delta = -t * wrong  # ∂J/∂u, so that descending adds ρ t x for each mistake.
     gradient = {"weights.0": X.T @ delta, "biases.0": delta.sum(axis=0) * exercise.update_biases}
     new = descend(network, gradient, exercise.learning_rate)
-    return new, [
-        Correction(epoch, j, rows[its], u[its, j], unit_weights(network, j), unit_weights(new, j))
-        for j, its in enumerate(wrong.T)
-        if its.any()
-    ]
+    made, layer, after = [], unit_weights(network), unit_weights(new)
+    for j in np.flatnonzero(wrong.any(axis=0)).tolist():
+        made.append(Correction(epoch, j, rows[wrong[:, j]], u[wrong[:, j], j], layer, after[j]))
+        layer = layer.copy()
+        layer[j] = after[j]
+    return new, made

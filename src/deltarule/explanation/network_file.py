@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from deltarule.files import PathLike
-from deltarule.network.activations import ACTIVATIONS
+from deltarule.network.activations import ACTIVATIONS, ALIASES
 from deltarule.network.architecture import Layer
 from deltarule.network.arrays import Array
 from deltarule.network.network import Network, finite_array
-from .exercise import Exercise, as_rows, check_row
+from .exercise import DEFAULT_RATE, Exercise, as_rows, check_row
 from .view import View
 
 TEXT, NUMBER = "text in quotes", "a number"
@@ -24,7 +24,7 @@ KEYS = {
     **dict.fromkeys(["inputs", "targets"], NUMBERS),
     **dict.fromkeys(["learning_rate", "loss_parameter"], NUMBER),
     **dict.fromkeys(["title", "loss", "mode"], TEXT),
-    **dict.fromkeys(["update_biases", "row", "epochs", "digits"]),
+    **dict.fromkeys(["update_biases", "row", "batch_size", "epochs", "digits"]),
     "layers": LAYERS,
 }
 LAYER_KEYS = {"activation": TEXT, "slope": NUMBER, "weights": NUMBERS, "biases": NUMBERS}
@@ -40,15 +40,18 @@ def read_network_file(path: PathLike) -> Exercise:
         ) from None
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"This is not valid TOML. {error}.") from None
-    _check_keys(document, KEYS, ["layers", "inputs", "targets", "learning_rate"])
+    _check_keys(document, KEYS, ["layers", "inputs", "targets"])
     network = _network(document)
+    if "step" in network.activations and len(network.activations) > 1:  # It takes no step.
+        document.setdefault("learning_rate", DEFAULT_RATE)
+    _check_keys(document, KEYS, ["learning_rate"])
     X = as_rows("inputs", document["inputs"], network.architecture.widths[0])
     targets = as_rows("targets", document["targets"], network.architecture.widths[-1])
     check_row(row := document.get("row"), len(X), first=1)
-    rule = _some(document, "learning_rate", "update_biases", "mode", "epochs")
+    rule = _some(document, "learning_rate", "update_biases", "mode", "batch_size", "epochs")
     view = View(**_some(document, "title", "digits"))
     exercise = Exercise(network, X, targets, row=row and row - 1, view=view, **rule)
-    idle = ("loss", "loss_parameter") if exercise.is_perceptron else ("mode", "epochs")
+    idle = ("loss", "loss_parameter", "batch_size") if exercise.is_perceptron else ("epochs",)
     for key in _some(document, *idle):
         kind = "not for" if exercise.is_perceptron else "only for"
         raise ValueError(f"{key} is {kind} a perceptron, which is one step layer. Remove it.")
@@ -74,7 +77,7 @@ def _network(document: dict[str, Any]) -> Network:
     for number, table in enumerate(tables, start=1):
         with blaming(f"layer {number}"):
             _check_keys(table, LAYER_KEYS, ["activation", "weights", "biases"])
-            _check_activation(table, last=number == len(tables), alone=len(tables) == 1)
+            _check_activation(table, last=number == len(tables))
             biases.append(finite_array("biases", np.array(table["biases"], object, ndmin=1), 1))
             weights.append(as_rows("weights", table["weights"], len(biases[-1])))
             n_inputs = weights[-2].shape[1] if number > 1 else len(weights[0])
@@ -95,17 +98,14 @@ def _network(document: dict[str, Any]) -> Network:
         return Network(weights, biases, activations, loss, slopes=slopes, loss_parameter=parameter)
 
 
-def _check_activation(table: dict[str, Any], last: bool, alone: bool) -> None:
+def _check_activation(table: dict[str, Any], last: bool) -> None:
     name = table["activation"]
-    if name == "step" and not alone:
-        raise ValueError(
-            'activation "step" is flat, so backpropagation cannot pass through it. It is for a '
-            'perceptron, of one layer. Try "tanh" with slope = 5.'
-        )
-    barred = {"mish", *([] if last else ["softmax"]), *([] if alone else ["step"])}
-    if name not in (choices := [known for known in ACTIVATIONS if known not in barred]):
+    barred = {"mish", *([] if last else ["softmax"])}
+    if name not in (
+        choices := [known for known in [*ACTIVATIONS, *ALIASES] if known not in barred]
+    ):
         raise ValueError(f"activation must be one of {', '.join(choices)}; got {name!r}.")
-    Layer(1, name, table.get("slope", 1.0))  # Refuses a slope that this activation cannot have.
+    Layer(1, ALIASES.get(name, name), table.get("slope", 1.0))  # Refuses a slope it cannot have.
 
 
 def _check_keys(table: dict[str, Any], kinds: dict[str, Any], required: list[str]) -> None:

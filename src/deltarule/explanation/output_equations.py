@@ -3,10 +3,11 @@
 import numpy as np
 
 from deltarule.network.activations import derivative, log_softmax
+from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import loss_derivative, row_losses
 from . import formulas
-from .formulas import Writer, case, in_symbols
+from .formulas import Formula, Writer, case, in_symbols
 from .scenes import Equation
 from .step import LayerStep, Step
 from .view import Units
@@ -26,9 +27,48 @@ def activation_slope(write: Writer, layer: LayerStep, j: int, name: str) -> tupl
     return value, Equation(f"f′[{name}]", working, write(value), name)
 
 
-def slope_rule(write: Writer, layer: LayerStep, z: str) -> str:
-    formula = formulas.ACTIVATIONS[layer.activation].derivative
-    return "f′ = " + in_symbols(formula, "u > 0", u="u", z=z, **write.slope(layer.slope))
+def slope_rule(write: Writer, activation: str, slope: float, z: str) -> str:
+    formula = formulas.ACTIVATIONS[activation].derivative
+    return "f′ = " + in_symbols(formula, "u > 0", u="u", z=z, **write.slope(slope))
+
+
+def loss_rule(write: Writer, net: Architecture) -> str:
+    """One row's loss, in symbols."""
+    part = _in_symbols(write, net, _loss_formula(net).function)
+    if net.output.units == 1:
+        return part
+    return f"Σ {part}" if net.loss == "squared_error" else f"Σ ({part})"
+
+
+def delta_rules(write: Writer, net: Architecture) -> list[str]:
+    """The last layer's δ, in symbols."""
+    first, output = _in_symbols(write, net, _loss_formula(net).derivative), net.output
+    if net.has_likelihood:
+        return [f"δ = {first}"]
+    if output.activation == "softmax":
+        return [f"∂E/∂y = {first}", "G = Σ ∂E/∂y × y", "δ = y × (∂E/∂y - G)"]
+    slope = slope_rule(write, output.activation, output.slope, "y")
+    return [f"∂E/∂y = {first}", slope, "δ = ∂E/∂y × f′"]
+
+
+def _loss_formula(net: Architecture) -> Formula:
+    if formula := (formulas.LOSSES | formulas.DEVIANCES).get(net.loss):
+        return formula
+    if net.output.activation == "softmax":
+        return Formula(formulas.SOFTMAX_LIKELIHOOD, "{y} - {t}")
+    error = "{y} - {t}" if net.output.slope == 1 else "{times_a}({y} - {t})"
+    return Formula(formulas.LOGISTIC_LIKELIHOOD, error)
+
+
+def _constants(write: Writer, net: Architecture) -> dict[str, str]:
+    p = net.loss_parameter
+    powers = {"m": write.operand(1 - p), "n": write.operand(2 - p)}
+    return {"p": write(p)} | powers | write.slope(net.output.slope)
+
+
+def _in_symbols(write: Writer, net: Architecture, formula: str | tuple[str, str]) -> str:
+    condition = formulas.LOSS_CASES.get(net.loss, "")
+    return in_symbols(formula, condition, y="y", t="t", **_constants(write, net))
 
 
 class OutputEquations:
@@ -38,9 +78,7 @@ class OutputEquations:
         self.u, self.y, self.t = self.layer.sums, self.layer.outputs, step.target
         self.softmax = self.layer.activation == "softmax"
         self.shift = self.u.max() if np.abs(self.u).max() > LARGEST_PLAIN_EXPONENT else 0.0
-        p = self.net.loss_parameter
-        self.constants = {"p": write(p), "m": write.operand(1 - p), "n": write.operand(2 - p)}
-        self.constants |= write.slope(self.layer.slope)
+        self.formula, self.constants = _loss_formula(self.net), _constants(write, self.net)
 
     def softmax_outputs(self) -> Worked:
         write, powers = self.write, np.exp(self.u - self.shift)
@@ -59,10 +97,7 @@ class OutputEquations:
 
     def loss(self) -> Worked:
         write, parts = self.write, self._loss_parts()
-        rule = "E = Σ " if len(parts) > 1 else "E = "
-        formula = self._loss_formula()
-        bracketed = "({})" if len(parts) > 1 and self.net.loss != "squared_error" else "{}"
-        rules = [rule + bracketed.format(self._in_symbols(formula))]
+        rules = [f"E = {loss_rule(write, self.net)}"]
         if len(parts) == 1:
             return rules, [Equation("E", self._loss_part(0), write(self.step.loss_before))]
         equations = [
@@ -80,15 +115,8 @@ class OutputEquations:
             parts = row_losses(np, self.net, self.u[:, None], self.y[:, None], self.t[:, None])
         return parts
 
-    def _loss_formula(self) -> str | tuple[str, str]:
-        if not self.net.has_likelihood:
-            return formulas.LOSSES[self.net.loss].function
-        if deviance := formulas.DEVIANCES.get(self.net.loss):
-            return deviance.function
-        return formulas.SOFTMAX_LIKELIHOOD if self.softmax else formulas.LOGISTIC_LIKELIHOOD
-
     def _loss_part(self, j: int) -> str:
-        formula, y = self._loss_formula(), self.y[j]
+        formula, y = self.formula.function, self.y[j]
         if formula == formulas.LOGISTIC_LIKELIHOOD and min(y, 1 - y) < NEARLY_CERTAIN:
             formula = formulas.LOGISTIC_FROM_SUM
         elif formula == formulas.SOFTMAX_LIKELIHOOD and y == 0:
@@ -99,15 +127,10 @@ class OutputEquations:
         return self._in_values(formula, j)
 
     def deltas(self) -> Worked:
+        write, slope, rules = self.write, self.formula.derivative, delta_rules(self.write, self.net)
         if self.net.has_likelihood:
-            error = "{y} - {t}" if self.layer.slope == 1 else "{times_a}({y} - {t})"
-            deviance = formulas.DEVIANCES.get(self.net.loss)
-            formula = deviance.derivative if deviance else error
-            equations = [self._delta(j, self._in_values(formula, j)) for j in self.shown]
-            return [f"δ = {self._in_symbols(formula)}"], equations
-        write, slope = self.write, formulas.LOSSES[self.net.loss].derivative
-        d_y = loss_derivative(np, self.net, self.u, self.y, self.t)
-        rules, equations = [f"∂E/∂y = {self._in_symbols(slope)}"], []
+            return rules, [self._delta(j, self._in_values(slope, j)) for j in self.shown]
+        d_y, equations = loss_derivative(np, self.net, self.u, self.y, self.t), []
         for j in self.shown:
             name, working = self.names[j], self._in_values(slope, j)
             equations.append(Equation(f"∂E/∂{name}", working, write(d_y[j]), name))
@@ -115,21 +138,17 @@ class OutputEquations:
                 value, equation = activation_slope(write, self.layer, j, name)
                 equations += [equation, self._delta(j, write.product(d_y[j], value))]
         if not self.softmax:
-            return [*rules, slope_rule(write, self.layer, "y"), "δ = ∂E/∂y × f′"], equations
+            return rules, equations
         mean = float(d_y @ self.y)
         equations.append(Equation("G", write.dot(d_y, self.y, self.shown), write(mean)))
         for j in self.shown:
             difference = f"({write(d_y[j])} - {write.operand(mean)})"
             equations.append(self._delta(j, f"{write(self.y[j])} × {difference}"))
-        return [*rules, "G = Σ ∂E/∂y × y", "δ = y × (∂E/∂y - G)"], equations
+        return rules, equations
 
     def _delta(self, j: int, working: str) -> Equation:
         name = self.names[j]
         return Equation(f"δ[{name}]", working, self.write(self.layer.deltas[j]), name)
-
-    def _in_symbols(self, formula: str | tuple[str, str]) -> str:
-        condition = formulas.LOSS_CASES.get(self.net.loss, "")
-        return in_symbols(formula, condition, y="y", t="t", **self.constants)
 
     def _in_values(self, formula: str | tuple[str, str], j: int) -> str:
         error = self.y[j] - self.t[j]

@@ -1,16 +1,19 @@
-"""Where rows of two inputs, and a perceptron's boundary, go in a drawing of the plane."""
+"""Where rows of two inputs, and units' boundaries, go in a drawing of the plane."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from deltarule.network.arrays import Array
+from .view import Units
 
 SIZE = 400
 OUT_OF_SIGHT = 0.75 * SIZE  # From the centre: beyond the corners.
-MOST_POINTS = 600
+MOST_POINTS, MOST_CLASSES = 600, 8
+NEAR = 8  # Times the rows' own range. A boundary further off would shrink them to a dot.
 
 
 class Pose(NamedTuple):
@@ -26,24 +29,25 @@ class Pose(NamedTuple):
 
 
 class Scatter:
-    """The rows, which every scene of one unit shares."""
+    """The rows in a frame that also holds the points `beside` them. Many scenes share one."""
 
-    def __init__(self, key: str, X: Array, targets: Array, axes: list[str], label: str) -> None:
-        self.key, self.X, self.targets, self.axes, self.label = key, X, targets, axes, label
-        low, high = X.min(axis=0), X.max(axis=0)
-        self.centre = (low + high) / 2
-        self.few = len(X) <= 12
-        room = 2.4 if self.few else 1.2  # A truth table's boundary roams far from its rows.
-        self.span = np.where(high > low, high - low, np.maximum(np.abs(high), 1)) * room
+    def __init__(self, key: str, X: Array, classes: Array, beside: Array) -> None:
+        self.key, self.X, self.classes, self.few = key, X, classes, len(X) <= 12
+        room = 0.7 if self.few else 0.1  # A truth table's boundary roams far from its rows.
+        low, high = X.min(axis=0) - room * _range(X), X.max(axis=0) + room * _range(X)
+        outside = beside[((beside < low) | (beside > high)).any(axis=1)]
+        margin = 0.08 * np.ptp([low, high, *outside], axis=0)
+        low, high = np.min([low, *outside - margin], 0), np.max([high, *outside + margin], 0)
+        self.centre, self.span = (low + high) / 2, high - low
         self.scale = np.array([SIZE, -SIZE]) / self.span  # The page's y runs downwards.
 
-    def points(self) -> list[tuple[float, float, bool]]:
+    def points(self) -> list[tuple[float, float, int]]:
         return self.marks(np.unique(np.linspace(0, len(self.X) - 1, MOST_POINTS).astype(int)))
 
-    def marks(self, rows: Array) -> list[tuple[float, float, bool]]:
-        """Each row's place, and whether its target is 1."""
+    def marks(self, rows: Array) -> list[tuple[float, float, int]]:
+        """Each row's place and class."""
         placed = np.round((self.X[rows] - self.centre) * self.scale + SIZE / 2, 1)
-        return [(x, y, t > 0) for (x, y), t in zip(placed, self.targets[rows], strict=True)]
+        return [(x, y, c) for (x, y), c in zip(placed, self.classes[rows], strict=True)]
 
     def ticks(self, axis: int) -> list[tuple[float, str]]:
         """Round values along an axis, each with its place."""
@@ -67,28 +71,91 @@ class Scatter:
         return Pose(round(math.degrees(math.atan2(down, right)), 3), round(offset, 2))
 
 
+def _range(X: Array) -> Array:
+    span = np.ptp(X, axis=0)
+    return np.asarray(np.where(span > 0, span, np.maximum(np.abs(X[0]), 1)))
+
+
+class Boundary(NamedTuple):
+    unit: str
+    caption: str
+    colour: int | None
+    pose: Pose | None
+
+
 @dataclass
 class Plane:
     kind: ClassVar[str] = "plane"
     width: ClassVar[int] = SIZE
 
     scatter: Scatter
-    weights: Array  # With the bias last.
-    earlier_weights: Array | None
-    rows: Array  # To ring.
+    axes: list[str]
+    legend: list[str]  # By class.
+    boundaries: list[Boundary]
+    main: Boundary | None  # The one whose sides are shaded.
+    after: Pose | None  # Where the update moves it.
+    rings: list[tuple[float, float, int]]
 
-    @property
-    def boundary(self) -> Pose | None:
-        return self.scatter.pose(self.weights)
 
-    @property
-    def earlier(self) -> Pose | None:
-        """Within half a turn of the boundary, so that the one moves to the other the short way."""
-        pose = None if self.earlier_weights is None else self.scatter.pose(self.earlier_weights)
-        if pose and self.boundary:
-            turns = round((self.boundary.degrees - pose.degrees) / 360)
-            return Pose(pose.degrees + 360 * turns, pose.offset)
-        return pose
+class Planes:
+    """Drawings of one layer's boundaries, in frames that keep them in sight.
 
-    def rings(self) -> list[tuple[float, float, bool]]:
-        return self.scatter.marks(self.rows[:MOST_POINTS])
+    `every` has the weights of all the boundaries that will be drawn, each with its bias last.
+    """
+
+    def __init__(self, X: Array, targets: Array, units: Units, layer: int, every: Array) -> None:
+        self.units, self.layer, last = units, layer, len(units.widths) - 1
+        self.is_one_hot = targets.shape[1] > 1 and bool(((targets > 0).sum(axis=1) == 1).all())
+        kinds, classes = np.unique(targets, axis=0, return_inverse=True)
+        self.legend = [f"t = {', '.join(f'{t:g}' for t in kind)}" for kind in kinds]
+        if self.is_one_hot:
+            classes = targets.argmax(axis=1)
+            self.legend = [units.label(last, j) or name for j, name in enumerate(units.names[last])]
+        elif len(kinds) > MOST_CLASSES:  # They are numbers.
+            classes, self.legend = np.zeros(len(X), int), ["rows"]
+        elif len(kinds) == 2 and targets.shape[1] == 1 and (label := units.label(last, 0)):
+            self.legend[1] += f" ({label})"
+
+        # Each boundary's nearest point to the rows, with both axes in units of the rows' range.
+        centre, scale = (X.min(axis=0) + X.max(axis=0)) / 2, _range(X)
+        every = every[every[:, :2].any(axis=1)]
+        normals, u = every[:, :2] * scale, every[:, :2] @ centre + every[:, 2]
+        with np.errstate(all="ignore"):
+            ways = -normals * (u / (normals**2).sum(axis=1))[:, None]
+        distances, nearest = np.abs(ways).max(axis=1), centre + ways * scale
+        self.frames = [
+            Scatter(f"rows-{layer}-{n}", X, classes.ravel(), nearest[distances < reach])
+            for n, reach in enumerate([0, NEAR, 1e12])
+        ]
+
+    def of(
+        self, weights: Array, main: int | None, after: Array | None = None, rows: Sequence[int] = ()
+    ) -> Plane:
+        """Of units with these `weights` (units, 3). The updates share a frame, if they can."""
+        units, stage = self.units, self.layer + 1
+        drawn = sorted({*units.shown[stage], *([] if main is None else [main])})
+        needed = [*weights[drawn]] if after is None or main is None else [weights[main], after]
+
+        def in_sight(frame: Scatter) -> int:
+            return sum(bool(pose and pose.in_sight) for pose in map(frame.pose, needed))
+
+        frame = max(self.frames[after is not None :], key=in_sight)
+        is_by_class = self.is_one_hot and stage == len(units.widths) - 1
+        colours = range(0 if is_by_class else len(self.legend), 10**6)
+        lines = {
+            j: Boundary(
+                units.names[stage][j],
+                units.captioned(stage, j),
+                colours[j] if len(weights) > 1 else None,
+                frame.pose(weights[j]),
+            )
+            for j in drawn
+        }
+        own = None if main is None else lines[main]
+        moved = None if after is None else frame.pose(after)
+        if moved and own and own.pose:  # Within half a turn, so that it moves the short way.
+            turns = round((own.pose.degrees - moved.degrees) / 360)
+            moved = Pose(moved.degrees + 360 * turns, moved.offset)
+        axes = [units.captioned(self.layer, i) for i in range(2)]
+        rings = frame.marks(np.array(rows[:MOST_POINTS], int))
+        return Plane(frame, axes, self.legend[:MOST_CLASSES], [*lines.values()], own, moved, rings)

@@ -89,7 +89,7 @@ class ReasonScenes:
         bars = Waterfall(account.baseline, [(column, part) for column, _, part in steps], what)
         note = "The baseline is that of typical rows. A part describes the model, and not a cause."
         table = NumberGrid(["column", "value", "contribution"], rows)
-        return Scene(name, title, [text, note], bars, table=table)
+        return Scene(name, title, [text, note], bars, tables=[table])
 
 
 def _short(cell: str | None) -> str:

@@ -11,9 +11,12 @@ from deltarule.files import PathLike, write_atomically
 from deltarule.network.network import Network
 from deltarule.pages import render
 from deltarule.text import aligned, printable
+from .batch_scenes import BatchScenes
+from .forward_scenes import ForwardPass, ForwardScenes
 from .mistake_scenes import MistakeScenes
 from .mistakes import Mistakes
 from .reasons import Reasons, ReasonScenes
+from .row_scenes import RowScenes
 from .scenes import Equation, Scene
 from .step import Step
 from .step_scenes import StepScenes
@@ -28,11 +31,13 @@ class Explanation:
     `numbers` holds every value in full, and `new_network` is the network after the step.
     """
 
-    def __init__(self, numbers: Step | Mistakes | Reasons, view: View) -> None:
+    def __init__(self, numbers: Step | Mistakes | ForwardPass | Reasons, view: View) -> None:
         self.numbers, self._view = numbers, view
-        self._scenes: StepScenes | MistakeScenes | ReasonScenes
+        self._scenes: StepScenes | MistakeScenes | ForwardScenes | ReasonScenes
         if isinstance(numbers, Step):
-            self._scenes = StepScenes(numbers, view)
+            self._scenes = (BatchScenes if numbers.is_batch else RowScenes)(numbers, view)
+        elif isinstance(numbers, ForwardPass):
+            self._scenes = ForwardScenes(numbers, view)
         elif isinstance(numbers, Mistakes):
             self._scenes = MistakeScenes(numbers, view)
         else:
@@ -40,8 +45,8 @@ class Explanation:
 
     @property
     def new_network(self) -> Network:
-        if isinstance(self.numbers, Reasons):
-            raise AttributeError("A Tabular model's explanation takes no step, to a new network.")
+        if isinstance(self.numbers, Reasons | ForwardPass):
+            raise AttributeError("This explanation takes no training step, to a new network.")
         return self.numbers.new_network
 
     def open(self, unit: str) -> "Explanation":
@@ -107,8 +112,8 @@ def _lines(scene: Scene) -> Iterator[str]:
     if scene.equations:
         width = max(len(equation.name) for equation in scene.equations)
         yield from ["", *(_equation(equation, width) for equation in scene.equations)]
-    if scene.table:
-        yield from ["", *aligned([scene.table.header, *scene.table.rows])]
+    for table in scene.tables:
+        yield from ["", *filter(None, [table.caption]), *aligned([table.header, *table.rows])]
 
 
 def _equation(equation: Equation, width: int) -> str:

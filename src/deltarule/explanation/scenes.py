@@ -29,6 +29,7 @@ class Equation(NamedTuple):
 class NumberGrid(NamedTuple):
     header: list[str]
     rows: list[list[str]]  # A name, then numbers.
+    caption: str = ""
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Scene:
     drawing: Diagram | Plane | Waterfall
     rules: list[str] = field(default_factory=list)  # The formulas, in symbols.
     equations: list[Equation] = field(default_factory=list)
-    table: NumberGrid | None = None
+    tables: list[NumberGrid] = field(default_factory=list)
 
 
 def counted(n: int, noun: str) -> str:

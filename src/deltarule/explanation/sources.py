@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from deltarule.network.network import Network
-from .exercise import Exercise, as_rows, check_row
+from .exercise import DEFAULT_RATE, Exercise, as_rows, check_row
+from .forward_scenes import pass_forward
 from .mistakes import follow_mistakes
 from .network_file import blaming, read_network_file
 from .result import Explanation
 from .step import take_step
 from .view import View
-
-DEFAULT_RATE = 0.1
 
 
 def explain(
@@ -25,6 +24,7 @@ def explain(
     row: int | None = None,
     learning_rate: float | None = None,
     update_biases: bool | None = None,
+    batch_size: int | None = None,
     epochs: int | None = None,
     mode: str | None = None,
     from_zero: bool = False,
@@ -35,6 +35,9 @@ def explain(
     rows `X` and their targets `y`. `row` is an index, by default 0. `learning_rate` and
     `update_biases` replace the source's own.
 
+    `batch_size` takes a step on that many rows from `row` on, in matrix form, and `mode="batch"` on
+    all the rows. A network with hidden step units has no gradient, and is shown forward.
+
     A perceptron that is given no `row` goes through them all, in the `mode` "online" or "batch",
     for at most `epochs`. With `from_zero` it starts again from weights of 0.
 
@@ -44,10 +47,10 @@ def explain(
     Returns an `Explanation`: print it, `save` it as a page, or read its numbers with `to_dict`.
     """
     changes: dict[str, Any] = {"learning_rate": learning_rate, "update_biases": update_biases}
-    changes |= {"epochs": epochs, "mode": mode}
+    changes |= {"epochs": epochs, "mode": mode, "batch_size": batch_size}
     model = getattr(source, "model_", source)
     if not (hasattr(model, "encoding") and model.encoding.embedded):
-        return work_through(exercise_of(source, X, y, row), from_zero, **changes)
+        return work_through(exercise_of(source, X, y, row, mode, batch_size), from_zero, **changes)
     if X is None:
         raise ValueError("A Tabular model needs rows X, to be explained.")
     rows = model.encoding.read(X)
@@ -65,7 +68,8 @@ def give_reasons(model: Any, row: Any, number: int, from_zero: bool, **changes: 
     return Explanation(row_reasons(model, row, number), View())
 
 
-def exercise_of(source: Any, X: Any, y: Any, row: int | None) -> Exercise:
+def exercise_of(source: Any, X: Any, y: Any, row: int | None, *batch: Any) -> Exercise:
+    """`batch` is any mode and batch size, which say how many rows of a fitted MLP's are needed."""
     if isinstance(source, str | os.PathLike):
         if X is not None or y is not None:
             raise ValueError("A TOML network has its own rows. Load a model with deltarule.load.")
@@ -80,17 +84,21 @@ def exercise_of(source: Any, X: Any, y: Any, row: int | None) -> Exercise:
         return Exercise(source, X, y, DEFAULT_RATE, row=row)
     from .fitted import fitted_exercise  # It loads pandas.
 
-    return fitted_exercise(source, X, y, row)
+    return fitted_exercise(source, X, y, row, *batch)
 
 
 def work_through(exercise: Exercise, from_zero: bool = False, **changes: Any) -> Explanation:
     """Explain it, with those of the `changes` that are not None."""
     changes = {name: value for name, value in changes.items() if value is not None}
-    if not exercise.is_perceptron and (from_zero or {"epochs", "mode"} & {*changes}):
-        raise ValueError("Epochs, a mode and starting from zero are only for a perceptron.")
+    if not exercise.is_perceptron and (from_zero or "epochs" in changes):
+        raise ValueError("Epochs and starting from zero are only for a perceptron.")
+    if exercise.is_perceptron and "batch_size" in changes:
+        raise ValueError('A perceptron has no `batch_size`. `mode="batch"` takes all its rows.')
     if from_zero:
         W, b = exercise.network.weights[0], exercise.network.biases[0]
         changes["network"] = Network([np.zeros_like(W)], [np.zeros_like(b)], "step")
     exercise = replace(exercise, **changes)
-    numbers = follow_mistakes(exercise) if exercise.is_perceptron else take_step(exercise)
+    if exercise.is_perceptron:
+        return Explanation(follow_mistakes(exercise), exercise.view)
+    numbers = take_step(exercise) if exercise.has_gradient else pass_forward(exercise)
     return Explanation(numbers, exercise.view)

@@ -1,4 +1,4 @@
-"""The numbers of one step of backpropagation on one row, all from the network's own equations."""
+"""The numbers of one step of backpropagation, all from the network's own equations."""
 
 from copy import deepcopy
 from dataclasses import asdict, dataclass
@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from deltarule.network.arrays import Array, Blocks
-from deltarule.network.backprop import Batch, backpropagate, forward, loss
+from deltarule.network.backprop import Batch, backpropagate, forward, loss, row_losses
 from deltarule.network.losses import check_targets
 from deltarule.network.network import Network
 from deltarule.network.numerical import numerical_derivative
 from deltarule.network.optimizers import Moments, Optimizer, update
-from .exercise import Exercise
+from .exercise import Exercise, batch_rows
 
 PLAIN_SGD = Optimizer("sgd", momentum=0.0)
 
 
 @dataclass(frozen=True, eq=False)
 class LayerStep:
-    """Weights and their gradients are (inputs, units). The rest are vectors."""
+    """Weights and their gradients are (inputs, units). The rest are vectors, but in a batch the
+    inputs, sums, outputs and deltas have a line for each row. Deltas are of a row's own loss."""
 
     activation: str
     slope: float
@@ -40,7 +41,7 @@ class LayerStep:
 class Step:
     network: Network
     new_network: Network
-    row: int  # Its number, for people.
+    rows: Array  # Their numbers, for people.
     target: Array
     learning_rate: float
     update_biases: bool
@@ -48,21 +49,39 @@ class Step:
     loss_before: float
     loss_after: float
 
+    @property
+    def is_batch(self) -> bool:
+        return len(self.rows) > 1
+
+    @property
+    def row_losses(self) -> Array:
+        last = self.layers[-1]
+        u, y, t = np.atleast_2d(last.sums, last.outputs, self.target)
+        return np.asarray(row_losses(np, self.network.architecture, u, y, t))
+
     def numerical(self, layer: int, source: int | None, unit: int) -> float:
-        """∂E/∂w by central differences. The weight from no source is the bias."""
-        batch = Batch(self.layers[0].inputs[None], self.target[None])
-        kind, index = ("biases", (unit,)) if source is None else ("weights", (source, unit))
-        net = self.network.architecture
-
-        def objective(blocks: Blocks) -> Any:
-            return loss(np, net, blocks, batch, forward(np, net, blocks, batch.X)[-1])
-
-        return numerical_derivative(objective, self.network.parameters, f"{kind}.{layer}", index)
+        batch = Batch(*np.atleast_2d(self.layers[0].inputs, self.target))
+        return nudged(self.network, batch, layer, source, unit)
 
     def to_dict(self) -> dict[str, Any]:
         record = {k: v for k, v in vars(self).items() if not isinstance(v, Network)}
         record["layers"] = [asdict(layer) for layer in self.layers]
+        if self.is_batch:
+            record["row_losses"] = self.row_losses
+        else:
+            record["row"] = record.pop("rows")[0]
         return {"rule": "backpropagation", "loss": self.network.loss} | record
+
+
+def nudged(network: Network, batch: Batch, layer: int, source: int | None, unit: int) -> float:
+    """∂E/∂w by central differences. The weight from no source is the bias."""
+    kind, index = ("biases", (unit,)) if source is None else ("weights", (source, unit))
+    net = network.architecture
+
+    def objective(blocks: Blocks) -> Any:
+        return loss(np, net, blocks, batch, forward(np, net, blocks, batch.X)[-1])
+
+    return numerical_derivative(objective, network.parameters, f"{kind}.{layer}", index)
 
 
 def descend(network: Network, gradient: Blocks, learning_rate: float) -> Network:
@@ -85,11 +104,12 @@ def check_computable(*values: Array | float) -> None:
 @np.errstate(all="ignore")  # The results are checked.
 def take_step(exercise: Exercise) -> Step:
     network = deepcopy(exercise.network)  # The numerical derivatives come later, from this copy.
-    row = exercise.row or 0
-    x, target = exercise.X[row], exercise.targets[row]
+    rows = batch_rows(len(exercise.X), exercise.row, exercise.mode, exercise.batch_size)
+    n = slice(None) if len(rows) > 1 else 0
     learning_rate, update_biases = exercise.learning_rate, exercise.update_biases
-    net, batch = network.architecture, Batch(x[None], target[None])
-    _check_target(network, target)
+    net, batch = network.architecture, Batch(exercise.X[rows], exercise.targets[rows])
+    for target in batch.t:
+        _check_target(network, target)
     before = forward(np, net, network.parameters, batch.X)
     loss_before, d, deltas = backpropagate(np, net, network.parameters, batch)
     moving = {name: g for name, g in d.items() if update_biases or name.startswith("weights")}
@@ -99,12 +119,12 @@ def take_step(exercise: Exercise) -> Step:
     check_computable(loss_before, loss_after, *d.values(), *(t.u for t in before + after))
     layers = []
     for k, layer in enumerate(net.layers):
-        old = before[k].x[0], network.weights[k], network.biases[k], before[k].u[0], before[k].z[0]
-        back = deltas[k][0], d[f"weights.{k}"], d[f"biases.{k}"]
-        moved = new.weights[k], new.biases[k], after[k].z[0]
+        old = before[k].x[n], network.weights[k], network.biases[k], before[k].u[n], before[k].z[n]
+        back = deltas[k][n] * len(rows), d[f"weights.{k}"], d[f"biases.{k}"]
+        moved = new.weights[k], new.biases[k], after[k].z[n]
         layers.append(LayerStep(layer.activation, layer.slope, *old, *back, *moved))
-    number, losses = int(exercise.numbers[row]), (float(loss_before), float(loss_after))
-    return Step(network, new, number, target, learning_rate, update_biases, layers, *losses)
+    numbers, losses = exercise.numbers[rows], (float(loss_before), float(loss_after))
+    return Step(network, new, numbers, batch.t[n], learning_rate, update_biases, layers, *losses)
 
 
 def _check_target(network: Network, target: Array) -> None:

@@ -44,6 +44,8 @@ class Units:
     """Each unit's name, and which are shown. Stage 0 is the inputs, and stage k + 1 is layer k."""
 
     def __init__(self, importance: Sequence[Array], view: View) -> None:
+        """`importance` has a number for each unit of each stage, or one for each row and unit."""
+        importance = [np.abs(np.atleast_2d(stage)).max(axis=0) for stage in importance]
         self.widths = [len(stage) for stage in importance]
         depth = len(importance) - 1
         hidden = ["h"] if depth == 2 else [f"h{k}." for k in range(1, depth)]
@@ -83,6 +85,17 @@ class Units:
         """The weight from no source is the bias."""
         name = self.names[layer + 1][unit]
         return f"b[{name}]" if source is None else f"w[{self.names[layer][source]}→{name}]"
+
+    def named(self, stage: int) -> list[tuple[int, str]]:
+        """The shown units' numbers and names."""
+        return [(j, self.names[stage][j]) for j in self.shown[stage]]
+
+    def places(self, layer: int) -> list[tuple[int | None, int]]:
+        """The source and unit of each shown parameter. A bias has no source."""
+        return [(i, j) for j in self.shown[layer + 1] for i in [*self.shown[layer], None]]
+
+    def letter(self, stage: int) -> str:
+        return self.names[stage][0][0]
 
     def left_out(self, stage: int) -> int:
         return self.widths[stage] - len(self.shown[stage])

@@ -95,7 +95,8 @@ ACTIVATIONS = {
     ),
 }
 
-HIDDEN_ACTIVATIONS = tuple(name for name, activation in ACTIVATIONS.items() if activation.hidden)
+ALIASES = {"sigmoid": "logistic"}
+HIDDEN_ACTIVATIONS = (*(name for name, each in ACTIVATIONS.items() if each.hidden), *ALIASES)
 
 
 def derivative(xp: Namespace, name: str, u: Tensor, z: Tensor, a: Tensor) -> Tensor:

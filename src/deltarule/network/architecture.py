@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from .activations import ACTIVATIONS
+from .activations import ACTIVATIONS, ALIASES
 from .losses import LOSSES, MEAN_AND_QUANTILES
 
 BIN_WIDTH = 4  # The size of a binned number's embedding.
@@ -25,7 +25,7 @@ class Layer:
     def __post_init__(self) -> None:
         _check_count("A layer's width", self.units, 1)
         if self.activation not in ACTIVATIONS:
-            known = ", ".join(ACTIVATIONS).replace("logistic", "logistic (the sigmoid)")
+            known = ", ".join([*ACTIVATIONS, *ALIASES])
             raise ValueError(f"Unknown activation {self.activation!r}. Choose from: {known}.")
         fixed = ACTIVATIONS[self.activation].default_slope is None
         if not 0 < self.slope < math.inf or (fixed and self.slope != 1):
@@ -34,6 +34,7 @@ class Layer:
     @classmethod
     def of(cls, units: int, activation: str, slope: float | None = None) -> "Layer":
         """A layer with `slope` if its activation has one, and otherwise with the default."""
+        activation = ALIASES.get(activation, activation)
         default = ACTIVATIONS[activation].default_slope if activation in ACTIVATIONS else None
         if default is None:
             return cls(int(units), activation)

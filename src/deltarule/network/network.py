@@ -1,7 +1,7 @@
 """A network with its numbers, for people to build by hand and look into."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,12 +32,12 @@ class Network:
     """A fully connected network with given weights, to run `forward` or to `explain`.
 
     `weights[k]` is (inputs, units), as in `coefs_`, and `biases[k]` is (units,). `activations` is
-    a name, such as "logistic", "tanh", "relu", "softmax" or "step", or one for each layer, the
+    a name, such as "sigmoid", "tanh", "relu", "softmax" or "step", or one for each layer, the
     output included; `slopes` may give each its α. `loss` is "squared_error", "cross_entropy",
     "absolute_error", "poisson", "gamma", or "huber", "quantile" or "tweedie" with its
     `loss_parameter`.
 
-    >>> print(Network([[[0.5], [-1]]], [[0]], "logistic").explain([1, 2], [1], learning_rate=0.5))
+    >>> print(Network([[[0.5], [-1]]], [[0]], "sigmoid").explain([1, 2], [1], learning_rate=0.5))
     """
 
     def __init__(
@@ -91,14 +91,23 @@ class Network:
         return y if np.ndim(X) == 2 else y[0]
 
     def explain(
-        self, x: ArrayLike, target: ArrayLike, learning_rate: float, update_biases: bool = True
+        self,
+        x: ArrayLike,
+        target: ArrayLike,
+        learning_rate: float = 0.1,
+        update_biases: bool = True,
     ) -> "Explanation":
-        """One training step on the row `x`, with every number. The network is left as it is."""
+        """One training step with every number, on the row `x` or on a batch of rows.
+
+        The network is left as it is. One with hidden step units is only shown forward.
+        """
         from deltarule.explanation.sources import exercise_of, work_through
 
-        if len((exercise := exercise_of(self, x, target, 0)).X) > 1:
-            raise ValueError("This takes one row. For several, use deltarule.explain.")
-        return work_through(exercise, learning_rate=learning_rate, update_biases=update_biases)
+        exercise = exercise_of(self, x, target, None)
+        step: Any = {"row": 0} if len(exercise.X) == 1 else {"mode": "batch"}
+        step |= {"epochs": 1} if exercise.is_perceptron else {}
+        step |= {"learning_rate": learning_rate, "update_biases": update_biases}
+        return work_through(exercise, **step)
 
     def __repr__(self) -> str:
         shape = "-".join(map(str, self.architecture.widths))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,6 +13,7 @@ from deltarule.engines.cpu.threads import kept_threads
 from deltarule.engines.interface import UPDATE_COST, Data, Engine, Schedule
 from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
+from .plateau import constant_loss, is_on_plateau
 from .run import Callbacks, DivergenceError, Progress, Run, asked_to_stop, listeners
 from .settings import Settings
 
@@ -163,8 +164,15 @@ class Loop:
             if settings.schedule == "adaptive" and rate_left:
                 run.rate_factor, run.epochs_without_improvement = run.rate_factor / 5, 0
             else:
-                run.stopped = True
+                futile = settings.schedule == "adaptive"  # Its rate is all but 0.
+                run.stopped |= futile or not is_on_plateau(run.history.losses, self.constant_loss)
         return self._progress(run.epoch, loss, score, rate)
+
+    @cached_property
+    def constant_loss(self) -> float:
+        rows, weights = self.rows[0], self.data.weights
+        net, targets = self.run.states[0].parameters.net, self.data.targets[rows]
+        return constant_loss(net, targets, None if weights is None else weights[rows])
 
     @property
     def _clock(self) -> float:

@@ -19,7 +19,7 @@ from deltarule.data.splits import FEWEST_ROWS, scoring_folds, split_method
 from deltarule.data.targets import rarer
 from deltarule.data.timeline import Timeline
 from deltarule.estimators.base import Estimator, FitOptions
-from deltarule.estimators.mlp_fitting import TrainingInterrupted
+from deltarule.estimators.mlp_fitting import NOTHING_LEARNT, TrainingInterrupted
 from deltarule.files import PathLike
 from deltarule.model.checkpoint import Checkpoint
 from deltarule.model.decision import redecided
@@ -39,7 +39,8 @@ def fit_clone(template: Estimator, data: Dataset, quiet: bool = False, **options
         if category is TrainingInterrupted:
             raise KeyboardInterrupt
         if category is ConvergenceWarning and not quiet:
-            _log.warning("The loss was still falling at the end. More `epochs` may help.")
+            state = NOTHING_LEARNT if NOTHING_LEARNT in message else "The loss was still falling."
+            _log.warning(f"{state} More `epochs` may help.")
 
     estimator: Estimator = clone(template)
     estimator._fit(data, FitOptions(warn=warn, **options))

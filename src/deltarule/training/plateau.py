@@ -1,0 +1,34 @@
+"""Telling a run that has yet to start learning from one that has converged."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from deltarule.data.metrics import best_constant
+from deltarule.network.architecture import Architecture
+from deltarule.network.arrays import Array
+from deltarule.network.backprop import row_losses
+from deltarule.network.losses import target_matrix
+
+NO_BETTER = 0.99  # Of a constant guess's loss.
+
+
+def constant_loss(net: Architecture, targets: Array, weights: Array | None) -> float:
+    """The loss of the outputs that do best without looking at the inputs."""
+    t = target_matrix(np, targets, net.output.units).astype(float)
+    y = best_constant(t, weights, net.loss, net.loss_parameter)[None]
+    u = np.log(np.maximum(y, 1e-12))  # Only a likelihood reads the sums.
+    if net.output.activation == "logistic":
+        u = (u - np.log(np.maximum(1 - y, 1e-12))) / net.output.slope
+    return float(np.average(row_losses(np, net, u, y, t), weights=weights))
+
+
+def is_on_plateau(losses: Sequence[float], constant: float) -> bool:
+    """Whether the loss is no better than the `constant` one, or is still gathering speed on its
+    way down from there, as on XOR."""
+    if constant < 1e-9:  # The targets are all alike.
+        return False
+    gap = len(losses) // 10
+    before, between, now = (losses[-1 - gap * n] for n in (2, 1, 0))
+    is_speeding_up = between - now > before - between > 0
+    return now > NO_BETTER * constant or (now > constant / 2 and is_speeding_up)
