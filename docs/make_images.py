@@ -17,7 +17,7 @@ import deltarule
 
 DOCS = Path(__file__).resolve().parent
 EXAMPLES = DOCS.parent / "examples"
-SCREENSHOTS = {"perceptron": ("perceptron", 3), "backpropagation": ("worked-step", 6)}  # Scenes.
+SCREENSHOTS = {"perceptron": ("perceptron", 2), "backpropagation": ("worked-step", 6)}  # Scenes.
 
 
 def run_tutorial() -> None:

@@ -16,10 +16,12 @@ import pytest
 from matplotlib import pyplot
 from typer.testing import CliRunner
 
+import deltarule
+from deltarule import plots
 from deltarule.cli import app
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 by_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -63,7 +65,16 @@ def test_the_code_runs(page, tmp_path, monkeypatch, request):
 
 
 @by_page
-def test_links_lead_to_files(page):
+def test_links_lead_to_files_and_headings(page):
     prose = re.sub(r"`[^`\n]*`", "", FENCED.sub("", page.read_text("utf-8")))
-    links = re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for name, heading in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)", prose):
+        target = page.parent / (name or page.name)
+        assert target.exists(), name
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles], name
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"`(\w+)", (ROOT / "docs" / "reference.md").read_text("utf-8"))
+    assert {*deltarule.__all__, *plots.__all__} - {*listed} == set()

@@ -42,12 +42,14 @@ def distinctly_wrapped(texts: Sequence[str], width: int, most_lines: int) -> lis
             start = _shared_start(whole)
             rests = [texts[at].removeprefix(start) for at in alike]
             end = _shared_start(rest[::-1] for rest in rests)[::-1]
-            parts = [rest.removesuffix(end).strip() for rest in rests]
-            for number, (at, part) in enumerate(zip(alike, parts, strict=True), start=1):
-                marked = "…" * bool(start) + part + "…" * bool(end)
-                found[at] = wrapped(marked, width, most_lines)
-                if found[at] in [found[other] for other in alike[: number - 1]]:
-                    found[at] = wrapped(f"{marked} ({number})", width, most_lines)
+            for at, rest in zip(alike, rests, strict=True):
+                part = "…" * bool(start) + rest.removesuffix(end).strip() + "…" * bool(end)
+                found[at] = wrapped(part, width, most_lines)
+    owners: dict[str, str] = {}
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts), start=1)}
+    for at, text in enumerate(texts):
+        if owners.setdefault("".join(found[at]), text) != text:  # Even so, it is like another.
+            found[at] = wrapped(f"{' '.join(found[at])} ({numbers[text]})", width, most_lines)
     return found
 
 

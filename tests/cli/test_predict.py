@@ -81,7 +81,7 @@ def test_a_new_gap_is_filled_with_the_training_mean(model):
         pd.DataFrame(run_json("predict", "m", f, *flags)) for f in ("gaps.csv", "means.csv")
     )
     pd.testing.assert_frame_equal(gaps[1:], means[1:], atol=1e-4)
-    assert "Filled 61 of the cells" in run("predict", "m", "gaps.csv").stderr
+    assert "Imputed 61 of the cells" in run("predict", "m", "gaps.csv").stderr
 
 
 def test_formulas_stay_text():

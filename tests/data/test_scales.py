@@ -10,7 +10,7 @@ from exported import Compiled, check_onnx
 
 import deltarule
 from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularRegressor
-from deltarule.data.outliers import wild_rows
+from deltarule.data.outliers import outlier_rows
 
 SMALL = {"recipes": [{"width": 32, "depth": 2, "epochs": 20}], "n_folds": 3, "random_state": 0}
 REGRESSORS = [
@@ -54,7 +54,7 @@ def test_fit_withstands_a_wild_target_or_input(model, caplog):
     ("n_rows", "slips"), [(600, [1e6] * 6), (600, [1e6, 300, 400, 500]), (20, [1e6]), (600, [-80])]
 )
 def test_every_slip_is_found(n_rows, slips):
-    assert wild_rows(np.r_[slips, Y[:n_rows]]).tolist() == [*range(len(slips))]
+    assert outlier_rows(np.r_[slips, Y[:n_rows]]).tolist() == [*range(len(slips))]
 
 
 @pytest.mark.parametrize("fit", [REGRESSORS[0].fit, lambda X, y: deltarule.train(X.assign(y=y))])
@@ -75,7 +75,7 @@ TAILS = {
 @pytest.mark.parametrize("tail", TAILS)
 def test_a_heavy_tail_is_not_wild(tail):
     samples = (TAILS[tail](np.random.default_rng(s), n) for s in range(50) for n in (40, 300, 3000))
-    assert sum(len(wild_rows(x)) > 0 for x in samples) <= 1
+    assert sum(len(outlier_rows(x)) > 0 for x in samples) <= 1
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -71,7 +71,7 @@ FAULTS = """(() => {
         for (const number of texts.currentNode.data.matchAll(/-?\\d[\\d.]*(e[-+]\\d+)?/g)) {
             range.setStart(texts.currentNode, number.index);
             range.setEnd(texts.currentNode, number.index + number[0].length);
-            const tops = [...range.getClientRects()].filter((box) => box.width).map((box) => box.top);
+            const tops = [...range.getClientRects()].filter((b) => b.width).map((b) => b.top);
             if (Math.max(...tops) - Math.min(...tops) > 5) faults.push(`broken: ${number[0]}`);
         }
     return faults;
@@ -153,7 +153,8 @@ def test_each_row_is_drawn_on_its_side_of_the_boundary_before_the_update(browser
         const side = scene.querySelector(".boundary .yes");
         const toScreen = scene.querySelector("use").getScreenCTM();
         const move = side.getScreenCTM().inverse().multiply(toScreen);
-        return [...document.querySelector(scene.querySelector("use").href.baseVal).children].map((row) => {
+        const rows = document.querySelector(scene.querySelector("use").href.baseVal);
+        return [...rows.children].map((row) => {
             const {x, y, width, height} = row.getBBox();
             const centre = new DOMPoint(x + width / 2, y + height / 2);
             return side.isPointInFill(centre.matrixTransform(move));

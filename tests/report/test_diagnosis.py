@@ -1,13 +1,15 @@
 """Each finding on a model that really has the fault, and silence on healthy ones."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_digits, make_circles, make_moons
 
+import deltarule
 from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier, TabularRegressor
 from deltarule.report.common import sampled
+from deltarule.report.comparisons import comparisons, with_training, with_validation
 from deltarule.report.diagnosis import diagnose
-from deltarule.report.evidence import with_training, with_validation
 from deltarule.report.layers import layer_health
 
 QUICK = {"learning_rate_init": 0.01, "random_state": 0}
@@ -16,11 +18,12 @@ TINY = {"n_folds": 2, "random_state": 0}
 
 def findings(model, X, y):
     sample = sampled(model, X, y)
-    return diagnose(sample, [] if isinstance(model, Perceptron) else layer_health(sample))
+    layers = [] if isinstance(model, Perceptron) else layer_health(sample)
+    return diagnose(sample, comparisons(sample), layers, has_drifted=False)
 
 
 def titles(model, X, y):
-    return [finding.title for finding in findings(model, X, y)]
+    return [finding.title for finding in findings(model, X, y) if finding.level == "warning"]
 
 
 def moons(seed, n=500):
@@ -95,10 +98,10 @@ def test_class_weights_are_not_a_fault():
 def test_overfitting_from_new_rows_or_from_validation(kind):
     train, new = (noisy(seed, n, kind is MLPClassifier) for seed, n in ((0, 80), (1, 500)))
     model = kind(hidden_layer_sizes=(64,), **QUICK).fit(*train)
-    assert titles(model, *new) == ["Overfitting"]
-    assert titles(model, *train) == []  # Nothing here can show it.
+    assert titles(model, *new)[-1] == "Overfitting"
+    assert [finding.level for finding in findings(model, *train)] == ["unsure"]
     model.fit(*train, X_val=new[0], y_val=new[1])
-    assert titles(model, *train) == ["Overfitting"]
+    assert titles(model, *train) == ["These rows flatter the model"]
 
 
 def test_overfitting_of_a_perceptron():
@@ -109,14 +112,43 @@ def test_overfitting_of_a_perceptron():
 def test_overfitting_that_a_tabular_model_undid_is_no_warning():
     recipe = {"width": 32, "depth": 2, "epochs": 30, "dropout": 0.0}
     model = TabularClassifier(recipes=[recipe], **TINY).fit(*noisy(0, 400, columns=5))
-    (finding,) = findings(model, *noisy(1, columns=5))
-    assert (finding.title, finding.harmful) == ("Overfitting was caught in time", False)
+    assert titles(model, *noisy(1, columns=5)) == []
 
 
 def test_rows_in_other_units():
     model = HEALTHY["tabular"][0].fit(*curve(0))
     X, y = curve(1)
-    assert titles(model, X * 10, y) == ["These rows are harder than the validation rows"]
+    assert "Worse than when it was held out" in titles(model, X * 10, y)
+
+
+def trained(X, y, **options):
+    return deltarule.train(pd.DataFrame(X).rename(columns=str).assign(y=y), "y", **options)
+
+
+def test_a_model_that_learnt_its_rows_by_heart_is_never_cleared():
+    def houses(seed):  # It is still far better than a guess.
+        X, y = noisy(seed, 300, classes=False)
+        return X, 3 * X[:, 1] + 1000 * y
+
+    model = trained(*houses(0), hidden=[64, 64], epochs=300)
+    assert titles(model, *houses(1)) == ["Overfitting"]
+    assert titles(model, *houses(0)) == ["These rows flatter the model", "Overfitting"]
+    model = trained(*noisy(0, 200), hidden=64, epochs=300, learning_rate=0.01)
+    assert model.model_.training_score["model"]["accuracy"] == 1
+    assert titles(model, *noisy(0, 200)) == ["These rows flatter the model", "Overfitting"]
+
+
+def test_a_wild_cell_a_shift_and_a_single_row_are_not_cleared():
+    model = trained(*curve(0), hidden=32, learning_rate=0.01)
+    X, y = curve(1)
+    assert [finding.level for finding in findings(model, X, y)] == ["clear"]
+    assert [finding.title for finding in findings(model, X[:1], y[:1])] == ["Too few rows to judge"]
+    worse = "Worse than when it was held out"
+    assert titles(model, X, y / 1.11) == [worse, "Its predictions run high"]
+    assert "or 11%, too high" in findings(model, X, y / 1.11)[1].evidence
+    X[7, 1] = 100
+    assert titles(model, X, y)[:2] == ["No better than guessing", worse]
+    assert titles(model, X, y)[-1] == "One row is an outlier"
 
 
 @pytest.mark.parametrize(
@@ -137,20 +169,19 @@ def test_rows_in_other_units():
 def test_underfitting_and_its_remedy(model, data, advice):
     model.fit(*data(0))
     for seed in 0, 1:
-        (finding,) = findings(model, *data(seed))
-        assert finding.title == "Underfitting"
+        (finding,) = (each for each in findings(model, *data(seed)) if each.title == "Underfitting")
         assert advice in finding.advice
 
 
 def test_a_linear_model_of_xor():
     X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
     model = MLPClassifier((), solver="lbfgs", random_state=0).fit(X, y)
-    assert titles(model, X, y) == ["Underfitting, or little to learn"]
+    assert titles(model, X, y) == ["No better than guessing"]
 
 
 def test_vanishing_gradients():
     model = MLPClassifier((16,) * 6, "logistic", solver="sgd", **QUICK).fit(*moons(0))
-    assert titles(model, *moons(1)) == ["Vanishing gradients", "Underfitting"]
+    assert titles(model, *moons(1))[::2] == ["Vanishing gradients", "Underfitting"]
 
 
 def test_dead_and_saturated_units_are_counted():
@@ -188,8 +219,8 @@ def test_rows_are_measured_as_the_curves_were(kind, data):
     model = kind(hidden_layer_sizes=(8,), alpha=0, random_state=0).fit(X, y, X_val=X, y_val=y)
     sample = sampled(model, X, y)
     training, validation = with_training(sample), with_validation(sample)
-    assert training.here == pytest.approx(training.recorded, rel=0.02)
-    assert validation.here == pytest.approx(validation.recorded, rel=1e-4)
+    assert training.here == pytest.approx(training.training, rel=0.02)
+    assert validation.here == pytest.approx(validation.held_out[0], rel=1e-4)
 
 
 def test_a_class_that_the_model_never_saw():
@@ -210,6 +241,6 @@ def test_a_well_fitted_model_is_judged_by_its_own_validation_metric(loss):
     model = MLPRegressor(hidden_layer_sizes=16, **settings, **loss).fit(X[:3000], y[:3000])
     sample = sampled(model, X[3000:], y[3000:])
     validation = with_validation(sample)
-    assert validation.here == pytest.approx(validation.recorded, abs=0.08)
-    assert validation.naive == pytest.approx(1)
-    assert diagnose(sample, layer_health(sample)) == []
+    assert validation.here == pytest.approx(validation.held_out[0], abs=0.08)
+    assert validation.baseline == pytest.approx(1)
+    assert titles(model, X[3000:], y[3000:]) == []

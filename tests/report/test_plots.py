@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from matplotlib.figure import Figure
+from rich.cells import cell_len
 from sklearn.metrics import confusion_matrix
 
 import deltarule
 from deltarule import MLPClassifier, MLPRegressor, Network, Perceptron, TabularRegressor, plots
 from deltarule.report import influence
-from deltarule.report.axes import _font_with
+from deltarule.report.axes import _font_with, labels
 from deltarule.report.common import sampled
 
 XOR = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
@@ -83,6 +84,38 @@ def test_an_effect_is_a_linear_models_slope(ax):
     X = rows(3)
     plots.effect(linear(X, X @ [0, 30, 1] + 100), X, 1, ax)
     assert np.polyfit(*ax.lines[0].get_data(), 1)[0] == pytest.approx(30, rel=1e-2)
+
+
+def test_a_categorys_effect_shows_its_extremes_and_a_booleans_two_points():
+    codes = np.r_[np.arange(20).repeat(30), [20] * 5]  # The rarest is the highest.
+    X = pd.DataFrame({"town": [f"t{code}" for code in codes]})
+    X["lift"] = rows(1, len(X))[:, 0] > 0
+    model = linear(X, 1e8 * (codes + X["lift"]))
+    town, lift = Figure().subplots(2)
+    shown = [text.get_text() for text in plots.effect(model, X, "town", town).get_yticklabels()]
+    assert shown == [f"t{code}" for code in (20, 19, 18, 17, 16, 4, 3, 2, 1, 0)]
+    assert "10 most extreme of 21" in town.get_ylabel()
+    assert "1B" in [text.get_text() for text in town.get_xticklabels()]
+    plots.effect(model, X, "lift", lift)
+    assert [text.get_text() for text in lift.get_yticklabels()] == ["True", "False"]
+    assert lift.lines[0].get_linestyle() == "None"
+
+
+def test_many_classes_have_counts_and_a_scale(ax):
+    plots.confusion_matrix(Perceptron().fit(np.eye(26), range(26)), np.eye(26), range(26), ax)
+    assert [text.get_text() for text in ax.texts] == ["1"] * 26
+    assert "100%" in ax.get_legend().texts[-1].get_text()
+
+
+@pytest.mark.parametrize("seed", range(50))
+def test_long_names_stay_short_and_distinct(seed):
+    random = np.random.default_rng(seed)
+    words = ["Customer", "repaid", "defaulted_on", "the loan", "12", "13", "서울특별시", "x" * 30]
+    start, end = (" ".join(random.choice(words, 3)) for _ in range(2))
+    names = {f"{start} {' '.join(random.choice(words, seed % 4 + 1))} {end}" for _ in range(8)}
+    shown = labels(names, 16, seed % 3 + 1)
+    assert len(set(shown)) == len(names)
+    assert max(cell_len(line) for name in shown for line in name.split("\n")) <= 16
 
 
 def test_residuals_are_true_less_predicted(ax):

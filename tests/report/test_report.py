@@ -5,8 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from browser import DESKTOP, PHONE, chromium, scrolls_sideways, visit
+from firefox import firefox
+from sklearn.metrics import log_loss
 from typer.testing import CliRunner
 
+import deltarule
 from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier
 from deltarule.cli import app
 from deltarule.report import page as report
@@ -73,10 +76,39 @@ def test_the_page_in_a_browser(awkward, browser, width, scheme):
         assert len(ids) == len(set(ids))
 
 
+def test_the_page_in_firefox(awkward):
+    with firefox() as tab:
+        tab.goto(awkward[1].as_uri(), PHONE)
+        assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert f"{awkward[0]:.2%}" in tab.evaluate("document.querySelector('#scores').innerText")
+        inks = "[...document.querySelectorAll('text')].map((t) => getComputedStyle(t).fill)"
+        assert set(tab.evaluate(inks)) == {tab.evaluate("getComputedStyle(document.body).color")}
+
+
+def test_a_very_sure_classifier_keeps_its_log_loss_and_its_order_of_mistakes(tmp_path):
+    x = np.array([[20.0], [-25], [30], [18], [1], [-1]])
+    y = [0, 1, 0, 0, 1, 0]
+    model = MLPClassifier((), scale=False, max_iter=1).fit(x, y)
+    model.coefs_[0][:], model.intercepts_[0][:] = 1, 0
+    exact = np.logaddexp(0, x[:, 0] * (1 - 2 * np.array(y))).mean()
+    assert log_loss(y, model.predict_proba(x)) == pytest.approx(exact, rel=1e-4)
+    scores = deltarule.evaluate(model, pd.DataFrame({"x": x[:, 0], "y": y}))
+    assert scores["model"]["log_loss"] == pytest.approx(exact, rel=1e-4)
+    model.report(10 * x, y, tmp_path / "page.html")
+    worst = cells((tmp_path / "page.html").read_text("utf-8"), "worst")[1:]
+    assert [row[0] for row in worst] == ["row 2", "row 1", "row 0", "row 3"]
+
+
 def test_every_part_is_there(awkward):
     page = awkward[1].read_text(encoding="utf-8")
     assert set(pictures(page)) >= {
-        *("Training loss", "Validation", "Confusion matrix", "Calibration", "Importance"),
+        *(
+            "Training loss",
+            "Validation",
+            "Confusion matrix",
+            "Calibration",
+            "Permutation importance",
+        ),
         *("Effect of <script>", "Gradient sizes", "Units at work"),
     }
     assert [row[:3] for row in cells(page, "layers")[1:]] == [
@@ -97,6 +129,10 @@ def test_the_command_points_to_lines_and_spells_classes_as_the_file_does(tmp_pat
     assert result.exit_code == 0, result.output
     assert "Left out 1 of 60 rows" in result.stderr
     page = path.read_text(encoding="utf-8")
+    assert "Left out 1 of 60 rows" in page
+    header, accuracy, *_ = cells(page, "scores")
+    assert header[1:] == ["Training", "Held out", "These rows", "Baseline"]
+    assert accuracy[:2] == ["Accuracy", "100.00%"]
     assert cells(page, "worst")[1][:3] == ["row 41, line 42", "-1", "+1"]
     assert pictures(page)[3:5] == ["Decision boundary", "Hidden space"]
 

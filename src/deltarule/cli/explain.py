@@ -105,7 +105,7 @@ def _saved(
     from deltarule.explanation.exercise import check_row
     from deltarule.explanation.fitted import fitted_exercise
 
-    table, evaluation = labelled_rows(model, data, reading, target)
+    table, evaluation, _ = labelled_rows(model, data, reading, target)
     check_row(row, len(table.frame), first=1)
     numbers = evaluation.data.ids + 1  # Rows that have no target are not among them.
     if row is not None and row not in numbers:

@@ -47,11 +47,11 @@ DataFile = Annotated[
 JSON = switch("--json", "Give the result as JSON.", False)
 THREADS = flag("N", "Threads (as many as help).", min=1)
 TRUE_VALUES = flag("COLUMN", "The true values, if not the model's own. One for each.")
-POSITIVE = flag("CLASS", "The class that precision, recall and the rest are about (the rarer).")
+POSITIVE = flag("CLASS", "The positive class, for precision, recall and AUC (the rarer).")
 THRESHOLD = parsed(
     parsing.threshold, "P", "Predict it above this probability; or f1, or balanced_accuracy."
 )
-INTERVAL = flag("SHARE", "Add bounds for this share of values, such as 0.9.")
+INTERVAL = flag("SHARE", "Add a conformal interval of this coverage, such as 0.9.")
 QUANTILES = parsed(parsing.levels, "P,P", "Add quantiles at these levels, such as 0.1,0.5,0.9.")
 
 
@@ -96,11 +96,11 @@ class Reading:
 
 def labelled_rows(
     model: "Model", data: Path, reading: Reading, targets: list[str] | None
-) -> "tuple[Table, Evaluation]":
-    """Read a file for a model, and show the notes on that file."""
+) -> "tuple[Table, Evaluation, list[str]]":
+    """Read a file for a model, and show the notes on it. The reader's are returned too."""
     from deltarule.workflow.rows import read_labelled
 
     notes = list[str]()
     found = read_labelled(model, data, reading.options(), targets or [], notes)
     console.tell(*notes, *model.monitor.notes(found[1].data.X))
-    return found
+    return *found, notes

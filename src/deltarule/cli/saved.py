@@ -66,13 +66,15 @@ def report(
 
     check_output(output, model_file, data, reading.labels, ending=".html")
     title = model_file.name if str(data) == "-" else f"{model_file.name} on {data.name}"
-    table, evaluation = options.labelled_rows(deciding.model(model_file), data, reading, target)
+    model = deciding.model(model_file)
+    table, evaluation, notes = options.labelled_rows(model, data, reading, target)
 
     def place(row: int) -> str:
         has_lines = (where := table.place(row)).startswith("line") and not data.is_dir()
         return f"row {row + 1}, {where}" if has_lines else where  # The row is `explain --row`'s.
 
-    write_report(evaluation.model, evaluation.data, None, output, title=title, place=place)
+    about: Any = {"title": title, "place": place, "notes": map(console.with_flags, notes)}
+    write_report(evaluation.model, evaluation.data, None, output, **about)
     console.note(f"Wrote {output}.")
 
 

@@ -23,10 +23,10 @@ class Columns:
     task: Literal["classification", "regression"] | None = flag(None, "By default, inferred.")
     drop: list[str] | None = flag("COLUMN", "Leave it out.")
     use: list[str] | None = flag(
-        "COLUMN", "Keep it as it is, though it looks like an ID or has a slip."
+        "COLUMN", "Keep it as it is, though it looks like an ID or has an outlier."
     )
     categorical: list[str] | None = flag("COLUMN", "Its numbers are codes.")
-    weight: str | None = flag("COLUMN", "How much each row counts.")
+    weight: str | None = flag("COLUMN", "Sample weights.")
     exposure: str | None = flag("COLUMN", "The time or size that the target is proportional to.")
     group: str | None = flag("COLUMN", "Score on groups never trained on.")
     time: str | None = flag("COLUMN", "Score on the latest rows.")
@@ -47,21 +47,23 @@ class Learning:
     threshold: Any = THRESHOLD
     loss: Any = _named("NAME", "squared_error, absolute_error, poisson, tweedie, gamma, ...")
     tweedie_power: Number = flag("X", "Between 1 and 2 (1.5).")
-    folds: int | None = flag("N", "Default model: validation folds (5).")
+    folds: int | None = flag("N", "Default model: cross-validation folds (5).")
 
     epochs: int | None = flag("N", "MLP, perceptron: passes over the rows.")
-    learning_rate: Number = flag("X", "MLP, perceptron: the first step size.")
-    alpha: Number = flag("X", "MLP, perceptron: the penalty's strength.")
+    learning_rate: Number = flag("X", "MLP, perceptron: the initial learning rate.")
+    alpha: Number = flag("X", "MLP, perceptron: the regularisation's strength.")
     shuffle: Switch = switch("--shuffle/--no-shuffle", "MLP, perceptron: reorder each epoch (yes).")
-    early_stopping: Switch = switch("--early-stopping", "MLP, perceptron: stop by validation rows.")
+    early_stopping: Switch = switch(
+        "--early-stopping", "MLP, perceptron: stop by a validation score."
+    )
     validation_fraction: Number = flag("X", "The share of rows for that (0.1).")
     patience: int | None = flag("N", "Epochs to wait for an improvement.")
     tol: Number = flag("X", "The least change that counts as one.")
 
-    activation: Any = parsed(parsing.names, "NAME", "MLP: relu (default), tanh, ...; one a layer.")
+    activation: Any = parsed(parsing.names, "NAME", "MLP: relu (default), sigmoid, tanh, ...")
     activation_slope: Number = flag("X", "MLP: the activation's slope.")
     output_activation: Any = _named("NAME", "MLP: by default the loss's.")
-    huber_delta: Number = flag("X", "MLP: where --loss huber turns straight (1).")
+    huber_delta: Number = flag("X", "MLP: the threshold of --loss huber (1).")
     quantile: Number = flag("X", "MLP: the one that --loss quantile predicts (0.5).")
     solver: Any = _named("NAME", "MLP: adam (default), sgd or lbfgs.")
     batch_size: int | None = flag("N", "MLP: rows a step.")
@@ -72,10 +74,10 @@ class Learning:
     beta_1: Number = flag("X", "MLP: Adam's first decay rate (0.9).")
     beta_2: Number = flag("X", "MLP: Adam's second decay rate (0.999).")
     epsilon: Number = flag("X", "MLP: Adam's epsilon (1e-8).")
-    dropout: Number = flag("X", "MLP: the share of hidden units dropped.")
-    input_dropout: Number = flag("X", "MLP: the share of inputs dropped.")
+    dropout: Number = flag("X", "MLP: the dropout rate of hidden units.")
+    input_dropout: Number = flag("X", "MLP: the dropout rate of inputs.")
     weight_decay: Number = flag("X", "MLP: decoupled weight decay.")
-    max_norm: Number = flag("X", "MLP: a limit on each unit's weights' length.")
+    max_norm: Number = flag("X", "MLP: a max-norm on each unit's weights.")
     init: Any = parsed(parsing.init, "HOW", "MLP: glorot (default), he or LOW,HIGH.")
     sampling: Any = _named("HOW", "MLP: shuffle (default), replacement.")
     scale: Switch = switch("--scale/--no-scale", "MLP: standardise (yes).")

@@ -23,7 +23,7 @@ def tune(
     reading: Reading,
     learning: Learning,
 ) -> None:
-    """Search for better settings within --time-limit (5m), and save the best model.
+    """Search for hyperparameters within --time-limit (5m), and save the best model.
 
     It tunes the default model or, with --hidden, one MLP. The flags that you give are the default
     that the search must beat.

@@ -42,8 +42,8 @@ class Dataset:
     weight_column: str | None = None
     exposure: str | None = None  # The column of X that y is proportional to.
     is_expanded: bool = False  # Its rows are the individuals of a table of counts: see `counts`.
-    trusted: tuple[str, ...] = ()  # Columns whose wild values the user says are real.
-    is_inspected: bool = False  # Every row has been checked for wild values.
+    trusted: tuple[str, ...] = ()  # Columns whose outliers the user says are real.
+    is_inspected: bool = False  # Every row has been checked for outliers.
     scores_latest: bool = False  # Its main score is on the latest rows, though it has no `times`.
 
     is_partitioned: ClassVar[bool] = False  # Whether these rows are only a sample of the data.

@@ -12,7 +12,7 @@ import numpy as np
 from deltarule.network.arrays import Array
 from deltarule.network.losses import LOSSES, Output
 
-SMALLEST_PROBABILITY = 1e-15  # Log loss is clipped here.
+SMALLEST_PROBABILITY = float(np.finfo(float).eps)  # Log loss is clipped here, as in scikit-learn.
 
 NamedLoss = tuple[str, float]  # A key of `LOSSES`, and its parameter.
 SQUARED_ERROR: NamedLoss = "squared_error", 0.0

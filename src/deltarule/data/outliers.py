@@ -1,4 +1,4 @@
-"""Wild values, such as a slip of the keyboard: a few that dwarf the rest, beyond any heavy tail."""
+"""Outliers, such as typing errors: a few values that dwarf the rest, beyond any heavy tail."""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
@@ -28,21 +28,21 @@ def _few(n_rows: int) -> int:
     return max(3, n_rows // 1000)
 
 
-def _most_wild(n_rows: int) -> int:
+def _most_outliers(n_rows: int) -> int:
     """More would be a part of the distribution."""
     return max(10, n_rows // 100)
 
 
 def suspects(reach: Array, deviation: Array, n_rows: int) -> Array:
-    """The few columns that could hold a wild value, by how far their farthest lies."""
-    shares = np.minimum(np.array([_few(n_rows), _most_wild(n_rows)]) / n_rows, 0.5)
+    """The few columns that could hold an outlier, by how far their farthest lies."""
+    shares = np.minimum(np.array([_few(n_rows), _most_outliers(n_rows)]) / n_rows, 0.5)
     # The most that the variance can be, over the square of the reach, for a few and for more.
     variance = np.minimum(shares / SHARE, shares + np.array([GAP, WIDE_GAP]) ** -2.0).max()
     return np.flatnonzero(reach * np.sqrt(variance) > 0.8 * deviation)
 
 
-def wild_cells(frame: pd.DataFrame) -> dict[str, Array]:
-    """The positions of the wild values in each column that has any.
+def outlier_cells(frame: pd.DataFrame) -> dict[str, Array]:
+    """The positions of the outliers in each column that has any.
 
     A row that is far out in two columns, with different values, is a real one: a giant, say.
     """
@@ -51,7 +51,7 @@ def wild_cells(frame: pd.DataFrame) -> dict[str, Array]:
         {name: frame[name].iloc[rows].set_axis(rows) for name, rows in found.items()}
     )
     real = values.index[values.nunique(axis=1) > 1]
-    return {name: wild for name, rows in found.items() if len(wild := np.setdiff1d(rows, real))}
+    return {name: far for name, rows in found.items() if len(far := np.setdiff1d(rows, real))}
 
 
 def _far_cells(frame: pd.DataFrame) -> Iterator[tuple[str, Array]]:
@@ -60,12 +60,12 @@ def _far_cells(frame: pd.DataFrame) -> Iterator[tuple[str, Array]]:
         with np.errstate(over="ignore"):
             reach, deviation = np.abs(x - x.mean(axis=0)).max(axis=0), x.std(axis=0)
         for at in suspects(reach.filled(0), deviation.filled(0), len(frame)):
-            if len(rows := wild_rows(block[:, at])):
+            if len(rows := outlier_rows(block[:, at])):
                 yield frame.columns[places[at]], rows
 
 
-def wild_rows(x: Array) -> Array:
-    """The positions of a column's wild values. It may have NaN."""
+def outlier_rows(x: Array) -> Array:
+    """The positions of a column's outliers. It may have NaN."""
     if not len(farthest := _beyond_a_gap(x)):
         return farthest
     rest = x.copy()
@@ -78,7 +78,7 @@ def _beyond_a_gap(x: Array) -> Array:
         return present[:0]
     distances = np.abs(x[present] - np.median(x[present]))
     n_apart = int(np.count_nonzero(distances))
-    if (most := min(_most_wild(len(x)), n_apart - FEWEST_OTHERS, n_apart // 5)) < 1:
+    if (most := min(_most_outliers(len(x)), n_apart - FEWEST_OTHERS, n_apart // 5)) < 1:
         return present[:0]
     size = min(most + TAIL, n_apart)
     order = np.argpartition(-distances, size - 1)[:size]
@@ -98,24 +98,24 @@ def _beyond_a_gap(x: Array) -> Array:
 
 
 def clipped(matrix: Array, columns: Mapping[int, str], real: Callable[[], list[int]]) -> Array:
-    """With each wild value moved to the nearest other. `columns` are positions, with names.
+    """With each outlier moved to the nearest other. `columns` are positions, with names.
 
     `real` gives the rows that are far out elsewhere too, and so are spared.
     """
     given = matrix
     for at, name in columns.items():
-        rows = wild_rows(x := given[:, at].astype(float))
+        rows = outlier_rows(x := given[:, at].astype(float))
         if len(rows) and len(rows := np.setdiff1d(rows, real())):
             matrix, others = matrix.copy() if matrix is given else matrix, np.delete(x, rows)
             matrix[rows, at] = np.clip(x[rows], others.min(), others.max())
             logging.getLogger("deltarule").warning(
                 f"{name} has {x[rows[0]]:.15g} at position {rows[0]:,}, far beyond its other "
-                f"values. Training took it as {matrix[rows[0], at]:g}."
+                f"values. Training clipped this outlier to {matrix[rows[0], at]:g}."
             )
     return matrix
 
 
-def wild_targets(data: Dataset) -> list[int]:
+def outlier_targets(data: Dataset) -> list[int]:
     return _far_rows(data.y) if data.task == "regression" else []
 
 
@@ -127,7 +127,7 @@ def _far_rows(X: Any) -> list[int]:
 
 
 def with_clipped_targets(data: D) -> D:
-    """One wild target would outweigh all the others in a squared error."""
+    """One outlier among the targets would outweigh all the others in a squared error."""
     if data.task != "regression" or data.trusts(data.target):
         return data
     names = [f"The target {quote(name)}" for name in data.output_names]

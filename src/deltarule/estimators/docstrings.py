@@ -30,7 +30,7 @@ tweedie_power : float, default=1.5
 """,
     "running": """
 random_state : int or RandomState, default=None
-    A whole number gives the same model every time, on any number of threads.
+    On a CPU, an integer gives the same model every time, on any number of threads.
 n_threads : int, default=None
     By default as many as will help.
 device : {"cpu", "gpu", "jax-cpu", "numpy"}, default="cpu"
@@ -74,13 +74,13 @@ beta_1, beta_2, epsilon : float, default=0.9, 0.999 and 1e-8
 max_fun : int, default=15000
     The most loss evaluations of L-BFGS.
 alpha : float, default=0.0001
-    The strength of the L2 penalty.
+    The strength of L2 regularisation.
 weight_decay : float, default=0
     Decoupled weight decay: at each step the weights shrink by this times the learning rate.
 dropout, input_dropout : float, default=0
     The share of hidden units, and of inputs, dropped at each step.
 max_norm : float, default=None
-    A limit on the length of each unit's incoming weights.
+    A limit on the norm of each unit's incoming weights.
 early_stopping : bool, default=False
     Stop by the score on validation rows, and keep the best epoch's weights.
 validation_fraction : float, default=0.1
@@ -112,7 +112,7 @@ network_ : Network
 """,
     "tabular": """
 time_limit : float, default=None
-    Seconds. The schedule is hurried, and later recipes are left out, to end by about then.
+    Seconds. The schedule is shortened, and later recipes are left out, to end by about then.
 n_folds : int, default=5
     Each recipe trains this many networks, each validated on its own cross-validation fold.
 recipes : list of dict, default=None

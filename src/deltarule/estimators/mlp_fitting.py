@@ -255,7 +255,7 @@ def _continued(
     output, scaling = model.output, model.scaling and model.scaling.updated(X, rows, share, summary)
     if output.scaling:
         output = replace(output, scaling=output.scaling.updated(data.y, rows, share))
-    return replace(model, members=[member], output=output, scaling=scaling, held_out=None)
+    return replace(model.unscored(), members=[member], output=output, scaling=scaling)
 
 
 def _stop_at_time_limit(options: FitOptions) -> Callbacks:

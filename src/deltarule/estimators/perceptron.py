@@ -312,7 +312,7 @@ class Perceptron(Classifier):
             message = "Maximum number of iteration reached before convergence. Raise max_iter."
             how.warn(message, ConvergenceWarning)
         settings = self._settings()
-        self._model = replace(self._model, settings=settings, history=history, held_out=None)
+        self._model = replace(self._model.unscored(), settings=settings, history=history)
         self.coef_, self.intercept_ = trainer.kept[:-1].T.copy(), trainer.kept[-1].copy()
         self.t_ = 1.0 + history.samples
 

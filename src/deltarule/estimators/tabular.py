@@ -172,9 +172,9 @@ class TabularRegressor(Regressor, BaseTabular):
         return super().score(self._exposed(X, exposure), y, sample_weight)
 
     def predict_interval(self, X: Any, coverage: float = 0.9, exposure: Any = None) -> Array:
-        """Lower and upper bounds that should hold the share `coverage` of the true values.
+        """A conformal prediction interval, which should hold `coverage` of the true values.
 
-        They are the `predict_quantiles` of both tails, widened if need be to hold the prediction.
+        Its bounds are the `predict_quantiles` of both tails, widened to hold the prediction.
         The shape is (rows, 2), or (rows, outputs, 2).
         """
         return self._bounds(self._exposed(X, exposure), quantiles.interval, coverage)

@@ -23,7 +23,7 @@ from deltarule.engines import engine_for
 from deltarule.engines.parameters import Parameters
 from deltarule.model.calibration import scaled_errors, tempered
 from deltarule.model.decision import best_thresholds, decide
-from deltarule.model.evaluation import Evaluation
+from deltarule.model.evaluation import Evaluation, record_training_score
 from deltarule.model.record import Model
 from deltarule.model.references import fit_references
 from deltarule.network.architecture import Architecture
@@ -134,6 +134,8 @@ class BaseTabular(Estimator):
         if timeline:
             small = partial(self._small_model, random, limit and limit * BACKTEST_SHARE)
             model.output = replace(model.output, horizon=forecast.backtest(data, timeline, small))
+        if options.is_final:
+            record_training_score(model, given)
 
     def _small_model(
         self, random: np.random.RandomState, seconds: float | None, data: Dataset

@@ -18,6 +18,7 @@ from .outputs import OutputMap
 from .record import Model, record_of
 
 MOST_CELLS, FEWEST_ROWS = 8_000_000, 200  # Of a sample, so that a wide table is sampled harder.
+TRAINING_SCORE_ROWS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +27,21 @@ class Evaluation:
     data: Dataset  # As the model reads it. Its labels are the model's, and then any new ones.
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """From a fitted estimator and a user's rows. X may also be a `Dataset` that is ready."""
+    def of(
+        cls, model: Any, X: Any, y: Any, sample_weight: Any = None, notes: list[str] | None = None
+    ) -> Self:
+        """From a fitted estimator and a user's rows. X may also be a `Dataset` that is ready.
+
+        What is noticed in reading them is added to `notes`, or else logged.
+        """
         model = record_of(model)
         if isinstance(X, Dataset):
             return cls(model, X)
-        data = Dataset.of(model.encoding.read(X), y, sample_weight)
-        return cls(model, for_scoring(model.with_parsed_targets(data), model.output))
+        given = Dataset.of(model.encoding.read(X, notes), y, sample_weight)
+        data = model.with_parsed_targets(given)
+        if notes is not None and (lacking := len(given) - len(data)):
+            notes.append(f"Left out {lacking:,} of {len(given):,} rows for lack of a target.")
+        return cls(model, for_scoring(data, model.output))
 
     def sample(self, most: int) -> Self:
         """The same random rows every time, with X as a frame."""
@@ -149,6 +158,13 @@ def scores_of(model: Model, ours: Predictions, guesses: Predictions) -> Scores:
         if model.threshold is not None:
             about["threshold"] = model.threshold
     return Scores(len(ours.true), both[0], both[1], about=about)
+
+
+def record_training_score(model: Model, data: Dataset) -> None:
+    """On a sample of the rows that it was fitted to, unless it has one."""
+    if model.training_score is None:
+        scores = Evaluation(model, data.take(sample_rows(data.X, TRAINING_SCORE_ROWS))).scores
+        model.training_score = replace(scores, classes=None, confusion=None).to_json()
 
 
 def sample_rows(X: Any, most: int) -> Array:

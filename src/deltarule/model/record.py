@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from deltarule.data.dataset import Dataset, as_numbers
 from deltarule.data.encoding import Encoding
@@ -61,6 +62,7 @@ class Model:
     references: Array | None = None  # For contributions: (members, groups, 2, width).
     n_rows: int | None = None  # That `train` or `tune` fitted it to,
     held_out: dict[str, Any] | None = None  # and their score.
+    training_score: dict[str, Any] | None = None  # The same, on rows that it was trained on.
     profile: Profile | None = None  # Of the training rows, if they were read as a table.
 
     def __post_init__(self) -> None:
@@ -95,6 +97,10 @@ class Model:
     @cached_property
     def _row_encoder(self) -> RowEncoder:
         return RowEncoder(self.encoding)
+
+    def unscored(self) -> "Model":
+        """A copy to train further, after which the scores would be out of date."""
+        return replace(self, held_out=None, training_score=None)
 
     def extend_profile(self, data: Dataset) -> None:
         """With more rows that it has been trained on."""
@@ -218,12 +224,21 @@ class Model:
     def _mean_of_encoded(self, encoded: Any, layer: int, n_threads: int | None) -> Array:
         engine = _predicting_engine(n_threads)
         inputs = as_inputs(encoded, self.scaling, self.members[0].dtype)
+        last = self.net.layers[layer]
+
+        def outputs(member: Parameters) -> Array:
+            if layer != -1 or last.activation != "logistic":
+                return engine.forward(member, inputs, None, layer)
+            # In float32 a sure answer would round to 1, and lose how sure it is.
+            sums = engine.forward(member.before_activation, inputs)
+            return np.asarray(expit(np.multiply(sums, last.slope, dtype=np.float64)))
+
         if len(self.members) == 1:
-            y = engine.forward(self.members[0], inputs, None, layer)
+            y = outputs(self.members[0])
         else:
-            y = np.zeros((len(inputs), self.net.layers[layer].units))
+            y = np.zeros((len(inputs), last.units))
             for member, weight in zip(self.members, self.member_weights, strict=True):
-                y += weight * engine.forward(member, inputs, None, layer).astype(np.float64)
+                y += weight * outputs(member).astype(np.float64)
         # The engine lets no NaN or infinity in the input vanish. Counting is quicker than `all`.
         if np.count_nonzero(np.isfinite(y)) < y.size:
             raise not_finite(encoded)

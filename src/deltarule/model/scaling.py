@@ -18,7 +18,7 @@ from deltarule.tables.options import quote
 NEARLY_CONSTANT = 0.8  # The share of equal values above which a deviation says little.
 FEW_ROWS = 10  # Two rows of a first batch may agree closely by chance.
 # Distances from the shift, in scales: of all the rows so far, at which the scaling is out of date;
-# the most that they are let reach; and the most that one value counts for, since it may be wild.
+# the most that they are let reach; and the most that one value counts for, in case of outliers.
 DRIFT, SLACK, FAR = 1.05, 3, 10
 EXTREME = 1e30  # Float32 may not hold the values, or the factor, of a scale that far from 1.
 
@@ -82,7 +82,7 @@ class Scaling:
         away, a scale grows just enough to keep up. No scale shrinks.
         """
         if not isinstance(X, np.ndarray):
-            reach = np.minimum(_dense(abs(X).max(axis=0)), 2 * self.scale)  # It may be wild.
+            reach = np.minimum(_dense(abs(X).max(axis=0)), 2 * self.scale)  # It may be an outlier.
             scale = np.where(reach > DRIFT * self.scale, reach, self.scale)
             return replace(self, scale=scale).widened(X, rows)
         mean, deviation, reach, _ = summary or summarise(X, rows)
@@ -138,9 +138,9 @@ class Scaling:
 def summarised(
     X: Any, rows: Array, encoding: Encoding, data: Dataset, known: Scaling | None = None
 ) -> tuple[Any, Any]:
-    """The matrix with its wild values clipped, and the summary of its rows if it is dense.
+    """The matrix with its outliers clipped, and the summary of its rows if it is dense.
 
-    One wild value would set its column's scale, and leave the other rows all but equal. `known` is
+    One outlier would set its column's scale, and leave the other rows all but equal. `known` is
     the scaling of any earlier fits.
     """
     if not isinstance(X, np.ndarray):
@@ -151,7 +151,7 @@ def summarised(
     if len(columns := outliers.suspects(summary.reach * varied, summary.deviation, len(rows))):
         names, sources = encoding.feature_names or encoding.names, encoding.sources
         named = {at: f"Column {quote(names[at])}" for at in columns if not data.trusts(sources[at])}
-        if (tamed := outliers.clipped(X, named, lambda: outliers.wild_targets(data))) is not X:
+        if (tamed := outliers.clipped(X, named, lambda: outliers.outlier_targets(data))) is not X:
             return tamed, summarise(tamed, rows)
     return X, summary
 

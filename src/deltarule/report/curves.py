@@ -9,7 +9,7 @@ from deltarule.data.ranking import Ranking
 from deltarule.data.scores import ranking
 from deltarule.model.evaluation import Evaluation
 from deltarule.network.arrays import Array
-from .axes import Axes, axis, finish, label, legend_above
+from .axes import Axes, axis, finish, legend_above
 from .common import GREY, colour
 
 MOST_CURVES, MOST_POINTS = 5, 400
@@ -68,7 +68,7 @@ def _curves(
         lines += ax.plot(x[shown], y[shown], color=colour(at))
         if is_binary and (own := curve.point(sample.model.threshold or 0.5)):
             lines += ax.plot(x[own], y[own], "o", color=colour(at))
-    names = [*(label(sample.names[c]) for c in found), "the model's threshold"]
+    names = [*(sample.names[c] for c in found), "the model's threshold"]
     legend_above(ax, lines, names[: len(lines)])
     return ax
 

@@ -1,21 +1,25 @@
 """What is wrong with a model, in plain words, and what to try.
 
-Errors are judged as shares of a constant guess's, so the rules hold for any loss and any units.
+Most findings compare two of four errors: in training, held out, on these rows, and the baseline's.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
+from deltarule.data.metrics import mistakes, squared_errors
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
-from .evidence import Comparison, keeps_best, pattern_left, with_training, with_validation
-from .layers import LayerHealth
+from deltarule.network.losses import LOSSES
+from .comparisons import Comparison, figure
+from .layers import FEWEST_ROWS, LayerHealth
+from .pattern import pattern_left
 
-MOST_ROWS = 5000
-GAP, TIMES = 0.15, 1.5  # One error is far above another by this share, and by this factor.
-NO_BETTER = 0.9  # An error above this share is hardly better than guessing.
+NO_BETTER = 0.95  # Of the baseline's error.
+DIFFERENT, OVERFIT = 1.2, 1.5  # Ratios of two errors, beyond what sampling explains.
+BIASED = 0.3  # The mean error, as a share of the RMSE.
 PATTERN = 0.2  # The share of an error that must be predictable for a model to be too weak.
 FADED = 0.01  # The first layer's deltas, as a share of the output's.
 
@@ -24,126 +28,159 @@ FADED = 0.01  # The first layer's deltas, as a share of the output's.
 class Finding:
     title: str
     evidence: str
-    advice: str
-    harmful: bool = True
+    advice: str = ""
+    level: Literal["warning", "unsure", "clear"] = "warning"
 
 
-def diagnose(sample: Evaluation, layers: list[LayerHealth]) -> list[Finding]:
-    """The likeliest cause comes first."""
-    sample = sample.sample(MOST_ROWS)
-    training, validation = with_training(sample), with_validation(sample)
-    struggles = any(c.here > GAP * c.naive for c in (training, validation) if c)
+def diagnose(
+    sample: Evaluation, scores: list[Comparison], layers: list[LayerHealth], has_drifted: bool
+) -> list[Finding]:
+    """Never empty. The gravest comes first."""
+    errors = _errors(sample, scores)
+    struggles = errors[0].error(errors[0].here) > 0.25 * errors[0].error(errors[0].baseline)
     causes = [*_vanishing(layers), *_idle(layers, struggles)]
     remedy = "Try the remedy above first." if causes else _against_underfitting(sample.model)
-    fit = _harder_rows(sample, validation) or _overfitting(sample, training, validation)
-    fit = fit or _underfitting(sample, training, validation, remedy)
-    found = [*_unknown_classes(sample), *causes, *([fit] if fit else [])]
-    return found or list(_caught_in_time(sample, validation))
+    found = [*_beside_held_out(sample, errors), *_overfitting(sample, errors)]
+    found += [] if found else _underfitting(sample, remedy)
+    found = [*_beside_baseline(sample, errors[0], "" if found else remedy), *found, *_bias(sample)]
+    found += _outlier(sample) if found else []
+    return [*_unknown_classes(sample), *causes, *found] or [_all_clear(sample, errors, has_drifted)]
 
 
-def _far_above(high: float, low: float, of: Comparison, margin: float = 0.0) -> bool:
-    return high - margin - low > GAP * of.naive and high - margin > TIMES * low
+def _errors(sample: Evaluation, scores: list[Comparison]) -> list[Comparison]:
+    """Those to judge by, the best first. Class weights distort the log loss, and a quantile is not
+    meant to be near the truth."""
+    model, keys = sample.model, ["log_loss", "balanced_accuracy", "accuracy"]
+    keys = keys[bool(model.settings.get("class_weight")) :]
+    if sample.task == "regression":
+        by_loss = {"absolute_error": ["mae", "rmse"], "quantile": ["training"]}
+        keys = [*by_loss.get(model.loss[0], ["deviance"]), "rmse"]
+    by_key = {each.key: each for each in scores}
+    return [
+        by_key[key] for key in dict.fromkeys([*keys, "validation", "training"]) if key in by_key
+    ]
 
 
-def _beside_guess(errors: Comparison) -> str:
-    return f"where a constant guess has {errors.naive:.3g}"
+def _far_above(sample: Evaluation, of: Comparison, high: float, low: float, ratio: float) -> bool:
+    """By this ratio and two standard errors more, and by enough to matter beside the baseline."""
+    rows = min(len(sample.data), (sample.model.held_out or {}).get("rows", np.inf))
+    least = 0.1 if ratio == OVERFIT else 0.01
+    if sample.task != "regression":  # Only its mistakes say much about a classifier's error.
+        rows, least = 1 + rows * mistakes(sample.predictions).mean(), max(least, 0.05)
+    high, low = of.error(high), of.error(low)
+    return bool(high > max(low * (ratio + 2 / rows**0.5), low + least * of.error(of.baseline)))
 
 
-def _harder_rows(sample: Evaluation, validation: Comparison | None) -> Finding | None:
-    """A model that was kept at its best should do as well on new rows as it did in validation."""
-    if not (validation and keeps_best(sample)):
-        return None
-    if not _far_above(validation.here, validation.recorded, validation, 1.5 * validation.margin):
-        return None
-    return Finding(
-        "These rows are harder than the validation rows",
-        f"The {validation.measure} was {validation.recorded:.3g} in validation but is "
-        f"{validation.here:.3g} here, {_beside_guess(validation)}.",
-        "Check that this file has the same units and source as the training file. If rows share a "
-        "subject or follow in time, validate by group or by time.",
-    )
-
-
-def _overfitting(
-    sample: Evaluation, training: Comparison | None, validation: Comparison | None
-) -> Finding | None:
-    model, evidence = sample.model, None
-    if training and _far_above(training.here, training.recorded, training, training.margin):
-        evidence = (
-            f"The {training.measure} was {training.recorded:.3g} on the training rows but is "
-            f"{training.here:.3g} on these, {_beside_guess(training)}. Unless these rows are of "
-            "another kind, the model has learnt its training rows' noise."
+def _beside_baseline(sample: Evaluation, c: Comparison, remedy: str) -> Iterator[Finding]:
+    guess, scores = c.baseline, sample.scores.model
+    if c.key == "rmse" and len(sample.data) >= FEWEST_ROWS and scores["r2"] < 1:
+        guess = min(guess, c.here / (1 - scores["r2"]) ** 0.5)  # These rows' own mean.
+    if len(sample.data) > 3 and c.error(c.here) > NO_BETTER * c.error(guess) > 0:
+        ranks = c.key == "log_loss" and scores.get("roc_auc", 0) > 0.6  # It still ranks the rows.
+        yield Finding(
+            "Its probabilities are no better than guessing" if ranks else "No better than guessing",
+            f"{c.title} is {c.text(c.here)} on these rows, where a constant guess has "
+            f"{c.text(guess)}.",
+            remedy and f"{remedy} If nothing helps, these columns say little about the target.",
         )
-    elif validation and not keeps_best(sample):
-        evidence = _remembered(validation) or _turned(model, validation)
-    return Finding("Overfitting", evidence, _against_overfitting(model)) if evidence else None
 
 
-def _caught_in_time(sample: Evaluation, validation: Comparison | None) -> Iterator[Finding]:
-    """Without this, a curve that turns for the worse would stand beside an all-clear."""
-    if validation and keeps_best(sample) and (evidence := _turned(sample.model, validation)):
-        evidence += " The weights were kept from the best epoch."
-        advice = "Nothing needs doing. More rows would let the model learn for longer."
-        yield Finding("Overfitting was caught in time", evidence, advice, harmful=False)
+def _outlier(sample: Evaluation) -> Iterator[Finding]:
+    if sample.task == "regression" and len(sample.data) >= FEWEST_ROWS:
+        errors = squared_errors(sample.predictions)
+        if errors.max() > errors.sum() / 2:
+            evidence = f"It has {errors.max() / errors.sum():.0%} of the squared error."
+            advice = "Check the first of the worst rows, below, for a wrong cell."
+            yield Finding("One row is an outlier", evidence, advice)
 
 
-def _remembered(validation: Comparison) -> str | None:
-    # The number of validation rows is not recorded, so allow for their being few.
-    if not _far_above(validation.recorded, validation.here, validation, GAP * validation.naive):
-        return None
-    return (
-        f"The {validation.measure} is {validation.here:.3g} on these rows, which look like the "
-        f"training rows, but was {validation.recorded:.3g} on the validation rows, "
-        f"{_beside_guess(validation)}."
-    )
+def _beside_held_out(sample: Evaluation, errors: list[Comparison]) -> Iterator[Finding]:
+    if not (c := next((each for each in errors if each.held_out), None)):
+        return
+    main, best = c.held_out[0], min(c.held_out, key=c.error)
+    evidence = f"{c.title} is {c.text(c.here)} on these rows, and was {c.text(main)} held out."
+    if _far_above(sample, c, c.here, main, DIFFERENT):
+        yield Finding(
+            "Worse than when it was held out",
+            evidence,
+            "Check these rows for wrong cells, other units or drift. If times have changed, train "
+            "again. If rows share a subject or follow in time, hold out by group or by time.",
+        )
+    # An ensemble does better than the single networks that its validation curve is of.
+    elif _far_above(sample, c, best, c.here, OVERFIT if c.key == "validation" else DIFFERENT):
+        advice = "They may be its training rows. Believe the held-out score, or report on new rows."
+        yield Finding("These rows flatter the model", evidence, advice)
 
 
-def _turned(model: Model, validation: Comparison) -> str | None:
-    window, losses = max(1, len(validation.curve) // 10), model.history.losses
-    smooth = np.convolve(validation.curve, np.ones(window) / window, "valid")
-    best = int(smooth.argmin()) + (window + 1) // 2
-    if smooth[-1] - smooth.min() <= GAP * validation.naive or losses[-1] >= losses[best - 1]:
-        return None
-    return (
-        f"On the validation rows, the {validation.measure} rose from {smooth.min():.3g} near epoch "
-        f"{best} to {smooth[-1]:.3g}, while the training loss went on falling."
-    )
+def _overfitting(sample: Evaluation, errors: list[Comparison]) -> Iterator[Finding]:
+    """An ensemble fits its training rows closely by design, and is stopped by held-out ones."""
+    for c in [] if sample.model.encoding.embedded else errors:
+        if c.training is not None:
+            new, where = (c.held_out[0], "held out") if c.held_out else (c.here, "on these rows")
+            if _far_above(sample, c, new, c.training, OVERFIT):
+                yield Finding(
+                    "Overfitting",
+                    f"{c.title} is {c.text(c.training)} on the training rows, but {c.text(new)} "
+                    f"{where}.",
+                    _against_overfitting(sample.model),
+                )
+            return
+
+
+def _underfitting(sample: Evaluation, remedy: str) -> Iterator[Finding]:
+    if (share := pattern_left(sample)) > PATTERN:
+        error = "mistakes" if sample.model.estimator == "Perceptron" else "squared error"
+        yield Finding(
+            "Underfitting",
+            f"The errors are not noise: a quick second model removes {share:.0%} of the {error} "
+            "on these rows, so there is a pattern that this one has missed.",
+            remedy,
+        )
+
+
+def _bias(sample: Evaluation) -> Iterator[Finding]:
+    if sample.task != "regression" or not LOSSES[sample.model.loss[0]].estimates_mean:
+        return
+    p = sample.predictions
+    for name, true, said in zip(sample.names, p.true.T, p.predicted.T, strict=True):
+        bias, rmse = p.mean(said - true), p.mean((said - true) ** 2) ** 0.5
+        if abs(bias) > max(max(BIASED, 3 / len(true) ** 0.5) * rmse, 0.05 * true.std()):
+            share = (
+                f", or {abs(bias) / p.mean(true):.0%}," if true.min() >= 0 < p.mean(true) else ""
+            )
+            way, size = "high" if bias > 0 else "low", figure(abs(bias))
+            yield Finding(
+                f"Its predictions run {way}",
+                f"On average, those of {name} are {size}{share} too {way} on these rows.",
+                "If the level has changed since training, train again on recent rows.",
+            )
+            return
+
+
+def _all_clear(sample: Evaluation, errors: list[Comparison], has_drifted: bool) -> Finding:
+    if len(sample.data) < FEWEST_ROWS:
+        return Finding("Too few rows to judge", f"Give {FEWEST_ROWS} or more.", level="unsure")
+    if has_drifted:
+        evidence = "The scores show no fault so far, but see the notes on the data."
+        return Finding("These rows differ from the training rows", evidence, level="unsure")
+    if not any(each.held_out for each in errors):
+        return Finding(
+            "No held-out score to compare with",
+            "The model beats the baseline here. But it recorded no score on held-out rows, so if "
+            "it was trained on these, overfitting cannot show.",
+            level="unsure",
+        )
+    evidence = "The model beats the baseline, and does about as well here as on held-out rows."
+    return Finding("No warning signs", evidence, level="clear")
 
 
 def _against_overfitting(model: Model) -> str:
     if model.estimator == "Perceptron":
         return "Try more rows, fewer columns, or a penalty on the weights."
     if model.settings.get("solver") == "lbfgs":
-        return "Try a larger alpha or a smaller network. More rows help most of all."
+        return "Try more L2 regularisation (alpha) or a smaller network. More rows help most."
     stop = "" if model.settings.get("early_stopping") else "early stopping, "
-    return f"Try {stop}dropout, a larger alpha or a smaller network. More rows help most of all."
-
-
-def _underfitting(
-    sample: Evaluation, training: Comparison | None, validation: Comparison | None, remedy: str
-) -> Finding | None:
-    model, errors = sample.model, training or validation
-    if training and _far_above(training.here, training.recorded, training):
-        return None  # It fits its training rows, so any pattern in the errors is of its own making.
-    # Dropout and the penalty raise a recorded loss, so these rows must agree with it.
-    useless = errors and min(errors.here, errors.recorded) > NO_BETTER * errors.naive
-    if (share := pattern_left(sample)) > PATTERN:
-        return Finding(
-            "Underfitting",
-            f"The errors are not noise: a quick second model removes {share:.0%} of the "
-            f"{'mistakes' if model.estimator == 'Perceptron' else 'squared error'} on these rows, "
-            "so there is a pattern that this one has missed.",
-            remedy,
-        )
-    if errors and useless:
-        return Finding(
-            "Underfitting, or little to learn",
-            f"The {errors.measure} was {errors.recorded:.3g} in "
-            f"{'training' if training else 'validation'} and is {errors.here:.3g} on these rows, "
-            f"{_beside_guess(errors)}.",
-            f"{remedy} If nothing helps, these columns say little about the target.",
-        )
-    return None
+    return f"Try {stop}dropout, L2 regularisation (alpha), a smaller network, or more rows."
 
 
 def _against_underfitting(model: Model) -> str:
@@ -179,7 +216,7 @@ def _vanishing(layers: list[LayerHealth]) -> Iterator[Finding]:
 
 
 def _idle(layers: list[LayerHealth], struggles: bool) -> Iterator[Finding]:
-    if dead := [h for h in layers if 2 * h.dead > h.layer.units]:
+    if dead := [h for h in layers if 2 * (h.dead or 0) > h.layer.units]:
         yield Finding(
             "Dead units",
             f"{_counts([(h.dead, h) for h in dead])} are off for every row, and cannot learn.",
@@ -187,7 +224,7 @@ def _idle(layers: list[LayerHealth], struggles: bool) -> Iterator[Finding]:
             "may do as well.",
         )
     # A network that is sure and right saturates too, and no harm is done.
-    if struggles and (stuck := [h for h in layers if 2 * h.saturated > h.layer.units]):
+    if struggles and (stuck := [h for h in layers if 2 * (h.saturated or 0) > h.layer.units]):
         yield Finding(
             "Saturated units",
             f"{_counts([(h.saturated, h) for h in stuck])} are at a flat end of their activation "
@@ -196,7 +233,7 @@ def _idle(layers: list[LayerHealth], struggles: bool) -> Iterator[Finding]:
         )
 
 
-def _counts(counts: list[tuple[int, LayerHealth]]) -> str:
+def _counts(counts: list[tuple[int | None, LayerHealth]]) -> str:
     return " and ".join(f"{n} of the {h.layer.units} units in {h.name}" for n, h in counts)
 
 

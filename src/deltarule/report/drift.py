@@ -49,7 +49,7 @@ def drift(sample: Evaluation, important: list[str]) -> Drift | None:
             common = levels[encoder.column]
             for code, share in zip(common.codes, common.shares, strict=True):
                 found.append(
-                    _shares(label(encoder.levels[code - 1], 40), share, np.mean(x == code))
+                    _shares(label(encoder.levels[code - 1], 200), share, np.mean(x == code))
                 )
         elif not isinstance(encoder, TextEncoder):
             found.append(_boxes(encoder, profile.quantiles[:, at], x))
@@ -62,7 +62,7 @@ def drift(sample: Evaluation, important: list[str]) -> Drift | None:
     noted = list(dict.fromkeys(at for at, _ in tally.faults()))
     leading = [places[name] for name in important if name in places]
     columns = dict.fromkeys(noted[:MOST_COLUMNS] + leading[:MOST_COLUMNS])
-    named = [(label(shown_name(model, encoders[at].column), 60), pairs(at)) for at in columns]
+    named = [(shown_name(model, encoders[at].column), pairs(at)) for at in columns]
     return Drift(tally.notes(), named)
 
 

@@ -15,7 +15,7 @@ from .layers import main_member, passes
 
 MOST_SHUFFLED = 30  # Columns. Of a wider table, the likeliest are picked by their gradients.
 MOST_ROWS, MOST_CELLS = 2000, 400_000
-EFFECT_ROWS, EFFECT_POINTS, EFFECT_LEVELS = 200, 25, 10
+EFFECT_ROWS, EFFECT_POINTS, MOST_LEVELS = 200, 25, 100
 
 
 def importances(sample: Evaluation) -> "pd.Series[float]":
@@ -41,6 +41,7 @@ class Effect(NamedTuple):
     kind: str
     values: Array  # That the column was set to.
     means: Array  # (values, C): the mean estimate over the rows.
+    n_values: int  # That a category has in these rows, of which the commonest are tried.
 
 
 def effect(model: Model, frame: pd.DataFrame, column: str) -> Effect:
@@ -48,16 +49,21 @@ def effect(model: Model, frame: pd.DataFrame, column: str) -> Effect:
     encoder = model.encoding.encoder(column)
     kind = "category" if isinstance(encoder, CategoryEncoder | TextEncoder) else encoder.kind
     values = _levels(frame[column]) if kind == "category" else _numbers(frame[column], encoder)
+    n_values, values = len(values), values[:MOST_LEVELS]
     rows = frame.iloc[:: -(-len(frame) // EFFECT_ROWS)]
     trials = rows.iloc[np.tile(np.arange(len(rows)), len(values))].reset_index(drop=True)
     trials[column] = np.repeat(values, len(rows))
     results = model.estimates(model.forward(trials))
-    return Effect(kind, values, results.reshape(len(values), len(rows), -1).mean(axis=1))
+    means = results.reshape(len(values), len(rows), -1).mean(axis=1)
+    style = model.encoding.schema and model.encoding.schema.columns.get(column)
+    if kind == "number" and (frame[column].dtype == bool or (style and style.kind == "boolean")):
+        kind, values = "category", values.astype(bool).astype(str)
+    return Effect(kind, values, means, n_values)
 
 
 def _levels(column: "pd.Series[float]") -> Array:
     places, texts = distinct_texts(column)
-    return np.array(pd.Series(texts).take(places).value_counts().index[:EFFECT_LEVELS], object)
+    return np.array(pd.Series(texts).take(places).value_counts().index, object)
 
 
 def _numbers(column: "pd.Series[float]", encoder: Encoder) -> Array:

@@ -11,7 +11,7 @@ from deltarule.network.architecture import Layer
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import Batch, Trace, backpropagate, forward
 
-MOST_ROWS = 1000
+MOST_ROWS, FEWEST_ROWS = 1000, 30  # On fewer, any unit may be off by chance.
 FLAT = 0.05  # A slope below this share of the activation's steepest passes almost nothing back.
 NEARLY_ALWAYS = 0.95  # A unit that is flat on this share of the rows is saturated.
 _BOUNDED = ("logistic", "tanh")
@@ -23,8 +23,8 @@ class LayerHealth:
     layer: Layer
     delta: float  # The root mean square over the rows of the length of ∂E/∂u.
     gradient: float  # The same for ∂E/∂W.
-    dead: int = 0  # Units that are switched off on every row.
-    saturated: int = 0  # Logistic or tanh units that are at a limit on nearly every row.
+    dead: int | None = None  # Units that are switched off on every row, if that can be told.
+    saturated: int | None = None  # Logistic or tanh units that are at a limit on nearly every row.
 
 
 def main_member(sample: Evaluation) -> Parameters:
@@ -54,7 +54,8 @@ def layer_health(sample: Evaluation) -> list[LayerHealth]:
     for k, (layer, trace, delta) in enumerate(zip(layers, traces, deltas, strict=True)):
         squares = (delta**2).sum(axis=1)
         sizes = squares.mean() ** 0.5, (squares * (trace.x**2).sum(axis=1)).mean() ** 0.5
-        name, idle = (f"hidden {k + 1}", _idle(layer, trace)) if layers[k + 1 :] else ("output", ())
+        name = f"hidden {k + 1}" if layers[k + 1 :] else "output"
+        idle = _idle(layer, trace) if layers[k + 1 :] and len(delta) >= FEWEST_ROWS else ()
         found.append(LayerHealth(name, layer, *sizes, *idle))
     return found
 

@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,11 +17,12 @@ from deltarule.files import PathLike, write_atomically
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
 from . import curves, diagnosis, influence, planes, plots
-from .axes import Axes, label, legend_above
+from .axes import Axes, legend_above
 from .common import ORANGE, shown_name
+from .comparisons import MOST_ROWS as CURVE_ROWS
+from .comparisons import comparisons, with_training
 from .drift import drift
-from .evidence import with_training
-from .layers import layer_health, main_member
+from .layers import FEWEST_ROWS, layer_health, main_member
 from .worst import worst_rows
 
 MOST_ROWS = 100_000
@@ -40,6 +41,7 @@ class Picture:
     title: str
     caption: str
     svg: Markup
+    large: bool
 
 
 def write_report(
@@ -51,14 +53,16 @@ def write_report(
     *,
     title: str | None = None,
     place: Callable[[int], str] = "row {}".format,
+    notes: Sequence[str] = (),
 ) -> None:
-    """`place` says where a row of X, counted from 0, is to be found."""
-    whole = Evaluation.of(model, X, y, sample_weight)
+    """`place` says where a row of X, counted from 0, is to be found. `notes` are the reader's."""
+    whole = Evaluation.of(model, X, y, sample_weight, notes := list(notes))
     sample = whole.sample(MOST_ROWS)
     record, scores = sample.model, sample.scores
     rises = influence.importances(sample)
     layers = [] if record.estimator == "Perceptron" else layer_health(sample)
-    data = record, sample.data, None
+    data, compared = (record, sample.data, None), comparisons(sample)
+    drifted = record.monitor.notes(whole.data.X)
     page = pages.render(
         "report.html",
         title=title,
@@ -69,14 +73,16 @@ def write_report(
         n_rows=len(whole.data),
         n_columns=len(record.encoding.used_columns),
         scores=scores,
-        titles=measures.titles(scores.to_json()),
+        comparisons=compared,
+        held_out=[each for each in (record.held_out, (record.held_out or {}).get("other")) if each],
         measures=measures.MEASURES,
+        notes=notes + drifted,
         guess=measures.baseline_title(scores.to_json()).lower(),
         remark=measures.remark(scores.to_json()),
         ranking=list(_ranking(sample, data)),
         thresholds=curves.threshold_table(sample),
         weighted=sample.data.weights is not None,
-        findings=diagnosis.diagnose(sample, layers),
+        findings=diagnosis.diagnose(sample, compared, layers, bool(drifted)),
         learning=[*_planes(sample, data), *_learning(sample)],
         errors=list(_errors(sample, scores, data)),
         columns=list(_columns(sample, rises)),
@@ -92,7 +98,12 @@ Data = tuple[Model, Dataset, None]  # The first arguments of a plot.
 
 
 def _picture(
-    title: str, caption: str, plot: Callable[..., Axes], *data: Any, **more: Any
+    title: str,
+    caption: str,
+    plot: Callable[..., Axes],
+    *data: Any,
+    large: bool = False,
+    **more: Any,
 ) -> Picture:
     from matplotlib import style
     from matplotlib.figure import Figure
@@ -100,13 +111,13 @@ def _picture(
     text = io.StringIO()
     with style.context(["default", STYLE | {"svg.hashsalt": title}]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has its own fonts.
-        figure = Figure((4, 3.3), layout="constrained")
+        figure = Figure((8, 7) if large else (4, 3.3), layout="constrained")
         plot(*data, ax=figure.subplots(), **more)
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(text, format="svg", transparent=True, metadata=blank)
     svg = text.getvalue()
     svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])  # Every figure has the same ids.
-    return Picture(title, caption, Markup(svg))
+    return Picture(title, caption, Markup(svg), large)
 
 
 def _planes(sample: Evaluation, data: Data) -> Iterator[Picture]:
@@ -121,9 +132,11 @@ def _planes(sample: Evaluation, data: Data) -> Iterator[Picture]:
 
 def _loss_beside_these_rows(sample: Evaluation, ax: Axes) -> Axes:
     plots.learning_curve(sample.model, ax)
-    errors = with_training(sample.sample(diagnosis.MOST_ROWS))
+    errors = with_training(sample.sample(CURVE_ROWS))
     if errors and not sample.model.history.mistakes:
-        ax.plot([1, max(2, len(errors.curve))], [errors.here] * 2, "--", color=ORANGE)
+        ax.plot(
+            [1, max(2, len(sample.model.history.losses))], [errors.here] * 2, "--", color=ORANGE
+        )
         legend_above(ax, ax.lines, ["training rows", "these rows, at the end"])
         ax.set_ylabel("loss")
         ax.set_ylim(top=max(ax.get_ylim()[1], 1.1 * errors.here))
@@ -148,7 +161,7 @@ def _learning(sample: Evaluation) -> Iterator[Picture]:
 def _errors(sample: Evaluation, scores: Scores, data: Data) -> Iterator[Picture]:
     if sample.task == "regression":
         for c, name in enumerate(sample.names[:MOST_OUTPUTS]):
-            of = f": {label(name)}" if len(sample.names) > 1 else ""
+            of = f": {name}" if len(sample.names) > 1 else ""
             caption = "A perfect model would put every row on the dashed line."
             yield _picture(f"Predictions{of}", caption, plots.predictions, *data, output=c)
             caption = "A level band is good. A curve is a missed pattern; a fan, uneven noise."
@@ -159,7 +172,8 @@ def _errors(sample: Evaluation, scores: Scores, data: Data) -> Iterator[Picture]
         yield _picture("Confusion, by label", caption, plots.confusion_matrix, *data)
     else:
         counts = scores.confusion, scores.classes
-        yield _picture("Confusion matrix", caption, plots.confusion_cells, *counts)
+        large = len(scores.confusion) > plots.FEW_CLASSES
+        yield _picture("Confusion matrix", caption, plots.confusion_cells, *counts, large=large)
     if sample.model.has_probabilities:
         caption = "On the dashed line, a probability means what it says. Bars are 95% intervals."
         yield _picture("Calibration", caption, plots.calibration, *data)
@@ -181,10 +195,10 @@ def _columns(sample: Evaluation, rises: "pd.Series[float]") -> Iterator[Picture]
     caption = "How much worse the model gets when one column is shuffled."
     if len(rises) < len(sample.data.X.columns):
         caption += f" The {len(rises)} that its gradients point to were tried."
-    yield _picture("Importance", caption, plots.importance_bars, sample, rises)
+    yield _picture("Permutation importance", caption, plots.importance_bars, sample, rises)
     notable = rises[rises > max(0, rises.max() / 100)].index
     for column in [name for name in notable if model.encoding.kind(name) != "text"][:MOST_EFFECTS]:
-        title = f"Effect of {label(shown_name(model, column), 60)}"
+        title = f"Effect of {shown_name(model, column)}"
         yield _picture(title, "", plots.effect, model, sample.data, column, names=sample.names)
 
 
@@ -192,4 +206,5 @@ def _inside(data: Data) -> Iterator[Picture]:
     caption = "A steep fall from right to left means that the gradient vanishes on its way back."
     yield _picture("Gradient sizes", caption, plots.gradient_sizes, *data)
     caption = "A dead unit is always off. A saturated one is nearly always at one of its limits."
-    yield _picture("Units at work", caption, plots.unit_health, *data)
+    if len(data[1]) >= FEWEST_ROWS:
+        yield _picture("Units at work", caption, plots.unit_health, *data)

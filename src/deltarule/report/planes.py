@@ -18,7 +18,7 @@ from deltarule.network.activations import ACTIVATIONS
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import forward
 from deltarule.network.network import Network
-from .axes import Axes, axis, finish, label, legend_above, plain
+from .axes import AXIS_LABEL, Axes, axis, finish, label, legend_above, plain
 from .common import MARKERS, colour, sampled, shown_name
 from .layers import main_member, network_inputs
 
@@ -53,7 +53,7 @@ def decision_boundary(
 
     points = np.column_stack([as_numbers(sample.data.X[name]) for name in columns])
     ax = _plane(ax, sample, points, outputs_at, sample.checked_output(output))
-    return finish(ax, *(label(shown_name(record, name), 40) for name in columns))
+    return finish(ax, *(shown_name(record, name) for name in columns))
 
 
 def hidden_space(model: Any, X: Any, y: Any, ax: Axes | None = None, *, output: int = 0) -> Axes:
@@ -116,7 +116,7 @@ def _plane(
         ax.contourf(*mesh, surface, 12, alpha=0.45, **ends)
         dots = ax.scatter(across, up, c=sample.data.y[:, c], **style, **ends)
         dots.set(edgecolor="w", linewidth=0.4)  # Or a well-predicted row would not show.
-        bar = ax.figure.colorbar(dots, ax=ax, label=label(sample.names[c], 40))
+        bar = ax.figure.colorbar(dots, ax=ax, label=label(sample.names[c], AXIS_LABEL, 2))
         plain([bar.ax.yaxis.label])
         return ax
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from rich.cells import cell_len
 
 from deltarule.data.dataset import Dataset
 from deltarule.data.metrics import METRICS
@@ -13,12 +14,12 @@ from deltarule.model.folding import live_layers
 from deltarule.model.record import record_of
 from deltarule.network.arrays import Array
 from . import influence
-from .axes import Axes, axis, finish, label, legend_above, logarithmic, plain
+from .axes import Axes, Patch, axis, finish, label, labels, legend_above, logarithmic, plain
 from .common import BLUE, COLOURS, GREY, MOST_ROWS, ORANGE, colour, sampled, shown_name
-from .layers import layer_health
+from .layers import FEWEST_ROWS, layer_health
 
 MOST_POINTS, MOST_BARS, MOST_LINES = 1000, 15, 4
-MOST_CLASSES, MOST_NUMBERED_CLASSES = 26, 10
+MOST_CLASSES, FEW_CLASSES, MOST_LEVELS = 26, 10, 10
 SMALLEST_RANGE = 0.02  # Of a probability on an axis.
 
 
@@ -35,7 +36,7 @@ def learning_curve(model: Any, ax: Axes | None = None) -> Axes:
         ax.set_ylim(0, 1.08 * max(history.mistakes or history.losses) or 1)
         ax.locator_params("y", integer=bool(history.mistakes))
     steps = "iteration" if record.settings.get("solver") == "lbfgs" else "epoch"
-    measure = "mistakes on the training rows" if history.mistakes else "training loss"
+    measure = "mistakes of all units, in training" if history.mistakes else "training loss"
     return finish(ax, steps, measure)
 
 
@@ -70,21 +71,21 @@ def confusion_matrix(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes
     said, true = evaluation.predictions.predicted == 1, evaluation.data.y == 1
     cases = said & true, ~said & true, said & ~true, ~said & ~true
     counts, names = np.column_stack([case.sum(axis=0) for case in cases]), evaluation.names
-    kept = _largest(counts[:, 1] + counts[:, 2], MOST_NUMBERED_CLASSES)
+    kept = _largest(counts[:, 1] + counts[:, 2], FEW_CLASSES)
     outcomes, right = ["found", "missed", "false\nalarm", "rightly\nabsent"], [1, 0, 0, 1]
-    return _cells(axis(ax), counts[kept], [label(names[c]) for c in kept], outcomes, right)
+    return _cells(axis(ax), counts[kept], labels(names[c] for c in kept), outcomes, right)
 
 
-def confusion_cells(counts: Any, labels: Any, ax: Axes | None = None) -> Axes:
+def confusion_cells(counts: Any, classes: Any, ax: Axes | None = None) -> Axes:
     """Of very many classes, those with the most mistakes are shown."""
     kept = _largest(counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal(), MOST_CLASSES)
-    names = [label(labels[c], 16) for c in kept]
+    names = labels((classes[c] for c in kept), 16, max(1, min(4, 10 // len(kept))))
     ax = _cells(axis(ax), counts[np.ix_(kept, kept)], names, names, np.eye(len(kept), dtype=bool))
-    if max(map(len, names)) * len(names) > 30:
-        angle = 40 if len(names) <= MOST_NUMBERED_CLASSES else 90
+    if max(cell_len(line) for name in names for line in name.split("\n")) * len(names) > 32:
+        angle = 40 if len(names) <= FEW_CLASSES else 90
         for text in ax.get_xticklabels():
             text.set(rotation=angle, ha="right", va="center", rotation_mode="anchor")
-    some = f" ({len(kept)} most confused of {len(labels)})" if len(kept) < len(labels) else ""
+    some = f" ({len(kept)} most confused of {len(classes)})" if len(kept) < len(classes) else ""
     return finish(ax, f"predicted{some}", "true")
 
 
@@ -96,21 +97,29 @@ def _cells(ax: Axes, counts: Array, rows: list[str], columns: list[str], right: 
     """Right answers are blue and wrong ones orange, deeper for a larger share of their row."""
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     right = np.broadcast_to(right, counts.shape)
-    size = "medium" if len(rows) <= 5 else "x-small"
+    room = 0.8 * ax.bbox.width * 72 / ax.figure.dpi / len(columns)  # Of a cell, in points.
+    size = min(10, room / (0.6 * len(f"{counts.max():,}") + 0.3))
     for (i, j), count in np.ndenumerate(counts):
         if count:
-            shade = BLUE if right[i, j] else ORANGE, 0.08 + 0.6 * shares[i, j] ** 0.5
+            shade = BLUE if right[i, j] else ORANGE, _depth(shares[i, j])
             ax.fill(j + np.array([-1, 1, 1, -1]) * 0.47, i + np.repeat([-0.47, 0.47], 2), fc=shade)
-        if len(rows) <= MOST_NUMBERED_CLASSES and (count or len(rows) <= 5):
+        if count or len(rows) <= 5:
             ax.text(j, i, f"{count:,}", ha="center", va="center", fontsize=size)
     ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(rows) - 0.5, -0.5))
     ax.set_xticks(range(len(columns)), columns)
     ax.set_yticks(range(len(rows)), rows)
-    ax.tick_params(length=0, labelsize="small" if len(rows) <= 15 else "xx-small")
+    ax.tick_params(length=0, labelsize=min(8.5, max(room, 5)))
+    marks = 0.01, 0.1, 0.5, 1.0
+    scale = [Patch(facecolor=(GREY, _depth(share))) for share in marks]
+    legend_above(ax, scale, ["1%", "10%", "50%", "100% of the row"])
     ax.spines[:].set_visible(False)
     ax.grid(False)
     plain(ax.get_xticklabels() + ax.get_yticklabels())
     return ax
+
+
+def _depth(share: float) -> float:
+    return float(0.08 + 0.6 * share**0.5)
 
 
 def calibration(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
@@ -122,7 +131,7 @@ def calibration(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     if sample.task == "classification":
         binary = p.shape[1] == 2
         picked = np.arange(len(p)), np.ones(len(p), int) if binary else p.argmax(axis=1)
-        subject = label(sample.names[1]) if binary else "the class picked"
+        subject = labels(sample.names, 48)[1] if binary else "the class picked"
         p, true = p[picked], true[picked]
     bands = int(np.clip(((p > 0.1) & (p < 0.9)).sum() // 25, 4, 10))
     table = pd.DataFrame({"p": p.ravel(), "true": true.ravel()})
@@ -159,7 +168,7 @@ def _numbers(model: Any, X: Any, y: Any, output: int) -> tuple[Array, Array, str
     if sample.task != "regression":
         raise ValueError("This plot is for regressors. Plot `confusion_matrix` for a classifier.")
     c = sample.checked_output(output)
-    return sample.estimates[:, c], sample.data.y[:, c], label(sample.names[c])
+    return sample.estimates[:, c], sample.data.y[:, c], labels(sample.names, 60)[c]
 
 
 def _scatter(ax: Axes, x: Array, y: Array) -> Axes:
@@ -183,7 +192,7 @@ def importance_bars(sample: Evaluation, rises: "pd.Series[float]", ax: Axes | No
 
 
 def _name_rows(ax: Axes, names: Any) -> None:
-    ax.set_yticks(range(len(names)), [label(name, 20) for name in names])
+    ax.set_yticks(range(len(names)), labels(names, 20, 2 if len(names) <= 8 else 1))
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params("y", length=0)
     ax.locator_params("x", nbins=4)
@@ -202,16 +211,19 @@ def effect(
     if not rows.shape[0]:
         raise ValueError("There are no rows to show.")
     frame = named_frame(record, getattr(rows, "iloc", rows)[sample_rows(rows, MOST_ROWS)])
-    kind, values, means = influence.effect(record, frame, column)
+    kind, values, means, n_values = influence.effect(record, frame, column)
     task, names = record.output.task, names or record.output_names
     binary = task == "classification" and len(names) == 2
     drawn = [1] if binary else _largest(np.ptp(means, axis=0), MOST_LINES).tolist()
     measure = "probability" if record.has_probabilities else "predicted share"
     measure = "prediction" if task == "regression" else measure
-    ax, handles, name = axis(ax), [], label(shown_name(record, column), 40)
+    ax, handles, name = axis(ax), [], label(shown_name(record, column), 60)
     shades = {c: colour(c if 2 < len(names) <= len(COLOURS) else i) for i, c in enumerate(drawn)}
     if kind == "category":
-        order = np.argsort(-means[:, drawn[0]], kind="stable")
+        order = _extremes(means[:, drawn])
+        if len(order) < n_values:
+            tried = f"the {len(values)} commonest of " * (len(values) < n_values)
+            name = f"{label(name, 30)}: the {len(order)} most extreme of {tried}{n_values:,} values"
         for c, shade in shades.items():
             handles += ax.plot(means[order, c], range(len(order)), "o", color=shade)
         ax.grid(axis="y", color=GREY, alpha=0.25)
@@ -231,8 +243,15 @@ def effect(
     if len(drawn) > 1:
         legend_above(ax, handles, [names[c] for c in drawn])
     else:
-        measure = f"{measure} of {label(names[drawn[0]], 20)}"
+        measure = f"{measure} of {labels(names, 48)[drawn[0]]}"
     return finish(ax, measure, name) if kind == "category" else finish(ax, name, measure)
+
+
+def _extremes(means: Array) -> Array:
+    """Of a category's values, those with the highest and lowest of any curve, in order."""
+    ranks = means.argsort(axis=0).argsort(axis=0)
+    kept = _largest(np.abs(ranks - (len(means) - 1) / 2).max(axis=1), MOST_LEVELS)
+    return kept[np.argsort(-means[kept, 0], kind="stable")]
 
 
 def gradient_sizes(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
@@ -254,7 +273,9 @@ def unit_health(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     layers = layer_health(sampled(model, X, y))[:-1]
     if not layers:
         raise ValueError("This network has no hidden layer.")
-    idle = np.array([(h.dead / h.layer.units, h.saturated / h.layer.units) for h in layers]).T
+    if layers[0].dead is None:
+        raise ValueError(f"Telling whether a unit is dead needs {FEWEST_ROWS} rows or more.")
+    idle = np.array([(h.dead, h.saturated) for h in layers]).T / [h.layer.units for h in layers]
     shares, ax = 100 * np.vstack([1 - idle.sum(axis=0), idle]), axis(ax)
     parts = zip(shares, shares.cumsum(axis=0) - shares, (BLUE, GREY, ORANGE), strict=True)
     bars = [ax.bar(range(len(layers)), h, 0.6, bottom, color=shade) for h, bottom, shade in parts]

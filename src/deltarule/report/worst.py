@@ -9,10 +9,12 @@ import pandas as pd
 from deltarule.model.contributions import contributions
 from deltarule.model.evaluation import Evaluation
 from deltarule.network.arrays import Array
-from .axes import label
+from .axes import labels
 from .common import shown_name
+from .layers import passes
 
-MOST_ROWS, MOST_COLUMNS, MOST_REASONS, LONGEST_CELL = 10, 6, 3, 40
+MOST_ROWS, MOST_COLUMNS, MOST_REASONS, LONGEST_CELL = 10, 6, 3, 48
+SURE, MOST_TIED = 1e-12, 5000
 
 # The rows; for each, the class, label or target that its reasons are for; and cells by heading.
 Found = tuple[Array, Array, dict[str, Any]]
@@ -31,20 +33,21 @@ def worst_rows(sample: Evaluation, columns: list[str], place: Callable[[int], st
     answers = {"where": [place(int(row)) for row in sample.data.ids[rows]]} | answers
     columns = columns[:MOST_COLUMNS]
     inputs = [sample.data.X[name].iloc[rows] for name in columns]
-    cells = [[*map(_text, each)] for each in (*answers.values(), *inputs)]
+    cells = [labels(map(_text, each), LONGEST_CELL) for each in (*answers.values(), *inputs)]
     cells.insert(len(answers), _reasons(sample, rows, outputs) if len(rows) else [])
-    headings = [*answers, "reasons", *(label(shown_name(sample.model, name)) for name in columns)]
+    headings = [*answers, "reasons", *labels(shown_name(sample.model, c) for c in columns)]
     return Worst(headings, [list(row) for row in zip(*cells, strict=True)], len(answers) + 1)
 
 
 def _reasons(sample: Evaluation, rows: Array, outputs: Array) -> list[str]:
     """A line for each of a row's largest contributions, with the cell that made it."""
     model, X = sample.model, sample.data.X.iloc[rows]
+    names = dict(zip(X, labels(shown_name(model, name) for name in X), strict=True))
 
     def line(row: int, column: str, part: float) -> str:
         size = f"{part:+,.0f}" if 100 <= abs(part) < 1e15 else f"{part:+.3g}"
-        cell = label(_text(X[column].iloc[row]))
-        return f"{size}  {label(shown_name(model, column))} = {cell}"
+        cell = labels(map(_text, X[column]))[row]
+        return f"{size}  {names[column]} = {cell}"
 
     largest = zip(*contributions(model, X, outputs).largest(MOST_REASONS), strict=True)
     return [
@@ -90,12 +93,24 @@ def _classes(sample: Evaluation) -> Found:
     true, names, said = sample.data.y, sample.class_names, sample.predictions.predicted
     scores = sample.estimates if sample.model.has_probabilities else sample.outputs
     scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
-    rows = _largest(scores.max(axis=1) - (scores * sample.truth).sum(axis=1), said != true)
+    own = (scores * sample.truth).sum(axis=1)
+    has_probabilities, wrong = sample.model.has_probabilities, said != true
+    badness = -np.log(np.maximum(own, SURE)) if has_probabilities else scores.max(axis=1) - own
+    if has_probabilities and len(tied := np.flatnonzero(wrong & (own <= SURE))[:MOST_TIED]):
+        badness[tied] += _margins(Evaluation(sample.model, sample.data.take(tied)))
+    rows = _largest(badness, wrong)
     answers = {"true": [names[k] for k in true[rows]], "predicted": [names[k] for k in said[rows]]}
-    if sample.model.has_probabilities:
-        answers["probability"] = [f"{p:.1%}" for p in scores[rows].max(axis=1)]
+    if has_probabilities:
+        answers["probability of true"] = [f"{p:.2g}" if p > SURE else "< 1e-12" for p in own[rows]]
     positive = sample.model.positive
     return rows, said[rows] if positive is None else np.full(len(rows), positive), answers
+
+
+def _margins(sample: Evaluation) -> Array:
+    """How far the true class's weighted sum is behind, where probabilities no longer tell."""
+    u = passes(sample)[0][-1].u
+    u = np.hstack([0 * u, u]) if u.shape[1] == 1 else u
+    return np.asarray(u.max(axis=1) - np.where(sample.truth, u, u.min(axis=1)[:, None]).max(axis=1))
 
 
 def _text(cell: Any) -> str:
@@ -105,4 +120,4 @@ def _text(cell: Any) -> str:
         return f"{cell:.0f}" if 1e4 <= abs(float(cell)) < 1e15 else f"{cell:.5g}"
     if isinstance(cell, pd.Timestamp):
         return str(cell).removesuffix(" 00:00:00")
-    return label(cell, LONGEST_CELL)
+    return str(cell)

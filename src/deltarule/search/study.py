@@ -85,7 +85,9 @@ class Search:
             seconds = limit * min(DEFAULTS_SHARE, 1 / (1 + finishing))
             outcome = run_trial(self.problem, {}, seconds, ())
             if outcome.state == "diverged":
-                raise ValueError("The starting settings diverge. Try a smaller learning rate.")
+                raise ValueError(
+                    "The starting hyperparameters diverge. Try a smaller learning rate."
+                )
             self._tell(self.study.ask(), outcome)
             for recipe in map(asdict, PORTFOLIO if self.problem.is_tabular else []):
                 if recipe not in outcome.recipes:

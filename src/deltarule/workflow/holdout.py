@@ -23,7 +23,7 @@ from deltarule.estimators.mlp_fitting import NOTHING_LEARNT, TrainingInterrupted
 from deltarule.files import PathLike
 from deltarule.model.checkpoint import Checkpoint
 from deltarule.model.decision import redecided
-from deltarule.model.evaluation import Evaluation, scores_of
+from deltarule.model.evaluation import Evaluation, record_training_score, scores_of
 from deltarule.network.arrays import Array
 from deltarule.training.run import Callback, Callbacks, Progress
 
@@ -138,6 +138,7 @@ def fit_and_score(
     records = list(map(Holdout.record, holdouts, scores))
     if records:
         estimator.model_.held_out = records[0] | ({"other": records[1]} if records[1:] else {})
+    record_training_score(estimator.model_, data)
     estimator.model_.n_rows = len(np.unique(data.ids)) if data.is_expanded else data.n_rows
     return estimator, scores[0] if scores else None
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from deltarule.data import inspection
 from deltarule.data.dataset import Dataset
-from deltarule.data.outliers import wild_cells, wild_rows
+from deltarule.data.outliers import outlier_cells, outlier_rows
 from deltarule.data.sparse import sparse_matrix, well_filled
 from deltarule.data.targets import class_values, for_classification, for_regression
 from deltarule.data.text_columns import use_of
@@ -94,8 +94,8 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     trusted = {find_column(frame.columns, n) for n in listed_columns(frame.columns, given.use)}
     measured = {"input", "time", *(["target"] if task == "regression" else [])}
     checked = [name for name in filled if roles[name] in measured and name not in trusted]
-    if wild := {name: rows[found] for name, found in wild_cells(frame[checked]).items()}:
-        table = _without_wild_cells(table, wild, target, notes)
+    if far := {name: rows[found] for name, found in outlier_cells(frame[checked]).items()}:
+        table = _without_outliers(table, far, target, notes)
         rows, weights = labelled_rows(table, [target], weight, [], exposure)
         frame = table.frame.iloc[rows]
     y = frame[target].to_numpy(float) if task == "regression" else class_values(frame[target])
@@ -110,7 +110,7 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     timeline = None if given.no_time or {"time", "group"} & {*holder} else Timeline.of(data)
     latest = timeline is not None and timeline.is_in_order
     data = replace(data, trusted=tuple(map(str, trusted)), is_inspected=True, scores_latest=latest)
-    if timeline and len(stray := wild_rows(timeline.times)):
+    if timeline and len(stray := outlier_rows(timeline.times)):
         places = _listed(map(table.place, rows[stray]))
         notes.append(f"Column {quote(timeline.column)} has dates far from the others: {places}.")
     notes += _doubts(frame[filled], roles, data)
@@ -127,12 +127,10 @@ def uninformative_text(read: TrainingTable, model: Model) -> list[str]:
     return [name for name in texts if not use_of(read.data.X[name], True).category]
 
 
-def _without_wild_cells(
-    table: Table, wild: dict[str, Array], target: str, notes: list[str]
-) -> Table:
+def _without_outliers(table: Table, far: dict[str, Array], target: str, notes: list[str]) -> Table:
     """Their values become codes for a missing one, so that the model reads them so again."""
     frame, styles = table.frame.copy(deep=False), dict(table.styles.columns)
-    for name, rows in wild.items():
+    for name, rows in far.items():
         values = frame[name].iloc[rows]
         frame[name] = frame[name].mask(frame[name].isin(values))
         codes = sorted({*styles[name].codes, *(str(spell(value)) for value in values.tolist())})
@@ -238,7 +236,7 @@ def _doubts(frame: pd.DataFrame, roles: dict[str, str], data: Dataset) -> list[s
         terms = _listed(map(quote, leaks[0]))
         cause = f"a weighted sum of {terms}" if leaks[0][1:] else f"{singles} alone"
         notes.append(
-            f"Likely leak: the target all but follows from {cause}. "
+            f"Likely target leakage: the target all but follows from {cause}. "
             "Use `drop` on any column that will not be known when you predict."
         )
     if "group" not in roles.values():

@@ -268,7 +268,7 @@ def _inputs(model: Model, table: Table, targets: list[str], notes: list[str]) ->
         if model.fill_values is None:
             raise ValueError(f"This model cannot impute missing values. Fill in {first}.")
         notes.append(
-            f"Filled {len(missing):,} of the cells with their column's training mean, "
+            f"Imputed {len(missing):,} of the cells with their column's training mean, "
             f"first {first}."
         )
     return inputs
