@@ -315,15 +315,23 @@ def test_many_perceptrons_on_any_number_of_threads():
 
 XOR = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
 TEXTBOOK = {"solver": "sgd", "loss": "squared_error", "momentum": 0, "alpha": 0, "batch_size": 1}
+XOR_VARIANTS = [{}, {"batch_size": 4}, {"scale": False}, {"learning_rate": "adaptive"}]
+XOR_VARIANTS += [{"activation": "tanh", "batch_size": 4, "learning_rate_init": 0.1}]
 
 
-@pytest.mark.parametrize("changes", [{}, {"batch_size": 4}, {"scale": False}], ids=str)
+@pytest.mark.parametrize("changes", XOR_VARIANTS, ids=str)
 @pytest.mark.parametrize("seed", range(3))
 def test_the_plateau_of_xor_is_not_convergence(changes, seed):
-    settings = TEXTBOOK | {"learning_rate_init": 0.5, "max_iter": 10_000} | changes
-    model = MLPClassifier(4, "sigmoid", **settings, random_state=seed).fit(*XOR)
+    settings = TEXTBOOK | {"activation": "sigmoid", "learning_rate_init": 0.5, "max_iter": 10_000}
+    model = MLPClassifier(4, **settings | changes, random_state=seed).fit(*XOR)
     assert model.score(*XOR) == 1
     assert model.n_iter_ < 10_000
+
+
+def test_nor_is_it_for_many_rows_in_one_batch():
+    X, y = np.tile(XOR[0], (25, 1)), np.tile(XOR[1], 25)
+    settings = TEXTBOOK | {"batch_size": 100, "learning_rate_init": 0.5, "max_iter": 10_000}
+    assert MLPClassifier(4, "sigmoid", **settings, random_state=1).fit(X, y).score(X, y) == 1
 
 
 def test_a_run_that_learns_nothing_says_so():

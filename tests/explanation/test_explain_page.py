@@ -118,6 +118,7 @@ def test_on_a_phone_everything_can_be_read(browser, trained, tmp_path):
                 page.keyboard.press("ArrowRight")
             captions = page.locator("section:visible .node .caption").all_text_contents()
     assert "body_mass_g is missing" in "".join(captions)
+    assert "imputes the missing values of body_mass_g" in str(trained)
 
 
 def test_in_firefox(trained, tmp_path):

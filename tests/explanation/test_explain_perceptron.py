@@ -82,6 +82,16 @@ def test_boundaries_far_from_the_rows_are_in_sight_and_mistakes_count_rows():
     assert explanation.to_dict()["mistakes_before"] == 60
 
 
+def test_a_tables_perceptron_is_shown_in_the_units_that_it_learnt_in():
+    path = Path(__file__).parents[2] / "examples/penguins.csv"
+    model, X = deltarule.train(path, "species", perceptron=True), deltarule.read_table(path)
+    numbers = deltarule.explain(model, X, X["species"]).numbers
+    assert np.abs(numbers.exercise.X).max() < 4
+    sums = numbers.exercise.X @ numbers.network.weights[0] + numbers.network.biases[0]
+    assert_allclose(sums, model.decision_function(X), atol=1e-6)
+    assert numbers.errors(numbers.new_network)[0] < 10
+
+
 def test_targets_must_be_signs():
     with pytest.raises(ValueError, match="Write -1 in place of 0"):
         deltarule.explain(BLANK, TRUTH_TABLE, [0, 1, 1, 1])

@@ -145,10 +145,32 @@ def test_a_wild_cell_a_shift_and_a_single_row_are_not_cleared():
     assert [finding.title for finding in findings(model, X[:1], y[:1])] == ["Too few rows to judge"]
     worse = "Worse than when it was held out"
     assert titles(model, X, y / 1.11) == [worse, "Its predictions run high"]
-    assert "or 11%, too high" in findings(model, X, y / 1.11)[1].evidence
+    assert "or 11%" in findings(model, X, y / 1.11)[1].evidence
     X[7, 1] = 100
     assert titles(model, X, y)[:2] == ["No better than guessing", worse]
     assert titles(model, X, y)[-1] == "One row is an outlier"
+
+
+def test_a_threshold_that_flags_nothing_is_not_cleared():
+    model = MLPClassifier((), threshold=0.99999, **QUICK).fit(*noisy(0, columns=2))
+    assert titles(model, *noisy(1, columns=2)) == ["Its decisions are no better than guessing"]
+
+
+def test_each_target_must_beat_a_guess():
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    model = MLPRegressor(hidden_layer_sizes=(), solver="lbfgs").fit(X[:, :2], X[:, ::2] * [999, 1])
+    assert "output 1" in findings(model, X[:, :2], X[:, ::2] * [999, 1])[0].evidence
+
+
+def test_rare_counts_and_quantiles_that_run_low():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 1))
+    counts, more = (rng.poisson(rate * np.exp(X[:, 0])) for rate in (0.2, 0.3))
+    model = MLPRegressor("poisson", (), **QUICK).fit(X, counts)
+    assert (titles(model, X, counts), titles(model, X, more)[-1]) == ([], "Its predictions run low")
+    y = X[:, 0] + rng.normal(size=3000)
+    model = MLPRegressor("quantile", (), quantile=0.9, **QUICK).fit(X, y)
+    assert (titles(model, X, y), titles(model, X, y + 0.7)[-1]) == ([], "Its predictions run low")
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,7 @@ def test_the_page_in_a_browser(awkward, browser, width, scheme):
     with visit(browser, path, width, scheme) as page:
         assert not scrolls_sideways(page)
         assert f"{accuracy:.2%}" in page.inner_text("#scores")
+        assert page.eval_on_selector_all(".value", "all => all.every(v => v.clientHeight < 45)")
         assert "<img src=x>" in page.inner_text(".lead")
         assert page.locator("script, img, b").count() == 0
         for section in "#errors", "#columns":
@@ -131,7 +132,7 @@ def test_the_command_points_to_lines_and_spells_classes_as_the_file_does(tmp_pat
     page = path.read_text(encoding="utf-8")
     assert "Left out 1 of 60 rows" in page
     header, accuracy, *_ = cells(page, "scores")
-    assert header[1:] == ["Training", "Held out", "These rows", "Baseline"]
+    assert header[1:] == ["Training", "(random rows)", "These rows", "Baseline"]
     assert accuracy[:2] == ["Accuracy", "100.00%"]
     assert cells(page, "worst")[1][:3] == ["row 41, line 42", "-1", "+1"]
     assert pictures(page)[3:5] == ["Decision boundary", "Hidden space"]
@@ -158,6 +159,19 @@ def test_the_command_on_several_targets(tmp_path):
     where, output, _, _, error, *_ = cells(page, "worst")[1]
     assert (where, output, error) == ("row 6, line 7", "small", "9.00")
     assert {"Predicted surface", "Residuals: small", "Residuals: large"} <= set(pictures(page))
+
+
+def test_python_leaves_out_and_weighs_rows_as_the_command_does(tmp_path):
+    x = np.random.default_rng(0).normal(size=(80, 2))
+    frame = pd.DataFrame({"a": x[:, 0], "w": np.exp(x[:, 1]), "y": x.sum(axis=1)})
+    model = deltarule.train(frame, "y", weight="w", hidden=4)
+    frame.loc[2, "y"], frame.loc[9, "y"] = np.nan, 50
+    model.report(frame, frame["y"], tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "Left out 1 of 80 rows" in page
+    assert cells(page, "worst")[1][0] == "row 9"
+    rmse = deltarule.evaluate(model, frame)["model"]["rmse"]
+    assert float(cells(page, "scores")[1][3]) == pytest.approx(rmse, rel=0.01)
 
 
 def test_multilabel(tmp_path):

@@ -100,7 +100,8 @@ def _saved(
     row: int | None,
     target: list[str] | None,
     reading: Reading,
-    *batch: Any,
+    mode: str | None,
+    batch_size: int | None,
 ) -> "Exercise":
     from deltarule.explanation.exercise import check_row
     from deltarule.explanation.fitted import fitted_exercise
@@ -111,5 +112,5 @@ def _saved(
     if row is not None and row not in numbers:
         raise ValueError(f"Row {row} has no target to learn from. Choose another with --row.")
     place = None if row is None else numbers.tolist().index(row)
-    exercise = fitted_exercise(evaluation.model, evaluation.data, None, place, *batch)
+    exercise = fitted_exercise(evaluation.model, evaluation.data, None, place, mode, batch_size)
     return replace(exercise, row_numbers=numbers[exercise.numbers - 1])

@@ -157,6 +157,8 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
 
         X = inputs.with_model_exposure(X, exposure, self._fitted().encoding)
         X, y, sample_weight = in_memory(X, y, sample_weight)
+        if sample_weight is None and self.model_.weight_column in (frames.column_names(X) or ()):
+            sample_weight = frames.as_frame(X)[self.model_.weight_column]  # As `evaluate` does.
         write_report(self.model_, X, y, path, sample_weight)
 
     @property

@@ -157,10 +157,10 @@ class BatchScenes(StepScenes):
         name = self.units.names[k + 1][j]
         places = [(i, j) for i in [*range(self.units.widths[k]), None]]
         grid, parameters = self._by_row(k, places), (self._parameter(k, *at) for at in places)
-        lines = [
-            [*line, self.write(p.old), self.write.change(p.change), self.write(p.new)]
-            for line, p in zip(grid.rows, parameters, strict=True)
-        ]
+        lines = []
+        for line, p in zip(grid.rows, parameters, strict=True):
+            finely = self.write.apart(p.old, p.new)
+            lines.append([*line, finely(p.old), self.write.change(p.change), finely(p.new)])
         table = NumberGrid([*grid.header, "weight", "change", "new weight"], lines, grid.caption)
         drawing = self._diagram(active=k, flowing=False)
         drawing.lit = [name]

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from deltarule.data.dataset import Dataset
+from deltarule.engines.summary import summarise
 from deltarule.model.contributions import contributions
-from deltarule.model.evaluation import Evaluation
+from deltarule.model.evaluation import Evaluation, named_frame
 from deltarule.model.folding import as_network, live_layers
 from deltarule.model.record import Model, record_of
-from deltarule.model.scaling import check_finite
+from deltarule.model.scaling import Scaling, check_finite
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.network.network import Network
@@ -71,6 +72,8 @@ def _mlp(model: Model, data: Dataset, rows: Array, names: list[str]) -> Exercise
     ]
     if model.output.task == "classification" and len(rows) == 1:
         notes.append(f"The row's class is {model.output_names[data.y[rows[0]]]}.")
+    if len(missing := (frame := named_frame(model, data.take(rows).X)).columns[frame.isna().any()]):
+        notes.append(f"The model imputes the missing values of {', '.join(missing)}.")
     if inputs or outputs:
         scaled = " and ".join(s for s, on in (("inputs", inputs), ("targets", outputs)) if on)
         notes.append(
@@ -88,6 +91,7 @@ def _mlp(model: Model, data: Dataset, rows: Array, names: list[str]) -> Exercise
 
 def _perceptron(model: Model, data: Dataset, row: int | None, names: list[str]) -> Exercise:
     rows = np.linspace(0, len(data) - 1, min(len(data), MOST_PERCEPTRON_ROWS)).round().astype(int)
+    spaced = rows
     if row is not None:  # The others are wanted only to draw the plane.
         rows = np.union1d(rows[: None if model.net.n_inputs == 2 else 0], [row])
     notes = [
@@ -99,9 +103,21 @@ def _perceptron(model: Model, data: Dataset, row: int | None, names: list[str]) 
         notes.append(f"It is shown {len(rows):,} evenly spaced rows of the {len(data):,}.")
     if model.settings.get("penalty") or model.settings.get("class_weight"):
         notes.append("This is the plain rule, without the penalty or class weights of training.")
-    data, network = data.take(rows), Network(*live_layers(model), "step")
-    X, t, given = _inputs(model, data), 2 * _targets(model, data) - 1, model.settings
+    X, t = _inputs(model, data.take(rows)), 2 * _targets(model, data.take(rows)) - 1
+    ([W], [b]), given = live_layers(model), model.settings
     rule = given.get("eta0", 1.0), given.get("fit_intercept", True)
+    if model.encoding.schema and model.input_means is not None and len(data) > 1:
+        # A table's was trained on standardised columns. Its file keeps only the raw weights.
+        sample = _inputs(model, data.take(spaced))
+        every = np.arange(len(sample))
+        scale = Scaling.fit(sample, every, data.y[spaced], summarise(sample, every)).scale
+        shift, scale = model.input_means * rule[1], np.where(scale > 0, scale, 1)
+        X, W, b = (X - shift) / scale, W * scale[:, None], b + shift @ W
+        notes.append(
+            "The columns are standardised, as they were in training, so the weights differ from "
+            "coef_. The boundary is the same."
+        )
+    network = Network([W], [b], "step")
     place, mode = None if row is None else int(rows.searchsorted(row)), given.get("mode", "online")
     view = _view(model, names, notes)
     return Exercise(network, X, t, *rule, place, mode, row_numbers=rows + 1, view=view)

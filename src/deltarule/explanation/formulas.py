@@ -1,5 +1,6 @@
 """How each equation is written down. These are only words: the results come from `network`."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -79,10 +80,11 @@ class Writer:
         return f"{value + 0.0:.{self.digits}g}"  # Adding 0 turns −0 into 0.
 
     def apart(self, before: float, after: float) -> "Writer":
-        """With as many more digits as show that the two differ, if float64 can."""
-        finer = (Writer(digits) for digits in range(self.digits, 16))
-        found = next((write for write in finer if write(before) != write(after)), None)
-        return Writer(found.digits + 1) if found and found != self else self
+        """With as many more digits as show how the two differ, if float64 can."""
+        if before == after or self(before) != self(after):
+            return self
+        hidden = math.log10(max(abs(before), abs(after)) / abs(after - before))
+        return Writer(min(16, max(self.digits + 1, math.ceil(hidden) + 2)))
 
     def change(self, value: float) -> str:
         return "+" * bool(value > 0) + self(value)

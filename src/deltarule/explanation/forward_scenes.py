@@ -15,6 +15,7 @@ from .diagram import Diagram
 from .exercise import Exercise, batch_rows
 from .formulas import Writer
 from .matrices import Matrices, row_axis
+from .mistakes import unit_weights
 from .plane import Plane, Planes
 from .scenes import Equation, NumberGrid, Scene
 from .step import check_computable, nudged
@@ -101,6 +102,8 @@ class ForwardScenes:
                 "own straight boundaries there, so it can separate rows that no boundary could "
                 "among the inputs."
             )
+        elif layer.activation != "step":
+            text = f"Each unit applies {formulas.spoken(layer.activation)} to its weighted sum."
         else:
             text = "Each unit draws one straight boundary, and says on which side each row lies."
         tables = [self.show.by_row("Outputs", trace.z, k + 1)]
@@ -153,7 +156,7 @@ class ForwardScenes:
         """The boundaries of a layer with two inputs, among the rows as they reach it."""
         if self.units.widths[k] != 2 or len(self.run.rows) == 1:
             return None
-        weights = np.vstack([self.network.weights[k], self.network.biases[k]]).T
+        weights = unit_weights(self.network, k)
         planes = Planes(self.run.layers[k].x, self.run.targets, self.units, k, weights)
         return planes.of(weights, 0 if len(weights) == 1 else None)
 

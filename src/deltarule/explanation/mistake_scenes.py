@@ -141,6 +141,8 @@ class MistakeScenes:
                 f"This stops after {spent}, with mistakes left. If a straight boundary can "
                 "separate the classes, the rule will find one. If none can, it never settles."
             )
+        if after > before:
+            text += " Its last weights can be its worst, so fit keeps the best: the pocket rule."
         counts = (f"{count:,} of {len(run.rows):,}" for count in (before, after))
         lines = [["rows with a mistake", *counts], ["J", self.write(J), self.write(new_J)]]
         table = NumberGrid(["", "before", "after"], lines)

@@ -64,9 +64,9 @@ def sums(network: Network, X: Array) -> Array:
     return np.asarray(forward(np, network.architecture, network.parameters, X)[0].u)
 
 
-def unit_weights(network: Network) -> Array:
+def unit_weights(network: Network, layer: int = 0) -> Array:
     """(units, inputs + 1), with the biases last."""
-    return np.vstack([network.weights[0], network.biases[0]]).T
+    return np.vstack([network.weights[layer], network.biases[layer]]).T
 
 
 @np.errstate(all="ignore")  # The results are checked.

@@ -139,9 +139,10 @@ class RowScenes(StepScenes):
         for i in [*range(len(layer.inputs)), None]:
             p = self._parameter(k, i, j)
             x, label = (1.0, "") if i is None else (layer.inputs[i], self.units.label(k, i))
-            numbers = x, p.old, p.old * x, p.gradient, self.step.numerical(k, i, j)
-            after = write.change(p.change), write(p.new)
-            rows.append([f"{p.name} {label}".strip(), *map(write, numbers), *after])
+            finely = write.apart(p.old, p.new)
+            middle = map(write, (p.old * x, p.gradient, self.step.numerical(k, i, j)))
+            cells = write(x), finely(p.old), *middle, write.change(p.change), finely(p.new)
+            rows.append([f"{p.name} {label}".strip(), *cells])
         header = ["", "input", "weight", "product", "gradient", "numerical", "change", "new weight"]
         text = [
             f"The products add up to u = {write(layer.sums[j])}, which gives {name} = "

@@ -68,8 +68,10 @@ def give_reasons(model: Any, row: Any, number: int, from_zero: bool, **changes: 
     return Explanation(row_reasons(model, row, number), View())
 
 
-def exercise_of(source: Any, X: Any, y: Any, row: int | None, *batch: Any) -> Exercise:
-    """`batch` is any mode and batch size, which say how many rows of a fitted MLP's are needed."""
+def exercise_of(
+    source: Any, X: Any, y: Any, row: int | None, mode: str | None = None, size: int | None = None
+) -> Exercise:
+    """The `mode` and batch `size` say which rows a fitted MLP must encode."""
     if isinstance(source, str | os.PathLike):
         if X is not None or y is not None:
             raise ValueError("A TOML network has its own rows. Load a model with deltarule.load.")
@@ -84,7 +86,7 @@ def exercise_of(source: Any, X: Any, y: Any, row: int | None, *batch: Any) -> Ex
         return Exercise(source, X, y, DEFAULT_RATE, row=row)
     from .fitted import fitted_exercise  # It loads pandas.
 
-    return fitted_exercise(source, X, y, row, *batch)
+    return fitted_exercise(source, X, y, row, mode, size)
 
 
 def work_through(exercise: Exercise, from_zero: bool = False, **changes: Any) -> Explanation:

@@ -32,15 +32,17 @@ class Evaluation:
     ) -> Self:
         """From a fitted estimator and a user's rows. X may also be a `Dataset` that is ready.
 
-        What is noticed in reading them is added to `notes`, or else logged.
+        What is noticed in reading them is logged. Given `notes`, it goes there instead, and rows
+        that lack a target are left out.
         """
         model = record_of(model)
         if isinstance(X, Dataset):
             return cls(model, X)
-        given = Dataset.of(model.encoding.read(X, notes), y, sample_weight)
-        data = model.with_parsed_targets(given)
-        if notes is not None and (lacking := len(given) - len(data)):
-            notes.append(f"Left out {lacking:,} of {len(given):,} rows for lack of a target.")
+        rows = model.encoding.read(X, notes)
+        dataset = Dataset.of if notes is None else _labelled
+        data = model.with_parsed_targets(dataset(rows, y, sample_weight))
+        if notes is not None and (lacking := rows.shape[0] - len(data)):
+            notes.append(f"Left out {lacking:,} of {rows.shape[0]:,} rows for lack of a target.")
         return cls(model, for_scoring(data, model.output))
 
     def sample(self, most: int) -> Self:
@@ -140,6 +142,17 @@ class Evaluation:
         rises = {name: np.mean([rise_without(name) for _ in range(n_repeats)]) for name in names}
         series = pd.Series(rises, dtype=float, name="importance")
         return series.sort_values(ascending=False, kind="stable")
+
+
+def _labelled(X: Any, y: Any, weights: Any) -> Dataset:
+    """Without the rows whose target is missing."""
+    values = np.asarray(y)
+    if values.shape[:1] != X.shape[:1] or not (missing := pd.isna(values)).any():
+        return Dataset.of(X, y, weights)
+    kept = np.flatnonzero(~missing.reshape(len(values), -1).any(axis=1))
+    weights = None if weights is None else np.asarray(weights)[kept]
+    data = Dataset.of(getattr(X, "iloc", X)[kept], getattr(y, "iloc", values)[kept], weights)
+    return replace(data, ids=kept[data.ids])
 
 
 def scores_of(model: Model, ours: Predictions, guesses: Predictions) -> Scores:

@@ -76,7 +76,7 @@ def _of_scores(sample: Evaluation) -> Iterator[Comparison]:
 
     records = model.held_out, (model.held_out or {}).get("other")
     for key, title in measures.titles(now).items():
-        title = "Every label right" if (sample.task, key) == ("multilabel", "accuracy") else title
+        title = "Subset accuracy" if (sample.task, key) == ("multilabel", "accuracy") else title
         training = next(iter(recorded(key, model.training_score)), None)
         held_out = tuple(value for record in records for value in recorded(key, record))
         scores = now["model"][key], now["baseline"][key], training, held_out
@@ -101,13 +101,15 @@ def with_training(sample: Evaluation) -> Comparison | None:
         curve = np.array(history.mistakes) * len(history.mistakes) / history.samples
         kept = curve.min() if model.settings.get("pocket") else curve[-1]
         ours, naive = ((y != t).sum() / len(t) for y in (sample.outputs > 0, t.mean(axis=0) > 0.5))
-        return Comparison("training", "Mistakes for each row", ours, naive, float(kept))
+        return Comparison("training", "Error rate, over all units", ours, naive, float(kept))
     last = forward(np, model.net, model.members[0], network_inputs(sample))[-1]
     here = float(np.average(row_losses(np, model.net, last.u, last.z, t), weights=weights))
     after_best = len(history.scores) - int(np.argmax(history.scores)) if _keeps_best(sample) else 1
     losses = here, constant_loss(model.net, t, weights), history.losses[-after_best]
     is_squared = model.loss[0] not in ("cross_entropy", "absolute_error", "quantile")
-    return Comparison("training", "Loss of the network", *losses, is_squared=is_squared)
+    return Comparison(
+        "training", f"Loss ({model.loss[0].replace('_', ' ')})", *losses, is_squared=is_squared
+    )
 
 
 def with_validation(sample: Evaluation) -> Comparison | None:
@@ -123,7 +125,7 @@ def with_validation(sample: Evaluation) -> Comparison | None:
     )
     kept = metric.perfect - (max(scores) if _keeps_best(sample) else scores[-1])
     is_squared = name != "accuracy" and model.loss[0] not in ("absolute_error", "quantile")
-    title = metric.error_title.capitalize()
+    title = f"1 − {metric.title}" if metric.perfect else metric.error_title.capitalize()
     return Comparison("validation", title, here, naive, None, (kept,), is_squared)
 
 

@@ -12,14 +12,13 @@ import numpy as np
 from deltarule.data.metrics import mistakes, squared_errors
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
-from deltarule.network.losses import LOSSES
 from .comparisons import Comparison, figure
 from .layers import FEWEST_ROWS, LayerHealth
 from .pattern import pattern_left
 
 NO_BETTER = 0.95  # Of the baseline's error.
-DIFFERENT, OVERFIT = 1.2, 1.5  # Ratios of two errors, beyond what sampling explains.
-BIASED = 0.3  # The mean error, as a share of the RMSE.
+DIFFERENT, FAR = 1.2, 1.5  # Ratios of two errors, beyond what sampling explains.
+BIASED = 0.3, 0.1  # The mean error, as a share of the RMSE or of a positive target's mean.
 PATTERN = 0.2  # The share of an error that must be predictable for a model to be too weak.
 FADED = 0.01  # The first layer's deltas, as a share of the output's.
 
@@ -41,8 +40,11 @@ def diagnose(
     causes = [*_vanishing(layers), *_idle(layers, struggles)]
     remedy = "Try the remedy above first." if causes else _against_underfitting(sample.model)
     found = [*_beside_held_out(sample, errors), *_overfitting(sample, errors)]
-    found += [] if found else _underfitting(sample, remedy)
-    found = [*_beside_baseline(sample, errors[0], "" if found else remedy), *found, *_bias(sample)]
+    bias = list(_bias(sample))
+    has_moved = bias and sample.model.held_out  # Then the pattern in the errors is a new one.
+    found += [] if found or has_moved else _underfitting(sample, remedy)
+    advice = "" if found else remedy
+    found = [*_beside_baseline(sample, errors, advice), *found, *bias]
     found += _outlier(sample) if found else []
     return [*_unknown_classes(sample), *causes, *found] or [_all_clear(sample, errors, has_drifted)]
 
@@ -53,36 +55,61 @@ def _errors(sample: Evaluation, scores: list[Comparison]) -> list[Comparison]:
     model, keys = sample.model, ["log_loss", "balanced_accuracy", "accuracy"]
     keys = keys[bool(model.settings.get("class_weight")) :]
     if sample.task == "regression":
-        by_loss = {"absolute_error": ["mae", "rmse"], "quantile": ["training"]}
-        keys = [*by_loss.get(model.loss[0], ["deviance"]), "rmse"]
+        by_loss = {"absolute_error": ["mae"], "quantile": ["training"]}
+        keys = [*by_loss.get(model.loss[0], ["deviance"]), "rmse", "mae"]
     by_key = {each.key: each for each in scores}
     return [
         by_key[key] for key in dict.fromkeys([*keys, "validation", "training"]) if key in by_key
     ]
 
 
-def _far_above(sample: Evaluation, of: Comparison, high: float, low: float, ratio: float) -> bool:
-    """By this ratio and two standard errors more, and by enough to matter beside the baseline."""
+def _far_above(
+    sample: Evaluation, of: Comparison, high: float, low: float, ratio: float, least: float = 0.01
+) -> bool:
+    """By this ratio and two standard errors more, and by `least` of the baseline's error."""
     rows = min(len(sample.data), (sample.model.held_out or {}).get("rows", np.inf))
-    least = 0.1 if ratio == OVERFIT else 0.01
     if sample.task != "regression":  # Only its mistakes say much about a classifier's error.
         rows, least = 1 + rows * mistakes(sample.predictions).mean(), max(least, 0.05)
     high, low = of.error(high), of.error(low)
     return bool(high > max(low * (ratio + 2 / rows**0.5), low + least * of.error(of.baseline)))
 
 
-def _beside_baseline(sample: Evaluation, c: Comparison, remedy: str) -> Iterator[Finding]:
-    guess, scores = c.baseline, sample.scores.model
-    if c.key == "rmse" and len(sample.data) >= FEWEST_ROWS and scores["r2"] < 1:
-        guess = min(guess, c.here / (1 - scores["r2"]) ** 0.5)  # These rows' own mean.
-    if len(sample.data) > 3 and c.error(c.here) > NO_BETTER * c.error(guess) > 0:
-        ranks = c.key == "log_loss" and scores.get("roc_auc", 0) > 0.6  # It still ranks the rows.
-        yield Finding(
-            "Its probabilities are no better than guessing" if ranks else "No better than guessing",
-            f"{c.title} is {c.text(c.here)} on these rows, where a constant guess has "
-            f"{c.text(guess)}.",
-            remedy and f"{remedy} If nothing helps, these columns say little about the target.",
+def _beside_baseline(
+    sample: Evaluation, errors: list[Comparison], remedy: str
+) -> Iterator[Finding]:
+    """By the main error; by the decisions, which a threshold can spoil; and by each target."""
+    checked = errors[:1]
+    if len(sample.data) >= FEWEST_ROWS:
+        checked += [each for each in errors if each.key == "balanced_accuracy"]
+        checked += _by_target(sample)
+    failed = [c for c in checked if c.error(c.here) > NO_BETTER * c.error(c.baseline) > 0]
+    if not failed or len(sample.data) < 4:
+        return
+    c, auc = failed[0], sample.scores.model.get("roc_auc", 0)
+    how = "no" if c.error(c.here) >= c.error(c.baseline) else "hardly"
+    title = f"{how.capitalize()} better than guessing"
+    advice = remedy and f"{remedy} If nothing helps, these columns say little about the target."
+    if auc > 0.6 and c.key == "log_loss":
+        title = f"Its probabilities are {how} better than guessing"
+    elif auc > 0.6:
+        title = f"Its decisions are {how} better than guessing"
+        advice = (
+            f"It ranks the rows, with a ROC AUC of {auc:.3f}. Try another threshold, such as f1."
         )
+    evidence = (
+        f"{c.title} is {c.text(c.here)} here, where a constant guess has {c.text(c.baseline)}."
+    )
+    yield Finding(title, evidence, advice)
+
+
+def _by_target(sample: Evaluation) -> Iterator[Comparison]:
+    """Beside these rows' own mean, which is harder to beat than training's if they have moved."""
+    if sample.task == "regression" and sample.model.loss[0] == "squared_error":
+        p = sample.predictions
+        for name, true, said in zip(sample.names, p.true.T, p.predicted.T, strict=True):
+            rmse, deviation = (p.mean((true - y) ** 2) ** 0.5 for y in (said, p.mean(true)))
+            if np.ptp(true):
+                yield Comparison("rmse", f"The RMSE of {name}", rmse, deviation)
 
 
 def _outlier(sample: Evaluation) -> Iterator[Finding]:
@@ -99,7 +126,10 @@ def _beside_held_out(sample: Evaluation, errors: list[Comparison]) -> Iterator[F
         return
     main, best = c.held_out[0], min(c.held_out, key=c.error)
     evidence = f"{c.title} is {c.text(c.here)} on these rows, and was {c.text(main)} held out."
-    if _far_above(sample, c, c.here, main, DIFFERENT):
+    # A few large errors move the RMSE a long way by chance, but they do not move the MAE.
+    mae = next((each for each in errors if each.key == "mae" and each.held_out), None)
+    is_broad = c.key != "rmse" or not mae or not 1 / 1.15 < mae.here / (mae.held_out[0] or 1) < 1.15
+    if _far_above(sample, c, c.here, main, DIFFERENT if is_broad else FAR):
         yield Finding(
             "Worse than when it was held out",
             evidence,
@@ -107,7 +137,9 @@ def _beside_held_out(sample: Evaluation, errors: list[Comparison]) -> Iterator[F
             "again. If rows share a subject or follow in time, hold out by group or by time.",
         )
     # An ensemble does better than the single networks that its validation curve is of.
-    elif _far_above(sample, c, best, c.here, OVERFIT if c.key == "validation" else DIFFERENT):
+    elif _far_above(
+        sample, c, best, c.here, DIFFERENT if is_broad and c.key != "validation" else FAR
+    ):
         advice = "They may be its training rows. Believe the held-out score, or report on new rows."
         yield Finding("These rows flatter the model", evidence, advice)
 
@@ -117,7 +149,7 @@ def _overfitting(sample: Evaluation, errors: list[Comparison]) -> Iterator[Findi
     for c in [] if sample.model.encoding.embedded else errors:
         if c.training is not None:
             new, where = (c.held_out[0], "held out") if c.held_out else (c.here, "on these rows")
-            if _far_above(sample, c, new, c.training, OVERFIT):
+            if _far_above(sample, c, new, c.training, FAR, least=0.1):
                 yield Finding(
                     "Overfitting",
                     f"{c.title} is {c.text(c.training)} on the training rows, but {c.text(new)} "
@@ -139,21 +171,27 @@ def _underfitting(sample: Evaluation, remedy: str) -> Iterator[Finding]:
 
 
 def _bias(sample: Evaluation) -> Iterator[Finding]:
-    if sample.task != "regression" or not LOSSES[sample.model.loss[0]].estimates_mean:
+    if sample.task != "regression":
         return
-    p = sample.predictions
+    p, (loss, level) = sample.predictions, sample.model.loss
     for name, true, said in zip(sample.names, p.true.T, p.predicted.T, strict=True):
-        bias, rmse = p.mean(said - true), p.mean((said - true) ** 2) ** 0.5
-        if abs(bias) > max(max(BIASED, 3 / len(true) ** 0.5) * rmse, 0.05 * true.std()):
-            share = (
-                f", or {abs(bias) / p.mean(true):.0%}," if true.min() >= 0 < p.mean(true) else ""
+        if loss in ("quantile", "absolute_error"):
+            level, below = (level if loss == "quantile" else 0.5), p.mean(true <= said)
+            bias, chance = below - level, 3 * (level * (1 - level) / len(true)) ** 0.5
+            is_biased = abs(bias) > 0.05 + chance and len(np.unique(true)) > len(true) / 10
+            evidence = (
+                f"They are above {below:.0%} of the values of {name}, and aim at {level:.0%}."
             )
-            way, size = "high" if bias > 0 else "low", figure(abs(bias))
-            yield Finding(
-                f"Its predictions run {way}",
-                f"On average, those of {name} are {size}{share} too {way} on these rows.",
-                "If the level has changed since training, train again on recent rows.",
-            )
+        else:
+            bias, rmse = p.mean(said - true), p.mean((said - true) ** 2) ** 0.5
+            mean = p.mean(true) if true.min() >= 0 < p.mean(true) else np.inf
+            large = min(max(BIASED[0] * rmse, 0.05 * true.std()), BIASED[1] * mean)
+            is_biased = loss != "huber" and abs(bias) > max(large, 3.5 * rmse / len(true) ** 0.5)
+            share = f", or {abs(bias) / mean:.0%}" * bool(mean < np.inf)
+            evidence = f"On average, those of {name} are out by {figure(abs(bias))}{share}."
+        if is_biased:
+            advice = "If the level has changed since training, train again on recent rows."
+            yield Finding(f"Its predictions run {'high' if bias > 0 else 'low'}", evidence, advice)
             return
 
 

@@ -129,9 +129,9 @@ def calibration(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         raise ValueError(f"A {sample.model.estimator} gives no probabilities to calibrate.")
     p, true, subject = sample.estimates, sample.truth, "a label"
     if sample.task == "classification":
-        binary = p.shape[1] == 2
-        picked = np.arange(len(p)), np.ones(len(p), int) if binary else p.argmax(axis=1)
-        subject = labels(sample.names, 48)[1] if binary else "the class picked"
+        c = sample.model.positive
+        picked = np.arange(len(p)), p.argmax(axis=1) if c is None else np.full(len(p), c)
+        subject = "the predicted class" if c is None else labels(sample.names, 48)[c]
         p, true = p[picked], true[picked]
     bands = int(np.clip(((p > 0.1) & (p < 0.9)).sum() // 25, 4, 10))
     table = pd.DataFrame({"p": p.ravel(), "true": true.ravel()})
@@ -214,7 +214,9 @@ def effect(
     kind, values, means, n_values = influence.effect(record, frame, column)
     task, names = record.output.task, names or record.output_names
     binary = task == "classification" and len(names) == 2
-    drawn = [1] if binary else _largest(np.ptp(means, axis=0), MOST_LINES).tolist()
+    drawn = (
+        [record.positive or 0] if binary else _largest(np.ptp(means, axis=0), MOST_LINES).tolist()
+    )
     measure = "probability" if record.has_probabilities else "predicted share"
     measure = "prediction" if task == "regression" else measure
     ax, handles, name = axis(ax), [], label(shown_name(record, column), 60)

@@ -160,12 +160,12 @@ class Loop:
         run.best_result = result if run.best_result is None else max(run.best_result, result)
         run.stopped = self._clock >= 1 or settings.is_overfitting_noise(run.history)
         if run.epochs_without_improvement > settings.patience:
+            is_stuck = is_on_plateau(run.history.losses, self.constant_loss, len(self.rows[0]))
             rate_left = settings.rate * run.rate_factor > SMALLEST_ADAPTIVE_RATE
-            if settings.schedule == "adaptive" and rate_left:
+            if settings.schedule != "adaptive" or not rate_left:
+                run.stopped |= not is_stuck
+            elif not is_stuck or loss > 1.25 * self.constant_loss:  # Or the rate is far too high.
                 run.rate_factor, run.epochs_without_improvement = run.rate_factor / 5, 0
-            else:
-                futile = settings.schedule == "adaptive"  # Its rate is all but 0.
-                run.stopped |= futile or not is_on_plateau(run.history.losses, self.constant_loss)
         return self._progress(run.epoch, loss, score, rate)
 
     @cached_property

@@ -11,6 +11,7 @@ from deltarule.network.backprop import row_losses
 from deltarule.network.losses import target_matrix
 
 NO_BETTER = 0.99  # Of a constant guess's loss.
+FEW_ROWS = 32  # A network can fit so few, and their epochs are too short for `tol` to judge.
 
 
 def constant_loss(net: Architecture, targets: Array, weights: Array | None) -> float:
@@ -23,12 +24,14 @@ def constant_loss(net: Architecture, targets: Array, weights: Array | None) -> f
     return float(np.average(row_losses(np, net, u, y, t), weights=weights))
 
 
-def is_on_plateau(losses: Sequence[float], constant: float) -> bool:
+def is_on_plateau(losses: Sequence[float], constant: float, n_rows: int) -> bool:
     """Whether the loss is no better than the `constant` one, or is still gathering speed on its
     way down from there, as on XOR."""
     if constant < 1e-9:  # The targets are all alike.
         return False
-    gap = len(losses) // 10
-    before, between, now = (losses[-1 - gap * n] for n in (2, 1, 0))
-    is_speeding_up = between - now > before - between > 0
-    return now > NO_BETTER * constant or (now > constant / 2 and is_speeding_up)
+    gap = max(1, len(losses) // 10)
+    before, between, now = np.mean(np.resize(losses[-3 * gap :], (3, gap)), axis=1)
+    if n_rows <= FEW_ROWS:
+        return bool(now > constant / 4)
+    is_speeding_up = len(losses) >= 10 and between - now > before - between > 0
+    return bool(now > NO_BETTER * constant or (now > constant / 2 and is_speeding_up))

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import cache, partial
 from queue import SimpleQueue
@@ -97,7 +97,10 @@ def in_parallel(work: Callable[[int], object], count: int) -> None:
         return
     with kept_threads() as pool:
         helpers = [pool.submit(partial(work, number)) for number in range(1, count)]
-        work(0)
+        try:
+            work(0)
+        finally:
+            wait(helpers)
         for helper in helpers:
             helper.result()
 
