@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from deltarule.network.architecture import Architecture, Layer, is_weights
+from deltarule.network.architecture import Architecture, is_weights
 from deltarule.network.arrays import Array, Blocks
 
 PADDING = 16  # Elements. A whole number of vectors on every target, in either precision.
@@ -77,10 +76,9 @@ class Parameters(Mapping[str, Array]):
     @cached_property
     def before_activation(self) -> "Parameters":
         """The same memory, as a network whose outputs are the last layer's weighted sums."""
-        layers = (*self.net.layers[:-1], Layer(self.net.output.units, "identity"))
         twin = object.__new__(Parameters)
         vars(twin).update(vars(self), predictor=None)
-        twin.net = replace(self.net, layers=layers, loss="squared_error")
+        twin.net = self.net.with_linear_output(self.net.output.units)
         return twin
 
     def is_finite(self) -> bool:

@@ -32,10 +32,10 @@ def summarise(X: Array, rows: Array) -> Summary:
     few = X[rows[np.arange(9) * len(rows) // 9]].astype(np.float64)
     typical, sums = np.sort(few, axis=0)[4].copy(), np.zeros((4, width))
     add_up = _add_up
-    if not numba_fault():
+    if is_compiled := not numba_fault():
         from .cpu.summary import add_up
 
-    if add_up is not _add_up and X.dtype in (np.float32, np.float64) and X.flags.c_contiguous:
+    if is_compiled and X.dtype in (np.float32, np.float64) and X.flags.c_contiguous:
         add_up(X, rows, typical, sums)
     else:
         step = max(1, CELLS_AT_A_TIME // width)

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from sklearn import base
 from sklearn.exceptions import DataConversionWarning, NotFittedError
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
@@ -22,7 +21,6 @@ from deltarule.data import targets
 from deltarule.data.dataset import Dataset, ZeroWeightError
 from deltarule.data.encoding import Encoding, fit_encoding
 from deltarule.data.exposure import PASSED, with_exposure_column
-from deltarule.data.metrics import NamedLoss
 from deltarule.data.profile import Profile
 from deltarule.data.splits import validation_split
 from deltarule.data.text_scores import TextScores
@@ -34,7 +32,6 @@ from deltarule.model.contributions import chosen_output, contributions
 from deltarule.model.decision import decide
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
-from deltarule.network.losses import LOSSES, check_targets
 from deltarule.tables import frames
 from deltarule.training.initial import seeded
 from deltarule.training.loop import Partitions
@@ -412,81 +409,6 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         predicted, y, sample_weight = in_memory(X, y, sample_weight, predict)
         data = Dataset.of(np.asarray(predicted), y, sample_weight)
         return self._fitted().with_parsed_targets(data)
-
-
-class Classifier(base.ClassifierMixin, Estimator):  # type: ignore[misc]
-    def _fitted(self) -> Model:
-        return self._with_decision(super()._fitted())
-
-    def _with_decision(self, model: Model) -> Model:
-        """The record follows `threshold` and `pos_label`, which need no new fit."""
-        settings, wanted = model.settings, self._decision()
-        if wanted != (settings.get("threshold"), settings.get("pos_label")):
-            self._check_parameters()
-            decide(model, *wanted)
-            now = self._settings()
-            model.settings = settings | {k: now[k] for k in now.keys() & {"threshold", "pos_label"}}
-        return model
-
-    @property
-    def classes_(self) -> Array:
-        """The class labels, sorted, in the order of the columns of `predict_proba`."""
-        labels = self._fitted().output.labels
-        assert labels is not None
-        return labels
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on the rows X, whose true classes are y. Of several labels, all must fit."""
-        data = self._beside_truth(X, y, sample_weight)
-        both = [data.y, data.X]
-        if data.X.ndim == 1:  # Classes are matched as `deltarule.evaluate` matches them.
-            both = [targets.class_numbers(self.classes_, each.ravel())[0] for each in both]
-        return float(accuracy_score(*both, sample_weight=data.weights))
-
-    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
-        if classes is None and not self.__sklearn_is_fitted__():
-            raise ValueError("classes must be passed on the first call to partial_fit.")
-        if isinstance(self.class_weight, str):
-            raise ValueError(
-                "class_weight='balanced' is not supported for partial_fit, since one batch does "
-                "not show the classes' shares. Give a dict of weights."
-            )
-        return self._fit_arguments(X, y, sample_weight, classes=classes, incremental=True)
-
-
-class ProbabilisticClassifier(Classifier):
-    @by_partition
-    def predict_proba(self, X: Any) -> Array:
-        """Probabilities (rows, classes), in the order of `classes_`."""
-        return self._fitted().output.probabilities(self._outputs(X))
-
-    @property
-    def threshold_(self) -> float | None:
-        """The probability above which the positive class is predicted; None if none was asked."""
-        return self._fitted().threshold
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`."""
-        return np.log(self.predict_proba(X))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
-
-
-class Regressor(base.MultiOutputMixin, base.RegressorMixin, Estimator):  # type: ignore[misc]
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² on the rows X, whose true values are y: 1 is perfect, and 0 as good as the mean."""
-        data = self._beside_truth(X, y, sample_weight)
-        return float(r2_score(data.y, data.X, sample_weight=data.weights))
-
-    def _loss(self, data: Dataset) -> NamedLoss:
-        """The one that training and tuning go by."""
-        name = targets.suitable_loss(data) if self.loss == "auto" else self.loss
-        check_targets(name, data.y.min())
-        parameter = LOSSES[name].parameter
-        return name, float(getattr(self, parameter)) if parameter else 0.0
 
 
 def _print_progress(progress: Progress) -> None:

@@ -12,11 +12,11 @@ from deltarule.network.architecture import Layer
 from deltarule.network.losses import LOSSES
 from deltarule.training.initial import Init
 from deltarule.training.run import Callbacks
-from .base import ProbabilisticClassifier, Regressor
 from .docstrings import with_shared_parts
 from .mlp_design import OutputHead
 from .mlp_fitting import BaseMLP
 from .rules import CLASS_LOSSES, REGRESSION_LOSSES, RULES, one_of
+from .tasks import ProbabilisticClassifier, Regressor
 
 
 @with_shared_parts

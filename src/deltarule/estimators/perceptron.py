@@ -23,10 +23,11 @@ from deltarule.network.arrays import Array
 from deltarule.network.network import Network
 from deltarule.training.perceptron import Problem, Stopping, Trainer
 from deltarule.training.run import History, Run
-from .base import Classifier, FitOptions
+from .base import FitOptions
 from .docstrings import with_shared_parts
 from .inputs import in_memory
 from .rules import NONE, RULES, either
+from .tasks import Classifier
 
 # With the pocket, patience lasts for at least this many rows: five epochs of a truth table are too
 # few to show that learning has stalled.

@@ -10,12 +10,12 @@ from deltarule.model import quantiles
 from deltarule.network.arrays import Array
 from deltarule.training.run import Callbacks
 from . import tabular_head
-from .base import ProbabilisticClassifier, Regressor
 from .docstrings import with_shared_parts
 from .inputs import by_partition, with_exposure, with_model_exposure
 from .rules import RULES, one_of
 from .tabular_fitting import BaseTabular
 from .tabular_head import Head
+from .tasks import ProbabilisticClassifier, Regressor
 
 
 @with_shared_parts

@@ -47,11 +47,8 @@ class BatchScenes(StepScenes):
             self.show.by_row("X", self.layers[0].inputs, 0),
             self.show.by_row("T", step.target, self.depth),
         ]
-        drawing = self._diagram(labelled=dict(enumerate(step.network.weights)))
-        drawing.notes = {k + 1: ("b", layer.biases) for k, layer in enumerate(self.layers)}
-        return Scene(
-            "Start", f"A batch of {N:,} rows, and its targets", text, drawing, tables=tables
-        )
+        title = f"A batch of {N:,} rows, and its targets"
+        return Scene("Start", title, text, self._first_diagram(), tables=tables)
 
     def _forward(self, k: int) -> Scene:
         layer, show, x, z = self.layers[k], self.show, self._values(k), self._values(k + 1)

@@ -12,7 +12,6 @@ from deltarule.network.arrays import Array
 from deltarule.network.network import Network, finite_array
 from .view import View
 
-DEFAULT_RATE = 0.1
 LARGEST_BATCH = 1000
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from deltarule.data.dataset import Dataset
-from deltarule.engines.summary import summarise
 from deltarule.model.contributions import contributions
 from deltarule.model.evaluation import Evaluation, named_frame
 from deltarule.model.folding import as_network, live_layers
@@ -64,15 +63,15 @@ def fitted_exercise(
 
 def _mlp(model: Model, data: Dataset, rows: Array, names: list[str]) -> Exercise:
     """The step is taken where training takes it: on the live weights, in scaled units."""
-    inputs, outputs = model.scaling, model.output.scaling
-    x, t = _inputs(model, data.take(rows)), _targets(model, data.take(rows))
+    data, inputs, outputs = data.take(rows), model.scaling, model.output.scaling
+    x, t, frame = _inputs(model, data), _targets(model, data), named_frame(model, data.X)
     notes = [
         "This is a plain SGD step from the model's present weights. It leaves out any momentum, "
         "Adam, penalty, dropout or row weight that training used."
     ]
     if model.output.task == "classification" and len(rows) == 1:
-        notes.append(f"The row's class is {model.output_names[data.y[rows[0]]]}.")
-    if len(missing := (frame := named_frame(model, data.take(rows).X)).columns[frame.isna().any()]):
+        notes.append(f"The row's class is {model.output_names[data.y[0]]}.")
+    if len(missing := frame.columns[frame.isna().any()]):
         notes.append(f"The model imputes the missing values of {', '.join(missing)}.")
     if inputs or outputs:
         scaled = " and ".join(s for s, on in (("inputs", inputs), ("targets", outputs)) if on)
@@ -90,8 +89,8 @@ def _mlp(model: Model, data: Dataset, rows: Array, names: list[str]) -> Exercise
 
 
 def _perceptron(model: Model, data: Dataset, row: int | None, names: list[str]) -> Exercise:
-    rows = np.linspace(0, len(data) - 1, min(len(data), MOST_PERCEPTRON_ROWS)).round().astype(int)
-    spaced = rows
+    spaced = np.linspace(0, len(data) - 1, min(len(data), MOST_PERCEPTRON_ROWS)).round().astype(int)
+    rows = spaced
     if row is not None:  # The others are wanted only to draw the plane.
         rows = np.union1d(rows[: None if model.net.n_inputs == 2 else 0], [row])
     notes = [
@@ -103,14 +102,14 @@ def _perceptron(model: Model, data: Dataset, row: int | None, names: list[str]) 
         notes.append(f"It is shown {len(rows):,} evenly spaced rows of the {len(data):,}.")
     if model.settings.get("penalty") or model.settings.get("class_weight"):
         notes.append("This is the plain rule, without the penalty or class weights of training.")
-    X, t = _inputs(model, data.take(rows)), 2 * _targets(model, data.take(rows)) - 1
+    shown = data.take(rows)
+    X, t = _inputs(model, shown), 2 * _targets(model, shown) - 1
     ([W], [b]), given = live_layers(model), model.settings
     rule = given.get("eta0", 1.0), given.get("fit_intercept", True)
     if model.encoding.schema and model.input_means is not None and len(data) > 1:
         # A table's was trained on standardised columns. Its file keeps only the raw weights.
-        sample = _inputs(model, data.take(spaced))
-        every = np.arange(len(sample))
-        scale = Scaling.fit(sample, every, data.y[spaced], summarise(sample, every)).scale
+        sample = data.take(spaced)
+        scale = Scaling.fit(_inputs(model, sample), np.arange(len(sample)), sample.y).scale
         shift, scale = model.input_means * rule[1], np.where(scale > 0, scale, 1)
         X, W, b = (X - shift) / scale, W * scale[:, None], b + shift @ W
         notes.append(

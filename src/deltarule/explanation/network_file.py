@@ -13,8 +13,8 @@ from deltarule.files import PathLike
 from deltarule.network.activations import ACTIVATIONS, ALIASES
 from deltarule.network.architecture import Layer
 from deltarule.network.arrays import Array
-from deltarule.network.network import Network, finite_array
-from .exercise import DEFAULT_RATE, Exercise, as_rows, check_row
+from deltarule.network.network import DEFAULT_RATE, Network, finite_array
+from .exercise import Exercise, as_rows, check_row
 from .view import View
 
 TEXT, NUMBER = "text in quotes", "a number"

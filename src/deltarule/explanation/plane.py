@@ -141,12 +141,12 @@ class Planes:
 
         frame = max(self.frames[after is not None :], key=in_sight)
         is_by_class = self.is_one_hot and stage == len(units.widths) - 1
-        colours = range(0 if is_by_class else len(self.legend), 10**6)
+        first_colour = 0 if is_by_class else len(self.legend)
         lines = {
             j: Boundary(
                 units.names[stage][j],
                 units.captioned(stage, j),
-                colours[j] if len(weights) > 1 else None,
+                first_colour + j if len(weights) > 1 else None,
                 frame.pose(weights[j]),
             )
             for j in drawn

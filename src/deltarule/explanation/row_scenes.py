@@ -35,8 +35,7 @@ class RowScenes(StepScenes):
         ]
         scaled = [s for s, on in (("x", view.scaled_inputs), ("t", view.scaled_target)) if on]
         rules = [f"{symbol} = (value - mean) / scale" for symbol in scaled]
-        drawing = self._diagram(reached=0, labelled=dict(enumerate(step.network.weights)))
-        drawing.notes = {k + 1: ("b", layer.biases) for k, layer in enumerate(self.layers)}
+        drawing = self._first_diagram()
         return Scene("Start", f"Row {step.rows[0]} and its target", text, drawing, rules, equations)
 
     def _given(self, stage: int, values: Array, scaled: Scaled | None) -> Iterator[Equation]:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.network.network import Network
-from .exercise import DEFAULT_RATE, Exercise, as_rows, check_row
+from deltarule.network.network import DEFAULT_RATE, Network
+from .exercise import Exercise, as_rows, check_row
 from .forward_scenes import pass_forward
 from .mistakes import follow_mistakes
 from .network_file import blaming, read_network_file

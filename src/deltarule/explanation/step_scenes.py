@@ -203,6 +203,11 @@ class StepScenes:
         header = f"All {counted(size, 'unit' if other < 0 else 'weight')}"
         return [NumberGrid([header, "min", "mean", "max", "zeros"], rows)]
 
+    def _first_diagram(self) -> Diagram:
+        """Every weight and bias, with only the inputs' values."""
+        notes = {k + 1: ("b", layer.biases) for k, layer in enumerate(self.layers)}
+        return self._diagram(0, labelled=dict(enumerate(self.step.network.weights)), notes=notes)
+
     def _diagram(self, reached: int | None = None, **shown: Any) -> Diagram:
         """The network before the step, with values as far as the stage `reached`."""
         values = [self.layers[0].inputs, *(layer.outputs for layer in self.layers)]

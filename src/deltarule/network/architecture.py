@@ -1,7 +1,7 @@
 """A network's shape: an input stage, layers and a loss. Its numbers are kept apart."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .activations import ACTIVATIONS, ALIASES
@@ -108,6 +108,10 @@ class Architecture:
     def has_likelihood(self) -> bool:
         """Whether the loss cancels the derivative of the output activation."""
         return bool(LOSSES[self.loss].activations)
+
+    def with_linear_output(self, units: int) -> "Architecture":
+        layers = (*self.layers[:-1], Layer(units, "identity"))
+        return replace(self, layers=layers, loss="squared_error")
 
     @cached_property
     def widths(self) -> tuple[int, ...]:

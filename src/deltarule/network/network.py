@@ -13,6 +13,8 @@ from .backprop import forward
 if TYPE_CHECKING:
     from deltarule.explanation.result import Explanation
 
+DEFAULT_RATE = 0.1  # Of an explained step.
+
 
 def finite_array(name: str, values: ArrayLike, ndim: int) -> Array:
     """`values` as float64 with `ndim` dimensions, or an error that uses `name`."""
@@ -94,7 +96,7 @@ class Network:
         self,
         x: ArrayLike,
         target: ArrayLike,
-        learning_rate: float = 0.1,
+        learning_rate: float = DEFAULT_RATE,
         update_biases: bool = True,
     ) -> "Explanation":
         """One training step with every number, on the row `x` or on a batch of rows.

@@ -13,6 +13,7 @@ import numpy as np
 from deltarule import measures
 from deltarule.data.metrics import METRICS, best_constant
 from deltarule.model.evaluation import Evaluation
+from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import forward, row_losses
 from deltarule.training.plateau import constant_loss
@@ -63,6 +64,11 @@ def comparisons(sample: Evaluation) -> list[Comparison]:
     return list(filter(None, found))
 
 
+def held_out_records(model: Model) -> list[dict[str, Any]]:
+    """The main score, and any on the other of random and latest rows."""
+    return [each for each in (model.held_out, (model.held_out or {}).get("other")) if each]
+
+
 def _of_scores(sample: Evaluation) -> Iterator[Comparison]:
     model, now = sample.model, sample.scores.to_json()
 
@@ -74,11 +80,12 @@ def _of_scores(sample: Evaluation) -> Iterator[Comparison]:
         is_same = all(record.get(each) == now.get(each) for each in about)
         return [record["model"][key]] if is_same or key in ("log_loss", "roc_auc") else []
 
-    records = model.held_out, (model.held_out or {}).get("other")
     for key, title in measures.titles(now).items():
         title = "Subset accuracy" if (sample.task, key) == ("multilabel", "accuracy") else title
         training = next(iter(recorded(key, model.training_score)), None)
-        held_out = tuple(value for record in records for value in recorded(key, record))
+        held_out = tuple(
+            value for record in held_out_records(model) for value in recorded(key, record)
+        )
         scores = now["model"][key], now["baseline"][key], training, held_out
         yield Comparison(key, title, *scores, is_squared=key == "deviance")
 

@@ -146,17 +146,16 @@ def _beside_held_out(sample: Evaluation, errors: list[Comparison]) -> Iterator[F
 
 def _overfitting(sample: Evaluation, errors: list[Comparison]) -> Iterator[Finding]:
     """An ensemble fits its training rows closely by design, and is stopped by held-out ones."""
-    for c in [] if sample.model.encoding.embedded else errors:
-        if c.training is not None:
-            new, where = (c.held_out[0], "held out") if c.held_out else (c.here, "on these rows")
-            if _far_above(sample, c, new, c.training, FAR, least=0.1):
-                yield Finding(
-                    "Overfitting",
-                    f"{c.title} is {c.text(c.training)} on the training rows, but {c.text(new)} "
-                    f"{where}.",
-                    _against_overfitting(sample.model),
-                )
-            return
+    c = next((each for each in errors if each.training is not None), None)
+    if c is None or c.training is None or sample.model.encoding.embedded:
+        return
+    new, where = (c.held_out[0], "held out") if c.held_out else (c.here, "on these rows")
+    if _far_above(sample, c, new, c.training, FAR, least=0.1):
+        yield Finding(
+            "Overfitting",
+            f"{c.title} is {c.text(c.training)} on the training rows, but {c.text(new)} {where}.",
+            _against_overfitting(sample.model),
+        )
 
 
 def _underfitting(sample: Evaluation, remedy: str) -> Iterator[Finding]:

@@ -20,7 +20,7 @@ from . import curves, diagnosis, influence, planes, plots
 from .axes import Axes, legend_above
 from .common import ORANGE, shown_name
 from .comparisons import MOST_ROWS as CURVE_ROWS
-from .comparisons import comparisons, with_training
+from .comparisons import comparisons, held_out_records, with_training
 from .drift import drift
 from .layers import FEWEST_ROWS, layer_health, main_member
 from .worst import worst_rows
@@ -74,7 +74,7 @@ def write_report(
         n_columns=len(record.encoding.used_columns),
         scores=scores,
         comparisons=compared,
-        held_out=[each for each in (record.held_out, (record.held_out or {}).get("other")) if each],
+        held_out=held_out_records(record),
         measures=measures.MEASURES,
         notes=notes + drifted,
         guess=measures.baseline_title(scores.to_json()).lower(),

@@ -16,6 +16,9 @@ FEW_ROWS = 32  # A network can fit so few, and their epochs are too short for `t
 
 def constant_loss(net: Architecture, targets: Array, weights: Array | None) -> float:
     """The loss of the outputs that do best without looking at the inputs."""
+    if targets.ndim == 1:  # Class numbers: a row for each class will do, weighted by its count.
+        weights = np.bincount(targets.astype(int), weights)
+        targets = np.arange(len(weights))
     t = target_matrix(np, targets, net.output.units).astype(float)
     y = best_constant(t, weights, net.loss, net.loss_parameter)[None]
     u = np.log(np.maximum(y, 1e-12))  # Only a likelihood reads the sums.

@@ -105,7 +105,7 @@ def initial_member(
 def without_quantiles(member: Parameters) -> Parameters:
     if (net := member.net).loss != MEAN_AND_QUANTILES:
         return member
-    net = replace(net, layers=(*net.layers[:-1], Layer(1, "identity")), loss="squared_error")
+    net = net.with_linear_output(1)
     blocks = {name: member[name][..., : shape[-1]] for name, shape in net.shapes.items()}
     return Parameters(net, member.dtype, blocks)
 
