@@ -16,7 +16,7 @@ test: .venv/.dev
 # The main tests, on the oldest libraries that are supported.
 test-floors: .venv/floors/.dev
 	.venv/floors/bin/pytest -n 2 -m "not latest_sklearn" -k "not jax" --ignore tests/engines/test_jax.py \
-		tests/cli tests/data tests/engines tests/estimators tests/model tests/tables tests/workflow \
+		tests/cli tests/data tests/engines tests/estimators tests/fitting tests/model tests/tables tests/workflow \
 		tests/test_one_answer.py
 
 lint: .venv/.dev

@@ -90,7 +90,9 @@ def standard_errors_off(model, case, has_classes):
     variance = np.square(deviations).sum() / weights.sum() ** 2
     if has_classes:  # Even a flawless record leaves room for a mistake.
         variance = max(variance, 1 / len(new) ** 2)
-    return (claimed - found) / np.sqrt(variance * (1 + len(new) / printed["rows"]))
+    # A squared error's own error is in proportion to it, so those are compared by their ratio.
+    difference = claimed - found if has_classes else found * np.log(claimed / found)
+    return difference / np.sqrt(variance * (1 + len(new) / printed["rows"]))
 
 
 def main():

@@ -108,7 +108,7 @@ def test_a_model_on_standard_output_is_not_mixed_with_its_score(classes, capfdbi
 
 
 def test_a_full_disk_is_found_before_the_work(classes, monkeypatch):
-    monkeypatch.delattr(training.Job, "read")
+    monkeypatch.delattr(training.Job, "prepare")
     commands = [
         ("train", classes),
         ("tune", classes),

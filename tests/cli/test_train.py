@@ -55,7 +55,7 @@ def test_a_counter_is_kept_when_nothing_else_varies():
 def test_scored_rows_are_kept_from_the_fit_and_the_saved_model_has_all(classes, monkeypatch):
     fitted, scored, fit, score = [], [], holdout.fit_clone, holdout.Evaluation
     monkeypatch.setattr(
-        holdout, "fit_clone", lambda e, d, *a, **k: fitted.append(d) or fit(e, d, *a, **k)
+        holdout, "fit_clone", lambda e, d, *a, **k: fitted.append(d.data) or fit(e, d, *a, **k)
     )
     monkeypatch.setattr(holdout, "Evaluation", lambda m, d: scored.append(d) or score(m, d))
     run("train", classes, *QUICK)
@@ -154,7 +154,7 @@ def test_no_file_is_lost(classes, monkeypatch):
         "classes.safetensors",
         "classes-2.safetensors",
     ]
-    monkeypatch.delattr(training.Job, "read")  # Paths are checked first.
+    monkeypatch.delattr(training.Job, "prepare")  # Paths are checked first.
     Path("link.csv").symlink_to(classes)
     Path("hard.csv").hardlink_to(classes)
     for name in classes, "link.csv", "hard.csv":

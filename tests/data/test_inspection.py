@@ -4,6 +4,7 @@ import pytest
 from command import normal
 
 from deltarule.data import inspection
+from deltarule.workflow.training import Job
 
 RANDOM = np.random.default_rng(0)
 
@@ -72,3 +73,21 @@ def test_leaks():
     # Rows sorted by class must not make a constant column, or a unique one, look telling.
     flat = pd.DataFrame({"one": np.ones(500), "text": [f"{x}" for x in a]})
     assert inspection.likely_leaks(flat, np.arange(500) < 250, "classification") == []
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_counter_is_kept_only_if_it_is_a_setting_that_the_target_follows(shuffled):
+    rng, steps = np.random.default_rng(0), np.arange(1, 301)
+    x, noise = rng.normal(size=(2, 300))
+    cases = {
+        "swept": (x, np.sin(steps / 40) + noise / 20),
+        "unrelated": (x, x + noise),
+        "sorted by the target": (x, np.sort(noise)),
+        "sorted by its class": (x, np.sort(noise) > 0),
+        "sorted by an input": (np.sort(x), np.sort(x) + noise / 5),
+    }
+    for name, (other, y) in cases.items():
+        table = pd.DataFrame({"heat": steps, "other": other, "y": y})
+        table = table.sample(frac=1, random_state=0) if shuffled else table
+        role = Job.of(table, {}).prepare().table.roles["heat"]
+        assert role == ("input" if name == "swept" else "identifier"), name

@@ -1,16 +1,13 @@
-"""Wild values, rounding errors, extreme scales and sorted streams."""
-
-import logging
+"""Rounding errors, extreme scales and sorted streams."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from command import normal, predicted, run_json, write
+from command import normal
 from exported import Compiled, check_onnx
 
 import deltarule
 from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularRegressor
-from deltarule.data.outliers import outlier_rows
 
 SMALL = {"recipes": [{"width": 32, "depth": 2, "epochs": 20}], "n_folds": 3, "random_state": 0}
 REGRESSORS = [
@@ -25,57 +22,6 @@ def slipped(values, value=1e7):
     values = values.copy()
     values[77] = value
     return values
-
-
-@pytest.mark.parametrize(("column", "value"), [("y", 1e6), ("a", 1e7), ("a", -500)])
-def test_a_wild_cell_is_named_and_does_no_harm(column, value, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    columns = dict(zip("abc", X.T, strict=True)) | {"y": Y}
-    write("t.csv", **columns | {column: slipped(columns[column], value)})
-    flags = "--hidden", 32, "--learning-rate", 0.01, "-o", "m"
-    record = run_json("train", "t.csv", *flags)
-    assert any(f"'{column}' has {value:.0f} on line 79" in note for note in record["notes"])
-    assert record["score"]["model"]["r2"] > 0.99
-    assert abs(float(predicted("m", "t.csv")["y"][77]) - Y[77]) < 3
-    kept = run_json("train", "t.csv", *flags, "--use", column)
-    assert kept["rows"] == 600
-    assert not any("far beyond" in note for note in kept["notes"])
-
-
-@pytest.mark.parametrize("model", REGRESSORS)
-def test_fit_withstands_a_wild_target_or_input(model, caplog):
-    with caplog.at_level(logging.WARNING, "deltarule"):
-        assert model.fit(X, slipped(Y)).score(X, Y) > 0.97
-    assert "10000000 at position 77" in caplog.text
-    assert model.fit(slipped(X), Y).score(X, Y) > 0.97
-
-
-@pytest.mark.parametrize(
-    ("n_rows", "slips"), [(600, [1e6] * 6), (600, [1e6, 300, 400, 500]), (20, [1e6]), (600, [-80])]
-)
-def test_every_slip_is_found(n_rows, slips):
-    assert outlier_rows(np.r_[slips, Y[:n_rows]]).tolist() == [*range(len(slips))]
-
-
-@pytest.mark.parametrize("fit", [REGRESSORS[0].fit, lambda X, y: deltarule.train(X.assign(y=y))])
-def test_a_row_that_is_far_out_in_an_input_and_the_target_is_real(fit):
-    size = pd.DataFrame({"size": np.r_[900, 1200, 1500, 50 + 10 * X[:, 0]]})
-    assert fit(size, 20 * size["size"]).predict(size[1:2]) == pytest.approx(24_000, rel=0.3)
-
-
-TAILS = {
-    "lognormal": lambda random, n: random.lognormal(0, 2, n),
-    "pareto": lambda random, n: random.pareto(1.1, n),
-    "claims": lambda random, n: random.lognormal(7, 1.5, n) * (random.random(n) < 0.05),
-    "counts": lambda random, n: random.negative_binomial(0.1, 0.1, n).astype(float),
-    "flags": lambda random, n: (random.random(n) < 0.002).astype(float),
-}
-
-
-@pytest.mark.parametrize("tail", TAILS)
-def test_a_heavy_tail_is_not_wild(tail):
-    samples = (TAILS[tail](np.random.default_rng(s), n) for s in range(50) for n in (40, 300, 3000))
-    assert sum(len(outlier_rows(x)) > 0 for x in samples) <= 1
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -79,7 +79,7 @@ def test_a_vast_libsvm_file_is_trained_on_as_a_sparse_matrix(options, tmp_path, 
     monkeypatch.setattr("deltarule.tables.records._SMALL_TABLE", 100)
     lines = [f"{at % 2} {1 + at % 2}:{1 + at % 7} {3 + 2 * at}:0.5\n" for at in range(200)]
     Path(path := tmp_path / "t").write_text("".join(lines))
-    data = Job.of(path, options).read().data
+    data = Job.of(path, options).prepare().table.data
     assert scipy.sparse.issparse(data.X)
     fitted = deltarule.train(path, **options)
     assert fitted.held_out_["model"]["accuracy"] > 0.9

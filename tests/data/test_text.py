@@ -195,7 +195,10 @@ def test_many_classes_are_scored_along_a_few_directions():
         ([f"{n:032x}" for n in RANDOM.integers(2**62, size=200)], Use()),
         ([f"Order no {n}" for n in range(200)], Use()),
         ([f"+44 20 7946 {n:04}" for n in range(200)], Use()),
-        ([f"{text[:6]}.{text[7:13]}@example.com" for text in reviews(200).review], Use()),
+        (
+            [f"{text[:6]}.{text[7:13]}@example.com" for text in reviews(200).review],
+            Use(text=True, runs=False),
+        ),
         (reviews(200).review, Use(text=True)),
         (
             [" ".join(f"E{n}" for n in row) for row in RANDOM.integers(99, size=(200, 6))],

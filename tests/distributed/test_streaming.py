@@ -22,6 +22,7 @@ from deltarule import (
 )
 from deltarule.distributed import blocks, sample
 from deltarule.model.checkpoint import Checkpoint
+from deltarule.training.loop import Loop
 from deltarule.training.run import DivergenceError
 
 NUMBERS, INPUTS = ["a", "b", "c"], ["a", "b", "c", "kind"]
@@ -260,3 +261,18 @@ def test_text_in_partitions_is_read_like_text_in_memory():
     model = TabularRegressor(**TINY).fit(rows[INPUTS], rows.quantity)
     assert model.model_.encoding.kind("a") == "number"
     assert_array_equal(model.predict(rows[INPUTS]), model.predict(rows[INPUTS].compute()))
+
+
+def test_a_tabular_model_takes_the_same_steps_on_partitions_as_in_memory():
+    """Without whitening, the small difference is lost; without fine-tuning, so are the folds."""
+    common, difference = np.random.default_rng(0).normal(size=(2, 1500))
+    table = pd.DataFrame({"a": common, "b": common + difference / 30, "y": np.abs(difference)})
+    parts, loops, train = dd.from_pandas(table[:1000], npartitions=3), [], Loop.train
+    model = TabularRegressor(recipes=[{"width": 32, "depth": 2, "epochs": 10}], random_state=0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Loop, "train", lambda loop, n: loops.append(loop) or train(loop, n))
+        model.fit(parts[["a", "b"]], parts.y)
+    ours = model.score(table[1000:], table.y[1000:])
+    model.fit(table[["a", "b"]][:1000], table.y[:1000])
+    assert ours > 0.9 * model.score(table[1000:], table.y[1000:]) > 0.5
+    assert [sum(loop.lengths) for loop in loops[:2]] == [800, 1000]

@@ -1,5 +1,3 @@
-from itertools import groupby
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -143,22 +141,20 @@ def test_groups_keep_a_subject_from_validating_on_itself():
     assert honest.predict(X.drop(columns="subject")).shape == (600,)
 
 
-def test_time_deals_whole_periods_to_the_folds(monkeypatch):
-    X, y = untidy(300)
-    seen, fit = [], ensemble.Ensemble.fit
-    monkeypatch.setattr(
-        ensemble.Ensemble, "fit", lambda e, *a, **k: seen.append(e) or fit(e, *a, **k)
-    )
-    TabularRegressor(**SMALL).fit(X, y, time="day")
-    in_order = seen[0].folds[np.argsort(X.day.fillna(X.day.min()).to_numpy(), kind="stable")]
-    assert [fold for fold, _ in groupby(in_order)] == [0, 1, 2] * 5
+def test_with_time_no_row_is_validated_by_its_neighbours():
+    days = np.arange(1000)
+    X, y = pd.DataFrame({"day": days}), np.random.default_rng(0).normal(size=25)[days // 40]
+    y += days / 1e6
+    by_row = TabularRegressor(**SMALL | {"n_folds": 5}).fit(X, y).out_of_fold_
+    by_period = TabularRegressor(**SMALL | {"n_folds": 5}).fit(X, y, time="day").out_of_fold_
+    assert np.std(by_row - y) < 0.7 * y.std() < np.std(by_period - y)
 
 
 def test_a_time_limit_hurries_the_schedule_to_its_end(monkeypatch):
     heard = []
     monkeypatch.setattr(clock, "now", lambda: len(heard))  # An epoch takes a second.
     fitted = TabularRegressor(time_limit=10, callbacks=[heard.append]).fit(*untidy(300))
-    assert len(heard) == 10  # A second is kept for the backtest.
+    assert 8 < len(heard) <= 11
     assert heard[-1].learning_rate < heard[2].learning_rate / 50
     assert len(fitted.recipes_) == 1
 
@@ -195,17 +191,13 @@ def test_predictions_may_pass_the_training_range():
     assert TabularRegressor(**SMALL).fit(x, 10 * x[:, 0]).predict([[1.2]]) > 10
 
 
-@pytest.mark.parametrize(
-    ("peak", "n_outputs", "second"),
-    [
-        (0.1, 1, recipes.CAUTIOUS),
-        (0.5, 1, recipes.WIDE),
-        (0.9, 1, recipes.LONG),
-        (0.9, 26, recipes.WIDE),
-    ],
-)
-def test_the_second_recipe_suits_the_table(peak, n_outputs, second):
-    assert recipes.default_recipes(n_outputs, peak) == [recipes.NARROW, second]
+def test_the_second_recipe_regularises_more_on_a_noisy_table_than_on_a_clean_one():
+    X, seconds = np.random.default_rng(0).normal(size=(400, 4)), []
+    for noise in 0.01, 5:
+        y = X[:, 0] * X[:, 1] + noise * np.random.default_rng(1).normal(size=400)
+        kept = TabularRegressor(random_state=0).fit(X, y).recipes_
+        seconds.append(kept[-1]["dropout"])
+    assert seconds[0] < recipes.NARROW.dropout < seconds[1]
 
 
 def test_a_small_difference_of_like_columns_is_found():
@@ -219,19 +211,19 @@ def test_members_finish_on_their_own_folds_but_out_of_fold_predictions_do_not(mo
     X = np.random.default_rng(0).normal(size=(600, 6))
     y = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2])
     finished = TabularRegressor(**SMALL).fit(X, y)
-    monkeypatch.setattr(ensemble.Ensemble, "_finish", lambda *_: None)
+    monkeypatch.setattr(ensemble.Ensemble, "fine_tuned", lambda self, models, _: models)
     plain = TabularRegressor(**SMALL).fit(X, y)
     assert finished.score(X, y) > plain.score(X, y)
-    np.testing.assert_array_equal(finished.out_of_fold_, plain.out_of_fold_)
+    assert np.ptp(finished.out_of_fold_ - plain.out_of_fold_) < 1e-9  # Each has its own total.
 
 
 def test_a_run_that_overfits_noise_ends_early_and_the_next_recipe_still_runs():
     rng, heard = np.random.default_rng(0), []
     model = TabularRegressor(random_state=0, callbacks=[heard.append])
     model.fit(rng.normal(size=(300, 5)), rng.normal(size=300))
-    last_epochs = {progress.epochs: progress.epoch for progress in heard}
-    assert last_epochs.keys() == {96, 36}
-    assert last_epochs[96] < 48
+    first, second = {progress.epochs: progress for progress in heard}.values()
+    assert first.epoch < first.epochs / 2
+    assert second.fraction > first.fraction
 
 
 def test_awkward_tables_give_a_model_or_a_clear_message():

@@ -78,14 +78,14 @@ def test_members_may_differ_in_shape_and_weight(tmp_path):
 @pytest.mark.parametrize("case", ["binary", "classes", "multilabel"])
 def test_temperature(case, temperature, tmp_path):
     model = fitted_on_table(case).model_
-    model.output = replace(model.output, temperature=temperature)
+    model = replace(model, output=replace(model.output, temperature=temperature))
     check_onnx(model, later_table(), tmp_path)
 
 
 def test_a_floor_at_zero(tmp_path):
     model, frame = fitted_on_table("multi-output").model_, later_table()
     assert numbers_of(model, frame).min() < 0
-    model.output = replace(model.output, nonnegative=True)
+    model = replace(model, output=replace(model.output, nonnegative=True))
     check_onnx(model, frame, tmp_path)
 
 

@@ -1,5 +1,6 @@
 """The measures of a classifier, its positive class and its threshold."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,7 @@ def customers(n=3000, seed=0, edges=(-1.8,), names=("churned", "stayed")):
 def test_the_measures_of_two_classes_are_scikit_learns(named):
     model, (X, y) = TabularClassifier(**SMALL).fit(*customers()), customers(seed=1)
     positive, weights = named or "churned", np.arange(len(y)) % 3
-    model.model_.weight_column = "w"
+    model.model_ = replace(model.model_, weight_column="w")
     record = deltarule.evaluate(model, X.assign(y=y, w=weights), pos_label=named)
     true, said = y == positive, model.predict(X) == positive
     p = model.predict_proba(X)[:, int(positive == "stayed")]

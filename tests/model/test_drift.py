@@ -15,6 +15,7 @@ from command import run
 
 import deltarule
 from deltarule import DriftWarning, MLPRegressor, TabularClassifier, TabularRegressor, plots
+from deltarule.model import file
 from deltarule.tables import pieces
 
 QUICK = {"recipes": [{"epochs": 1}], "n_folds": 2, "n_threads": 1, "random_state": 0}
@@ -239,6 +240,22 @@ def test_the_file_holds_no_text_and_may_lack_a_profile(model, saved, tmp_path):
     assert b"lovely" not in saved.read_bytes()
     with pytest.raises(ValueError, match="profile and the encoding disagree"):
         replace(model.model_, profile=replace(model.model_.profile, limits=np.zeros((4, 1))))
-    model.model_.profile = None
-    model.save(tmp_path / "old")
+    file.save(tmp_path / "old", replace(model.model_, profile=None))
     assert warned(deltarule.load(tmp_path / "old").predict, NEW.assign(temp=25)) == []
+
+
+def test_one_value_far_past_a_light_tail_is_drift_and_one_in_a_heavy_tail_is_not():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"level": rng.uniform(1000, 1010, 2000), "cost": rng.lognormal(0, 2, 2000)})
+    model = deltarule.MLPRegressor(hidden_layer_sizes=2, max_iter=1, categorical=[]).fit(X, X.level)
+    row = {"level": 1015, "cost": 20 * X.cost.max()}
+    assert warned(model.predict, row) == []
+    assert warned(model.predict, X.assign(level=X.level.mask(X.index == 9, 1100))) == []
+    assert len(warned(model.predict, row | {"level": 1100})) == 1
+
+
+def test_next_year_is_no_drift():
+    days = pd.date_range("2021", periods=800)
+    X = pd.DataFrame({"day": days, "year": days.year, "x": np.arange(800) % 7})
+    model = deltarule.train(X[:730].assign(y=X.x), hidden=2, epochs=1)
+    assert warned(model.predict, X[730:]) == []

@@ -71,12 +71,13 @@ def test_the_commands_model_reads_a_file_as_it_read_its_own():
     assert_as_stored(cells.iloc[:, 1:].astype(float), "command probabilities")
 
 
-def test_a_checkpoint_resumes(tmp_path):
-    heard, path = [], shutil.copy(FOLDER / "checkpoint.safetensors", tmp_path)
-    model = MLPRegressor(**EXPECTED["checkpoint settings"])
-    model.set_params(callbacks=[Checkpoint(path), heard.append]).fit(NUMBERS, ROWS.amount)
-    assert [progress.epoch for progress in heard] == [1, 2, 3, 4]  # The first proves it this fit's.
-    assert_as_stored(model.predict(NUMBERS), "checkpoint predict")
+@pytest.mark.parametrize("folder", ["format-1", "format-2"])
+def test_an_earlier_releases_checkpoint_is_refused_and_left_as_it_is(folder, tmp_path):
+    original = FOLDER.parent / folder / "checkpoint.safetensors"
+    path = Path(shutil.copy(original, tmp_path))
+    with pytest.raises(ValueError, match="from an earlier release"):
+        MLPRegressor(random_state=0, callbacks=[Checkpoint(path)]).fit(NUMBERS, ROWS.amount)
+    assert path.read_bytes() == original.read_bytes()
 
 
 @pytest.mark.parametrize("name", ["tabular", "mlp", "numbers"])
@@ -104,13 +105,12 @@ def test_dates_that_were_read_as_text_and_a_word_for_missing_mean_what_they_did(
     assert_as_stored(load(FOLDER / "text-dates.safetensors").predict(rows), "text-dates")
 
 
-def test_the_commands_checkpoint_resumes_and_another_fit_leaves_it_alone(tmp_path):
+def test_the_commands_checkpoint_is_refused_too(tmp_path):
     path = Path(shutil.copy(FOLDER / "untidy-checkpoint.safetensors", tmp_path))
     command = "train", FOLDER / "untidy.csv", "--target", "colour", "--drop", "1,2,when"
     command += "--hidden", 3, "--epochs", 4, "--checkpoint", path, "-o", tmp_path / "m"
-    assert "from an earlier release" in refusal(*command, "--seed", 1)
+    assert "from an earlier release" in refusal(*command)
     assert path.read_bytes() == (FOLDER / path.name).read_bytes()
-    assert_as_stored(run_json(*command)["score"]["model"]["log_loss"], "untidy checkpoint log loss")
 
 
 def test_a_search_that_cannot_go_on_says_so_and_is_left_as_it_is(tmp_path):

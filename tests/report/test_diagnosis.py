@@ -203,7 +203,11 @@ def test_a_linear_model_of_xor():
 
 def test_vanishing_gradients():
     model = MLPClassifier((16,) * 6, "logistic", solver="sgd", **QUICK).fit(*moons(0))
-    assert titles(model, *moons(1))[::2] == ["Vanishing gradients", "Underfitting"]
+    assert titles(model, *moons(1)) == [
+        "Vanishing gradients",
+        "Its probabilities are no better than guessing",
+        "Underfitting",
+    ]
 
 
 def test_dead_and_saturated_units_are_counted():

@@ -78,13 +78,17 @@ def test_on_noise_the_score_is_chance():
     assert sum(found.importances.values()) == pytest.approx(1)
 
 
+def problem_of(estimator, X, y):
+    return trials.Problem(estimator, estimator.plan_rows(estimator.read_rows(X, y)))
+
+
 def test_the_scored_rows_reach_no_trial_and_share_no_group_with_one(monkeypatch):
     X, y = table(1200)
-    X["subject"], fitted, fit = X.index // 2, [], TabularRegressor._fit
+    X["subject"], fitted, fit = X.index // 2, [], TabularRegressor.run_stages
     monkeypatch.setattr(
         TabularRegressor,
-        "_fit",
-        lambda self, data, options: fitted.append({*data.ids}) or fit(self, data, options),
+        "run_stages",
+        lambda self, rows, options: fitted.append({*rows.data.ids}) or fit(self, rows, options),
     )
     found = deltarule.tune(TabularRegressor(**WEAK), X, y, LONG, groups="subject", max_trials=3)
     *searched, last = fitted
@@ -106,7 +110,7 @@ def test_diverging_trials_do_not_end_the_search(monkeypatch):
 
 def test_a_trial_under_the_bar_is_pruned_and_a_late_one_ended():
     X, y = table()
-    problem = trials.Problem(TabularRegressor(**WEAK), TabularRegressor()._dataset(X, y))
+    problem = problem_of(TabularRegressor(**WEAK), X, y)
     values = {"width": 16, "epochs": 4}
     states = [
         trials.run_trial(problem, values, seconds, bars).state
@@ -181,7 +185,7 @@ def test_train_and_tune_score_the_same_rows(tmp_path):
 
 @pytest.mark.parametrize("default", [MLPRegressor(), TabularRegressor()])
 def test_the_default_stays_if_a_gain_is_within_the_noise(default):
-    problem = trials.Problem(default, default._dataset(np.eye(100), np.ones(100)))
+    problem = problem_of(default, np.eye(100), np.ones(100))
     residuals = np.ones((2, 100, 1), "f")
     residuals[1] += np.resize([0.5, -0.8], 100)[:, None] * 0.9 ** np.arange(100)[:, None]
     values = {}, {"width": 4, "depth": 1}
@@ -192,9 +196,7 @@ def test_the_default_stays_if_a_gain_is_within_the_noise(default):
 
 
 def test_a_scored_folds_own_errors_have_no_say_in_its_settings():
-    problem = trials.Problem(
-        MLPRegressor(), MLPRegressor()._dataset(np.ones((100, 1)), np.ones(100))
-    )
+    problem = problem_of(MLPRegressor(), np.ones((100, 1)), np.ones(100))
     fold, residuals = problem.folds[0], np.ones((2, 100, 1), "f")
     residuals[1, np.isin(problem.validated, fold)] = 0  # The second is better only there.
     values = {}, {"width": 4, "depth": 1}

@@ -13,6 +13,11 @@ MOST_CLASSES = 20  # With more, the commonest confusions stand for the matrix.
 
 _METHODS = {None: "{:,} rows", "test": "{:,} test rows", "rows": "{:,} held-out rows"}
 _METHODS |= {"groups": "{:,} rows of held-out groups", "latest": "the latest {:,} rows, held out"}
+_METHODS |= {"folds": "{:,} rows of your folds, held out"}
+_REPEATS = {
+    "together": "Believe this one for rows unlike any in training, and otherwise the first.",
+    "apart": "Believe this one only if new rows will repeat training rows as often as these do.",
+}
 
 
 def column_lines(columns: list[Record], uses: dict[str, str]) -> list[str]:
@@ -31,23 +36,30 @@ def column_lines(columns: list[Record], uses: dict[str, str]) -> list[str]:
 
 
 def score_lines(score: Record) -> list[str]:
-    """With dates there are two scores, and the main one comes first."""
-    remarks = list(filter(None, [measures.remark(score)]))
-    if "other" not in score:
-        return _score_table(score) + remarks
+    """The main score, and then any other, with what it is for."""
+    lines = [*_score_table(score), *filter(None, [measures.remark(score)])]
+    if "other" in score:
+        lines += ["", *_score_table(score["other"]), "", _which_for_dates(score)]
+    if repeats := score.get("repeats"):
+        lines += ["", *_score_table(repeats), "", _REPEATS[repeats["copies"]]]
+    return lines
+
+
+def _which_for_dates(score: Record) -> str:
     latest, rest = sorted((score, score["other"]), key=lambda each: each["method"] != "latest")
     which = "the first" if latest is score else "the second"
     like = "new groups" if rest["method"] == "groups" else "new rows"
-    advice = (
+    return (
         f"Believe {which} for a {latest['time']!r} later than the table's, "
         f"and the other for {like} from within its period."
     )
-    return [*_score_table(score), *remarks, "", *_score_table(score["other"]), "", advice]
 
 
 def _score_table(score: Record) -> list[str]:
     guess = measures.baseline_title(score)
-    rows = [[f"On {_METHODS[score.get('method')].format(score['rows'])}", "Model", guess]]
+    which = _METHODS[score.get("method")].format(score["rows"])
+    which += f", with repeats {score['copies']}" if "copies" in score else ""
+    rows = [[f"On {which}", "Model", guess]]
     for key, title in measures.titles(score).items():
         rows.append([title, *(_figure(key, score[who][key]) for who in ("model", "baseline"))])
     return aligned(rows)
@@ -81,7 +93,7 @@ def model_lines(model: Record) -> list[str]:
     facts = {
         "Model": model["estimator"],
         "Task": model["task"],
-        "Target": model["target"],
+        "Target": model["target"] or _some(model["targets"] or []),
         "Classes": model["classes"] and _some(model["classes"]),
         "Threshold": model["threshold"] and f"{model['threshold']:.3g} for {model['positive']}",
         "Loss": model["task"] == "regression" and model["loss"],

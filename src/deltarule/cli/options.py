@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
+from deltarule.notes import Note
 from deltarule.workflow import parsing
 from . import console
 
@@ -47,7 +48,7 @@ DataFile = Annotated[
 JSON = switch("--json", "Give the result as JSON.", False)
 THREADS = flag("N", "Threads (as many as help).", min=1)
 TRUE_VALUES = flag("COLUMN", "The true values, if not the model's own. One for each.")
-POSITIVE = flag("CLASS", "The positive class, for precision, recall and AUC (the rarer).")
+POSITIVE = flag("CLASS", "The positive class, for precision, recall and AUC (yes, or the rarer).")
 THRESHOLD = parsed(
     parsing.threshold, "P", "Predict it above this probability; or f1, or balanced_accuracy."
 )
@@ -96,11 +97,11 @@ class Reading:
 
 def labelled_rows(
     model: "Model", data: Path, reading: Reading, targets: list[str] | None
-) -> "tuple[Table, Evaluation, list[str]]":
+) -> "tuple[Table, Evaluation, list[Note]]":
     """Read a file for a model, and show the notes on it. The reader's are returned too."""
     from deltarule.workflow.rows import read_labelled
 
-    notes = list[str]()
+    notes: list[Note] = []
     found = read_labelled(model, data, reading.options(), targets or [], notes)
     console.tell(*notes, *model.monitor.notes(found[1].data.X))
     return *found, notes

@@ -27,6 +27,8 @@ def info(model_file: ModelFile, as_json: bool = JSON) -> None:
         console.show_json(record)
         return
     console.show(*layout.model_lines(record))
+    if record["plan"]:
+        console.show("", *(console.with_flags(choice["text"]) for choice in record["plan"]))
     if record["score"]:
         console.show("", *layout.score_lines(record["score"]))
 
@@ -73,7 +75,7 @@ def report(
         has_lines = (where := table.place(row)).startswith("line") and not data.is_dir()
         return f"row {row + 1}, {where}" if has_lines else where  # The row is `explain --row`'s.
 
-    about: Any = {"title": title, "place": place, "notes": map(console.with_flags, notes)}
+    about: Any = {"title": title, "place": place, "notes": notes, "spelt": console.with_flags}
     write_report(evaluation.model, evaluation.data, None, output, **about)
     console.note(f"Wrote {output}.")
 

@@ -16,6 +16,7 @@ def train(
     columns: Columns,
     test: Path | None = flag("DATA", "Score on this table, instead of held-out rows."),
     test_labels: Path | None = flag("FILE", "As --labels, for it."),
+    valid: Path | None = flag("DATA", "Stop, mix and calibrate by this table, instead of folds."),
     time_limit: float | None = TIME_LIMIT,
     checkpoint: Path | None = flag("FILE", "Keep progress here, and resume from it."),
     scheduler: str | None = SCHEDULER,
@@ -31,20 +32,20 @@ def train(
     from deltarule.files import locked
     from deltarule.workflow import folder, paths, summaries, training
 
-    options: dict[str, Any] = {"test": test, "test_labels": test_labels}
+    options: dict[str, Any] = {"test": test, "test_labels": test_labels, "valid": valid}
     options |= {"time_limit": time_limit, "checkpoint": checkpoint, "scheduler": scheduler}
     job = training.Job.of(data, options | vars(columns) | vars(reading) | vars(learning))
-    inputs = (data, reading.labels), (test, test_labels)
-    paths.check_training(output or paths.new_model_path(data), checkpoint, *inputs)
+    job.check_paths(output or paths.new_model_path(data), checkpoint)
     with locked(checkpoint), folder.on_cluster(scheduler):
-        read = job.read()
+        prepared = job.prepare()
+        read = prepared.table
         described = summaries.column_records(read.table, read.roles)
-        notes = [console.with_flags(note) for note in read.notes]
+        notes = [*map(console.with_flags, [*prepared.notes, *prepared.planned.plan.choices])]
         console.note(f"Read {read.table.n_rows:,} rows and {len(described):,} columns from {data}.")
         uses = summaries.planned_uses(read, job.learner.family == "Tabular")
         console.note("", *layout.column_lines(described, uses), "", *notes, "")
         with progress.watching() as watcher:
-            model = job.run(read, watcher).model_
+            model = job.run(prepared, watcher).model_
     kinds = summaries.used_as(model)
     described = [column | {"used_as": kinds.get(column["name"], [])} for column in described]
     save_and_show(model, output, data, as_json, {"columns": described, "notes": notes})

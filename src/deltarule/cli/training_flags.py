@@ -19,7 +19,9 @@ _named = partial(parsed, parsing.name)
 class Columns:
     """The fields of `Roles`."""
 
-    target: str | None = flag("COLUMN", "What to predict: a name, or a position from 1 (the last).")
+    target: list[str] | None = flag(
+        "COLUMN", "What to predict, by name or position (the last). Repeat it for several."
+    )
     task: Literal["classification", "regression"] | None = flag(None, "By default, inferred.")
     drop: list[str] | None = flag("COLUMN", "Leave it out.")
     use: list[str] | None = flag(
@@ -29,6 +31,7 @@ class Columns:
     weight: str | None = flag("COLUMN", "Sample weights.")
     exposure: str | None = flag("COLUMN", "The time or size that the target is proportional to.")
     group: str | None = flag("COLUMN", "Score on groups never trained on.")
+    fold: str | None = flag("COLUMN", "Each row's fold, for validation and for the score.")
     time: str | None = flag("COLUMN", "Score on the latest rows.")
     no_time: Switch = switch("--no-time", "Score on random rows, though a date orders the file.")
 
@@ -48,6 +51,11 @@ class Learning:
     loss: Any = _named("NAME", "squared_error, absolute_error, poisson, tweedie, gamma, ...")
     tweedie_power: Number = flag("X", "Between 1 and 2 (1.5).")
     folds: int | None = flag("N", "Default model: cross-validation folds (5).")
+    trend: Switch = switch("--trend/--no-trend", "Default model: carry a trend on (by backtests).")
+    counts: Switch = switch("--counts/--no-counts", "Whether --weight counts individuals.")
+    duplicates: Switch = switch(
+        "--duplicates/--no-duplicates", "Whether repeated rows are copies made by mistake."
+    )
 
     epochs: int | None = flag("N", "MLP, perceptron: passes over the rows.")
     learning_rate: Number = flag("X", "MLP, perceptron: the initial learning rate.")

@@ -28,17 +28,16 @@ def tune(
     It tunes the default model or, with --hidden, one MLP. The flags that you give are the default
     that the search must beat.
     """
-    from deltarule.search.tuning import tune_dataset
+    from deltarule.search.tuning import tune_planned
     from deltarule.workflow import folder, paths, training
 
     job = training.Job.of(data, vars(columns) | vars(reading) | vars(learning))
-    inputs = (data, reading.labels), (None, None)
-    paths.check_training(output or paths.new_model_path(data), storage, *inputs)
+    job.check_paths(output or paths.new_model_path(data), storage)
     with folder.on_cluster(scheduler):
-        read = job.read()
-        console.tell(*read.notes)
-        search = time_limit or 300, storage, trials, _show_trial
-        found = tune_dataset(job.learner.estimator(read), read.data, *search)
+        prepared = job.prepare()
+        prepared.log()
+        search = time_limit or 300, storage, trials, _show_trial, not job.roles.no_time
+        found = tune_planned(prepared.template, prepared.planned, *search)
     keys = {"chosen": found.settings, "importances": found.importances, "trials": len(found.trials)}
     save_and_show(found.estimator.model_, output, data, as_json, keys, [*_findings(found), ""])
 

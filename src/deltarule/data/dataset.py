@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from deltarule.network.arrays import Array
+from deltarule.notes import quote
 from deltarule.tables.dates import epoch_seconds
 from deltarule.tables.frames import as_frame, column_names, is_frame
-from deltarule.tables.options import quote
 from deltarule.tables.schema import Schema
 from deltarule.tables.table import load_table
 
-_BY_ROW = "X", "y", "ids", "weights", "groups", "times"
+_BY_ROW = "X", "y", "ids", "weights", "groups", "times", "folds", "copies"
 
 
 class ZeroWeightError(ValueError):
@@ -33,6 +33,8 @@ class Dataset:
     weights: Array | None = None  # Sample weights.
     groups: Array | None = None
     times: Array | None = None  # As numbers.
+    folds: Array | None = None  # The user's own, by any names.
+    copies: Array | None = None  # A number that only a row's copies share: see `repeats`.
     task: str = ""  # "classification", "multilabel" or "regression": see `targets`.
     labels: Array | None = None  # The classes.
     columns: list[str] | None = None  # The names of X's columns, if it had any.
@@ -41,28 +43,37 @@ class Dataset:
     output_names: list[str] = field(default_factory=list)  # Of the classes or of several targets.
     weight_column: str | None = None
     exposure: str | None = None  # The column of X that y is proportional to.
-    is_expanded: bool = False  # Its rows are the individuals of a table of counts: see `counts`.
-    trusted: tuple[str, ...] = ()  # Columns whose outliers the user says are real.
-    is_inspected: bool = False  # Every row has been checked for outliers.
-    scores_latest: bool = False  # Its main score is on the latest rows, though it has no `times`.
+    time_column: str | None = None  # The column of X that holds the `times`, if it is known.
+    copy_columns: Array | None = None  # The positions of those in which `copies` agree.
+    trusted: tuple[str, ...] = ()  # Columns that the user says to take as they are.
 
     is_partitioned: ClassVar[bool] = False  # Whether these rows are only a sample of the data.
 
     @classmethod
     def of(
-        cls, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+        cls,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        folds: Any = None,
     ) -> Self:
-        """From the arguments of `fit`. `groups` and `time` are values, or columns' names.
+        """From the arguments of `fit`. The last three are values, or columns' names.
 
-        A column of groups is no input, so it is taken out of X.
+        A column of groups or folds is no input, so it is taken out of X.
         """
         n_rows, name, names = X.shape[0], getattr(y, "name", None), column_names(y) or []
         group_of = None if groups is None else _by_row(X, groups, "groups").to_numpy()
         times = None if time is None else as_times(_by_row(X, time, "time"))
-        X = as_frame(X).drop(columns=groups) if isinstance(groups, str) else X
+        fold_of = None if folds is None else _by_row(X, folds, "cv").to_numpy()
+        if named := {each for each in (groups, folds) if isinstance(each, str)}:
+            X = as_frame(X).drop(columns=list(named))
         target = name if isinstance(name, str) and name else None
         y, weights = _target_array(y, n_rows), _sample_weights(sample_weight, n_rows)
-        data = cls(X, y, np.arange(n_rows), weights, group_of, times, columns=column_names(X))
+        data = cls(
+            X, y, np.arange(n_rows), weights, group_of, times, fold_of, columns=column_names(X)
+        )
         return replace(data, target=target, output_names=names if len(names) > 1 else [])
 
     @classmethod
@@ -93,8 +104,10 @@ class Dataset:
         """The number of classes, labels or targets."""
         return self.y.shape[1] if self.labels is None else len(self.labels)
 
-    def trusts(self, column: str | None) -> bool:
-        return self.is_inspected or column in self.trusted
+    @property
+    def target_names(self) -> list[str]:
+        """Of y's columns, if they had any."""
+        return [self.target] if self.target else self.output_names
 
     def take(self, rows: Array) -> Self:
         given = {name: value for name in _BY_ROW if (value := getattr(self, name)) is not None}
@@ -118,7 +131,7 @@ class Dataset:
 
     def row_hashes(self) -> Array:
         """A number for each row that depends on its content alone. X must be dense."""
-        parts = self.X, self.y, self.weights, self.groups, self.times
+        parts = self.X, self.y, self.weights, self.groups, self.times, self.folds, self.copies
         given = (pd.DataFrame(part, copy=False) for part in parts if part is not None)
         frames = [frame.reset_index(drop=True) for frame in given]
         return pd.util.hash_pandas_object(pd.concat(frames, axis=1), index=False).to_numpy()

@@ -20,13 +20,13 @@ from deltarule.network.activations import SATURATED
 from deltarule.network.arrays import Array, Namespace, Tensor
 from deltarule.tables.amounts import amount, remark
 from deltarule.tables.cells import NA_VALUES, clean, distinct_texts, loose_key
+from deltarule.tables.schema import RAREST_LEVEL
 from .dataset import as_numbers
 
 Column = Any  # A pandas Series.
 
 SOFT_LIMIT = 3.0  # Scaled numbers approach this but never pass it.
 ONE_HOT_HEIGHT = 1.5
-RAREST_LEVEL = 3  # A level seen fewer times is treated like an unseen one.
 MOST_ONE_HOT_LEVELS = 8  # Before a category is embedded.
 MOST_LEVELS = {True: 2000, False: 200}  # Kept of a category, when embedded and when not.
 ROWS_FOR_A_COVARIATE, MOST_COVARIATES = 20, 300
@@ -69,11 +69,14 @@ class Numeric:
     has_missing: bool
     edges: Array | None = None  # Of its bins, rising.
     steps: Array = field(default_factory=lambda: np.empty(0))  # Each gives an input x > step.
+    limits: list[float] | None = None  # The least and the most that its value is taken to be.
+    is_linear: bool = False  # Between those it is not softly clipped.
 
     def __post_init__(self) -> None:
         edges = np.arange(2) if self.edges is None else self.edges
         rising = edges.ndim == 1 and len(edges) > 1 and (np.diff(edges) > 0).all()
-        if not (rising and self.scale > 0 and self.steps.ndim == 1):
+        has_ends = self.limits is None or len(self.limits) == 2
+        if not (rising and self.scale > 0 and self.steps.ndim == 1 and has_ends):
             raise ValueError("The scaling or bins of a column are not valid.")
 
     @classmethod
@@ -99,9 +102,11 @@ class Numeric:
         name = column if self.part == "value" else f"{column} ({self.part})"
         present = xp.isfinite(x)
         value = x = xp.where(present, x, self.median)
+        if self.limits:
+            value = xp.clip(x, *self.limits)
         if scaled:
-            u = xp.minimum(xp.maximum((x - self.median) / self.scale, -SATURATED), SATURATED)
-            value = u / xp.hypot(1, u / SOFT_LIMIT)
+            u = xp.minimum(xp.maximum((value - self.median) / self.scale, -SATURATED), SATURATED)
+            value = u if self.is_linear else u / xp.hypot(1, u / SOFT_LIMIT)
         yield Feature(Slot.VALUE, name, value)
         if self.has_missing:
             yield Feature(Slot.IS_MISSING, f"{name} is missing", xp.logical_not(present))
@@ -234,7 +239,11 @@ class CategoryEncoder(Encoder):
         counts: Counter[str] = Counter()
         for text, count in zip(texts, np.bincount(places).tolist(), strict=False):
             counts[str(text)] += count
-        rarest = RAREST_LEVEL if len(counts) > MOST_ONE_HOT_LEVELS else 1
+        # In a tiny table, one row may be all that there is of a level that matters.
+        is_tiny = (
+            len(counts) <= MOST_ONE_HOT_LEVELS and len(places) <= RAREST_LEVEL * MOST_ONE_HOT_LEVELS
+        )
+        rarest = 1 if is_tiny else RAREST_LEVEL
         common = sorted((-count, text) for text, count in counts.items() if count >= rarest)
         levels = sorted(text for _, text in common[: MOST_LEVELS[settings.embedded]])
         if not levels or len(counts) < 2:

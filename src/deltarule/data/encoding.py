@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -13,13 +13,23 @@ import pandas as pd
 
 from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
 from deltarule.network.arrays import Array, Namespace, Tensor
+from deltarule.notes import Note
 from deltarule.tables import frames
 from deltarule.tables.blocks import is_plain_number, numeric_blocks
 from deltarule.tables.missing import code_values
 from deltarule.tables.schema import Schema
 from deltarule.tables.table import parse_columns
 from .dataset import Dataset, as_numbers
-from .encoders import ENCODERS, Encoder, Feature, NumberEncoder, Settings, Slot
+from .encoders import (
+    ENCODERS,
+    CategoryEncoder,
+    Encoder,
+    Feature,
+    NumberEncoder,
+    Numeric,
+    Settings,
+    Slot,
+)
 from .exposure import ExposureEncoder
 from .sparse import dense_columns, sparse_matrix
 from .text_columns import Use, could_be_codes, use_of
@@ -68,6 +78,19 @@ class Encoding:
             raise ValueError(f"The model does not use a column {column!r}.")
         return next((e for e in self.encoders if e.column == column), NumberEncoder(column))
 
+    def cells(self, rows: Any, columns: Iterable[str]) -> dict[str, Array]:
+        """Of rows as read: for each of these columns, its first encoder's cells (N, 1)."""
+        return {name: self.encoder(name).cells(rows[name])[:, None] for name in columns}
+
+    @property
+    def categories(self) -> list[CategoryEncoder]:
+        return [e for e in self.encoders if isinstance(e, CategoryEncoder) and e.kind == "category"]
+
+    def with_numbers(self, change: Callable[[Encoder, Numeric], Numeric]) -> "Encoding":
+        """The same, with each of its encoders' numbers changed."""
+        each = [replace(e, numbers=[change(e, n) for n in e.numbers]) for e in self.encoders]
+        return replace(self, encoders=each)
+
     def kind(self, column: str) -> str:
         """How the model takes a column: the `kind` of its first encoder."""
         return self.encoder(column).kind
@@ -81,7 +104,7 @@ class Encoding:
     def has_missing_values(self) -> bool:
         return self.schema is not None and any(map(self.missing_values, self.used_columns))
 
-    def read(self, X: Any, notes: list[str] | None = None) -> Any:
+    def read(self, X: Any, notes: list[Note] | None = None) -> Any:
         """The user's rows, parsed: a frame of the used columns, or a matrix that needs no parsing.
 
         Remarks on cells that became missing go to `notes`, or else to the log.
@@ -196,34 +219,50 @@ def fit_encoding(
     if schema is None:
         return Encoding(X.shape[1], data.columns), scores
     if embedded or categorical or (frames.is_frame(X) and not is_numeric(X)):
-        X, uses = dense_columns(X, data.names, only or data.names), {}
-        by_rows = int(np.clip(len(X) // ROWS_FOR_A_QUANTILE, *QUANTILES))
-        n_quantiles = max(3, min(by_rows, MOST_BINNED_VALUES // (2 * X.shape[1]))) * embedded
-        for name in (name for name in X.columns if name != data.exposure):
-            style = schema.columns[name]
-            kind = "text" if name in categorical else "mixed" if style.mixed else style.kind
-            if kind == "text":
-                uses[name] = use_of(X[name], embedded, name in data.trusted, name in categorical)
-            elif kind == "number" and embedded and could_be_codes(X[name]):
-                uses[name] = Use(category=True, levels=True)
-            if kind != "text" or uses[name].category:
-                settings = Settings(embedded, n_quantiles, schema.codes(name))
-                fitted = (each.fit(X[name], settings) for each in ENCODERS if kind in each.reads)
-                encoders += filter(None, fitted)
-        scored, scores = fit_text(replace(data, X=X), uses, encoders, folds, n_quantiles)
-        if not encoders + scored:
-            raise ValueError(
-                "No column can help to predict: each is constant, or text that says nothing of the "
-                "target."
-            )
-        # Of free text, not even a usual spelling is kept.
-        free = {n: replace(schema.columns[n], spellings=[]) for n in uses if not uses[n].category}
-        schema, order = replace(schema, columns=schema.columns | free), X.columns.get_loc
-        encoders = sorted(encoders + scored, key=lambda encoder: cast(int, order(encoder.column)))
+        X = dense_columns(X, data.names, only or data.names)
+        encoders, scores = _fit_encoders(replace(data, X=X), schema, embedded, categorical, folds)
         encoders += [exposure] if exposure else []
     used = [encoder.column for encoder in encoders] or data.names
-    schema = schema.redacted(used, [data.target, data.weight_column])
+    schema = schema.redacted(used, [*data.target_names, data.weight_column])
+    schema = _with_spellings_of_levels(schema, encoders)
     return Encoding(data.X.shape[1], data.columns, schema, encoders, embedded), scores
+
+
+def _fit_encoders(
+    data: Dataset, schema: Schema, embedded: bool, categorical: Collection[str], folds: Array | None
+) -> tuple[list[Encoder], TextScores]:
+    X, uses, encoders = data.X, {}, list[Encoder]()
+    by_rows = int(np.clip(len(X) // ROWS_FOR_A_QUANTILE, *QUANTILES))
+    n_quantiles = max(3, min(by_rows, MOST_BINNED_VALUES // (2 * X.shape[1]))) * embedded
+    for name in (name for name in X.columns if name != data.exposure):
+        style = schema.columns[name]
+        kind = "text" if name in categorical else "mixed" if style.mixed else style.kind
+        if kind == "text":
+            uses[name] = use_of(X[name], embedded, name in data.trusted, name in categorical)
+        elif kind == "number" and embedded and could_be_codes(X[name]):
+            uses[name] = Use(category=True, levels=True)
+        if kind != "text" or uses[name].category:
+            settings = Settings(embedded, n_quantiles, schema.codes(name))
+            fitted = (each.fit(X[name], settings) for each in ENCODERS if kind in each.reads)
+            encoders += filter(None, fitted)
+    scored, scores = fit_text(data, uses, encoders, folds, n_quantiles)
+    if not encoders + scored:
+        raise ValueError(
+            "No column can help to predict: each is constant, or text that says nothing of the "
+            "target."
+        )
+    return sorted(encoders + scored, key=lambda e: cast(int, X.columns.get_loc(e.column))), scores
+
+
+def _with_spellings_of_levels(schema: Schema, encoders: list[Encoder]) -> Schema:
+    """Of free text, or of a text too rare to be a level, not even a usual spelling is kept."""
+    levels = {e.column: {*e.levels} for e in encoders if isinstance(e, CategoryEncoder)}
+    styles = {
+        name: replace(style, spellings=[s for s in style.spellings if s in levels.get(name, ())])
+        for name, style in schema.columns.items()
+        if style.spellings
+    }
+    return replace(schema, columns=schema.columns | styles)
 
 
 def in_matrix_order(features: Iterable[Feature]) -> list[Feature]:

@@ -4,14 +4,14 @@ It is a column of X that is no input. The networks learn a rate, with rows weigh
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 import numpy as np
 
-from deltarule.network.arrays import Array
-from deltarule.tables.options import quote
+from deltarule.network.arrays import Array, Namespace, Tensor
+from deltarule.notes import quote
 from .dataset import Dataset, as_numbers
 from .encoders import Column, Encoder
 
@@ -41,6 +41,15 @@ class ExposureEncoder(Encoder):
 
     def cells(self, column: Column) -> Array:
         return exposures(column)
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+    def line(self, xp: Namespace, cells: Mapping[str, Tensor]) -> tuple[Tensor, float]:
+        """As a step of the `TargetTransform`. An export cannot refuse a row, so it gives NaN."""
+        exposure = cells[self.column]
+        return xp.where(-exposure > 0, np.nan, exposure) / self.mean, 0.0
 
     def factors(self, rows: Column) -> Array:
         """What each row's outputs are multiplied by (N, 1)."""

@@ -30,6 +30,15 @@ def input_keys(X: Any) -> Array:
     return keys
 
 
+def content_order(X: Any, y: Array, *by_row: Array | None) -> Array:
+    """An order of the rows that looks random, and depends on nothing but what they hold."""
+    keys = input_keys(X)
+    if len(pd.unique(keys)) == len(keys):
+        return np.argsort(keys)
+    others = [pd.factorize(each, sort=True)[0] for each in by_row if each is not None]
+    return np.lexsort([*others, *y.reshape(len(y), -1).T, keys])
+
+
 def sharing(keys: Array) -> Array:
     """How many others have each one's key."""
     numbers = pd.factorize(keys)[0]

@@ -2,17 +2,21 @@
 
 import re
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import PredefinedSplit, cross_val_score
+from sklearn.tree import DecisionTreeRegressor
 
 from deltarule.network.arrays import Array
+from deltarule.notes import quote
 from deltarule.tables.amounts import mixed_numbers
 from deltarule.tables.blocks import numeric_blocks
 from deltarule.tables.names import words_of
-from deltarule.tables.options import quote
 from .dataset import as_numbers
 from .encoders import Column
+from .outliers import NINES
 from .text_columns import ID_NAME, use_of
 
 MOST_CLASSES = 1000
@@ -23,7 +27,7 @@ _SUBJECT_NAME = re.compile(
     r"(patient|subject|participant|person|customer|client|user|student)( (name|number|no|code))?"
 )
 _TIME_NAME = re.compile(r"\b(t|time|step|hour|day|week|month|quarter|year|period|age)s?\b")
-_CODE = re.compile(r"-?9{2,}(\.9+)?|-[1-9]0*")
+_CODE = re.compile(rf"{NINES.pattern}|-[1-9]0*")
 
 
 def infer_task(target: Column) -> str:
@@ -101,12 +105,55 @@ def is_identifier(column: Column) -> bool:
         return True
     if _TIME_NAME.search(name) or _could_be_times(values):
         return False
-    steps = np.diff(values)
-    if (steps > 0).all() and np.mean(steps == 1) >= 0.9:  # It counts the rows.
+    if _counts_rows(values):
         return True
     # Serial numbers are long, and crowd together far more than measurements of their size do.
     crowding = np.median(np.diff(np.unique(values))) * distinct / max(np.median(values), 1)
     return bool(_SERIAL_NAME.fullmatch(name) and values.min() >= 10_000 and crowding < 0.1)
+
+
+def _counts_rows(values: Array) -> bool:
+    steps = np.diff(np.sort(values))
+    return bool((steps > 0).all() and np.mean(steps == 1) >= 0.9)
+
+
+def is_swept_setting(column: Column, others: pd.DataFrame, y: Array, task: str) -> bool:
+    """Whether a column that counts 1, 2, 3, ... is a setting that the target follows.
+
+    It is if a decision tree predicts far better with it than with the other columns alone, unless
+    it merely numbers rows that were sorted by the target.
+    """
+    name = words_of(column.name)
+    if column.dtype.kind not in "iuf" or ID_NAME.fullmatch(name) or _SERIAL_NAME.fullmatch(name):
+        return False
+    rows = np.argsort(as_numbers(column))[: column.count()]
+    if not _counts_rows(as_numbers(column)[rows]):
+        return False
+    rows = rows[:: 1 + len(rows) // SAMPLE]
+    t = pd.get_dummies(y[rows]).to_numpy(float) if task == "classification" else y[rows]
+    if _is_sorted(np.diff(t, axis=0)):
+        return False
+    ranks = [pd.factorize(each, sort=True)[0] for _, each in others.iloc[rows].items()]
+    with_it = np.column_stack([*ranks, np.arange(len(rows))])
+    folds = PredefinedSplit(np.arange(len(rows)) % 5)
+    tree = DecisionTreeRegressor(min_samples_leaf=5, random_state=0)
+    errors = [
+        -cross_val_score(tree, X, t, cv=folds, scoring="neg_mean_squared_error").mean()
+        for X in (with_it, with_it[:, :-1])
+    ]
+    return bool(errors[0] < errors[1] / 2)
+
+
+def _is_sorted(changes: Array) -> bool:
+    """From the steps in each target: numbers go one way, and each class is one run."""
+    rises, falls = (changes > 0).sum(axis=0), (changes < 0).sum(axis=0)
+    return bool((np.minimum(rises, falls) <= 1).all())
+
+
+def is_series_key(column: Column, times: Array) -> bool:
+    """Whether it names the series of a panel: each of its values comes at most of the times."""
+    pairs = pd.DataFrame({"series": pd.factorize(column)[0], "time": times}).drop_duplicates()
+    return bool(len(pairs) > pairs.series.nunique() * pairs.time.nunique() / 2)
 
 
 def names_subjects(column: Column) -> bool:
@@ -146,10 +193,10 @@ def _stands_apart(code: float, values: Array) -> bool:
     return bool(np.abs(others - code).min() > high - low)
 
 
-def likely_leaks(features: pd.DataFrame, target: Array, task: str) -> list[list[str]]:
+def likely_leaks(features: pd.DataFrame, target: Any, task: str) -> list[list[str]]:
     """Columns that all but give the target away, singly or as the terms of a sum."""
     rows = np.random.default_rng(0).permutation(len(features))[:SAMPLE]
-    features, y = features.iloc[rows], pd.Series(target[rows])
+    features, y = features.iloc[rows], pd.Series(np.asarray(target)[rows])
     if len(y) < 30 or len(y) - y.value_counts().max() < 10:  # Too few to tell from luck.
         return []
     y_codes = y.rank().to_numpy() if task == "regression" else pd.factorize(y)[0]
@@ -166,7 +213,7 @@ def likely_leaks(features: pd.DataFrame, target: Array, task: str) -> list[list[
         found[at] = roughness(_order(features.iloc[:, at]))
     limit = roughness(np.arange(len(y))) * (0.02 if task == "regression" else 0.05)
     leaks = [[str(name)] for name in features.columns[found < limit]]
-    if not leaks and task == "regression" and (terms := _terms_of_sum(features, target[rows])):
+    if not leaks and task == "regression" and (terms := _terms_of_sum(features, y.to_numpy(float))):
         return [terms]
     return leaks
 

@@ -1,9 +1,12 @@
-"""Outliers, such as typing errors: a few values that dwarf the rest, beyond any heavy tail."""
+"""Slips, such as typing errors: a value or a few, about a hundred times as far out as the rest.
 
-import logging
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
-from typing import Any, TypeVar
+Anything nearer is taken as it is, since claims, peaks and other heavy tails are real.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,126 +14,107 @@ import pandas as pd
 from deltarule.network.arrays import Array
 from deltarule.tables.blocks import float_blocks
 from deltarule.tables.frames import is_frame
-from deltarule.tables.options import quote
-from .dataset import Dataset
 
-D = TypeVar("D", bound=Dataset)
+FEWEST_OTHERS = 10  # Values, apart from the median, that show what the column is like.
+FAR = 70  # How far out a slip lies, in ranges of the others: as with a lost decimal point.
 
-FEWEST_OTHERS, TAIL = 10, 50  # Values, apart from the median, that show what the tail is like.
-# How many times as far from the median as any other they lie: a few of them, or more than a few.
-GAP, WIDE_GAP = 5, 100
-SMALL_SAMPLE = 200  # The gap is also at least (this / values)², since few show little of a tail.
-SURPRISE = 10  # A tail like the others' has such a gap once in e to this power.
-SHARE = 0.2  # Of the sum of squares, that they make up.
+NINES = re.compile(r"-?9{2,}(\.9+)?")
 
 
-def _few(n_rows: int) -> int:
-    return max(3, n_rows // 1000)
+@dataclass(frozen=True)
+class Limits:
+    """The range that one column of a matrix is clipped to."""
+
+    column: int
+    low: float
+    high: float
 
 
-def _most_outliers(n_rows: int) -> int:
-    """More would be a part of the distribution."""
-    return max(10, n_rows // 100)
-
-
-def suspects(reach: Array, deviation: Array, n_rows: int) -> Array:
-    """The few columns that could hold an outlier, by how far their farthest lies."""
-    shares = np.minimum(np.array([_few(n_rows), _most_outliers(n_rows)]) / n_rows, 0.5)
-    # The most that the variance can be, over the square of the reach, for a few and for more.
-    variance = np.minimum(shares / SHARE, shares + np.array([GAP, WIDE_GAP]) ** -2.0).max()
-    return np.flatnonzero(reach * np.sqrt(variance) > 0.8 * deviation)
-
-
-def outlier_cells(frame: pd.DataFrame) -> dict[str, Array]:
-    """The positions of the outliers in each column that has any.
-
-    A row that is far out in two columns, with different values, is a real one: a giant, say.
-    """
-    found = dict(_far_cells(frame))
-    values = pd.DataFrame(
-        {name: frame[name].iloc[rows].set_axis(rows) for name, rows in found.items()}
-    )
-    real = values.index[values.nunique(axis=1) > 1]
-    return {name: far for name, rows in found.items() if len(far := np.setdiff1d(rows, real))}
-
-
-def _far_cells(frame: pd.DataFrame) -> Iterator[tuple[str, Array]]:
-    for places, block in float_blocks(frame):
-        x = np.ma.masked_invalid(block)
-        with np.errstate(over="ignore"):
-            reach, deviation = np.abs(x - x.mean(axis=0)).max(axis=0), x.std(axis=0)
-        for at in suspects(reach.filled(0), deviation.filled(0), len(frame)):
-            if len(rows := outlier_rows(block[:, at])):
-                yield frame.columns[places[at]], rows
-
-
-def outlier_rows(x: Array) -> Array:
-    """The positions of a column's outliers. It may have NaN."""
-    if not len(farthest := _beyond_a_gap(x)):
-        return farthest
-    rest = x.copy()
-    rest[farthest] = np.nan  # They may have hidden a few smaller slips.
-    return np.union1d(farthest, _beyond_a_gap(rest))
-
-
-def _beyond_a_gap(x: Array) -> Array:
-    if len(present := np.flatnonzero(np.isfinite(x))) <= FEWEST_OTHERS:
-        return present[:0]
-    distances = np.abs(x[present] - np.median(x[present]))
-    n_apart = int(np.count_nonzero(distances))
-    if (most := min(_most_outliers(len(x)), n_apart - FEWEST_OTHERS, n_apart // 5)) < 1:
-        return present[:0]
-    size = min(most + TAIL, n_apart)
-    order = np.argpartition(-distances, size - 1)[:size]
-    order = order[np.argsort(-distances[order])]
-    logs = np.log(distances[order])
-    gaps = np.where(np.arange(most) < _few(len(x)), GAP, WIDE_GAP)
-    gaps = np.maximum(gaps, (SMALL_SAMPLE / n_apart) ** 2)
-    for k in np.flatnonzero(-np.diff(logs[: most + 1]) > np.log(gaps))[::-1] + 1:
-        # In a Pareto tail, k times the k-th gap between logarithms is exponential, with the mean
-        # that Hill's estimator gives. Any lighter tail has smaller gaps at its end.
-        tail = logs[k:][: max(FEWEST_OTHERS, min(TAIL, n_apart // 4))]
-        is_apart = k * (logs[k - 1] - logs[k]) > SURPRISE * np.mean(tail - tail[-1])
-        squares = np.square(distances / distances.max())
-        if is_apart and squares[order[:k]].sum() > SHARE * squares.sum():
-            return np.sort(present[order[:k]])
-    return present[:0]
-
-
-def clipped(matrix: Array, columns: Mapping[int, str], real: Callable[[], list[int]]) -> Array:
-    """With each outlier moved to the nearest other. `columns` are positions, with names.
-
-    `real` gives the rows that are far out elsewhere too, and so are spared.
-    """
-    given = matrix
-    for at, name in columns.items():
-        rows = outlier_rows(x := given[:, at].astype(float))
-        if len(rows) and len(rows := np.setdiff1d(rows, real())):
-            matrix, others = matrix.copy() if matrix is given else matrix, np.delete(x, rows)
-            matrix[rows, at] = np.clip(x[rows], others.min(), others.max())
-            logging.getLogger("deltarule").warning(
-                f"{name} has {x[rows[0]]:.15g} at position {rows[0]:,}, far beyond its other "
-                f"values. Training clipped this outlier to {matrix[rows[0], at]:g}."
-            )
+def clipped(matrix: Any, limits: list[Limits]) -> Any:
+    """A copy, if there are any limits. Infinity stays, for whoever checks for it."""
+    if not limits:
+        return matrix
+    matrix = matrix.toarray() if hasattr(matrix, "toarray") else matrix
+    matrix = matrix.astype(np.result_type(matrix.dtype, np.float32))
+    for each in limits:
+        x = matrix[:, each.column]
+        x[:] = np.where(np.isinf(x), x, x.clip(each.low, each.high))
     return matrix
 
 
-def outlier_targets(data: Dataset) -> list[int]:
-    return _far_rows(data.y) if data.task == "regression" else []
+def target_slips(X: Any, y: Array) -> list[Limits]:
+    """Limits that move each slip among the targets (N, C) to the nearest other value.
+
+    Under squared error it would outweigh all the other rows.
+    """
+    return _slip_limits(y, range(y.shape[1]), X, _distance_for_a_target, margin=0)
 
 
-def _far_rows(X: Any) -> list[int]:
-    if hasattr(X, "tocsr"):
-        return []
-    frame = X if is_frame(X) else pd.DataFrame(X, copy=False)
-    return [row for _, rows in _far_cells(frame) for row in rows]
+def input_slips(X: Array, columns: Iterable[int], y: Array | None) -> list[Limits]:
+    """Limits that leave each slip in these columns still beyond the others, but near enough that
+    scaling does not make those all but equal. `y` is a regression's.
+
+    A class can only be wrong, but a regression's error grows with the distance, so it gets less.
+    """
+    return _slip_limits(X, columns, y, lambda values: FAR, margin=10 if y is None else 1)
 
 
-def with_clipped_targets(data: D) -> D:
-    """One outlier among the targets would outweigh all the others in a squared error."""
-    if data.task != "regression" or data.trusts(data.target):
-        return data
-    names = [f"The target {quote(name)}" for name in data.output_names]
-    columns = dict(enumerate(names or ["The target"] * data.n_outputs))
-    y = clipped(data.y, columns, lambda: _far_rows(data.X))
-    return data if y is data.y else replace(data, y=y)
+def could_hold_slips(reach: Array, deviation: Array, n_rows: int) -> Array:
+    """A quick test of each column, by how many deviations out its farthest value lies."""
+    return np.asarray(reach > 0.8 * deviation * np.sqrt(n_rows / _most_slips(n_rows)).clip(max=FAR))
+
+
+def _most_slips(n_rows: int) -> int:
+    return max(3, n_rows // 100)
+
+
+def _distance_for_a_target(values: Array) -> float:
+    """Several are more likely to be real than one, unless they are a code such as -9999."""
+    are_codes = all(NINES.fullmatch(f"{value:.15g}") for value in np.unique(values))
+    return FAR if are_codes else FAR * len(values) ** 2
+
+
+def _slip_limits(
+    matrix: Array, columns: Iterable[int], others: Any, far: Callable[[Array], float], margin: int
+) -> list[Limits]:
+    """Values that the `others` of their rows explain are spared. `margin` is in ranges."""
+    limits = []
+    for at in columns:
+        x = matrix[:, at].astype(float)
+        rows = _far_rows(x, far)
+        if len(rows) and not _stand_out(others, rows, x[rows]):
+            rest = np.delete(x, rows)
+            room = margin * np.ptp(rest)
+            limits.append(Limits(int(at), float(rest.min() - room), float(rest.max() + room)))
+    return limits
+
+
+def _far_rows(x: Array, far: Callable[[Array], float]) -> Array:
+    distances = np.abs(x - np.median(x))
+    most = min(_most_slips(len(x)), int(np.count_nonzero(distances)) - FEWEST_OTHERS)
+    if most < 1:
+        return np.empty(0, int)
+    order = np.argpartition(-distances, most)[: most + 1]
+    order = order[np.argsort(-distances[order])]
+    gaps = np.flatnonzero(distances[order[:-1]] > FAR / 2 * distances[order[1:]])
+    for count in gaps[::-1] + 1:
+        rows = order[:count]
+        if distances[rows].min() > far(x[rows]) * np.ptp(np.delete(x, rows)):
+            return rows
+    return np.empty(0, int)
+
+
+def _stand_out(others: Any, rows: Array, values: Array) -> bool:
+    """Whether these rows lie far beyond the rest in some other column too, as a giant's would.
+
+    The same value again is a code, and explains nothing.
+    """
+    if others is None or hasattr(others, "tocsr"):
+        return False
+    for _, block in float_blocks(others if is_frame(others) else pd.DataFrame(others)):
+        own, rest = block[rows], np.delete(block, rows, axis=0)
+        low, high = np.fmin.reduce(rest), np.fmax.reduce(rest)
+        is_out = np.maximum(low - own, own - high) > high - low
+        if (is_out & (own != values[:, None])).all(axis=0).any():
+            return True
+    return False

@@ -15,7 +15,8 @@ import pandas as pd
 
 from deltarule.network.arrays import Array
 from deltarule.tables.cells import NA_VALUES, distinct_texts
-from .encoders import RAREST_LEVEL, CategoryEncoder, Column, Encoder, NumberEncoder
+from deltarule.tables.schema import RAREST_LEVEL
+from .encoders import CategoryEncoder, Column, Encoder, NumberEncoder
 from .encoding import Encoding
 from .sparse import dense_columns
 from .text_encoders import TextEncoder
@@ -23,7 +24,8 @@ from .tokens import text_tokens
 
 QUANTILES = 0.01, 0.25, 0.5, 0.75, 0.99
 MARGIN = 0.5  # How far past the outer quantiles a value may lie, as a share of their distance.
-MAGNITUDE = 10  # How many times too small or too large a number in another unit is.
+MAGNITUDE = 10  # How many times too small a number in another unit is.
+REACH = 3  # In ranges, at least: how far past all the training values one may lie without remark.
 FEW_VALUES = 20  # Fewer show little of a column's tail.
 LEVELS = 5  # The commonest of a category, whose shares are kept.
 TEXT_START = 60  # Characters that are enough to judge a text by.
@@ -39,6 +41,12 @@ class Count(IntEnum):
     EMPTY, VALUES, OUTSIDE, SMALL, HUGE = range(5)
 
 
+class Limit(IntEnum):
+    """The usual range; the least usual size; and the range past which one value is enough."""
+
+    LOW, HIGH, LEAST, LOWEST, HIGHEST = range(5)
+
+
 @dataclass(frozen=True, eq=False)
 class Levels:
     column: str
@@ -50,13 +58,13 @@ class Levels:
 class Profile:
     n_rows: int
     quantiles: Array  # (`QUANTILES`, C)
-    limits: Array  # (4, C): the lowest and highest usual value, and the least and greatest size.
+    limits: Array  # (`Limit`, C)
     counts: Array  # (`Count`, C)
     levels: list[Levels]
 
     def fits(self, encoding: Encoding) -> bool:
         encoders = profiled(encoding)
-        shapes = [(n, len(encoders)) for n in (len(QUANTILES), 4, len(Count))]
+        shapes = [(n, len(encoders)) for n in (len(QUANTILES), len(Limit), len(Count))]
         return [self.quantiles.shape, self.limits.shape, self.counts.shape] == shapes
 
     @classmethod
@@ -77,11 +85,11 @@ class Profile:
                 # A row's level counts as seen only if the other rows would have kept it.
                 x = np.where(np.isin(x, common.index[common <= RAREST_LEVEL]), 0, x)
             known = np.isfinite(x)
-            is_time = times is not None and np.array_equal(x[known], times[known])
+            is_time = times is not None and _rises_with_time(x[known], times[known])
             limits = np.clip(_limits(encoder, x[known], is_time), -NO_LIMIT, NO_LIMIT)
             columns.append((quantiles(x), limits, faults(x, limits).sum(axis=1)))
         marks, limits, counts = map(np.column_stack, zip(*columns, strict=True))
-        return cls(rows.shape[0], marks, limits, counts, levels)
+        return cls(rows.shape[0], marks, limits, counts.astype(np.int32), levels)
 
     def merged(self, later: Self | None) -> Self:
         """After training on more rows. Its limits let both pass, and its quantiles are a mean."""
@@ -89,7 +97,10 @@ class Profile:
             return self
         present = [each.n_rows - each.counts[Count.EMPTY] for each in (self, later)]
         share = present[1] / np.maximum(sum(present), 1)
-        both, is_upper = (self.limits, later.limits), np.array([[0], [1], [0], [1]], bool)
+        both, is_upper = (
+            (self.limits, later.limits),
+            np.isin(list(Limit), [Limit.HIGH, Limit.HIGHEST])[:, None],
+        )
         limits = np.where(is_upper, np.maximum(*both), np.minimum(*both))
         return replace(
             max(self, later, key=lambda each: each.n_rows),
@@ -137,11 +148,10 @@ def measured_blocks(encoding: Encoding, encoders: dict[int, Encoder], rows: Any)
 
 def faults(x: Array, limits: Array) -> Array:
     """Whether each cell is counted (`Count`, ...)."""
-    (low, high, least, greatest), size = limits, np.abs(x)
-    outside, filled = (x < low) | (x > high), size > 0
-    return np.array(
-        [np.isnan(x), outside | filled, outside, filled & (size < least), size > greatest]
-    )
+    low, high, least, lowest, highest = limits
+    outside, filled = (x < low) | (x > high), np.abs(x) > 0
+    small, huge = filled & (np.abs(x) < least), (x < lowest) | (x > highest)
+    return np.array([np.isnan(x), outside | filled, outside, small, huge])
 
 
 def quantiles(x: Array) -> Array:
@@ -150,21 +160,30 @@ def quantiles(x: Array) -> Array:
     return x[np.rint(np.multiply(QUANTILES, len(x) - 1)).astype(int)] if len(x) else np.zeros(5)
 
 
-def _limits(encoder: Encoder, x: Array, is_time: bool) -> tuple[float, float, float, float]:
+def _limits(encoder: Encoder, x: Array, is_time: bool) -> list[float]:
+    """One for each `Limit`."""
     if isinstance(encoder, CategoryEncoder):
-        return 0.5, NO_LIMIT, 0, NO_LIMIT
+        return [0.5, NO_LIMIT, 0, -NO_LIMIT, NO_LIMIT]
     low, _, median, _, high = quantiles(x).tolist()
     if isinstance(encoder, TextEncoder):
-        return median / 2, NO_LIMIT, 0, NO_LIMIT
-    margin, sizes = MARGIN * (high - low), np.abs(x[x != 0])
+        return [median / 2, NO_LIMIT, 0, -NO_LIMIT, NO_LIMIT]
+    margin = MARGIN * (high - low)
     if is_time or encoder.kind == "date":  # Later times are what a forecast is for.
-        return low - margin, NO_LIMIT, 0, NO_LIMIT
-    if not len(sizes):
-        return 0, 0, 0, NO_LIMIT
-    usual, largest = quantiles(sizes)[3].item(), sizes.max().item()
+        return [low - margin, NO_LIMIT, 0, -NO_LIMIT, NO_LIMIT]
+    least = quantiles(np.abs(x[x != 0]))[3].item() / MAGNITUDE
+    distances = np.abs(x[x != median] - median)
+    if not len(distances):
+        return [low, high, least, -NO_LIMIT, NO_LIMIT]
     # The heavier the tail and the less of it was seen, the farther a real value may lie.
-    reach = max(MAGNITUDE, 2 * largest / usual) * max(1, FEW_VALUES / len(sizes)) ** 2
-    return low - margin, high + margin, usual / MAGNITUDE, largest * reach
+    heaviness = distances.max().item() / np.median(distances).item()
+    lowest, highest = x.min().item(), x.max().item()
+    reach = (highest - lowest) * max(REACH, heaviness) * max(1, FEW_VALUES / len(distances)) ** 2
+    return [low - margin, high + margin, least, lowest - reach, highest + reach]
+
+
+def _rises_with_time(x: Array, times: Array) -> bool:
+    """Whether it never falls from one time to the next, as a year or an age does not."""
+    return bool(len(x) and np.ptp(x) > 0 and (np.diff(x[np.lexsort([-x, times])]) >= 0).all())
 
 
 def _finite(x: Array) -> Array:

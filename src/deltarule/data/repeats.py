@@ -1,7 +1,7 @@
-"""Copies of rows, which no split may part.
+"""Rows that repeat: by chance, because the world does, or because they were copied.
 
-A table of a few categories repeats by chance, and will again in new rows. What tells chance from
-copying is the near misses: where rows coincide by chance, about as many differ in just one column.
+A table of a few categories repeats by chance, and will again in new rows. The near misses tell:
+where rows coincide by chance, about as many differ in just one column.
 """
 
 from typing import Any, NamedTuple
@@ -16,36 +16,72 @@ from .hashing import hashable_blocks, hashes, input_keys, mixed, select, sharing
 
 BEYOND_CHANCE = 2  # How many times the repeats that near misses predict show copying.
 SPARSE = 0.1  # With a smaller share of near misses, little is lost by taking repeats for copies.
-MOST_COPIES = 10  # A plain row that is there more often, as a twentieth of the table, will recur.
+FEW_COPIES = 3  # Files are joined twice or three times by mistake, and seldom more.
+FEWEST_SETS = 10  # Of copies, to be split.
 COMPARED_COLUMNS = 50  # Near misses are sought in no more.
 SAMPLE_ROWS = 5000
 TRIAL_ROWS = 200  # That rule most columns out as identifiers.
-MOST_CODES = 20  # Fractional numbers, for a column to pass for a category.
 
 
-class Copies(NamedTuple):
-    numbers: Array  # For each row, one that only its copies share.
+class Repeats(NamedTuple):
+    """Rows that agree more often than chance explains."""
+
+    numbers: Array  # For each row, one that only its repeats share.
     columns: Array  # The positions of the columns that they agree in.
 
+    @property
+    def n_extra(self) -> int:
+        """How many rows repeat an earlier one."""
+        return len(self.numbers) - int(self.numbers.max()) - 1
 
-def find_copies(data: Dataset) -> Copies | None:
-    """None if no row has any. They may differ in identifiers and in one more column, such as the
+    @property
+    def shares(self) -> Array:
+        """The share of the rows that are there 0, 1, 2, ... times."""
+        return np.bincount(sharing(self.numbers) + 1) / len(self.numbers)
+
+
+def find_repeats(data: Dataset) -> Repeats | None:
+    """None if there are none. They may differ in identifiers and in one more column, such as the
     time of an export."""
-    if data.is_expanded or len(pd.unique(y_keys := hashes(data.y))) == len(data):
+    y_keys = hashes(data.y)
+    if len(pd.unique(y_keys)) == len(data):
         return None
     # Whole numbers that hardly repeat may be measurements, and all that tells rows apart.
     compared, every = compared_columns(data.X), np.arange(data.X.shape[1])
     for columns in [compared, every][: 1 + (len(compared) < len(every))]:
-        if (odd := _odd_column(X := select(data.X, columns), y_keys)) is not None:
+        X = select(data.X, columns)
+        if (odd := _odd_column(X, y_keys)) is not None:
             fewer = select(data.X, np.delete(columns, odd))
-            if (
-                _settles_target(fewer, y_keys)
-                and (found := _copies(fewer, y_keys, True)) is not None
-            ):
-                return Copies(found, np.delete(columns, odd))
+            found = _copies(fewer, y_keys, True) if _settles_target(fewer, y_keys) else None
+            if found is not None:
+                return Repeats(found, np.delete(columns, odd))
         if (found := _copies(X, y_keys)) is not None:
-            return Copies(found, columns)
+            return Repeats(found, columns)
     return None
+
+
+def recurring_column(data: Dataset, repeats: Repeats) -> str | None:
+    """The column that names things which come back, such as payees or products, if there is one.
+
+    It is a category that all but tells the different rows apart, and they come in numbers that no
+    slip in joining files would give.
+    """
+    if hasattr(data.X, "tocsr") or repeats.shares[: FEW_COPIES + 1].max() > 0.4:
+        return None
+    for places, block in hashable_blocks(select(data.X, repeats.columns)):
+        for at, cells in zip(repeats.columns[places], block.T, strict=True):
+            is_name = cells.dtype.kind != "f" or not (cells % 1).any()
+            if is_name and len(pd.unique(cells)) > (repeats.numbers.max() + 1) / 2:
+                return data.names[int(at)]
+    return None
+
+
+def parted(copies: Array, share: float) -> tuple[Array, Array]:
+    """The same numbers, with this share of the sets of copies taken for separate rows; and whether
+    each row now has a copy under another number."""
+    is_chosen = mixed(copies.astype(np.uint64) + np.uint64(1)) / 2.0**64 < share
+    is_parted = is_chosen & (sharing(copies) > 0)
+    return np.where(is_parted, -1 - np.arange(len(copies)), copies), is_parted
 
 
 def _settles_target(X: Any, y_keys: Array) -> bool:
@@ -68,7 +104,7 @@ def _odd_column(X: Any, y_keys: Array) -> int | None:
 
 
 def _some_alike(X: Any, y_keys: Array) -> Array:
-    """A sample of the rows that, as it goes by the target and a column or two, parts few copies."""
+    """Sample rows by a hash of the target and two columns, so that duplicates stay together."""
     if (step := len(y_keys) // SAMPLE_ROWS) < 2:
         return np.arange(len(y_keys))
     middle = np.array([1, 2]) * X.shape[1] // 4 + [0, 1]  # An odd column is mostly at an end.
@@ -87,26 +123,17 @@ def _copies(X: Any, y_keys: Array, surely: bool = False) -> Array | None:
     distinct = getattr(X, "iloc", X)[first]
     by_chance = _chance_repeats(distinct, x_keys[first], y_keys[first])
     is_dense = by_chance >= max(SPARSE * len(counts), (counts > 1).sum() / BEYOND_CHANCE)
-    if is_dense or _is_nested(distinct, counts):
-        if surely:
-            return None
+    if is_dense and surely:
+        return None
+    if is_dense:
         times = int(np.gcd.reduce(counts))  # That the whole table was written.
         is_grid = counts.max() == times and by_chance > 0.9 * len(counts)
-        sizes = np.full(len(counts), 1 if is_grid or times > MOST_COPIES else times)
-    else:
-        sizes = counts.copy()
-        for at in np.flatnonzero(counts > max(MOST_COPIES, n_rows / 20)):
-            sizes[at] = counts[at] if _has_fractions(getattr(X, "iloc", X)[first[[at]]]) else 1
+        sizes = np.full(len(counts), 1 if is_grid or times > FEW_COPIES else times)
+    else:  # A row that is a large part of the table will surely come again.
+        sizes = np.where(counts > n_rows / FEWEST_SETS, 1, counts)
     runs = pd.Series(rows).groupby(rows).cumcount().to_numpy() // sizes[rows]
     numbers = pd.factorize(runs * len(counts) + rows)[0]
-    return numbers if 10 <= numbers.max() + 1 < n_rows else None  # Fewer could not be split.
-
-
-def _is_nested(distinct: Any, counts: Array) -> bool:
-    """A few categories such as town and country have no near misses, however often they recur. But
-    chance makes their counts vary."""
-    is_uneven = np.median(counts) >= 5 and counts.var() >= counts.mean() / 2
-    return bool(is_uneven and distinct.shape[1] <= 5 and not _has_fractions(distinct, MOST_CODES))
+    return numbers if FEWEST_SETS <= numbers.max() + 1 < n_rows else None
 
 
 def compared_columns(X: Any, of_counts: bool = False) -> Array:
@@ -145,12 +172,3 @@ def _chance_repeats(X: Any, x_keys: Array, y_keys: Array) -> float:
         keys = hashes(select(X, np.array([at])), at)
         by_input.append(expected(sharing(x_keys[cells] - keys), keys)[is_pure].sum())
     return float(expected(other_outcomes, y_keys).sum() + max(by_input))
-
-
-def _has_fractions(X: Any, more_than: int = 0) -> bool:
-    """Whether a column holds more than so many different fractional numbers."""
-    blocks = (
-        [X.data[:, None]] if hasattr(X, "tocsr") else (block for _, block in hashable_blocks(X))
-    )
-    columns = (column for block in blocks if block.dtype.kind == "f" for column in block.T)
-    return any(len(np.unique(column[column % 1 > 0])) > more_than for column in columns)

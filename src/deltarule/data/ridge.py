@@ -1,6 +1,6 @@
-"""Ridge regression on sparse inputs, cross-fitted, so that each row has an out-of-fold prediction.
+"""Ridge regression, cross-fitted, so that each row has an out-of-fold prediction.
 
-A (N, tokens) are the inputs and t (N, C) the centred targets.
+A (N, tokens or columns) are the inputs and t (N, C) the centred targets.
 """
 
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from deltarule.network.arrays import Array
 PENALTY = 0.5  # For rows of unit length. Stopping early does the rest.
 MOST_STEPS, PATIENCE = 60, 3
 SHRINKAGES = 0.01, 0.1, 0.3, 1, 3, 10, 30  # Of a level's mean, in rows of the overall mean.
+DENSE_PENALTIES = np.logspace(-10, 1, 12)  # For each row.
 
 
 class CrossFit(NamedTuple):
@@ -51,6 +52,31 @@ def shrunk_means(A: Any, t: Array, weights: Array, folds: Array) -> CrossFit:
         sums[held], counts[held] = (A[held] @ each for each in totals)
     penalty = min(SHRINKAGES, key=lambda each: _error(sums / (counts + each), t, weights))
     return CrossFit(totals[0] / (totals[1] + penalty), sums / (counts + penalty))
+
+
+def dense_ridge(A: Array, t: Array, weights: Array, folds: Array) -> CrossFit:
+    """The same for a few centred columns of like scales, exactly, with the best penalty."""
+    held = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    grams = [A[rows].T * weights[rows] @ A[rows] for rows in held]
+    moments = [A[rows].T * weights[rows] @ t[rows] for rows in held]
+    gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
+
+    def solutions(gram: Array, moment: Array) -> Array:
+        """(penalties, columns, C)"""
+        variances, axes = np.linalg.eigh(gram)
+        shrunk = np.maximum(variances, 0) + weights.sum() * DENSE_PENALTIES[:, None]
+        return np.asarray(axes @ (axes.T @ moment / shrunk[..., None]))
+
+    paths = [solutions(gram - own, moment - its) for own, its in zip(grams, moments, strict=True)]
+    errors = [
+        [_error(A[rows] @ each, t[rows], weights[rows]) for each in path]
+        for rows, path in zip(held, paths, strict=True)
+    ]
+    best = np.sum(errors, axis=0).argmin()
+    out_of_fold = np.empty_like(t)
+    for rows, path in zip(held, paths, strict=True):
+        out_of_fold[rows] = A[rows] @ path[best]
+    return CrossFit(solutions(gram, moment)[best], out_of_fold)
 
 
 def _training_weights(weights: Array, folds: Array) -> Array:

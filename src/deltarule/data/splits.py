@@ -1,12 +1,13 @@
 """Which rows to validate on and to score on.
 
-Every split is stratified, keeps a group and the copies of a row on one side, and with times holds
-out the latest rows.
+The user's own folds are taken as they are. Any other split is stratified, keeps a group and the
+copies of a row on one side, and with times holds out the latest rows.
 """
 
 import heapq
+from collections.abc import Iterator
 from dataclasses import replace
-from weakref import WeakKeyDictionary
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,8 @@ from scipy.sparse.csgraph import connected_components
 
 from deltarule.network.arrays import Array
 from .dataset import Dataset
-from .repeats import find_copies
+
+D = TypeVar("D", bound=Dataset)
 
 SCORING_FOLDS = 5
 FEWEST_ROWS = 10  # To give any score.
@@ -23,7 +25,30 @@ SMALL_TABLE = 500  # Below this a fifth is too few rows to trust, so all five fo
 SMALL_GROUPED_TABLE = 5000  # So they are below this, if there are that few groups.
 TARGET_BANDS = 20  # A numeric target is stratified by this many quantiles.
 
-_COPIES = WeakKeyDictionary[Dataset, Array | None]()  # A fit asks twice, and the search is slow.
+
+def with_folds(data: D, cv: Any) -> D:
+    """With the folds that a scikit-learn splitter, or a list of its splits, gives these rows."""
+    y = data.y[:, 0] if data.y.shape[1:] == (1,) else data.y
+    splits = cv.split(data.X, y, data.groups) if hasattr(cv, "split") else cv
+    folds, times_tested = np.zeros((2, len(data)), int)
+    is_partition = True
+    for fold, (training, tested) in enumerate(splits):
+        folds[tested] = fold
+        times_tested[tested] += 1
+        is_partition &= len(training) + len(tested) == len(data)
+    if not is_partition or (times_tested != 1).any():
+        raise ValueError(
+            "`cv` must test each row exactly once, and train on all the others, as KFold and "
+            "GroupKFold do. To validate on later rows, give `time`, or X_val and y_val."
+        )
+    return replace(data, folds=folds)
+
+
+def is_splitter(cv: Any) -> bool:
+    """Otherwise it is a fold for each row, or their column's name."""
+    if isinstance(cv, list | tuple):
+        return bool(cv) and isinstance(cv[0], list | tuple)
+    return not isinstance(cv, str) and (hasattr(cv, "split") or isinstance(cv, Iterator))
 
 
 def fold_numbers(data: Dataset, n_folds: int, random: np.random.RandomState) -> Array:
@@ -31,35 +56,50 @@ def fold_numbers(data: Dataset, n_folds: int, random: np.random.RandomState) -> 
 
     With times, folds are consecutive periods, the latest last.
     """
-    return _folds(data, _units(data), n_folds, random)
+    return _folds(data, units_of(data), n_folds, random)
 
 
 def _folds(data: Dataset, units: Array, n_folds: int, random: np.random.RandomState) -> Array:
-    if data.times is not None:
+    if data.folds is not None:
+        folds = pd.factorize(data.folds, sort=True, use_na_sentinel=False)[0]
+    elif data.times is not None:
         folds = (_share_before(_periods(data.times, units)) * n_folds).astype(int)
     elif data.groups is not None:
         folds = _balanced(np.bincount(units), n_folds, random)[units]
     else:
         # A few copies just follow their first row. Many would upset the balance, so get no turn.
         first = _first_rows(units)
-        dealt = first if _has_many_copies(units) else np.arange(len(data))
+        dealt = first if has_many_copies(units) else np.arange(len(data))
         folds = np.zeros(len(data), int)
         folds[dealt] = np.argsort(_shuffled_by_stratum(_strata(data)[dealt], random)) % n_folds
         folds = folds[first][units]
     used, folds = np.unique(folds, return_inverse=True)
     if len(used) < 2:
-        what = {"latest": "times"}.get(split_method(data), split_method(data))
-        raise ValueError(f"Validation needs at least two different {what}; there is only one.")
+        raise ValueError(_why_one_fold(data))
     return folds
+
+
+def _why_one_fold(data: Dataset) -> str:
+    method = split_method(data)
+    has_times = data.times is not None and len(np.unique(data.times)) > 1
+    if method == "latest" and has_times and data.groups is not None:
+        return (
+            "No split can both keep each group whole and hold out the latest rows, since the "
+            "groups go on to the latest time. To forecast these same groups, give `time` alone."
+        )
+    what = "times" if method == "latest" else method
+    return f"Validation needs at least two different {what}; there is only one."
 
 
 def validation_split(
     data: Dataset, fraction: float, random: np.random.RandomState
 ) -> tuple[Array, Array]:
     """Training rows, and about this fraction of the rows for early stopping."""
-    units, held = _units(data), np.zeros(len(data), bool)
+    units, held = units_of(data), np.zeros(len(data), bool)
     count = int(np.ceil(fraction * (units.max() + 1)))
-    if split_method(data) == "rows":
+    if data.folds is not None:
+        held = _folds(data, units, 0, random) == 0
+    elif split_method(data) == "rows":
         strata = (data.y if data.task == "classification" else held)[_first_rows(units)]
         order = _shuffled_by_stratum(strata, random)
         spare = np.delete(order, np.unique(strata[order], return_index=True)[1])
@@ -89,29 +129,35 @@ def scoring_folds(data: Dataset, seed: int, fewest_parts: int = 3) -> list[Array
     random = np.random.RandomState([seed, 1])  # Not the stream that the model draws from.
     if data.task == "classification":  # So that renaming a class does not change the rows scored.
         data = replace(data, y=pd.factorize(data.y)[0])
-    folds = _folds(data, units := _units(data), SCORING_FOLDS, random)
-    if folds.max() + 1 < fewest_parts:
+    folds = _folds(data, units := units_of(data), SCORING_FOLDS, random)
+    if folds.max() + 1 < fewest_parts and data.folds is None:
         raise ValueError(
             "Training, validation and scoring each need rows of their own, so the groups or "
             "times must divide the rows into at least three parts. Name another column."
         )
     # A subject's rows are alike, so it is the subjects that count.
     is_small = len(data) < SMALL_GROUPED_TABLE and units.max() + 1 < SMALL_TABLE
-    scored = [folds.max()] if data.times is not None else range(folds.max() + 1 if is_small else 1)
+    scored = (
+        [folds.max()]
+        if split_method(data) == "latest"
+        else range(folds.max() + 1 if is_small else 1)
+    )
     return [np.flatnonzero(folds == fold) for fold in scored]
 
 
 def split_method(data: Dataset) -> str:
     """The name of the way in which its rows are held out."""
+    if data.folds is not None:
+        return "folds"
     return "latest" if data.times is not None else "rows" if data.groups is None else "groups"
 
 
 def has_related_rows(data: Dataset) -> bool:
     """Whether many rows share their noise with others: of a subject, of a period, or as copies."""
-    return split_method(data) != "rows" or _has_many_copies(_units(data))
+    return split_method(data) != "rows" or has_many_copies(units_of(data))
 
 
-def _has_many_copies(units: Array) -> bool:
+def has_many_copies(units: Array) -> bool:
     return bool(units.max() + 1 < 0.9 * len(units))
 
 
@@ -128,11 +174,9 @@ def _shuffled_by_stratum(strata: Array, random: np.random.RandomState) -> Array:
     return order[np.argsort(strata[order], kind="stable")]
 
 
-def _units(data: Dataset) -> Array:
+def units_of(data: Dataset) -> Array:
     """A number for each row, from 0, that it shares with those that it must stay beside."""
-    if data not in _COPIES:
-        _COPIES[data] = found.numbers if (found := find_copies(data)) else None
-    copies = _COPIES[data]
+    copies = None if data.copies is None else pd.factorize(data.copies)[0]
     if data.groups is None:
         return np.arange(len(data)) if copies is None else copies
     groups = pd.Series(data.groups).factorize(use_na_sentinel=False)[0]  # No name is a name too.

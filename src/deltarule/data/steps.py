@@ -47,9 +47,9 @@ def with_steps(
     for at, (_, number) in enumerate(binned):
         below = np.array([rank for column, rank in every if column == at], int)
         stepped[number] = replace(number, steps=(distinct[at][below] + distinct[at][below + 1]) / 2)
-    each = [replace(e, numbers=[stepped.get(n, n) for n in e.numbers]) for e in encoding.encoders]
+    encoding = encoding.with_numbers(lambda _, number: stepped.get(number, number))
     own = np.array([[split in found for split in every] for found in splits], bool)
-    return replace(encoding, encoders=each), np.broadcast_to(own, (n_folds, len(every)))
+    return encoding, np.broadcast_to(own, (n_folds, len(every)))
 
 
 def _splits(ranks: Array, t: Array, weights: Array, standardise: bool) -> set[tuple[int, int]]:

@@ -12,9 +12,10 @@ from deltarule.tables.cells import distinct_texts, loose_key, spell
 from .dataset import Dataset, ZeroWeightError
 
 D = TypeVar("D", bound=Dataset)
-Task = Any  # A fitted model's `OutputMap`, which has its `task`, `labels` and `n_outputs`.
+Task = Any  # An `OutputMap` or a training `Dataset`: it has a `task`, `labels` and `n_outputs`.
 
 LARGEST_USUAL_COUNT = 20  # Whole numbers that are either 0 or larger than this are amounts.
+NO_AND_YES = ("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y")
 
 
 def for_regression(data: D, fitted: Task | None = None) -> D:
@@ -53,11 +54,7 @@ def for_classification(data: D, fitted: Task | None = None, classes: Any = None)
     if fitted and task != fitted.task:
         raise ValueError(f"The model was fitted for {fitted.task}, but y is for {task}.")
     if task == "multilabel":
-        if not np.isin(y, (0, 1)).all():
-            raise ValueError("Unknown label type: a y with several columns must hold only 0 and 1.")
-        if fitted and y.shape[1] != fitted.n_outputs:
-            raise ValueError(f"y has {y.shape[1]} labels, but the model has {fitted.n_outputs}.")
-        return replace(data, y=y.astype(np.uint8), task=task, labels=np.arange(y.shape[1]))
+        return _for_labels(data, fitted)
 
     labels = None if classes is None else np.unique(np.asarray(classes))
     if fitted and fitted.labels is not None:
@@ -80,6 +77,15 @@ def for_classification(data: D, fitted: Task | None = None, classes: Any = None)
         raise ValueError(f"Classification needs two classes or more; y has one class, {labels[0]}.")
     y = np.array([numbers[label] for label in found.tolist()])[places]
     return replace(data, y=y, task=task, labels=labels)
+
+
+def _for_labels(data: D, fitted: Task | None) -> D:
+    y = data.y
+    if not np.isin(y, (0, 1)).all():
+        raise ValueError("Unknown label type: a y with several columns must hold only 0 and 1.")
+    if fitted and y.shape[1] != fitted.n_outputs:
+        raise ValueError(f"y has {y.shape[1]} labels, but the model has {fitted.n_outputs}.")
+    return replace(data, y=y.astype(np.uint8), task="multilabel", labels=np.arange(y.shape[1]))
 
 
 def for_training(data: D, fitted: Task) -> D:
@@ -116,8 +122,19 @@ def class_numbers(labels: Array, y: Array) -> tuple[Array, Array]:
     return numbers, labels if len(known) == len(labels) else np.array(known, object)
 
 
+def usual_positive(labels: Array | None, shares: Array) -> int | None:
+    """The number of the positive class of two: 1, true or yes, and otherwise the rarer."""
+    if labels is None or len(labels) != 2:
+        return None
+    names = [str(spell(label)).strip().lower() for label in labels.tolist()]
+    for no, yes in NO_AND_YES:
+        if {no, yes} == {*names}:
+            return names.index(yes)
+    return rarer(shares)
+
+
 def rarer(shares: Array) -> int:
-    """Of two classes. If they are level, the second."""
+    """The minority class's number, or the second if the two are level."""
     return int(shares[1] <= shares[0])
 
 

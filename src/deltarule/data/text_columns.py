@@ -5,6 +5,7 @@ The target has no say in this.
 
 import re
 import unicodedata
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ import pandas as pd
 
 from deltarule.tables.cells import distinct_texts
 from deltarule.tables.names import words_of
-from .encoders import MOST_LEVELS, RAREST_LEVEL, Column
+from deltarule.tables.schema import RAREST_LEVEL
+from .encoders import MOST_LEVELS, Column
 from .tokens import words
 
 FEWEST_TEXTS = 30  # Fewer different ones are a plain category.
@@ -31,6 +33,7 @@ class Use(NamedTuple):
     category: bool = False  # Its common levels are one-hot or embedded.
     text: bool = False  # Its words and runs of characters are scored.
     levels: bool = False  # Every level is scored, however rare.
+    runs: bool = True  # Without runs of characters, a serial number in it cannot be learnt.
 
     def __str__(self) -> str:
         return " and ".join(["category"] * self.category + ["text"] * self.text)
@@ -45,7 +48,8 @@ def use_of(
     if len(counts) < FEWEST_TEXTS:
         return Use(category=True)
     sample, variety = texts[: -1 : 1 + len(counts) // SAMPLE], len(counts) / counts.sum()
-    is_prose = _is_prose(sample) and not ID_NAME.fullmatch(words_of(column.name))
+    is_named_id = ID_NAME.fullmatch(words_of(column.name))
+    is_prose = not is_named_id and _is_prose(sample)
     if (
         is_prose
         and not is_category
@@ -53,12 +57,17 @@ def use_of(
     ):
         return Use(text=True)
     if variety >= 0.9:
-        return Use(category=bool(counts.max() >= RAREST_LEVEL), text=is_wanted)
+        has_levels = bool(counts.max() >= RAREST_LEVEL)
+        if not (is_wanted or is_named_id) and _has_telling_words(sample):
+            return Use(has_levels, text=True, runs=False)
+        return Use(has_levels, is_wanted)
     kept = np.sort(counts[counts >= RAREST_LEVEL])[-MOST_LEVELS[embedded] :]
     is_cut = bool(kept.sum() < (1 - LEFT_OUT) * counts.sum())
     # A level of many rows speaks for itself. Words help those of few.
     is_thin = embedded and counts[counts < FEW_ROWS].sum() > LEFT_OUT * counts.sum()
-    return Use(True, bool(is_cut or (is_prose and is_thin)) and not is_category, is_cut)
+    # Rare levels are put to the test from far fewer rows, so that a few more or less change little.
+    has_rare = is_cut or bool(embedded and kept.sum() < (1 - LEFT_OUT / 5) * counts.sum())
+    return Use(True, bool(is_cut or (is_prose and is_thin)) and not is_category, has_rare)
 
 
 def could_be_codes(column: Column) -> bool:
@@ -78,6 +87,12 @@ def _is_prose(texts: list[str]) -> bool:
     starts = [text[:200] for text in texts]
     seen = {w for text in starts for w in words(text) if w[0].isalpha() and not _digit(w)}
     return bool(np.mean(list(map(n_words, starts))) >= (1.5 if len(seen) >= 5 else 5))
+
+
+def _has_telling_words(texts: list[str]) -> bool:
+    """Whether some word is in many of them and not in all, as in addresses and paths."""
+    counts = Counter(w for text in texts for w in {*words(text)} if len(w) > 1 and w.isalpha())
+    return any(RAREST_LEVEL <= count < len(texts) for count in counts.values())
 
 
 _digit = re.compile(r"\d").search

@@ -17,7 +17,7 @@ from .dataset import Dataset
 from .encoders import Column, Encoder, Numeric, covariates
 from .hashing import first_places, row_keys
 from .ridge import CrossFit, ridge, shrunk_means
-from .splits import fold_numbers
+from .splits import fold_numbers, units_of
 from .text_columns import Use
 from .text_encoders import LevelEncoder, TextEncoder
 from .tokens import words
@@ -62,9 +62,10 @@ def fit_text(
     weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.mean()
     folds = fold_numbers(data, FOLDS, np.random.RandomState(0)) if folds is None else folds
     targets, encoders, cells = _targets(data, weights, others), list[Encoder](), {}
+    given = weights, folds, units_of(replace(data, groups=None))
     numeric = {encoder.column for encoder in others if encoder.kind == "number"}
     for blank in blanks:
-        column, given = data.X[blank.column], (weights, folds)
+        column = data.X[blank.column]
         if blank.column in numeric:
             rough = _beyond_neighbours(targets[-1], column)
             if not _fitted(blank, column, [rough], *given, LEAST_R2_OF_A_CODE)[1].size:
@@ -84,7 +85,7 @@ def _blank_encoders(column: Column, use: Use) -> Iterator[TextEncoder]:
     if use.text:
         sample = column.iloc[:: 1 + len(column) // 1000].dropna()
         is_short = sum(len(words(str(t))) for t in sample) <= MOST_WORDS_FOR_RUNS * len(sample)
-        yield TextEncoder(str(column.name), runs=RUNS if is_short else [])
+        yield TextEncoder(str(column.name), runs=RUNS if use.runs and is_short else [])
     if use.levels:
         yield LevelEncoder(str(column.name))
 
@@ -118,6 +119,7 @@ def _fitted(
     targets: list[Array],
     weights: Array,
     folds: Array,
+    units: Array,
     least: float = LEAST_R2,
 ) -> tuple[TextEncoder, Array]:
     """With a score for each column of those targets that it predicts; and its training cells."""
@@ -138,19 +140,23 @@ def _fitted(
         lots = np.array_split(scaled, -(-t.shape[1] // TARGETS_AT_A_TIME), axis=1)
         each = [(shrunk_means if is_level else ridge)(A, lot, weights, folds) for lot in lots]
         fit = CrossFit(*map(np.hstack, zip(*each, strict=True)))
-        fits += [fit] if _helps(fit.out_of_fold, scaled, weights, least) else []
+        fits += [fit] if _helps(fit.out_of_fold, scaled, weights, units, least) else []
     if not fits:
         return blank, blank.no_cells
     learnt, scores = map(np.hstack, zip(*fits, strict=True))
     return replace(blank, **known, weights=learnt), scores.T.astype(float)
 
 
-def _helps(scores: Array, t: Array, weights: Array, least: float) -> bool:
-    """Whether they go with the targets beyond chance, with a squared correlation of `least`."""
+def _helps(scores: Array, t: Array, weights: Array, units: Array, least: float) -> bool:
+    """Whether they go with the targets beyond chance, with a squared correlation of `least`.
+
+    The copies of a row are one of the `units`, since they share their luck.
+    """
     products, *squares = (
         weights * (a * b).sum(axis=1) for a, b in ((scores, t), (scores, scores), (t, t))
     )
     bar = max(
-        SIGNIFICANT * np.linalg.norm(products), np.sqrt(least * np.prod(np.sum(squares, axis=1)))
+        SIGNIFICANT * np.linalg.norm(np.bincount(units, products)),
+        np.sqrt(least * np.prod(np.sum(squares, axis=1))),
     )
     return bool(products.sum() > bar)

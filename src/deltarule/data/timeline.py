@@ -21,18 +21,24 @@ class Timeline:
     times: Array  # As numbers. Rows with no time count as the earliest.
 
     @classmethod
-    def of(cls, data: Dataset) -> Self | None:
-        """The column of the data's own times; or else the date that the rows are in order of; or
-        else the date with the most values."""
+    def of(cls, data: Dataset, column: str) -> Self:
+        return cls(column, np.nan_to_num(as_numbers(data.X[column]), nan=-np.inf))
+
+    @classmethod
+    def candidates(cls, data: Dataset) -> list[Self]:
+        """The column of the times that the user gave, or else each column of dates.
+
+        The latest dates come first, since a row's own event follows any birth or signing up.
+        """
         if not is_frame(data.X):
-            return None
+            return []
         kinds = "M" if data.times is None else "iufM"
-        names = [name for name, dtype in data.X.dtypes.items() if dtype.kind in kinds]
-        found = (cls(str(n), np.nan_to_num(as_numbers(data.X[n]), nan=-np.inf)) for n in names)
+        names = [str(name) for name, dtype in data.X.dtypes.items() if dtype.kind in kinds]
+        found = (cls.of(data, name) for name in names)
         if data.times is not None:
-            return next((each for each in found if np.array_equal(each.times, data.times)), None)
+            return [each for each in found if np.array_equal(each.times, data.times)][:1]
         usable = [each for each in found if each._can_be_split]
-        return max(usable, key=lambda e: (e.is_in_order, len(np.unique(e.times))), default=None)
+        return sorted(usable, key=lambda each: -np.median(each.times))
 
     @property
     def known(self) -> Array:
@@ -40,17 +46,26 @@ class Timeline:
 
     @property
     def is_usual(self) -> Array:
-        """Whether each row has a time, and not one far from the rest, such as a mistyped year."""
+        """Whether each row has a time, and not one far from the rest."""
+        return self._is_within(0.1)
+
+    @property
+    def strays(self) -> Array:
+        """The rows whose times are so far from the rest as to be mistyped."""
+        return np.flatnonzero(np.isfinite(self.times) & ~self._is_within(2))
+
+    def _is_within(self, spans: float) -> Array:
         if not len(self.known):
             return np.zeros(len(self.times), bool)
         first, last = np.quantile(self.known, [STRAYS, 1 - STRAYS], method="nearest")
-        margin = (last - first) / 10 or np.ptp(self.known)
+        margin = (last - first) * spans or np.ptp(self.known)
         return np.asarray((first - margin <= self.times) & (self.times <= last + margin))
 
-    @property
-    def is_in_order(self) -> bool:
-        """The oldest first or the newest first, but for a few stragglers."""
-        moves = (rankdata(t, "ordinal") - 1 - np.arange(len(t)) for t in (self.known, -self.known))
+    def orders(self, data: Dataset) -> bool:
+        """Whether the data's source ran from oldest to newest or the reverse, or nearly."""
+        times = self.times[np.argsort(data.ids, kind="stable")]
+        times = times[np.isfinite(times)]
+        moves = (rankdata(t, "ordinal") - 1 - np.arange(len(t)) for t in (times, -times))
         return any(np.abs(each).mean() < MISPLACED * len(each) for each in moves)
 
     @property

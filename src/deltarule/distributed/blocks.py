@@ -7,7 +7,6 @@ temporary file, or in the workers' memory.
 import tempfile
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,12 +16,8 @@ import numpy as np
 from dask.delayed import delayed
 
 from deltarule.data.dataset import Dataset
-from deltarule.data.outliers import with_clipped_targets
-from deltarule.data.targets import for_training, row_weights
-from deltarule.data.text_scores import TextScores
+from deltarule.engines.interface import Data
 from deltarule.engines.reference import dense_rows
-from deltarule.model.record import Model
-from deltarule.model.scaling import check_finite
 from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop
 from . import rounds
@@ -41,55 +36,51 @@ class Blocks:
     def __init__(
         self,
         data: PartitionedDataset,
+        encode: Callable[[Dataset], tuple[Dataset, Data]],
+        sample: Data,
         folds: Array | None,
-        model: Model,
-        text_scores: TextScores,
-        class_weights: Array | None,
-        mean_weight: float,
+        n_members: int,
         engine: tuple[str, int | None],
     ) -> None:
-        """`folds` are the sample's, for an ensemble. `engine` is a device and a thread count."""
+        """`encode` gives a partition with its targets read, and its rows in the form of `sample`.
+
+        `folds` are the sample's, for an ensemble. `engine` is a device and a thread count.
+        """
         self.n_rows, self._engine, client = data.n_rows, engine, active_client()
         lanes = 1
         if client:
             client.wait_for_workers(1)
             lanes = max(1, min(len(client.nthreads()), self.n_rows // ROWS_FOR_A_WORKER))
-        net, dtype = model.net, model.members[0].dtype
-        has_class_numbers = data.task == "classification" and net.output.units > 1
-        width = net.n_inputs + (1 if has_class_numbers else net.output.units) + 2
+        n_inputs, dtype = sample.inputs.X.shape[1], sample.targets.dtype
+        has_class_numbers = sample.targets.ndim == 1
+        width = n_inputs + sample.targets[0].size + 2
         n_blocks = lanes * -(-sum(data.lengths) * width * dtype.itemsize // (lanes * BLOCK_BYTES))
         split = None if folds is None else Split.of(data, folds)
         holdouts = data.holdouts  # The workers need not be sent the sample.
-        clips = model.output.scaling is not None and not data.trusts(data.target)
 
-        def encode(part: Dataset, random: np.random.Generator) -> Array:
-            """A partition as one matrix: for each row its inputs, targets, weight and fold."""
-            part = for_training(model.with_parsed_targets(part), model.output)
-            read = replace(part, X=model.encoding.read(part.X, []))
-            matrix = model.encode(read.X, text_scores.of(read, model.encoding.encoders))
-            check_finite(matrix)
-            rows = model.engine_data(with_clipped_targets(read) if clips else read, matrix)
-            weights = model.network_weights(replace(read, weights=row_weights(part, class_weights)))
-            weights = trained_rows(holdouts, part) * (1.0 if weights is None else weights)
+        def as_matrix(part: Dataset, random: np.random.Generator) -> Array:
+            """For each row its inputs, targets, weight and fold."""
+            part, rows = encode(part)
+            weights = trained_rows(holdouts, part) * rows.weights
             fold = np.full(len(part), EVERY_MEMBER)
             if split:
-                fold = split.extend(part, random.integers(split.folds.max() + 1, size=len(part)))
-            X, last = dense_rows(rows.inputs, slice(None)), (weights / mean_weight, fold)
-            return np.column_stack([X, rows.targets, *(each.astype(X.dtype) for each in last)])
+                fold = split.extend(part, random.integers(n_members, size=len(part)))
+            X = dense_rows(rows.inputs, slice(None))
+            return np.column_stack([X, rows.targets, weights.astype(dtype), fold.astype(dtype)])
 
-        deal = delayed(partial(_dealt, encode, n_blocks))
+        deal = delayed(partial(_dealt, as_matrix, n_blocks))
         shards = [
             da.from_delayed(deal(part, n), (n_blocks, -(-n // n_blocks), width), dtype)
             for part, n in zip(data.parts, data.lengths, strict=True)
             if n
         ]
-        n_members = 1 if folds is None else int(folds.max()) + 1
-        unpack = partial(_unpacked, net.n_inputs, has_class_numbers, n_members)
+        unpack = partial(_unpacked, n_inputs, has_class_numbers, n_members)
         self._store = OnWorkers(shards, unpack, client, lanes) if client else OnDisk(shards, unpack)
         self._lengths = self._store.lengths()
 
-    def take_over(self, loop: Loop) -> Loop:
-        return rounds.Rounds.like(loop, self._store, self._lengths, *self._engine)
+    def take_over(self, loop: Loop, all_rows: bool = False) -> Loop:
+        lengths = [each[all_rows] for each in self._lengths]
+        return rounds.Rounds.like(loop, self._store, lengths, all_rows, *self._engine)
 
 
 def _dealt(encode: Callable[..., Array], n_blocks: int, part: Dataset, length: int) -> Array:
@@ -112,7 +103,7 @@ def _unpacked(n_inputs: int, has_class_numbers: bool, n_members: int, matrix: Ar
     X, rest = matrix[order, :n_inputs], matrix[order, n_inputs:]
     targets, weights = rest[:, 0] if has_class_numbers else rest[:, :-2], rest[:, -2].copy()
     rows = [np.flatnonzero((weights > 0) & (rest[:, -1] != m)) for m in range(n_members)]
-    return Block(X, np.ascontiguousarray(targets), weights, rows)
+    return Block(X, np.ascontiguousarray(targets), weights, rows, np.flatnonzero(weights))
 
 
 class OnDisk:
@@ -130,8 +121,8 @@ class OnDisk:
         self._loaded: dict[int, Block] = {}
         compute(*map(delayed(self._write), shards, starts))
 
-    def lengths(self) -> list[int]:
-        return [self._block(number).most_rows() for number in range(self._n_blocks)]
+    def lengths(self) -> list[tuple[int, int]]:
+        return [self._block(number).lengths() for number in range(self._n_blocks)]
 
     def round(self, groups: Sequence[ReplicaGroup]) -> list[TaskResult]:
         return [run_task(self._block(*blocks), states, *tasks) for states, blocks, tasks in groups]
@@ -165,8 +156,8 @@ class OnWorkers:
         futures = client.compute(list(matrices))
         self._blocks = [self._submit(b, unpack, future) for b, future in enumerate(futures)]
 
-    def lengths(self) -> list[int]:
-        futures = [self._submit(b, Block.most_rows, block) for b, block in enumerate(self._blocks)]
+    def lengths(self) -> list[tuple[int, int]]:
+        futures = [self._submit(b, Block.lengths, block) for b, block in enumerate(self._blocks)]
         return list(self._client.gather(futures))
 
     def round(self, groups: Sequence[ReplicaGroup]) -> list[TaskResult]:

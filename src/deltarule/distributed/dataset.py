@@ -9,8 +9,7 @@ from dask.delayed import Delayed
 
 from deltarule.data.dataset import Dataset, ZeroWeightError, as_times
 from deltarule.data.hashing import first_places, row_keys, select
-from deltarule.data.repeats import find_copies
-from deltarule.data.timeline import Timeline
+from deltarule.data.splits import split_method
 from deltarule.network.arrays import Array
 from deltarule.tables import load_table
 from deltarule.tables.frames import as_frame
@@ -27,30 +26,31 @@ class Split:
     sample: Dataset  # Without X. Its y is the hashes of its rows, if it has copies.
     folds: Array
     compared: Array | None  # The columns in those hashes.
-    time: str | None  # The column of the sample's times, where the partitions were given none.
 
     @classmethod
     def of(cls, sample: Dataset, folds: Array) -> Self:
-        compared, keys = None, folds
-        if copies := find_copies(sample):
-            compared = copies.columns
+        compared, keys = None if sample.copies is None else sample.copy_columns, folds
+        if compared is not None:
             keys = row_keys(select(sample.X, compared), sample.y)
-        rows = replace(sample.in_memory(), X=None, y=keys, weights=None)
-        timeline = None if sample.times is None else Timeline.of(sample)
-        return cls(rows, folds, compared, timeline.column if timeline else None)
+        return cls(replace(sample.in_memory(), X=None, y=keys, weights=None), folds, compared)
 
     def extend(self, part: Dataset, others: Array) -> Array:
         """Folds for a partition's rows, whose X is as it was given, that agree with the sample's.
 
-        A row that no time, copy, group or identity ties to the sample has its fold in `others`.
+        A row that nothing ties to the sample, by its time, copy, group, fold or identity, has its
+        fold in `others`.
         """
         sample, folds = self.sample, self.folds
         if sample.times is not None:
             order = np.argsort(sample.times, kind="stable")
-            times = as_times(part.X[self.time]) if part.times is None else part.times
+            times = as_times(part.X[sample.time_column]) if part.times is None else part.times
             others = folds[order][np.searchsorted(sample.times[order][:-1], times)]
-        ties = (sample.y, self._keys(part)), (sample.groups, part.groups), (sample.ids, part.ids)
-        for known, keys in ties:
+        ties = (
+            (sample.y, self._keys(part)),
+            (sample.groups, part.groups),
+            (sample.folds, part.folds),
+        )
+        for known, keys in *ties, (sample.ids, part.ids):
             if known is not None and keys is not None:
                 places = first_places(known, keys)
                 others = np.where(places < 0, others, folds[places])
@@ -98,7 +98,7 @@ class PartitionedDataset(Dataset):
         """The rows of the same groups, or of later times, go with those that are held out."""
         split = Split.of(self, np.isin(np.arange(len(self)), held_out).astype(int))
         share = self.share
-        if self.groups is None and self.times is None:
+        if split_method(self) == "rows":
             share -= len(held_out) / sum(self.lengths)
         else:
             share *= 1 - len(held_out) / len(self)

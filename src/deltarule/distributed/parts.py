@@ -17,7 +17,7 @@ from deltarule.network.arrays import Array
 from deltarule.tables.frames import as_frame, check_two_dimensions, is_frame
 from . import is_lazy
 
-_NAMES = "y", "sample_weight", "groups", "time"
+_NAMES = "y", "sample_weight", "groups", "time", "cv"
 
 
 def row_ids(partition: int, places: Array) -> Array:
@@ -50,7 +50,7 @@ def partitions(collection: Any) -> list[Delayed]:
 
 
 def parts_of(X: Any, y: Any, *by_row: Any) -> list[Delayed]:
-    """A `Dataset` for each partition of X. `by_row` are the weights, the groups and the times.
+    """A `Dataset` for each partition of X. `by_row` are the weights, groups, times and folds.
 
     X and y are paired within one computation, since a merge may order its rows anew in each.
     """

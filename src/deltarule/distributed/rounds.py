@@ -38,10 +38,12 @@ class Block(NamedTuple):
     X: Array
     targets: Array
     weights: Array
-    rows: list[Array]  # Those that each member trains on.
+    rows: list[Array]  # Those that each member trains on,
+    all_rows: Array  # and those that any may.
 
-    def most_rows(self) -> int:
-        return max(map(len, self.rows))
+    def lengths(self) -> tuple[int, int]:
+        """The most rows that a member trains on, without its fold and with it."""
+        return max(map(len, self.rows)), len(self.all_rows)
 
 
 class TaskResult(NamedTuple):
@@ -63,6 +65,7 @@ class WorkerTask:
     places: range  # In this epoch's order of the block's rows.
     order: int  # The seed of that order.
     replacement: bool
+    all_rows: bool  # No member leaves its fold out.
     device: str
     n_threads: int | None
 
@@ -106,7 +109,8 @@ def run_task(block: Block, before: Array, task: WorkerTask) -> TaskResult:
     for state, values in zip(states, before, strict=True):
         state.unstack(values, task.step)
     data = Data(Inputs(block.X), block.targets, block.weights)
-    rows = np.array([task.rows(block.rows[member]) for member in task.members])
+    among = [block.all_rows if task.all_rows else block.rows[member] for member in task.members]
+    rows = np.array(list(map(task.rows, among)))
     losses = engine_for(task.device, task.threads()).steps(states, data, rows, task.schedule)
     return TaskResult(stacked(states), losses)
 
@@ -122,6 +126,7 @@ class Rounds(Loop):
 
     store: Any  # One of those in `blocks`.
     lengths: Sequence[int]  # How many rows an epoch takes from each block.
+    all_rows: bool
     copies: int  # Of each member, that train at once.
     gain: float  # Of the learning rate.
     device: str
@@ -129,7 +134,13 @@ class Rounds(Loop):
 
     @classmethod
     def like(
-        cls, loop: Loop, store: Any, lengths: Sequence[int], device: str, n_threads: int | None
+        cls,
+        loop: Loop,
+        store: Any,
+        lengths: Sequence[int],
+        all_rows: bool,
+        device: str,
+        n_threads: int | None,
     ) -> Self:
         same = {field.name: getattr(loop, field.name) for field in fields(loop) if field.init}
         whole, copies = loop.settings, store.lanes if len(loop.rows) == 1 else 1
@@ -141,7 +152,7 @@ class Rounds(Loop):
         # Momentum lengthens the steps.
         gain *= min(1, RATE_MARGIN * (1 - _momentum(copies, whole)))
         where: dict[str, Any] = {"store": store, "device": device, "n_threads": n_threads}
-        return cls(**same, **where, lengths=lengths, copies=copies, gain=gain)
+        return cls(**same, **where, lengths=lengths, all_rows=all_rows, copies=copies, gain=gain)
 
     def _visits(self) -> Iterator[tuple[list[list[int]], int, int]]:
         """An epoch: each member's blocks, how many rows it takes from each, and their seed."""
@@ -177,7 +188,7 @@ class Rounds(Loop):
         states, replacement = self.run.states, self.settings.sampling == "replacement"
         net, step = states[0].parameters.net, states[0].step
         schedule = schedule._replace(rate=schedule.rate * self.gain)
-        how = step, schedule, places, order, replacement, self.device, self.n_threads
+        how = step, schedule, places, order, replacement, self.all_rows, self.device, self.n_threads
         groups = []
         for first in range(min(len(states), self.store.lanes)):
             members = list(range(first, len(states), self.store.lanes))

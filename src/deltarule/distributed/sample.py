@@ -13,8 +13,8 @@ import pandas as pd
 from dask.delayed import Delayed, delayed
 
 from deltarule.data.dataset import Dataset
-from deltarule.data.encoders import RAREST_LEVEL
 from deltarule.network.arrays import Array
+from deltarule.tables.schema import RAREST_LEVEL
 
 CELLS, FEWEST_ROWS, MOST_ROWS = 4_000_000, 5_000, 100_000  # The size of a sample.
 TRACKED_VALUES = 100  # Of a column. One that has more is judged by the random rows alone.

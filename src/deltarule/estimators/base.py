@@ -3,10 +3,8 @@
 import hashlib
 import inspect
 import json
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,28 +19,31 @@ from deltarule.data import targets
 from deltarule.data.dataset import Dataset, ZeroWeightError
 from deltarule.data.encoding import Encoding, fit_encoding
 from deltarule.data.exposure import PASSED, with_exposure_column
-from deltarule.data.profile import Profile
 from deltarule.data.splits import validation_split
 from deltarule.data.text_scores import TextScores
 from deltarule.distributed import is_lazy
 from deltarule.files import PathLike
+from deltarule.fitting.assembly import assemble
+from deltarule.fitting.columns import left_out
+from deltarule.fitting.planning import Planned, Wishes, plan_fit
 from deltarule.model import file
 from deltarule.model.checkpoint import Checkpoint, locked_checkpoints
 from deltarule.model.contributions import chosen_output, contributions
-from deltarule.model.decision import decide
+from deltarule.model.decision import decided
+from deltarule.model.evaluation import with_training_score
+from deltarule.model.plan import FitPlan, log_choices, log_later_choices
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
+from deltarule.notes import warn_user
 from deltarule.tables import frames
 from deltarule.training.initial import seeded
-from deltarule.training.loop import Partitions
 from deltarule.training.run import Callbacks, History, Progress, Run, listeners
 from . import inputs
 from .inputs import by_partition, in_memory
 from .rules import RULES, Rule, check, from_json, to_json
 
-# Parameters that say where and how loudly a fit runs. They change no result, and are not saved.
-_CIRCUMSTANCES = ("callbacks", "device", "n_jobs", "n_threads", "verbose")
-_WARN = partial(warnings.warn, stacklevel=5)  # At the line that called `fit`.
+# Parameters that belong to one run or one table, and so are not saved.
+_RUNTIME_PARAMS = ("callbacks", "cv", "device", "n_jobs", "n_threads", "verbose")
 
 
 @dataclass(frozen=True)
@@ -51,18 +52,16 @@ class FitOptions:
 
     fitted: Model | None = None  # The model to train on from.
     incremental: bool = False  # It is `partial_fit`.
-    validation: Dataset | tuple[Any, Any] | None = None  # An MLP's.
+    validation: Dataset | tuple[Any, Any] | None = None  # The user's own rows.
     initial: tuple[Any, Any] = (None, None)  # A perceptron's weights and biases.
     callbacks: Callbacks | None = None  # In place of the estimator's own.
     seconds: float | None = None  # A time limit, counted from `started`.
-    is_final: bool = True  # Otherwise the model is only to be scored, and needs no intervals.
-    is_trial: bool = False  # Only its validation rows will be predicted.
-    warn: Callable[[str, type[Warning]], None] = _WARN
+    warn: Callable[[str, type[Warning]], None] = warn_user
     started: float = field(default_factory=lambda: clock.now())
 
 
 class Estimator(base.BaseEstimator):  # type: ignore[misc]
-    model_: Model
+    _model: Model
     _rules: ClassVar[Mapping[str, Rule]] = RULES
     _is_tabular: ClassVar[bool] = False
     _text_scores = TextScores()
@@ -122,7 +121,6 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         The file is replaced in one step, and holds no code. With `resumable`, an MLP's file keeps
         the optimizer's state too, so that `partial_fit` carries on exactly where it was.
         """
-        self._fitted()
         model = replace(self.model_, estimator=self._own_class().__name__)
         file.save(path, model, self._run if resumable else None)
 
@@ -139,7 +137,6 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         """
         from deltarule.export import export
 
-        self._fitted()
         export(self.model_, path, quantiles, interval)
 
     def report(
@@ -159,9 +156,23 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         write_report(self.model_, X, y, path, sample_weight)
 
     @property
+    def model_(self) -> Model:
+        """The fitted model as plain data."""
+        return self._fitted()
+
+    @model_.setter
+    def model_(self, model: Model) -> None:
+        self._model = model
+
+    @property
     def held_out_(self) -> dict[str, Any] | None:
         """The score that `train` or `tune` gave it: "method", "rows", "model" and "baseline"."""
         return self._fitted().held_out
+
+    @property
+    def plan_(self) -> FitPlan | None:
+        """What was decided for the fit, and why. A model of an earlier release has none."""
+        return self._fitted().plan
 
     @classmethod
     def from_model(cls, model: Model, run: Run | None = None) -> Self:
@@ -174,32 +185,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         estimator._adopt(model, run)
         return estimator  # type: ignore[no-any-return]
 
-    def _fit(self, data: Dataset, options: FitOptions) -> None:
-        raise NotImplementedError
-
-    def _fit_arguments(
-        self, *arguments: Any, classes: Any = None, exposure: str | None = None, **options: Any
-    ) -> Self:
-        """`arguments` are those of `Dataset.of`, and `options` the fields of `FitOptions`."""
-        given = FitOptions(**options)
-        self._check_parameters(given.incremental)
-        if self.__sklearn_is_fitted__() and (given.incremental or vars(self).get("warm_start")):
-            given = replace(given, fitted=self._fitted())
-        before = dict(vars(self))
-        try:
-            with locked_checkpoints(vars(self).get("callbacks") or ()):
-                named = {"classes": classes, "fitted": given.fitted, "exposure": exposure}
-                self._fit(data := self._dataset(*arguments, **named), given)
-            if given.fitted:
-                self._fitted().extend_profile(data)
-        except BaseException as error:  # A fit that fails leaves the estimator as it was.
-            self.__dict__ = before
-            # In the middle of a stream, a batch of no weight has nothing to teach.
-            if not (isinstance(error, ZeroWeightError) and given.incremental and given.fitted):
-                raise
-        return self
-
-    def _dataset(
+    def read_rows(
         self,
         X: Any,
         y: Any,
@@ -208,16 +194,13 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         fitted: Model | None = None,
         exposure: str | None = None,
     ) -> Dataset:
-        """Checked, with X read and y numbered: as the `fitted` model has them, if there is one."""
-        if is_lazy(X):
-            from deltarule.distributed.dataset import PartitionedDataset
+        """The first step of `fit`: its arguments, checked, with X read and y numbered.
 
-            data: Dataset
-            data = PartitionedDataset.from_dask(X, y, *by_row, has_classes=base.is_classifier(self))
-        else:
-            data = Dataset.of(inputs.checked_rows(X), y, *by_row)
+        `by_row` are those of `Dataset.of`. A `fitted` model's rows are read as its own were.
+        """
+        data = self._as_dataset(X, y, *by_row)
         if fitted:
-            data = fitted.with_parsed_targets(replace(data, X=self._read(data.X, warn=False)))
+            data = fitted.target_reader.parsed(replace(data, X=self._read(data.X, warn=False)))
         elif self._takes_as_table(data.X):
             table = inputs.read_training_frame(frames.as_frame(data.X), self._categorical())
             data = replace(data, X=table.frame, schema=table.styles)
@@ -226,13 +209,59 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         targets.check_weights(data.weights)
         if data.y.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=4)
+            warn_user(message, DataConversionWarning)
         output = fitted.output if fitted else None
         if exposure is not None and (base.is_classifier(self) or not self._is_tabular):
             raise ValueError("An `exposure` is for a TabularRegressor.")
         if base.is_classifier(self):
             return targets.for_classification(data, output, classes)
         return with_exposure_column(targets.for_regression(data, output), exposure)
+
+    def plan_rows(self, data: Dataset, **wishes: Any) -> Planned:
+        """The second step of `fit`. `wishes` are fields of `Wishes`, in place of its own."""
+        return plan_fit(data, replace(self._wishes(data), **wishes))
+
+    def fit_planned(self, planned: Planned, options: FitOptions) -> None:
+        """The last step of `fit`. `train` and `tune` plan once, and take this for each fit."""
+        raise NotImplementedError
+
+    def _wishes(self, data: Dataset) -> Wishes:
+        raise NotImplementedError
+
+    def _fit_arguments(
+        self, *arguments: Any, classes: Any = None, exposure: str | None = None, **options: Any
+    ) -> Self:
+        """`arguments` are those of `read_rows`, and `options` the fields of `FitOptions`."""
+        given = FitOptions(**options)
+        self._check_parameters(given.incremental)
+        if self.__sklearn_is_fitted__() and (given.incremental or vars(self).get("warm_start")):
+            given = replace(given, fitted=self._fitted())
+        before = dict(vars(self))
+        try:
+            with locked_checkpoints(vars(self).get("callbacks") or ()):
+                data = self.read_rows(
+                    *arguments, classes=classes, fitted=given.fitted, exposure=exposure
+                )
+                planned = self.plan_rows(data)
+                log_choices(planned.plan.choices)
+                self.fit_planned(planned, given)
+            if self._is_tabular:
+                self._model = with_training_score(self._model, planned.data)
+            if not given.fitted:
+                log_later_choices(self.plan_, planned.plan)
+        except BaseException as error:  # A fit that fails leaves the estimator as it was.
+            self.__dict__ = before
+            # In the middle of a stream, a batch of no weight has nothing to teach.
+            if not (isinstance(error, ZeroWeightError) and given.incremental and given.fitted):
+                raise
+        return self
+
+    def _as_dataset(self, X: Any, y: Any, *by_row: Any) -> Dataset:
+        if not is_lazy(X):
+            return Dataset.of(inputs.checked_rows(X), y, *by_row)
+        from deltarule.distributed.dataset import PartitionedDataset
+
+        return PartitionedDataset.from_dask(X, y, *by_row, has_classes=base.is_classifier(self))
 
     def _takes_as_table(self, X: Any) -> bool:
         """Otherwise it is plain numbers, under scikit-learn's rules."""
@@ -279,34 +308,30 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         try:
             return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
         except ValueError as error:
-            if reset and "convert string" in str(error):
+            if reset and np.asarray(X).dtype.kind in "OSU":
                 error.add_note("A frame may hold text and dates, as may a Tabular model's array.")
             raise
 
-    def _new_encoding(self, data: Dataset, *more: Any) -> Encoding:
-        """`more` are the last arguments of `fit_encoding`."""
-        given: Any = self._is_tabular, self._categorical(), *more
-        encoding, self._text_scores = fit_encoding(data, *given)
-        return encoding
+    def _encoded(self, data: Dataset, fitted: Model | None) -> tuple[Encoding, Any]:
+        """A plain model's encoding, and these rows' matrix.
 
-    def _training_matrix(self, encoding: Encoding, data: Dataset, fitted: Model | None) -> Any:
-        """Rows that the encoders of text were fitted to get their out-of-fold scores."""
-        if fitted is None:
-            return encoding.transform(data.X, self._text_scores.cells)
-        return fitted.encode(data.X, self._text_scores.of(data, encoding.encoders))
+        Rows that the encoders of text were fitted to get their out-of-fold scores.
+        """
+        if fitted:
+            known = self._text_scores.of(data, fitted.encoding.encoders)
+            return fitted.encoding, fitted.imputed(fitted.encoding.transform(data.X, known))
+        encoding, self._text_scores = fit_encoding(data, False, self._categorical())
+        return encoding, encoding.transform(data.X, self._text_scores.cells)
 
-    def _new_model(self, data: Dataset, encoding: Encoding, **parts: Any) -> Model:
-        """A record that can read tables like the data's, and speak in its words."""
-        parts |= {"target": data.target, "weight_column": data.weight_column}
-        named = "class_names" if data.task == "classification" else "target_names"
-        parts[named] = data.output_names or None
-        parts["profile"] = Profile.of(encoding, data.X, data.times)
-        model = Model(type(self).__name__, self._settings(), encoding, **parts)
-        if data.schema and not encoding.encoders and model.fill_values is None:
-            model.means = np.asarray(data.X.mean(axis=0), float).ravel()
-        if (wanted := self._decision()) != (None, None):
-            decide(model, *wanted)
-        return model
+    def _assemble(self, plan: FitPlan, data: Dataset, encoding: Encoding, **parts: Any) -> Model:
+        """A plain model, whose weights are yet to be trained."""
+        scaling = parts.get("scaling")
+        if data.schema and not encoding.encoders and (scaling is None or scaling.shift is None):
+            parts["means"] = np.asarray(data.X.mean(axis=0), float).ravel()
+        if encoding.encoders:
+            plan = plan.decided(*left_out(data, encoding))
+        model = assemble(type(self).__name__, self._settings(), plan, data, encoding, **parts)
+        return model if self._decision() == (None, None) else decided(model, *self._decision())
 
     def _decision(self) -> tuple[Any, Any]:
         """The threshold and the positive class that the parameters ask for."""
@@ -320,24 +345,12 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
             history.split_seed = random.randint(2**31)
         return validation_split(data, self.validation_fraction, seeded(history.split_seed))
 
-    def _partitions(
-        self, data: Dataset, folds: Array | None, by_class: Array | None, mean_weight: float
-    ) -> Partitions | None:
-        """All the rows of a partitioned dataset, encoded for `model_`."""
-        if not data.is_partitioned:
-            return None
-        from deltarule.distributed.blocks import Blocks
-
-        engine = self.device, self.n_threads
-        given = self.model_, self._text_scores, by_class, mean_weight, engine
-        return Blocks(data, folds, *given)  # type: ignore[arg-type]
-
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _adopt(self, model: Model, run: Run | None = None) -> None:
-        self.model_, self._run = model, run
+        self._model, self._run = model, run
         self._publish_columns(model.encoding)
 
     def _publish_columns(self, encoding: Encoding) -> None:
@@ -354,11 +367,11 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
+        return hasattr(self, "_model")
 
     def _fitted(self) -> Model:
         try:
-            return self.model_
+            return self._model
         except AttributeError:
             message = f"This {type(self).__name__} is not fitted yet. Call `fit` first."
             raise NotFittedError(message) from None
@@ -370,7 +383,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
 
     def _settings(self) -> dict[str, Any]:
         """The parameters as JSON."""
-        saved = (name for name in vars(self) if name in self._rules and name not in _CIRCUMSTANCES)
+        saved = (name for name in vars(self) if name in self._rules and name not in _RUNTIME_PARAMS)
         return {name: to_json(name, getattr(self, name)) for name in saved}
 
     def _identity(self, *data: object) -> str:
@@ -403,12 +416,12 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
             listener.on_fit(lambda: self._identity(data()))
         return callbacks
 
-    def _beside_truth(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+    def _predictions_and_targets(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
         """Its X is the predictions."""
         predict = (inputs.detached(self) if is_lazy(X) else self).predict
         predicted, y, sample_weight = in_memory(X, y, sample_weight, predict)
         data = Dataset.of(np.asarray(predicted), y, sample_weight)
-        return self._fitted().with_parsed_targets(data)
+        return self._fitted().target_reader.parsed(data)
 
 
 def _print_progress(progress: Progress) -> None:

@@ -1,5 +1,6 @@
 """Fitted estimators from elsewhere: from a file, or from scikit-learn."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from deltarule.data.encoding import Encoding
 from deltarule.data.metrics import mlp_metric
+from deltarule.data.targets import usual_positive
 from deltarule.engines.parameters import Parameters
 from deltarule.files import PathLike
 from deltarule.model import file
-from deltarule.model.folding import set_raw_layers
+from deltarule.model.folding import with_raw_layers
 from deltarule.model.outputs import OutputMap
+from deltarule.model.plan import FitPlan
 from deltarule.model.record import Model
 from deltarule.network.architecture import Architecture, Layer
 from deltarule.training.run import History
@@ -65,13 +68,14 @@ def from_sklearn(fitted: Any) -> Any:
         parts = zero_perceptron(encoding.width, np.full(count, 1 / count), fitted.classes_)
         model = Model("Perceptron", {}, encoding, **parts)
         coef = fitted.coef_.toarray() if hasattr(fitted.coef_, "toarray") else fitted.coef_
-        set_raw_layers(model, [coef.T], [fitted.intercept_])
+        model = with_raw_layers(model, [coef.T], [fitted.intercept_])
         model.history.samples = int(fitted.t_) - 1
     else:
         ours.set_params(scale=False, dtype=fitted.coefs_[0].dtype.name)
         model = _mlp_model(fitted, kind.__name__, encoding)
-    model.settings = ours._settings()
-    ours._adopt(model)
+    output = model.output
+    plan = FitPlan(output.task, *model.loss, usual_positive(output.labels, output.prior))
+    ours._adopt(replace(model, settings=ours._settings(), plan=plan))
     ours.n_iter_ = fitted.n_iter_
     return ours
 
@@ -92,5 +96,4 @@ def _mlp_model(fitted: Any, estimator: str, encoding: Encoding) -> Model:
     history = History(losses, scores, mlp_metric(output.task, loss), samples=int(fitted.t_))
     member = Parameters(net, fitted.coefs_[0].dtype)
     model = Model(estimator, {}, encoding, [member], output, history=history)
-    set_raw_layers(model, fitted.coefs_, fitted.intercepts_)
-    return model
+    return with_raw_layers(model, fitted.coefs_, fitted.intercepts_)

@@ -22,7 +22,7 @@ class_weight : "balanced" or dict, default=None
     "pos_label": """
 pos_label : class label, default=None
     The class that precision, recall, any threshold and `contributions` are about. By default the
-    rarer of two.
+    one of two that is 1, true or yes, and otherwise the rarer.
 """,
     "tweedie_power": """
 tweedie_power : float, default=1.5
@@ -44,6 +44,8 @@ verbose : bool, default=False
 n_features_in_ : int
 feature_names_in_ : ndarray of str
     The columns seen in `fit`. Only if they had names.
+plan_ : FitPlan
+    What was decided for the fit, and why. Print it.
 held_out_ : dict or None
     The held-out scores, if `deltarule.train` or `deltarule.tune` fitted it.
 """,
@@ -115,6 +117,15 @@ time_limit : float, default=None
     Seconds. The schedule is shortened, and later recipes are left out, to end by about then.
 n_folds : int, default=5
     Each recipe trains this many networks, each validated on its own cross-validation fold.
+cv : splitter, array of shape (rows,) or column name, default=None
+    Your own folds: a scikit-learn splitter that tests each row once, or a fold for each row. A
+    column of folds is not an input.
+counts : bool, default=None
+    Whether each row stands for as many individuals as its weight. By default they do if the same
+    inputs come once with each outcome.
+duplicates : bool, default=None
+    Whether repeated rows are copies made by mistake, which no fold should part, or else will come
+    again. By default the pattern of the repeats decides.
 recipes : list of dict, default=None
     Hyperparameters to train in place of the default ones, such as [{"width": 256}]. The keys
     are width, depth, activation, epochs, learning_rate, dropout, input_dropout, weight_decay,
@@ -130,15 +141,20 @@ groups : column name or array of shape (rows,), optional
     The subject of each row. A subject's rows stay within one validation fold. A column of
     groups is not an input.
 time : column name or array of shape (rows,), optional
-    Dates or numbers that order the rows. The folds are then made of whole periods, and a
-    regression follows a steady trend past them. A column of times is still an input.
+    Dates or numbers that order the rows. The folds are then made of whole periods. A column of
+    times is still an input.
+""",
+    "validation_rows": """
+X_val, y_val : optional
+    Rows for early stopping, mixing and calibration, in place of folds. No weight is trained on
+    them, and every member trains on all of X.
 """,
     "tabular_fitted": """
 recipes_ : list of dict
     The recipes that were kept. Not saved.
 out_of_fold_ : ndarray
     For each training row of some weight, the probabilities or the prediction of the networks
-    that did not train on it. Not saved.
+    that did not train on it; or for each row of `X_val`. Not saved.
 """,
 }
 

@@ -2,17 +2,21 @@
 
 import copy
 import logging
-import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
+from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
-from deltarule.data.exposure import PASSED
+from deltarule.data.exposure import PASSED, with_exposure_column
+from deltarule.data.targets import for_training
 from deltarule.distributed import is_lazy
+from deltarule.model.target import TargetReader
+from deltarule.notes import quote
 from deltarule.tables import ReadOptions, Table, load_table
 from deltarule.tables.frames import (
     as_frame,
@@ -58,8 +62,25 @@ def read_training_frame(frame: pd.DataFrame, categorical: list[str]) -> Table:
         _log.warning("%s That is an option of deltarule.train. Here it is a category.", error)
         return read_training_frame(frame, [*categorical, error.column])
     for note in table.notes:
-        _log.warning(re.sub("`text=(.*)`", r"`categorical=[\1]`", note))
+        name = quote(note.column)  # To `fit`, a column is kept as it is written by `categorical`.
+        _log.warning(note.replace(f"`text={name}`", f"`categorical=[{name}]`"))
     return table
+
+
+def validation_pair(X_val: Any, y_val: Any) -> tuple[Any, Any] | None:
+    if (X_val is None) != (y_val is None):
+        raise ValueError("X_val and y_val must be given together.")
+    return None if X_val is None else (X_val, y_val)
+
+
+def read_like(training: Dataset, rows: Dataset) -> Dataset:
+    """Validation rows, read as those of a training table were."""
+    target = TargetReader.of(training)
+    X = rows.X if hasattr(rows.X, "tocsr") else as_frame(rows.X)
+    rows = target.parsed(replace(rows, X=target.encoding.read(X), columns=training.columns))
+    if len(rows) < 2:
+        raise ValueError("Validation needs at least 2 rows.")
+    return with_exposure_column(for_training(rows, training), training.exposure)
 
 
 def with_exposure(X: Any, exposure: Any) -> tuple[Any, str | None]:
@@ -120,7 +141,7 @@ def detached(estimator: Any) -> Any:
     twin = copy.copy(estimator)
     twin.callbacks = twin._run = None
     twin = copy.deepcopy(twin)
-    twin._fitted().monitor = estimator._fitted().monitor.for_parts()
+    vars(twin._fitted())["monitor"] = estimator._fitted().monitor.for_parts()
     return twin
 
 

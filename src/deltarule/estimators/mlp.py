@@ -13,7 +13,6 @@ from deltarule.network.losses import LOSSES
 from deltarule.training.initial import Init
 from deltarule.training.run import Callbacks
 from .docstrings import with_shared_parts
-from .mlp_design import OutputHead
 from .mlp_fitting import BaseMLP
 from .rules import CLASS_LOSSES, REGRESSION_LOSSES, RULES, one_of
 from .tasks import ProbabilisticClassifier, Regressor
@@ -105,14 +104,13 @@ class MLPClassifier(ProbabilisticClassifier, BaseMLP):
         """Train for one more epoch. The first call must announce all the `classes`."""
         return self._partial_fit(X, y, sample_weight, classes)
 
-    def _head(self, data: Dataset) -> OutputHead:
+    def _output_layer(self, data: Dataset) -> Layer:
         several = data.task == "classification" and data.n_outputs > 2
         activation = self.output_activation or ("softmax" if several else "logistic")
         if activation == "softmax" and data.task == "multilabel":
             raise ValueError("softmax picks one class, so it cannot give several labels a row.")
         one_is_enough = data.task == "classification" and not several and activation != "softmax"
-        loss = "cross_entropy" if self.loss == "log_loss" else self.loss
-        return Layer.of(1 if one_is_enough else data.n_outputs, activation), loss, 0.0
+        return Layer.of(1 if one_is_enough else data.n_outputs, activation)
 
 
 @with_shared_parts
@@ -199,6 +197,6 @@ class MLPRegressor(Regressor, BaseMLP):
         """Train for one epoch or, with L-BFGS, to the end."""
         return self._fit_arguments(X, y, sample_weight, incremental=True)
 
-    def _head(self, data: Dataset) -> OutputHead:
+    def _output_layer(self, data: Dataset) -> Layer:
         activation = self.output_activation or (*LOSSES[self.loss].activations, "identity")[0]
-        return Layer.of(data.n_outputs, activation), *self._loss(data)
+        return Layer.of(data.n_outputs, activation)

@@ -5,7 +5,7 @@ from functools import partial
 from math import nan
 from typing import Any
 
-from deltarule.model.folding import as_network, raw_layers, set_raw_layers
+from deltarule.model.folding import as_network, raw_layers, with_raw_layers
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.training.run import Run
@@ -37,7 +37,7 @@ def _raw(kind: int) -> Any:
     def assign(estimator: Estimator, arrays: list[Array]) -> None:
         layers = list(raw_layers(estimator._fitted()))
         layers[kind] = arrays
-        set_raw_layers(estimator.model_, *layers)
+        estimator.model_ = with_raw_layers(estimator.model_, *layers)
 
     return property(lambda e: _LayerList(raw_layers(e._fitted())[kind], partial(assign, e)), assign)
 

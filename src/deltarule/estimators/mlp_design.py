@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from deltarule.data.dataset import Dataset
+from deltarule.data.metrics import NamedLoss
 from deltarule.engines.parameters import Parameters
 from deltarule.model.checkpoint import Checkpoint
 from deltarule.model.record import Model
@@ -16,7 +17,6 @@ from deltarule.training.memory import check_training_memory
 from deltarule.training.settings import Settings
 from .base import Estimator, FitOptions
 
-OutputHead = tuple[Layer, str, float]  # The output layer, the loss and its parameter.
 AUTO_BATCH_SIZE = 200
 
 
@@ -59,14 +59,13 @@ def _batch_size(mlp: Estimator) -> int:
     return AUTO_BATCH_SIZE if mlp.batch_size == "auto" else int(mlp.batch_size)
 
 
-def architecture(mlp: Estimator, n_inputs: int, head: OutputHead) -> Architecture:
+def architecture(mlp: Estimator, n_inputs: int, output: Layer, loss: NamedLoss) -> Architecture:
     sizes = np.atleast_1d(mlp.hidden_layer_sizes).tolist()
     names = [mlp.activation] * len(sizes) if isinstance(mlp.activation, str) else mlp.activation
     if len(names) != len(sizes):
         raise ValueError(f"There are {len(names)} activations for {len(sizes)} hidden layers.")
     hidden = [Layer.of(*pair, mlp.activation_slope) for pair in zip(sizes, names, strict=True)]
-    output, loss, parameter = head
-    return Architecture(n_inputs, (*hidden, output), loss, parameter)
+    return Architecture(n_inputs, (*hidden, output), *loss)
 
 
 def initial_member(

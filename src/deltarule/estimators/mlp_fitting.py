@@ -4,45 +4,61 @@ import hashlib
 import logging
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from deltarule import clock
-from deltarule.data.counts import expanded
 from deltarule.data.dataset import Dataset
 from deltarule.data.metrics import Predictions, mlp_metric
-from deltarule.data.outliers import with_clipped_targets
+from deltarule.data.outliers import Limits
 from deltarule.data.targets import class_weights, weighted
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data, Engine, Inputs, State
 from deltarule.engines.parameters import Parameters
+from deltarule.fitting.columns import clipped_columns
+from deltarule.fitting.partitions import PartReader, partitions
+from deltarule.fitting.planning import Planned, Wishes, rows_to_train_on
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
-from deltarule.model.references import keep_references
-from deltarule.model.scaling import FAR, Scaling, check_finite, summarised
+from deltarule.model.references import with_references
+from deltarule.model.scaling import Scaling, check_finite, summarised
+from deltarule.network.architecture import Layer
 from deltarule.network.arrays import Array
 from deltarule.network.losses import LOSSES
 from deltarule.training.lbfgs import fit_lbfgs
-from deltarule.training.loop import Loop, Validation
+from deltarule.training.loop import Loop, Partitions, Validation
 from deltarule.training.plateau import NO_BETTER
 from deltarule.training.run import Callbacks, History, Progress, Run, undone_on_failure
 from . import mlp_design
 from .base import FitOptions
-from .inputs import by_partition
+from .inputs import by_partition, validation_pair
 from .mlp_attributes import MLPAttributes
-from .mlp_design import OutputHead
 
 NOTHING_LEARNT = "The loss is no better than a constant guess's."
+
+
+class NothingLearnt(ConvergenceWarning):  # type: ignore[misc]
+    """Training ran out of epochs with a loss no better than a constant guess's."""
 
 
 class TrainingInterrupted(UserWarning):
     """Ctrl-C ended a fit, and the model is as far as it had got."""
 
 
+class Rows(NamedTuple):
+    """A fit's rows, weighted and encoded."""
+
+    data: Dataset
+    X: Any
+    training: Array
+    held: Array | None  # For early stopping.
+    by_class: Array | None
+
+
 class BaseMLP(MLPAttributes):
-    def _head(self, data: Dataset) -> OutputHead:
+    def _output_layer(self, data: Dataset) -> Layer:
         raise NotImplementedError
 
     def fit(
@@ -60,10 +76,7 @@ class BaseMLP(MLPAttributes):
         X_val, y_val : optional
             Validation rows, scored after each epoch. Early stopping goes by them.
         """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val must be given together.")
-        validation = None if X_val is None else (X_val, y_val)
-        return self._fit_arguments(X, y, sample_weight, validation=validation)
+        return self._fit_arguments(X, y, sample_weight, validation=validation_pair(X_val, y_val))
 
     @by_partition
     def hidden_features(self, X: Any) -> Array:
@@ -72,94 +85,127 @@ class BaseMLP(MLPAttributes):
             raise ValueError("This network has no hidden layer.")
         return self._outputs(X, -2)
 
-    def _fit(self, data: Dataset, options: FitOptions) -> None:
-        mlp_design.check_combinations(self, data, options)
+    def _wishes(self, data: Dataset) -> Wishes:
+        return Wishes(
+            "cross_entropy" if self.loss == "log_loss" else self.loss,
+            vars(self),
+            holds_rows_out=self._stops_early,
+            clips_slips=self._scales_targets(data),
+        )
+
+    def fit_planned(self, planned: Planned, options: FitOptions) -> None:
+        mlp_design.check_combinations(self, planned.data, options)
         engine, fitted = engine_for(self.device, self.n_threads), options.fitted
-        data = expanded(data) if self._holds_rows_out(options) else data
-        by_class = class_weights(vars(self).get("class_weight"), data, data.weights)
-        if self._scales_targets(data) and not (fitted and _fits_scaling(data.y, fitted)):
-            data = with_clipped_targets(data)
-        baseline, data = data.prior(data.weights), weighted(data, by_class)
         # Later fits work on the live weights, so a failing one must put them back.
         live = fitted and undone_on_failure(fitted.members[0], fitted.history, self._run)
         with live or nullcontext():
             same_solver = fitted and fitted.settings.get("solver") == self.solver
             self._run = self._run if options.incremental and same_solver else None
             random = self._run.random if self._run else self._random()
-            X, rows, held = self._build(data, baseline, options, random)
-            model = self.model_
-            given = self._given_validation(options.validation)
+            self._model, rows = self._build(planned, options, random)
+            self._publish_columns(self._model.encoding)
+            self._run_solver(engine, rows, options, random)
+        if not options.incremental:  # One batch of a stream would give poor ones.
+            self._model = with_references(self._model, rows.X)
 
-            def identity() -> object:
-                weights = hashlib.sha256(model.members[0].flat.tobytes()).hexdigest()
-                return data.fingerprint(), given and given.fingerprint(), weights
-
-            callbacks = [*self._callbacks(options, identity), *_stop_at_time_limit(options)]
-            run = None if self.solver == "lbfgs" else self._current_run(random)
-            mean_weight = 1.0
-            if data.weights is not None:
-                mean_weight = run.weigh(data.weights[rows]) if run else data.weights.mean()
-                data = replace(data, weights=data.weights / mean_weight)
-            batch = model.engine_data(data, X)
-            alpha = self.alpha / mean_weight  # Weights of 2 make the data count double against it.
-            if run is None:
-                self._fit_lbfgs(engine, batch, alpha, callbacks, options)
-                return keep_references(model, X, options.incremental)
-
-            validation = None
-            if given:
-                validation = self._validation(engine, model.engine_data(given).inputs, given, None)
-            elif held is not None:
-                validation = self._validation(engine, batch.inputs, data, held)
-            n_rows = data.n_rows - len(data) + len(rows)
-            settings = mlp_design.training_settings(self, n_rows, alpha, options.warn)
-            loop = Loop(engine, run, batch, [rows], settings, validation, callbacks)
-            if data.is_partitioned and held is not None:
-                data = data.without(held)
-            partitions = self._partitions(data, None, by_class, mean_weight)
-            self._train(partitions.take_over(loop) if partitions else loop, options)
-            return keep_references(model, X, options.incremental)
-
-    def _holds_rows_out(self, options: FitOptions) -> bool:
-        return bool(self.early_stopping and self.solver != "lbfgs" and options.validation is None)
+    @property
+    def _stops_early(self) -> bool:
+        return bool(self.early_stopping and self.solver != "lbfgs")
 
     def _scales_targets(self, data: Dataset) -> bool:
-        is_linear = data.task == "regression" and self._head(data)[0].activation == "identity"
+        is_linear = data.task == "regression" and self._output_layer(data).activation == "identity"
         return bool(self.scale and is_linear)
 
     def _build(
-        self, data: Dataset, baseline: Array, options: FitOptions, random: np.random.RandomState
-    ) -> tuple[Any, Array, Array | None]:
-        """Set `model_` for this fit. Returns the matrix, the rows to train on, and any held out."""
-        fitted = options.fitted
-        encoding = fitted.encoding if fitted else self._new_encoding(data)
-        X = self._training_matrix(encoding, data, fitted)
-        net = mlp_design.architecture(self, X.shape[1], self._head(data))
+        self, planned: Planned, options: FitOptions, random: np.random.RandomState
+    ) -> tuple[Model, Rows]:
+        """The model whose weights this fit will train, and its rows."""
+        plan, data, fitted = planned.plan, rows_to_train_on(planned)[0], options.fitted
+        by_class = class_weights(vars(self).get("class_weight"), data, data.weights)
+        baseline, data = data.prior(data.weights), weighted(data, by_class)
+        encoding, X = self._encoded(data, fitted)
+        net = mlp_design.architecture(self, X.shape[1], self._output_layer(data), plan.named_loss)
         if fitted:
             member, history = mlp_design.continued_member(self, net, fitted), fitted.history
         else:
             member, history = mlp_design.initial_member(self, net, random, len(data)), History()
         rows, held = np.arange(len(data)), None
-        if self._holds_rows_out(options):
+        if self._stops_early and options.validation is None:
             rows, held = self._validation_split(data, history, random)
         if fitted or not self.scale or held is not None:
             check_finite(X)  # Otherwise scaling will see every value.
-        known, summary = fitted.scaling if fitted else None, None
+        summary, limits = None, list[Limits]()
         if self.scale:
-            X, summary = summarised(X, rows, encoding, data, known)
+            known = fitted.scaling if fitted else None
+            X, summary, limits = summarised(X, rows, encoding, data, known)
+        # A stream may go on to where its first slips lay, so there they are clipped only now.
+        kept_limits = [] if options.incremental else limits
         if fitted:
             seen = len(rows) * (1 if options.incremental else self.max_iter)
-            share = seen / (seen + history.samples)
-            model = _continued(fitted, member, X, summary, data, rows, share)
-            model.settings = self._settings()
+            model = _continued(
+                fitted, member, X, summary, data, rows, seen / (seen + history.samples)
+            )
+            model = replace(model, settings=self._settings(), limits=kept_limits)
         else:
-            scaling = Scaling.fit(X, rows, data.y, summary) if self.scale else None
-            output = self._output_map(member, data, rows)
-            parts = {"output": output, "scaling": scaling, "history": history, "baseline": baseline}
-            model = self._new_model(data, encoding, members=[member], **parts)
-        self.model_ = model
-        self._publish_columns(encoding)
-        return X, rows, held
+            model = self._assemble(
+                plan.decided(*clipped_columns(encoding, limits)),
+                data,
+                encoding,
+                members=[member],
+                limits=kept_limits,
+                scaling=Scaling.fit(X, rows, data.y, summary) if self.scale else None,
+                output=self._output_map(member, data, rows),
+                history=history,
+                baseline=baseline,
+            )
+        return model, Rows(data, X, rows, held, by_class)
+
+    def _run_solver(
+        self, engine: Engine, rows: Rows, options: FitOptions, random: np.random.RandomState
+    ) -> None:
+        model, data = self._model, rows.data
+        given = self._given_validation(options.validation)
+
+        def identity() -> object:
+            weights = hashlib.sha256(model.members[0].flat.tobytes()).hexdigest()
+            return rows.data.fingerprint(), given and given.fingerprint(), weights
+
+        callbacks = [*self._callbacks(options, identity), *_stop_at_time_limit(options)]
+        run = None if self.solver == "lbfgs" else self._current_run(random)
+        mean_weight = 1.0
+        if data.weights is not None:
+            mean_weight = run.weigh(data.weights[rows.training]) if run else data.weights.mean()
+            data = replace(data, weights=data.weights / mean_weight)
+        batch = model.engine_data(data, rows.X)
+        alpha = self.alpha / mean_weight  # Weights of 2 make the data count double against it.
+        if run is None:
+            self._fit_lbfgs(engine, batch, alpha, callbacks, options)
+            return
+
+        validation = None
+        if given:
+            validation = self._validation(engine, model.engine_data(given).inputs, given, None)
+        elif rows.held is not None:
+            validation = self._validation(engine, batch.inputs, data, rows.held)
+        n_rows = data.n_rows - len(data) + len(rows.training)
+        settings = mlp_design.training_settings(self, n_rows, alpha, options.warn)
+        loop = Loop(engine, run, batch, [rows.training], settings, validation, callbacks)
+        if data.is_partitioned:
+            loop = self._partitions(rows, batch, mean_weight).take_over(loop)
+        self._train(loop, options)
+
+    def _partitions(self, rows: Rows, sample: Data, mean_weight: float) -> Partitions:
+        """All the rows of a partitioned dataset, encoded as its sample was."""
+        model, text_scores = self._model, self._text_scores
+
+        def encode(part: Dataset) -> Data:
+            matrix = model.encode(part.X, text_scores.of(part, model.encoding.encoders))
+            check_finite(matrix)
+            return model.engine_data(part, matrix)
+
+        data = rows.data if rows.held is None else rows.data.without(rows.held)
+        reader = PartReader.of(data, model.target_reader, model.output, rows.by_class, mean_weight)
+        return partitions(data, reader, encode, sample, None, 1, (self.device, self.n_threads))
 
     def _output_map(self, member: Parameters, data: Dataset, rows: Array) -> OutputMap:
         net, prior, scaling = member.net, data.prior(data.weights, rows), None
@@ -185,7 +231,7 @@ class BaseMLP(MLPAttributes):
         if given is None:
             return None
         try:
-            data = self._dataset(*given, fitted=self.model_) if isinstance(given, tuple) else given
+            data = self.read_rows(*given, fitted=self.model_) if isinstance(given, tuple) else given
             check_finite(self.model_.encode(data.X))
         except ValueError as error:
             raise ValueError(f"X_val and y_val cannot be used. {error}") from None
@@ -224,8 +270,9 @@ class BaseMLP(MLPAttributes):
                     "optimization hasn't converged yet."
                 )
                 if run.history.losses[-1] > NO_BETTER * loop.constant_loss > 0:
-                    message += f" {NOTHING_LEARNT}"
-                options.warn(message, ConvergenceWarning)
+                    options.warn(f"{message} {NOTHING_LEARNT}", NothingLearnt)
+                else:
+                    options.warn(message, ConvergenceWarning)
         self.n_iter_ = run.epoch - first
         if self.early_stopping:  # Should `partial_fit` follow, it goes by the loss.
             run.best, run.best_scores, run.best_result = [], [], None
@@ -243,11 +290,6 @@ class BaseMLP(MLPAttributes):
             options.warn(message, ConvergenceWarning)
 
 
-def _fits_scaling(y: Array, model: Model) -> bool:
-    scaling = model.output.scaling
-    return bool(scaling and np.abs(scaling.apply(y)).max() <= FAR)
-
-
 def _continued(
     model: Model, member: Parameters, X: Any, summary: Any, data: Dataset, rows: Array, share: float
 ) -> Model:
@@ -255,7 +297,7 @@ def _continued(
     output, scaling = model.output, model.scaling and model.scaling.updated(X, rows, share, summary)
     if output.scaling:
         output = replace(output, scaling=output.scaling.updated(data.y, rows, share))
-    return replace(model.unscored(), members=[member], output=output, scaling=scaling)
+    return replace(model.with_more_rows(data), members=[member], output=output, scaling=scaling)
 
 
 def _stop_at_time_limit(options: FitOptions) -> Callbacks:

@@ -9,12 +9,12 @@ import joblib
 import numpy as np
 import scipy.sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
 from deltarule.data.dataset import Dataset
 from deltarule.data.targets import class_weights
 from deltarule.engines.parameters import Parameters
-from deltarule.model.folding import raw_layers, set_raw_layers
+from deltarule.fitting.planning import Planned, Wishes, rows_to_train_on
+from deltarule.model.folding import raw_layers, with_raw_layers
 from deltarule.model.outputs import OutputMap
 from deltarule.model.record import Model
 from deltarule.model.scaling import Scaling, as_inputs, check_finite, summarised
@@ -154,11 +154,15 @@ class Perceptron(Classifier):
         return self
 
     @property
-    def model_(self) -> Model:  # type: ignore[override]
-        """The record, with `coef_` and `intercept_` as they are now."""
+    def model_(self) -> Model:
+        """The record, with `coef_` and `intercept_` as they are now. `_fitted()` may be behind."""
         weights = self._weights()
         self._model.members[0].assign({"weights.0": weights[:-1], "biases.0": weights[-1]})
         return self._model
+
+    @model_.setter
+    def model_(self, model: Model) -> None:
+        self._model = model
 
     @property
     def network_(self) -> Network:
@@ -173,15 +177,6 @@ class Perceptron(Classifier):
     def mistakes_curve_(self) -> list[int]:
         return self._fitted().history.mistakes
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
-
-    def _fitted(self) -> Model:
-        """The record, whose weights may be behind `coef_`."""
-        if not hasattr(self, "_model"):
-            check_is_fitted(self)
-        return self._with_decision(self._model)
-
     def _weights(self) -> Array:
         """(columns + 1, units), with the biases last."""
         self._fitted()
@@ -191,7 +186,7 @@ class Perceptron(Classifier):
     def _adopt(self, model: Model, run: Run | None = None) -> None:
         if len(model.members) > 1 or len(model.net.layers) > 1 or model.scaling:
             raise ValueError("A perceptron has one member of one layer, and no scaling.")
-        self._model: Model = model
+        self._model = model
         self._publish_columns(model.encoding)
         self._publish_weights()
         self.n_iter_, self.t_ = len(model.history.losses), 1.0 + model.history.samples
@@ -200,21 +195,26 @@ class Perceptron(Classifier):
         member = self._model.members[0]
         self.coef_, self.intercept_ = member["weights.0"].T.copy(), member["biases.0"].copy()
 
-    def _dataset(self, X: Any, y: Any, *by_row: Any, **keywords: Any) -> Dataset:
-        return super()._dataset(*in_memory(X, y, *by_row), **keywords)  # It does not stream.
+    def read_rows(self, X: Any, y: Any, *by_row: Any, **keywords: Any) -> Dataset:
+        return super().read_rows(*in_memory(X, y, *by_row), **keywords)  # It does not stream.
 
-    def _fit(self, data: Dataset, options: FitOptions) -> None:
+    def _wishes(self, data: Dataset) -> Wishes:
+        return Wishes("squared_error", {}, holds_rows_out=bool(self.early_stopping))
+
+    def fit_planned(self, planned: Planned, options: FitOptions) -> None:
+        data = rows_to_train_on(planned)[0]
         if data.task != "classification":
             raise ValueError("y should be a 1d array: a perceptron gives one class a row.")
-        if not options.fitted:
-            encoding = self._new_encoding(data)
+        encoding, X = self._encoded(data, options.fitted)
+        if options.fitted:
+            self._model = self._model.with_more_rows(data)
+        else:
             prior = data.prior(data.weights)
             parts = zero_perceptron(encoding.width, prior, data.labels)
-            self._adopt(self._new_model(data, encoding, baseline=prior, **parts))
+            self._adopt(self._assemble(planned.plan, data, encoding, baseline=prior, **parts))
             self._trainer = self._scaling = None
-        X, scaling = self._training_matrix(self._model.encoding, data, options.fitted), None
         check_finite(X)
-        is_table = data.schema or self._model.encoding.schema
+        scaling, is_table = None, data.schema or encoding.schema
         if is_table and isinstance(X, np.ndarray) and all(v is None for v in options.initial):
             X, scaling = self._standardised(np.asarray(X, float), data)
         self._scaling = scaling
@@ -224,27 +224,23 @@ class Perceptron(Classifier):
             problem = self._problem(X, data)
             self._train(self._trainer, problem, data, options)
         if scaling:
-            set_raw_layers(self._model, *raw_layers(replace(self.model_, scaling=scaling)))
-            if self._model.encoding.encoders:  # For contributions.
-                self._model.means = scaling.shift
+            model = with_raw_layers(self._model, *raw_layers(replace(self.model_, scaling=scaling)))
+            # The means are for contributions.
+            self._model = replace(model, means=scaling.shift) if encoding.encoders else model
             self._publish_weights()
 
     def _standardised(self, X: Array, data: Dataset) -> tuple[Array, Scaling]:
         """A table's columns are in any units, so it learns on standardised ones, for which this
         converts the weights too."""
         rows, known, model = np.arange(len(X)), self._scaling, self.model_
-        X, summary = summarised(X, rows, model.encoding, data, known)
-        share = len(X) / (len(X) + model.history.samples)
-        scaling = (
-            known.updated(X, rows, share, summary)
-            if known
-            else Scaling.fit(X, rows, data.y, summary)
-        )
-        # Without a bias the boundary passes through the origin, which must therefore stay put.
-        scaled = replace(
-            model, scaling=scaling if self.fit_intercept else replace(scaling, shift=None)
-        )
-        set_raw_layers(scaled, *raw_layers(model))
+        X, summary, _ = summarised(X, rows, model.encoding, data, known)
+        if known:
+            scaling = known.updated(X, rows, len(X) / (len(X) + model.history.samples), summary)
+        else:
+            scaling = Scaling.fit(X, rows, data.y, summary)
+        if not self.fit_intercept:  # The boundary passes through the origin, which must stay put.
+            scaling = replace(scaling, shift=None)
+        scaled = with_raw_layers(replace(model, scaling=scaling), *raw_layers(model))
         self._publish_weights()
         assert scaled.scaling is not None
         return scaled.scaling.apply(X), scaled.scaling
@@ -313,7 +309,7 @@ class Perceptron(Classifier):
             message = "Maximum number of iteration reached before convergence. Raise max_iter."
             how.warn(message, ConvergenceWarning)
         settings = self._settings()
-        self._model = replace(self._model.unscored(), settings=settings, history=history)
+        self._model = replace(self._model, settings=settings, history=history)
         self.coef_, self.intercept_ = trainer.kept[:-1].T.copy(), trainer.kept[-1].copy()
         self.t_ = 1.0 + history.samples
 

@@ -88,6 +88,13 @@ RULES: dict[str, Rule] = {
     "callbacks": either(list_of(Rule("", callable), "a list of functions"), NONE),
     "categorical": either(list_of(Rule("", np.isscalar), "a list of column names"), NONE),
     "class_weight": either(Rule("a dict", lambda v: isinstance(v, dict)), one_of("balanced"), NONE),
+    **dict.fromkeys(["counts", "duplicates", "trend"], either(BOOL, NONE)),
+    "cv": either(
+        Rule("a splitter", lambda value: hasattr(value, "split")),  # So is a column's name.
+        Rule("a fold for each row", lambda value: isinstance(value, Iterable)),
+        whole(2),
+        NONE,
+    ),
     "device": one_of(*DEVICES),
     "dtype": Rule(
         "'float32', 'float64' or 'bfloat16'",

@@ -5,16 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from deltarule.data.dataset import Dataset
 from deltarule.model import quantiles
 from deltarule.network.arrays import Array
 from deltarule.training.run import Callbacks
-from . import tabular_head
 from .docstrings import with_shared_parts
-from .inputs import by_partition, with_exposure, with_model_exposure
+from .inputs import by_partition, validation_pair, with_exposure, with_model_exposure
 from .rules import RULES, one_of
 from .tabular_fitting import BaseTabular
-from .tabular_head import Head
 from .tasks import ProbabilisticClassifier, Regressor
 
 
@@ -60,6 +57,9 @@ class TabularClassifier(ProbabilisticClassifier, BaseTabular):
         threshold: float | str | None = None,
         time_limit: float | None = None,
         n_folds: int = 5,
+        cv: Any = None,
+        counts: bool | None = None,
+        duplicates: bool | None = None,
         recipes: Sequence[dict[str, Any]] | None = None,
         random_state: int | np.random.RandomState | None = None,
         n_threads: int | None = None,
@@ -71,18 +71,25 @@ class TabularClassifier(ProbabilisticClassifier, BaseTabular):
 
     @with_shared_parts
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
     ) -> Self:
         """Train on a table as it is, and return the estimator.
 
         Parameters
         ----------
         {tabular_rows}
+        {validation_rows}
         """
-        return self._fit_arguments(X, y, sample_weight, groups, time)
-
-    def _head(self, data: Dataset, rates: Dataset) -> Head:
-        return tabular_head.for_classes(data)
+        validation = validation_pair(X_val, y_val)
+        return self._fit_arguments(X, y, sample_weight, groups, time, validation=validation)
 
 
 @with_shared_parts
@@ -99,6 +106,8 @@ class TabularRegressor(Regressor, BaseTabular):
         amounts that are often 0; or "gamma", for amounts above 0. "auto" is squared error, unless
         the target is never negative and is mostly 0 or has an exposure.
     {tweedie_power}
+    trend : bool, default=None
+        Whether a trend in time is carried on past the training rows. By default backtests decide.
     {categorical}
     {tabular}
     {running}
@@ -125,9 +134,13 @@ class TabularRegressor(Regressor, BaseTabular):
         *,
         loss: str = "auto",
         tweedie_power: float = 1.5,
+        trend: bool | None = None,
         categorical: Sequence[str] | None = None,
         time_limit: float | None = None,
         n_folds: int = 5,
+        cv: Any = None,
+        counts: bool | None = None,
+        duplicates: bool | None = None,
         recipes: Sequence[dict[str, Any]] | None = None,
         random_state: int | np.random.RandomState | None = None,
         n_threads: int | None = None,
@@ -146,6 +159,9 @@ class TabularRegressor(Regressor, BaseTabular):
         groups: Any = None,
         time: Any = None,
         exposure: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
     ) -> Self:
         """Train on a table as it is, and return the estimator.
 
@@ -155,9 +171,11 @@ class TabularRegressor(Regressor, BaseTabular):
         exposure : column name or array of shape (rows,), optional
             The time or size that the target is proportional to. The model learns a rate, and
             multiplies it by each row's exposure. A column of exposures is not an input.
+        {validation_rows}
         """
         X, column = with_exposure(X, exposure)
-        return self._fit_arguments(X, y, sample_weight, groups, time, exposure=column)
+        rows, validation = (X, y, sample_weight, groups, time), validation_pair(X_val, y_val)
+        return self._fit_arguments(*rows, exposure=column, validation=validation)
 
     def predict(self, X: Any, exposure: Any = None) -> Array:
         """The number for each row of a frame or an array, or for a dict or a list of dicts.
@@ -196,6 +214,3 @@ class TabularRegressor(Regressor, BaseTabular):
 
     def _exposed(self, X: Any, exposure: Any) -> Any:
         return with_model_exposure(X, exposure, self._fitted().encoding)
-
-    def _head(self, data: Dataset, rates: Dataset) -> Head:
-        return tabular_head.for_numbers(rates, self._loss(data))

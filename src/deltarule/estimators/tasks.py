@@ -1,5 +1,6 @@
 """What classifiers share, and what regressors do: their scores, decisions and losses."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -7,29 +8,23 @@ from sklearn import base
 from sklearn.metrics import accuracy_score, r2_score
 
 from deltarule.data import targets
-from deltarule.data.dataset import Dataset
-from deltarule.data.metrics import NamedLoss
-from deltarule.model.decision import decide
+from deltarule.model.decision import decided
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
-from deltarule.network.losses import LOSSES, check_targets
 from .base import Estimator
 from .inputs import by_partition
 
 
 class Classifier(base.ClassifierMixin, Estimator):  # type: ignore[misc]
     def _fitted(self) -> Model:
-        return self._with_decision(super()._fitted())
-
-    def _with_decision(self, model: Model) -> Model:
         """The record follows `threshold` and `pos_label`, which need no new fit."""
-        settings, wanted = model.settings, self._decision()
-        if wanted != (settings.get("threshold"), settings.get("pos_label")):
-            self._check_parameters()
-            decide(model, *wanted)
-            now = self._settings()
-            model.settings = settings | {k: now[k] for k in now.keys() & {"threshold", "pos_label"}}
-        return model
+        model, wanted = super()._fitted(), self._decision()
+        if wanted == (model.settings.get("threshold"), model.settings.get("pos_label")):
+            return model
+        self._check_parameters()
+        changes = {k: v for k, v in self._settings().items() if k in ("threshold", "pos_label")}
+        self._model = decided(replace(model, settings=model.settings | changes), *wanted)
+        return self._model
 
     @property
     def classes_(self) -> Array:
@@ -40,7 +35,7 @@ class Classifier(base.ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the rows X, whose true classes are y. Of several labels, all must fit."""
-        data = self._beside_truth(X, y, sample_weight)
+        data = self._predictions_and_targets(X, y, sample_weight)
         both = [data.y, data.X]
         if data.X.ndim == 1:  # Classes are matched as `deltarule.evaluate` matches them.
             both = [targets.class_numbers(self.classes_, each.ravel())[0] for each in both]
@@ -81,12 +76,5 @@ class ProbabilisticClassifier(Classifier):
 class Regressor(base.MultiOutputMixin, base.RegressorMixin, Estimator):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on the rows X, whose true values are y: 1 is perfect, and 0 as good as the mean."""
-        data = self._beside_truth(X, y, sample_weight)
+        data = self._predictions_and_targets(X, y, sample_weight)
         return float(r2_score(data.y, data.X, sample_weight=data.weights))
-
-    def _loss(self, data: Dataset) -> NamedLoss:
-        """The one that training and tuning go by."""
-        name = targets.suitable_loss(data) if self.loss == "auto" else self.loss
-        check_targets(name, data.y.min())
-        parameter = LOSSES[name].parameter
-        return name, float(getattr(self, parameter)) if parameter else 0.0

@@ -50,6 +50,10 @@ class Value:
         given = places if isinstance(places, Value) else self.graph.constant(places, np.int64)
         return self.op("Gather", given, axis=axis)
 
+    def __getitem__(self, index: tuple[slice, list[int]]) -> "Value":
+        """Some columns, as `x[:, columns]`."""
+        return self.pick(index[1], axis=1)
+
     def max(self, axis: int, keepdims: bool) -> "Value":
         return self.op("ReduceMax", axes=[axis], keepdims=keepdims)
 

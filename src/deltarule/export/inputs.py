@@ -8,7 +8,7 @@ import numpy as np
 from deltarule.data.encoders import CategoryEncoder, Encoder
 from deltarule.data.encoding import Encoding
 from deltarule.data.text_encoders import TextEncoder
-from deltarule.model.record import record_of
+from deltarule.model.record import Model, record_of
 from deltarule.network.arrays import Array
 
 MATRIX = "X"
@@ -41,6 +41,14 @@ def missing_value_rows(encoding: Encoding) -> Array:
     """Rows that hold each column's first code for a missing value, its second, ..., or NaN."""
     codes = [encoding.missing_values(column) for column in encoding.names if encoding.schema]
     return np.array(list(zip_longest(*codes, fillvalue=np.nan)))
+
+
+def limit_rows(model: Model) -> Array:
+    """The least and the most that each column of the matrix is taken to be (2, width)."""
+    rows = np.tile([[-np.inf], [np.inf]], model.encoding.width)
+    for each in model.limits:
+        rows[:, each.column] = each.low, each.high
+    return rows
 
 
 def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:

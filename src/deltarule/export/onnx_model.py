@@ -13,11 +13,11 @@ import onnx
 from deltarule import __version__
 from deltarule.engines.parameters import Parameters
 from deltarule.model.outputs import SMALLEST_PROBABILITY, OutputMap
-from deltarule.model.quantiles import Distribution
+from deltarule.model.quantiles import distributions, needed_columns
 from deltarule.model.record import Model
 from deltarule.network.activations import ACTIVATIONS
 from .graph import Graph, Onnx, Shape, Value, joined
-from .inputs import input_names
+from .inputs import input_names, limit_rows
 from .onnx_encoding import EmbeddedInputs, encode
 
 
@@ -29,6 +29,9 @@ def to_onnx(
     X, cells = encode(graph, model)
     # NaN for a row that `predict` would refuse, which Relu or Clip might otherwise swallow.
     flaw = None if names or model.fill_values is not None else (X * 0).sum(axis=1)
+    if model.limits:
+        low, high = limit_rows(model)
+        X = X.op("Max", low).op("Min", high)
     if scaling := model.scaling:
         X = (X if scaling.shift is None else X - scaling.shift) * scaling.factor
     embedded = EmbeddedInputs(X, stage) if (stage := model.net.embedding) else None
@@ -42,19 +45,15 @@ def to_onnx(
         return sum(shares[1:], shares[0])
 
     y = mean(model.members, model.member_weights)
-    if trend := model.trend:
-        y = trend.added(Onnx, y, cells[model.encoding.encoder(trend.column)])
-    if exposure := model.encoding.exposure:
-        y = y * Onnx.where(-cells[exposure] > 0, np.nan, cells[exposure]) / exposure.mean
+    needed = {name: cells[model.encoding.encoder(name)] for name in needed_columns(model)}
+    if model.output.task == "regression":
+        y = model.target_transform.inverse(Onnx, y, needed)
+        y = y.op("Max", model.output.floors) if model.output.nonnegative else y
     _add_outputs(graph, model, y, flaw)
     if levels is not None or coverage is not None:
-        count, horizon = len(model.spread), model.output.horizon
+        count = len(model.spread)
         spreads = mean(model.spread, [1 / count] * count) if count else None
-        times = cells[model.encoding.encoder(horizon.column)] if horizon else None
-        predictions, each = _restored(model.output, y), []
-        for c in range(model.output.n_outputs):
-            given = predictions.pick([c], axis=1), spreads and spreads.pick([c], axis=1), times
-            each.append(Distribution(Onnx, model, c, *given))
+        each = distributions(Onnx, model, y, spreads, needed)
 
         def unused(name: str) -> str:
             return unused(f"{name}_") if name in names.values() else name
@@ -92,7 +91,7 @@ def _add_outputs(graph: Graph, model: Model, y: Value, flaw: Value | None) -> No
         graph.output(name, values if width > 1 else values.along("Squeeze", 1), shape)
 
     if output.task == "regression":
-        return add_numbers("prediction", _restored(output, y), units)
+        return add_numbers("prediction", y, units)
     if output.task == "multilabel":
         graph.output("label", (y > output.threshold).astype(np.int64), ["N", units])
     else:
@@ -121,12 +120,6 @@ def _labels(output: OutputMap) -> Any:
     assert output.labels is not None
     labels = np.array(output.labels.tolist()) if output.labels.dtype.kind != "M" else output.labels
     return labels if labels.dtype.kind in "biuf" else np.array([*map(str, output.labels)], object)
-
-
-def _restored(output: OutputMap, y: Value) -> Value:
-    if scaling := output.scaling:
-        y = y * scaling.scale + (0 if scaling.shift is None else scaling.shift)
-    return y.op("Max", output.floors) if output.nonnegative else y
 
 
 def _probabilities(output: OutputMap, y: Value, units: int) -> Value:

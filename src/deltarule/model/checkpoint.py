@@ -7,8 +7,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from deltarule.files import PathLike, check_writable, locked
 from deltarule.training.run import Callback, Callbacks, Progress, Run
 from . import file
@@ -20,7 +18,7 @@ PATIENCE = 20  # Train this many times as long as a write took before writing ag
 class _Contents:
     identity: str  # A hash of the data and the settings.
     runs: list[Run]  # Those finished, then the one in progress.
-    comparable: bool = True  # Whether that hash was made as this release makes it.
+    is_from_this_release: bool = True
 
 
 class Checkpoint(Callback):
@@ -45,31 +43,27 @@ class Checkpoint(Callback):
 
     def on_fit(self, identity: Callable[[], str]) -> None:
         self._contents, self._saved_runs, self._due = _Contents(identity(), []), [], 0.0
-        self._unproven = self._written = self._warned = False
+        self._written = self._warned = False
         check_writable(self.path)
-        if Path(self.path).exists():
-            saved = file.read(self.path, "checkpoint", _Contents)
-            self._saved_runs, self._unproven = saved.runs, saved.identity != self._contents.identity
-            if self._unproven and saved.comparable:
-                raise self._refusal("from other data or other settings")
+        if not Path(self.path).exists():
+            return
+        saved = file.read(self.path, "checkpoint", _Contents)
+        if not saved.is_from_this_release:
+            raise self._refusal(
+                "from an earlier release of deltarule, which trained differently, so it cannot go "
+                "on. The file is unchanged"
+            )
+        if saved.identity != self._contents.identity:
+            raise self._refusal("from other data or other settings")
+        self._saved_runs = saved.runs
 
     def on_run(self, run: Run) -> None:
-        if self._saved_runs and not self._unproven:
+        if self._saved_runs:
             run.resume_from(self._saved_runs.pop(0))
         self._contents.runs.append(run)
 
     def __call__(self, progress: Progress) -> None:
         run = self._contents.runs[-1]
-        if self._unproven:  # An earlier release's run is this fit's if its first epoch is alike.
-            saved, epoch = self._saved_runs.pop(0), len(run.history.losses) - 1
-            loss = saved.history.losses[epoch : epoch + 1] or 0
-            if not np.allclose(loss, progress.loss, 1e-6, 0):
-                raise self._refusal(
-                    "from an earlier release of deltarule, and cannot go on: this fit trains "
-                    "differently. The file is unchanged"
-                )
-            run.resume_from(saved)
-            self._unproven = bool(self._saved_runs)
         now = time.monotonic()
         if not self._saved_runs and (now >= self._due or run.stopped or progress.fraction >= 1):
             self._write()

@@ -4,15 +4,12 @@ The rescale rule shares out each member's output among its inputs, against a few
 parts are averaged over the members, and summed by the user's column.
 """
 
-from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from deltarule.data.dataset import as_numbers
 from deltarule.network.activations import ACTIVATIONS, SATURATED
 from deltarule.network.architecture import Layer
 from deltarule.network.arrays import Array
@@ -21,7 +18,7 @@ from deltarule.training.memory import check_memory
 from .decision import class_number
 from .outputs import SMALLEST_PROBABILITY
 from .record import Model
-from .references import first_inputs, fit_references, reference_rows
+from .references import first_inputs, fit_references, reference_rows, reference_sample
 
 BASELINE = "baseline"
 CELLS_AT_A_TIME, FEWEST_ROWS = 1 << 16, 32  # Of the widest layer, so that a pass stays in cache.
@@ -89,7 +86,10 @@ def contributions(
     signs = 1.0 * (chosen[:, None] == np.arange(y.shape[1]))
     if y.shape[1] < output.n_outputs:  # A lone output stands for the second class.
         signs = 2.0 * chosen[:, None] - 1
-    references = None if background is None else fit_references(model, background)
+    references = None
+    if background is not None:
+        encoded = model.encode(reference_sample(background))
+        references = fit_references(model.members, model.scaling, encoded)
     found = _of_members(model, rows, signs, reference_rows(model, references))
     if output.task == "regression":
         total = (output.numbers(y) * signs).sum(axis=1)
@@ -172,34 +172,29 @@ def _explained(model: Model, scores: Array, signs: Array) -> Array:
 def _in_target_units(
     model: Model, rows: Any, background: Any, signs: Array, found: Contributions
 ) -> Contributions:
-    """Through `Model.adjusted` and the targets' scaling."""
+    """Through the inverse of the model's `target_transform`."""
     columns, parts, baseline = found
-
-    def through(f: Callable[[Array], Array], values: Array | float) -> Array:
-        return np.asarray((f(np.reshape(values, (-1, 1)) * signs) * signs).sum(axis=1))
-
-    usual = {} if background is None else dict(_adjustments(model, background))
-    ends = np.zeros((1, signs.shape[1])), np.ones((1, signs.shape[1]))
-    for column, adjust in _adjustments(model, rows):
-        # Each is a line, which leaves a typical training row's outputs as they are.
-        at_0, at_1 = (signs @ usual.get(column, np.asarray)(y).mean(axis=0) for y in ends)
-        after = through(adjust, baseline + parts.sum(axis=1))
-        baseline = at_0 + (at_1 - at_0) * baseline
-        # As Shapley values would, the column and the networks share their interaction equally.
-        parts = parts * (at_1 - at_0 + through(adjust, 1) - through(adjust, 0))[:, None] / 2
-        parts[:, columns.index(column)] += after - baseline - parts.sum(axis=1)
-    if scaling := model.output.scaling:
+    transform = model.target_transform
+    if scaling := transform.scaling:
         parts = parts * (signs @ scaling.scale)[:, None]
-        baseline = through(scaling.restore, baseline)
+        baseline = (scaling.restore(baseline[:, None]) * signs).sum(axis=1)
+
+    def chosen(values: Array | float) -> Array:
+        return np.asarray((values * signs).sum(axis=1))
+
+    cells = transform.cells(rows)
+    for adjustment in transform.adjustments:
+        factor, offset = map(chosen, adjustment.line(np, cells))
+        usual: list[Any] = [1.0, 0.0]  # A typical training row's prediction stays as it is.
+        if background is not None:
+            line = np.broadcast_arrays(*adjustment.line(np, transform.cells(background)))
+            usual = [chosen(each.mean(axis=0)) for each in line]
+        after = (baseline + parts.sum(axis=1)) * factor + offset
+        baseline = baseline * usual[0] + usual[1]
+        # As Shapley values would, the column and the networks share their interaction equally.
+        parts = parts * (usual[0] + factor)[:, None] / 2
+        parts[:, columns.index(adjustment.columns[0])] += after - baseline - parts.sum(axis=1)
     return Contributions(columns, parts, baseline)
-
-
-def _adjustments(model: Model, rows: Any) -> Iterator[tuple[str, Callable[[Array], Array]]]:
-    """The columns that act outside the networks, each with what it does to their outputs."""
-    if trend := model.trend:
-        yield trend.column, partial(trend.added, np, times=as_numbers(rows[trend.column])[:, None])
-    if exposure := model.encoding.exposure:
-        yield exposure.column, partial(np.multiply, exposure.factors(rows))
 
 
 def _adding_up_to(total: Array, found: Contributions) -> Contributions:

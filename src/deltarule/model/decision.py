@@ -14,6 +14,10 @@ from deltarule.data.targets import named_classes
 from deltarule.network.arrays import Array
 from .record import Model
 
+_NEEDS_ONE_OUTPUT = (
+    "A `threshold` needs a model that gives one probability for two classes, or one for each label."
+)
+
 
 def best_thresholds(probabilities: Array, data: Dataset) -> dict[str, list[float]]:
     """By each rule, with either of two classes as the positive one."""
@@ -21,17 +25,25 @@ def best_thresholds(probabilities: Array, data: Dataset) -> dict[str, list[float
     return {r: [k.best_threshold(r) if k else 0.5 for k in rankings] for r in THRESHOLD_RULES}
 
 
-def decide(model: Model, threshold: float | str | None, pos_label: Any) -> None:
-    """Set both, in place. None is the default: the likeliest class, and the rarer of two."""
+def decided(model: Model, threshold: float | str | None, pos_label: Any) -> Model:
+    """A copy with both. None is the default: the likeliest class, and the usual positive one."""
     output = model.output
     named = None if pos_label is None else class_number(model, pos_label)
-    positive = model.rarer_class if named is None else named
+    positive = model.usual_positive if named is None else named
     probability = None if threshold is None else _probability(model, threshold, positive)
-    model.named_class, model.threshold = named, probability
     if model.has_probabilities:
         # Exports and `predict` compare the networks' own output, for the second class.
         odds = logit(probability or 0.5) * (-1 if positive == 0 else 1)
-        model.output = replace(output, threshold=float(expit(odds * output.temperature)))
+        output = replace(output, threshold=float(expit(odds * output.temperature)))
+    return replace(model, output=output, named_class=named, threshold=probability)
+
+
+def check_decision(data: Dataset, threshold: float | str | None, pos_label: Any) -> None:
+    """Refuse before a long fit what `decided` would refuse after it."""
+    if pos_label is not None and data.task == "classification" and data.labels is not None:
+        named_classes(data.labels, data.output_names, [pos_label], "pos_label")
+    if threshold is not None and data.task == "classification" and data.n_outputs > 2:
+        raise ValueError(_NEEDS_ONE_OUTPUT)
 
 
 def redecided(model: Model, threshold: float | str | None, pos_label: Any) -> Model:
@@ -45,8 +57,7 @@ def redecided(model: Model, threshold: float | str | None, pos_label: Any) -> Mo
     if not (changes := {name: value for name, value in given.items() if value is not None}):
         return model
     model = replace(model, settings=model.settings | changes)
-    decide(model, model.settings.get("threshold"), model.settings.get("pos_label"))
-    return model
+    return decided(model, model.settings.get("threshold"), model.settings.get("pos_label"))
 
 
 def _is_other_class(model: Model, pos_label: Any) -> bool:
@@ -62,10 +73,7 @@ def class_number(model: Model, pos_label: Any) -> int:
 def _probability(model: Model, threshold: float | str, positive: int | None) -> float:
     has_one_output = model.output.task == "multilabel" or model.net.output.units == 1
     if not (model.has_probabilities and has_one_output):
-        raise ValueError(
-            "A `threshold` needs a model that gives one probability for two classes, or one for "
-            "each label."
-        )
+        raise ValueError(_NEEDS_ONE_OUTPUT)
     if threshold not in THRESHOLD_RULES:
         if isinstance(threshold, str) or not 0 < threshold < 1:
             rules = " or ".join(THRESHOLD_RULES)

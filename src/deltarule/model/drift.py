@@ -1,11 +1,10 @@
 """Drift: columns of new rows that are newly empty, far out of range or mostly unseen.
 
 One rule finds each fault: far more cells have it than the training rows lead one to expect, and
-beyond chance. One row is enough only for a number many times larger than any in training, or for
-a column that is all empty and never was.
+beyond chance. One row is enough only for a column that is all empty and never was, or for a number
+far beyond any in training; but among hundreds of rows, a stray one of those is to be expected.
 """
 
-import inspect
 import math
 import warnings
 from dataclasses import dataclass, field, replace
@@ -19,11 +18,19 @@ from scipy.special import bdtrc
 
 from deltarule.data.encoders import CategoryEncoder, Encoder
 from deltarule.data.encoding import Encoding
-from deltarule.data.profile import NO_LIMIT, Count, Profile, faults, measured_blocks, profiled
+from deltarule.data.profile import (
+    NO_LIMIT,
+    Count,
+    Limit,
+    Profile,
+    faults,
+    measured_blocks,
+    profiled,
+)
 from deltarule.data.text_encoders import TextEncoder
 from deltarule.network.arrays import Array
+from deltarule.notes import quote, warn_user
 from deltarule.tables.amounts import amount
-from deltarule.tables.options import quote
 
 # A fault must have spread to this share of the cells that would have been free of it.
 SPREAD = {Count.EMPTY: 0.25, Count.OUTSIDE: 0.25, Count.SMALL: 0.5}
@@ -87,7 +94,7 @@ class Monitor:
             return
         tally = Tally(self).add(rows)
         if new := [fault for fault in tally.faults() if fault not in self.warned or _is_error()]:
-            warnings.warn("\n".join(tally.notes(new)), DriftWarning, stacklevel=_user_level())
+            warn_user("\n".join(tally.notes(new)), DriftWarning)
             self.warned.update(new)
 
     def may_have_drifted(self, cells: list[Any]) -> bool:
@@ -97,9 +104,9 @@ class Monitor:
         for at in self._filled_places:
             if cells[at] is None or cells[at] is pd.NA or cells[at] != cells[at] or cells[at] == "":
                 return True
-        for at, greatest in self._greatest:
+        for at, lowest, highest in self._ranges:
             x = amount(cells[at]) if isinstance(cells[at], str) else cells[at]
-            if x is not None and x is not pd.NA and abs(x) > greatest:
+            if x is not None and x is not pd.NA and (x < lowest or x > highest):
                 return True
         return False
 
@@ -108,11 +115,12 @@ class Monitor:
         return list(compress(self.by_place, self.always_filled))
 
     @cached_property
-    def _greatest(self) -> list[tuple[int, float]]:
-        """The place in a row of each column of numbers, and its limit."""
+    def _ranges(self) -> list[tuple[int, float, float]]:
+        """The place in a row of each column of numbers, and its limits."""
         assert self.profile is not None
-        limits = zip(self.by_place, self.profile.limits[-1].tolist(), strict=True)
-        return [(at, limit) for at, limit in limits if limit < NO_LIMIT]
+        lowest, highest = self.profile.limits[[Limit.LOWEST, Limit.HIGHEST]].tolist()
+        ranges = zip(self.by_place, lowest, highest, strict=True)
+        return [(at, low, high) for at, low, high in ranges if high < NO_LIMIT]
 
 
 class Tally:
@@ -147,7 +155,7 @@ class Tally:
             return []
         empty, outside, small = map(self._is_excessive, SPREAD)
         empty |= self.monitor.always_filled & (self.counts[Count.EMPTY] == (self.n_rows or -1))
-        outside |= self.counts[Count.HUGE] > 0
+        outside |= self.counts[Count.HUGE] > LEAST_RATE * self.n_rows
         found = {Count.EMPTY: empty, Count.OUTSIDE: outside, Count.SMALL: small & ~outside}
         return sorted((int(at), count) for count in found for at in np.flatnonzero(found[count]))
 
@@ -187,7 +195,8 @@ class Tally:
         if count == Count.SMALL:
             return (
                 f"Column {name} is far smaller than in training {rows}: under "
-                f"{profile.limits[2, at]:.3g} but not 0, against {usual} there. Check its unit."
+                f"{profile.limits[Limit.LEAST, at]:.3g} but not 0, against {usual} there. "
+                "Check its unit."
             )
         here = span(encoder, self.lowest[at], self.highest[at])
         before = span(encoder, *profile.quantiles[[0, -1], at])
@@ -227,11 +236,3 @@ def _is_error() -> bool:
         if not message and issubclass(DriftWarning, category):
             return action == "error"
     return False
-
-
-def _user_level() -> int:
-    """The `stacklevel` of the nearest line outside this package."""
-    frame, level = inspect.currentframe(), 0
-    while frame and frame.f_globals.get("__name__", "").startswith("deltarule."):
-        frame, level = frame.f_back, level + 1
-    return level

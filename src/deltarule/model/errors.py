@@ -4,7 +4,7 @@ It is read over an array namespace `xp`, so that NumPy and ONNX agree, for a col
 output's predictions at a time.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,8 +26,20 @@ class ErrorScales:
     def scale(self, xp: Namespace, c: int, predictions: Tensor) -> Tensor:
         return xp.interp(predictions, self.centres[c], self.means[c])
 
+    def of(self, predictions: Array) -> Array:
+        """The `scale` of every output (N, outputs)."""
+        return np.column_stack([self.scale(np, c, y) for c, y in enumerate(predictions.T)])
+
     def zero_share(self, xp: Namespace, c: int, predictions: Tensor) -> Tensor:
         return xp.interp(predictions, self.centres[c], self.zeros[c])
+
+
+@dataclass(frozen=True, eq=False)
+class UnseenLevel:
+    """How much more is in doubt about a row whose category is one that training never saw."""
+
+    column: str
+    deviations: Array  # (outputs,), in units of the row's scale.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,18 +47,22 @@ class Errors:
     """How far targets lay from their out-of-fold predictions, for predictions of a few sizes."""
 
     centres: Array  # (outputs, sizes), rising.
-    quantiles: Array  # (outputs, sizes, levels): of target − prediction, evenly from 0 to 1.
+    quantiles: Array  # (outputs, sizes, levels): of target − prediction,
+    levels: Array  # at these, which rise from 0 to 1.
     scales: ErrorScales | None = None  # With one, the quantiles are in units of each row's scale.
+    unseen: list[UnseenLevel] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if self.quantiles.ndim != 3 or self.quantiles.shape[:2] != self.centres.shape:
+        if self.centres.ndim != 2 or self.quantiles.shape != (
+            *self.centres.shape,
+            self.levels.size,
+        ):
             raise ValueError("The error quantiles do not match their centres.")
         if self.scales and len(self.scales.centres) != len(self.centres):
             raise ValueError("The error quantiles do not match their scales.")
 
     def at(self, xp: Namespace, c: int, predictions: Tensor, level: float) -> Tensor:
-        levels = np.linspace(0, 1, self.quantiles.shape[2])
-        by_size = np.array([np.interp(level, levels, each) for each in self.quantiles[c]])
+        by_size = np.array([np.interp(level, self.levels, each) for each in self.quantiles[c]])
         return xp.interp(predictions, self.centres[c], by_size)
 
 

@@ -13,6 +13,7 @@ from deltarule.data.scores import Scores, class_scores, error, regression_scores
 from deltarule.data.targets import for_scoring
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
+from deltarule.notes import Note
 from deltarule.tables.frames import is_frame
 from .outputs import OutputMap
 from .record import Model, record_of
@@ -28,7 +29,7 @@ class Evaluation:
 
     @classmethod
     def of(
-        cls, model: Any, X: Any, y: Any, sample_weight: Any = None, notes: list[str] | None = None
+        cls, model: Any, X: Any, y: Any, sample_weight: Any = None, notes: list[Note] | None = None
     ) -> Self:
         """From a fitted estimator and a user's rows. X may also be a `Dataset` that is ready.
 
@@ -40,9 +41,10 @@ class Evaluation:
             return cls(model, X)
         rows = model.encoding.read(X, notes)
         dataset = Dataset.of if notes is None else _labelled
-        data = model.with_parsed_targets(dataset(rows, y, sample_weight))
+        data = model.target_reader.parsed(dataset(rows, y, sample_weight))
         if notes is not None and (lacking := rows.shape[0] - len(data)):
-            notes.append(f"Left out {lacking:,} of {rows.shape[0]:,} rows for lack of a target.")
+            which = f" of {rows.shape[0]:,} rows for lack of a target."
+            notes.append(Note("no_target", "Left out ", lacking, which))
         return cls(model, for_scoring(data, model.output))
 
     def sample(self, most: int) -> Self:
@@ -173,11 +175,10 @@ def scores_of(model: Model, ours: Predictions, guesses: Predictions) -> Scores:
     return Scores(len(ours.true), both[0], both[1], about=about)
 
 
-def record_training_score(model: Model, data: Dataset) -> None:
-    """On a sample of the rows that it was fitted to, unless it has one."""
-    if model.training_score is None:
-        scores = Evaluation(model, data.take(sample_rows(data.X, TRAINING_SCORE_ROWS))).scores
-        model.training_score = replace(scores, classes=None, confusion=None).to_json()
+def with_training_score(model: Model, data: Dataset) -> Model:
+    """A copy with its score on a sample of the rows that it was fitted to."""
+    scores = Evaluation(model, data.take(sample_rows(data.X, TRAINING_SCORE_ROWS))).scores
+    return replace(model, training_score=replace(scores, classes=None, confusion=None).to_json())
 
 
 def sample_rows(X: Any, most: int) -> Array:

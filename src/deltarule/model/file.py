@@ -8,6 +8,7 @@ field that a file lacks takes its default, so one can be added without a migrati
 import dataclasses
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -33,7 +34,7 @@ from .record import Model
 
 T = TypeVar("T")
 KEY = "deltarule"  # The only metadata key, since safetensors writes several in a random order.
-VERSION = 2
+VERSION = 3
 
 _DAMAGE = ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError
 _ENCODERS: list[type[Encoder]] = [*ENCODERS, *TEXT_ENCODERS, ExposureEncoder]
@@ -134,32 +135,34 @@ def _unpack(hint: Any, value: Any, tensors: dict[str, Array]) -> Any:
     if origin in (Union, UnionType):
         (present,) = set(arguments) - {NoneType}
         return None if value is None else _unpack(present, value, tensors)
-    if hint is Parameters:
-        return _parameters(value, tensors)
-    if hint is np.random.RandomState:
-        random = np.random.RandomState()
-        if not 0 <= value[1] <= 624:
-            raise ValueError("its random generator is out of range")
-        random.set_state(("MT19937", tensors[value[0]], value[1], value[2], value[3]))
-        return random
-    if hint is Schema:
-        return Schema.from_json(value)
+    if hint in _READERS:
+        return _READERS[hint](value, tensors)
     if hint is Encoder:
         hint = {encoder.kind: encoder for encoder in _ENCODERS}[value["kind"]]
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         hints, given = _hints(hint), [f for f in dataclasses.fields(hint) if _key(f) in value]
         return hint(**{f.name: _unpack(hints[f.name], value[_key(f)], tensors) for f in given})
-    if hint == Array:
-        if not isinstance(value, str):
-            return np.array(value["items"], value["dtype"])
-        if not np.isfinite(tensors[value]).all():
-            raise ValueError(f"{value} holds NaN or infinity")
-        return tensors[value].copy()
     if origin in (list, tuple) and isinstance(value, list):
         return origin(_unpack(arguments[0], item, tensors) for item in value)
     if type(value) is origin or (origin is float and type(value) is int):
         return value
     raise TypeError(f"{value!r:.40} stands where there should be a {origin.__name__}")
+
+
+def _array(value: Any, tensors: dict[str, Array]) -> Array:
+    if not isinstance(value, str):
+        return np.array(value["items"], value["dtype"])
+    if not np.isfinite(tensors[value]).all():
+        raise ValueError(f"{value} holds NaN or infinity")
+    return tensors[value].copy()
+
+
+def _generator(value: Any, tensors: dict[str, Array]) -> np.random.RandomState:
+    random = np.random.RandomState()
+    if not 0 <= value[1] <= 624:
+        raise ValueError("its random generator is out of range")
+    random.set_state(("MT19937", tensors[value[0]], value[1], value[2], value[3]))
+    return random
 
 
 def _parameters(value: Any, tensors: dict[str, Array]) -> Parameters:
@@ -172,6 +175,14 @@ def _parameters(value: Any, tensors: dict[str, Array]) -> Parameters:
                 f"{name} is {block.dtype} {block.shape}, where its network needs {net.shapes[name]}"
             )
     return Parameters(net, dtype, blocks)
+
+
+_READERS: dict[Any, Callable[[Any, dict[str, Array]], Any]] = {
+    Array: _array,
+    Parameters: _parameters,
+    Schema: lambda value, _: Schema.from_json(value),
+    np.random.RandomState: _generator,
+}
 
 
 @dataclass

@@ -34,8 +34,8 @@ def raw_layers(model: Model) -> Layers:
     return weights, biases
 
 
-def set_raw_layers(model: Model, weights: list[Array], biases: list[Array]) -> None:
-    """Make `raw_layers` give these."""
+def with_raw_layers(model: Model, weights: list[Array], biases: list[Array]) -> Model:
+    """The model whose `raw_layers` are these. Its live weights are changed in place."""
     weights, biases = [np.array(W, float) for W in weights], [np.array(b, float) for b in biases]
     for new, old in zip((weights, biases), live_layers(model), strict=True):
         shapes = [array.shape for array in old]
@@ -44,9 +44,10 @@ def set_raw_layers(model: Model, weights: list[Array], biases: list[Array]) -> N
     if targets := model.output.scaling:
         moved = weights[-1].any(axis=0) | (biases[-1] != targets.shift)
         targets = targets.given_scale(moved)
-        model.output = replace(model.output, scaling=targets)
+        model = replace(model, output=replace(model.output, scaling=targets))
     if model.scaling:
-        inputs = model.scaling = model.scaling.given_scale(np.abs(weights[0]).sum(axis=1) > 0)
+        inputs = model.scaling.given_scale(np.abs(weights[0]).sum(axis=1) > 0)
+        model = replace(model, scaling=inputs)
         if inputs.shift is not None:
             biases[0] += inputs.shift @ weights[0]
         weights[0] *= inputs.scale[:, None]
@@ -55,6 +56,7 @@ def set_raw_layers(model: Model, weights: list[Array], biases: list[Array]) -> N
     live_weights, live_biases = live_layers(model)
     for live, values in zip(live_weights + live_biases, weights + biases, strict=True):
         live[...] = values
+    return model
 
 
 def as_network(model: Model, layers: Layers) -> Network:

@@ -22,7 +22,6 @@ def _from_version_1(kind: str, content: Json, tensors: dict[str, Array]) -> None
         run["best_result"], run["epochs_without_improvement"] = run.pop("record"), run.pop("stale")
         run["history"]["metric"] = _metric(run["states"][0]["parameters"]["architecture"])
     if kind == "checkpoint":
-        content["comparable"] = False
         return
     model = content["model"]
     source, net = model.pop("source") or {}, model["members"][0]["architecture"]
@@ -37,6 +36,10 @@ def _from_version_1(kind: str, content: Json, tensors: dict[str, Array]) -> None
         name = model["scaling"]["spread"]
         tensors[name] = np.where(tensors[name] > 1e-30, tensors[name], 0)
 
+    model["encoding"] = _encoding(model, source, net)
+
+
+def _encoding(model: Json, source: Json, net: Json) -> Json:
     columns, old = model.pop("columns"), model["encoding"]
     encoders = _encoders(old) if old else {}
     if schema := source.get("schema"):
@@ -50,7 +53,7 @@ def _from_version_1(kind: str, content: Json, tensors: dict[str, Array]) -> None
     for encoder in encoders.values():
         if encoder["kind"] == "category":
             encoder["missing"] = (schema or {}).get("missing", [])
-    model["encoding"] = {
+    return {
         "n_columns": len(old["columns"]) if old else net["n_inputs"],
         "columns": columns,
         "schema": schema,
@@ -107,5 +110,28 @@ def _zone(kind: str) -> Json:
     return {"zone": "UTC"} if kind == "date" else {}
 
 
+def _from_version_2(kind: str, content: Json, tensors: dict[str, Array]) -> None:
+    if kind == "checkpoint":
+        content["is_from_this_release"] = False
+        return
+    model = content["model"]
+    output = model["output"]
+    for errors in filter(None, [output.get("errors"), (output.get("horizon") or {}).get("errors")]):
+        name = errors["levels"] = errors["quantiles"] + ".levels"
+        tensors[name] = np.linspace(0, 1, tensors[errors["quantiles"]].shape[2])
+    if profile := model.get("profile"):  # It had a greatest size, in place of a range.
+        limits = tensors[profile["limits"]]
+        tensors[profile["limits"]] = np.vstack([limits[:3], -limits[3], limits[3]])
+    if trend := model.get("trend"):  # It had one series and no damping, and its slope was scaled.
+        tensors[trend["rate"]] = tensors[trend["rate"]][None]
+        scale = tensors[output["scaling"]["spread"]]
+        tensors[trend["slope"]] = tensors[trend["slope"]][None] * scale
+        trend["damping"] = trend.pop("zero")
+        tensors[trend["damping"]] = np.ones(len(scale))
+
+
 # By the version that each starts from.
-MIGRATIONS: dict[int, Callable[[str, Json, dict[str, Array]], None]] = {1: _from_version_1}
+MIGRATIONS: dict[int, Callable[[str, Json, dict[str, Array]], None]] = {
+    1: _from_version_1,
+    2: _from_version_2,
+}

@@ -10,44 +10,52 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
-from deltarule.data.dataset import as_numbers
 from deltarule.network.arrays import Array, Namespace, Tensor
 from .errors import Errors
 from .record import Model
+from .trend import Cells
 
 SPREADS = 0.01, 20.0  # The least and the most that a row's scale is multiplied by.
 
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """Of output `c`, for some rows. Tensors are columns (N, 1)."""
+    """Of output `c`, for some rows. Tensors are columns (N, 1).
+
+    Errors are kept in units of each row's `size`, so that a small series has small ones.
+    """
 
     xp: Namespace
     model: Model
     c: int
     prediction: Tensor
+    cells: Cells  # Of the `needed_columns`.
+    size: Tensor
+    growth: Tensor  # Of the trend, since the end of training.
     spread: Tensor | None
-    times: Tensor | None  # If the model has a horizon.
 
     def quantile(self, level: float) -> Tensor:
         """It never falls as the level rises."""
-        xp, errors, output = self.xp, self._errors, self.model.output
-        error = errors.at(xp, self.c, self.prediction, level)
+        xp, errors = self.xp, self._errors
+        error = errors.at(xp, self.c, self._relative, level)
         value = self.prediction + (error * self._scale if errors.scales else error)
         if errors.scales and errors.scales.zeros[self.c].max() > level:
-            value = xp.where(
-                errors.scales.zero_share(xp, self.c, self.prediction) > level, 0, value
-            )
-        if (horizon := output.horizon) and level != 0.5:
-            widening = horizon.widening(xp, self.times)
-            if trend := self.model.trend:
-                widening = widening * trend.growth(xp, self.c, self.times)
-            sign = 1 if level > 0.5 else -1
-            reach = widening * horizon.errors.at(xp, self.c, self.prediction, abs(2 * level - 1))
-            is_short = reach > sign * (value - self.prediction)
-            forecast = xp.where(is_short, self.prediction + sign * reach, value)
-            value = xp.where(widening > 0, forecast, value)
+            value = xp.where(errors.scales.zero_share(xp, self.c, self._relative) > level, 0, value)
+        if level == 0.5:
+            return self._floored(value)
+        sign = 1 if level > 0.5 else -1
+        if horizon := self.model.output.horizon:
+            widening = horizon.widening(xp, self.cells[horizon.column]) * self.growth * self.size
+            reach = widening * horizon.errors.at(xp, self.c, self._relative, abs(2 * level - 1))
+            farther = xp.maximum(sign * (value - self.prediction) - reach, 0) + reach
+            value = xp.where(widening > 0, self.prediction + sign * farther, value)
+        if errors.unseen:
+            doubt = self._doubt * float(abs(ndtri(level)))
+            known = xp.maximum(sign * (value - self.prediction), 0)
+            farther = xp.sqrt(known * known + doubt * doubt)
+            value = xp.where(doubt > 0, self.prediction + sign * farther, value)
         return self._floored(value)
 
     def interval(self, coverage: float) -> list[Tensor]:
@@ -68,10 +76,60 @@ class Distribution:
         return self.model.output.errors
 
     @cached_property
-    def _scale(self) -> Tensor:
+    def _relative(self) -> Tensor:
+        return self.prediction / self.size if self.model.sizes else self.prediction
+
+    @cached_property
+    def _usual_error(self) -> Tensor:
         assert self._errors.scales is not None
-        scale = self._errors.scales.scale(self.xp, self.c, self.prediction)
-        return scale if self.spread is None else scale * self.xp.clip(self.spread, *SPREADS)
+        return self._errors.scales.scale(self.xp, self.c, self._relative) * self.size
+
+    @cached_property
+    def _scale(self) -> Tensor:
+        usual = self._usual_error
+        return usual if self.spread is None else usual * self.xp.clip(self.spread, *SPREADS)
+
+    @cached_property
+    def _doubt(self) -> Tensor:
+        """The deviation that comes of a row's unseen categories, or 0 if it has none."""
+        variances = [
+            self.xp.equal(self.cells[each.column], 0).astype(float) * each.deviations[self.c] ** 2
+            for each in self._errors.unseen
+        ]
+        return self._usual_error * self.xp.sqrt(sum(variances[1:], variances[0]))
+
+
+def needed_columns(model: Model) -> list[str]:
+    """Those whose cells the distributions read."""
+    errors, horizon = model.output.errors, model.output.horizon
+    unseen = [each.column for each in errors.unseen] if errors else []
+    names = [*model.target_transform.columns, *unseen, *([horizon.column] if horizon else [])]
+    return list(dict.fromkeys(names))
+
+
+def distributions(
+    xp: Namespace, model: Model, predictions: Tensor, spreads: Tensor | None, cells: Cells
+) -> list[Distribution]:
+    """One for each output, from the predictions and the `spread` networks' mean (N, outputs)."""
+    size = model.target_transform.size(xp, cells)
+    growth = model.trend.growth(xp, cells) if model.trend else None
+
+    def column(values: Tensor | None, c: int, default: float | None = None) -> Tensor:
+        return default if values is None else values[:, [c]]
+
+    return [
+        Distribution(
+            xp,
+            model,
+            c,
+            column(predictions, c),
+            cells,
+            size=column(size, c, 1),
+            growth=column(growth, c, 1),
+            spread=column(spreads, c),
+        )
+        for c in range(model.output.n_outputs)
+    ]
 
 
 def check(model: Model, levels: Any, coverage: float | None) -> None:
@@ -102,13 +160,9 @@ def interval(model: Model, rows: Any, outputs: Array, coverage: float) -> Array:
 
 
 def _distributions(model: Model, rows: Any, outputs: Array) -> list[Distribution]:
-    predictions, horizon = model.output.numbers(outputs), model.output.horizon
-    times = as_numbers(rows[horizon.column])[:, None] if horizon else None
     spreads = None
     if count := len(model.spread):
         networks = replace(model, members=model.spread, member_weights=[1 / count] * count)
         spreads = networks.mean_outputs(rows)
-    return [
-        Distribution(np, model, c, y[:, None], None if spreads is None else spreads[:, [c]], times)
-        for c, y in enumerate(predictions.T)
-    ]
+    cells = model.encoding.cells(rows, needed_columns(model))
+    return distributions(np, model, model.output.numbers(outputs), spreads, cells)

@@ -6,37 +6,37 @@ from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit
 
-from deltarule.data.dataset import Dataset, as_numbers
+from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
 from deltarule.data.metrics import METRICS, NamedLoss, Predictions
 from deltarule.data.one_row import RowEncoder
+from deltarule.data.outliers import Limits, clipped
 from deltarule.data.profile import Profile
-from deltarule.data.targets import class_numbers, class_values, rarer
+from deltarule.data.targets import rarer
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
-from deltarule.network.losses import target_matrix
-from deltarule.tables import load_table
-from deltarule.tables.schema import Style
 from deltarule.training.run import History
 from .drift import Monitor
 from .outputs import OutputMap
+from .plan import FitPlan
 from .scaling import Scaling, as_inputs, check_finite, not_finite
-from .trend import Trend
+from .target import TargetReader, TargetTransform
+from .trend import Cells, Sizes, Trend
 
 ROWS_AT_A_TIME = 1 << 14  # So that a converted copy of the input stays small.
 
 _predicting_engine = cache(partial(engine_for, "cpu"))  # By thread count.
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Model:
-    """Rows go through `encoding`, `scaling`, the members' weighted mean, `adjusted`, `output`."""
+    """Rows go through `encoding`, `limits`, `scaling`, the members' weighted mean, the inverse of
+    `target_transform`, and `output`."""
 
     estimator: str  # The class that made it.
     settings: dict[str, Any]  # That estimator's parameters.
@@ -45,7 +45,9 @@ class Model:
     output: OutputMap
     member_weights: list[float] = field(default_factory=lambda: [1.0])  # They add up to 1.
     scaling: Scaling | None = None
+    limits: list[Limits] = field(default_factory=list)  # Of an MLP's inputs that had slips.
     trend: Trend | None = None
+    sizes: list[Sizes] = field(default_factory=list)
     means: Array | None = None  # Of the columns, where there is no `scaling` to hold them.
     history: History = field(default_factory=History)
     target: str | None = None  # The name of the target column, if it had one.
@@ -64,6 +66,7 @@ class Model:
     held_out: dict[str, Any] | None = None  # and their score.
     training_score: dict[str, Any] | None = None  # The same, on rows that it was trained on.
     profile: Profile | None = None  # Of the training rows, if they were read as a table.
+    plan: FitPlan | None = None  # One that an earlier release saved has none.
 
     def __post_init__(self) -> None:
         if not self.members or len(self.members) != len(self.member_weights):
@@ -79,14 +82,30 @@ class Model:
         kinds = {(member.net.output.units, member.dtype) for member in self.members}
         if len(kinds) > 1 or not self.output.fits(self.net.output.units):
             raise ValueError("The members and the labels disagree about the outputs.")
-        zero = self.trend.zero if self.trend else None
-        by_output = self.baseline, self.class_names, self.target_names, self.output.prior, zero
+        self._check_outputs()
+        self._check_columns()
+
+    def _check_outputs(self) -> None:
+        by_output = [self.baseline, self.class_names, self.target_names, self.output.prior]
+        by_output += [
+            self.trend.damping if self.trend else None,
+            *(s.factors.T for s in self.sizes),
+        ]
         if len({len(each) for each in by_output if each is not None}) > 1:
             raise ValueError("The baseline, names and labels disagree about the outputs.")
-        if self.named_class not in (None, *range(self.output.n_outputs)):
+        if not {self.named_class, self.usual_positive} <= {None, *range(self.output.n_outputs)}:
             raise ValueError("The positive class is not one of the labels.")
+
+    def _check_columns(self) -> None:
+        if not all(0 <= each.column < self.encoding.width for each in self.limits):
+            raise ValueError("There are limits for a column that is not an input.")
         if self.trend and self.trend.column not in self.encoding.used_columns:
             raise ValueError("The trend goes by a column that is not an input.")
+        by_code = [(each.column, len(each.factors)) for each in self.sizes]
+        if self.trend and self.trend.series:
+            by_code.append((self.trend.series, len(self.trend.rate)))
+        if not {*by_code} <= {(e.column, len(e.levels) + 1) for e in self.encoding.categories}:
+            raise ValueError("The trend or the sizes do not match their category's levels.")
         if self.profile and not self.profile.fits(self.encoding):
             raise ValueError("The profile and the encoding disagree about the columns.")
 
@@ -98,15 +117,18 @@ class Model:
     def _row_encoder(self) -> RowEncoder:
         return RowEncoder(self.encoding)
 
-    def unscored(self) -> "Model":
-        """A copy to train further, after which the scores would be out of date."""
-        return replace(self, held_out=None, training_score=None)
+    @cached_property
+    def target_transform(self) -> TargetTransform:
+        return TargetTransform(self.encoding, self.output.scaling, self.trend, self.sizes)
 
-    def extend_profile(self, data: Dataset) -> None:
-        """With more rows that it has been trained on."""
-        if self.profile:
-            self.profile = self.profile.merged(Profile.of(self.encoding, data.X))
-            self.monitor = replace(self.monitor, profile=self.profile)
+    @property
+    def target_reader(self) -> TargetReader:
+        return TargetReader(self.encoding, self.target, self.output.labels, self.class_names)
+
+    def with_more_rows(self, data: Dataset) -> "Model":
+        """A copy to train on these rows too. Its scores would then be out of date."""
+        profile = self.profile and self.profile.merged(Profile.of(self.encoding, data.X))
+        return replace(self, profile=profile, held_out=None, training_score=None)
 
     @property
     def net(self) -> Architecture:
@@ -122,16 +144,17 @@ class Model:
         return self.output.task != "regression" and self.estimator != "Perceptron"
 
     @property
-    def rarer_class(self) -> int | None:
-        """Of two."""
+    def usual_positive(self) -> int | None:
+        """The positive class of two, if the user names none. Earlier releases took the rarer."""
         shares = self.output.prior if self.baseline is None else self.baseline
-        is_binary = self.output.task == "classification" and len(shares) == 2
-        return rarer(shares) if is_binary else None
+        if self.output.task != "classification" or len(shares) != 2:
+            return None
+        return self.plan.positive if self.plan else rarer(shares)
 
     @property
     def positive(self) -> int | None:
         """The class that precision, recall, the threshold and the reasons are about."""
-        return self.rarer_class if self.named_class is None else self.named_class
+        return self.usual_positive if self.named_class is None else self.named_class
 
     @property
     def output_names(self) -> list[str]:
@@ -156,40 +179,13 @@ class Model:
         """Of the encoded training rows, if the model kept them."""
         return self.scaling.shift if self.means is None and self.scaling else self.means
 
-    def with_parsed_targets(self, data: Dataset) -> Dataset:
-        """With y read as the training table's was, and without the rows that then lack it."""
-        labels, y = self.output.labels, data.y.ravel()
-        if not (self.target_style and y.size == len(data) > 0):
-            return data
-        if labels is not None and {*pd.unique(y)} <= {*labels}:
-            return data
-        present = np.flatnonzero((column := self._parsed_target(y)).notna())
-        column = column.iloc[present]
-        y = as_numbers(column) if labels is None else self.as_labels(column)
-        return replace(data.take(present) if len(present) < len(data) else data, y=y)
-
-    def as_labels(self, column: "pd.Series[Any]") -> Array:
-        """Parsed cells as the model's classes: 0.05 is the class "5%". Others stay as they are."""
-        values, labels = class_values(column), self.output.labels
-        if labels is None or labels.dtype != object or not self.target_style:
-            return values
-        numbers, known = class_numbers(class_values(self._parsed_target(self.output_names)), values)
-        return np.append(labels, known[len(labels) :])[numbers]
-
-    @property
-    def target_style(self) -> Style | None:
-        """How the training table wrote its target, if the model was trained on a whole table."""
-        schema, is_input = self.encoding.schema, self.target in self.encoding.names
-        return schema.columns.get(self.target) if schema and self.target and not is_input else None
-
-    def _parsed_target(self, cells: Any) -> "pd.Series[Any]":
-        frame = pd.DataFrame({self.target: cells})
-        return load_table(frame, schema=self.encoding.schema).frame.iloc[:, 0]
-
     def encode(self, rows: Any, known: Mapping[str, Array] | None = None) -> Any:
         """Rows that `encoding.read` has given, as a matrix before scaling."""
-        X, fill = self.encoding.transform(rows, known), self.fill_values
-        dense = isinstance(X, np.ndarray)
+        return clipped(self.imputed(self.encoding.transform(rows, known)), self.limits)
+
+    def imputed(self, X: Any) -> Any:
+        """A matrix of plain numbers, with the training means for any that are missing."""
+        dense, fill = isinstance(X, np.ndarray), self.fill_values
         if fill is None or (present := np.isfinite(X if dense else X.data)).all():
             return X
         if dense:
@@ -197,9 +193,9 @@ class Model:
         return type(X)((np.where(present, X.data, fill[X.indices]), X.indices, X.indptr), X.shape)
 
     def forward(self, rows: Any, layer: int = -1, n_threads: int | None = None) -> Array:
-        """A layer's outputs (N, units), for rows as read."""
+        """A layer's outputs (N, units), for rows as read. `output` takes those of the last."""
         y = self.mean_outputs(rows, layer, n_threads)
-        return self.adjusted(y, rows) if layer == -1 else y
+        return self._adjusted(y, self.target_transform.cells(rows)) if layer == -1 else y
 
     def mean_outputs(self, rows: Any, layer: int = -1, n_threads: int | None = None) -> Array:
         """The members' weighted mean."""
@@ -216,10 +212,13 @@ class Model:
             return None
         if self.monitor.may_have_drifted([row[name] for name in self.encoding.used_columns]):
             return None
-        y = self._mean_of_encoded(self._row_encoder.matrix(cells), -1, None)
-        outside = [each.column for each in (self.trend, self.encoding.exposure) if each]
-        numbers = {name: [cells[self.encoding.encoder(name)]] for name in outside}
-        return self.adjusted(y, {name: pd.Series(x, name=name) for name, x in numbers.items()})
+        y = self._mean_of_encoded(clipped(self._row_encoder.matrix(cells), self.limits), -1, None)
+        needed = {
+            name: cells[self.encoding.encoder(name)] for name in self.target_transform.columns
+        }
+        if (exposure := self.encoding.exposure) and not needed[exposure.column] >= 0:
+            return None  # The reader names the fault.
+        return self._adjusted(y, {name: np.full((1, 1), cell) for name, cell in needed.items()})
 
     def _mean_of_encoded(self, encoded: Any, layer: int, n_threads: int | None) -> Array:
         engine = _predicting_engine(n_threads)
@@ -244,21 +243,12 @@ class Model:
             raise not_finite(encoded)
         return y
 
-    def adjusted(self, outputs: Array, rows: Any) -> Array:
-        """The members' mean, with the trend and the exposure."""
-        if self.trend:
-            outputs = self.trend.added(np, outputs, as_numbers(rows[self.trend.column])[:, None])
-        exposure = self.encoding.exposure
-        return outputs * exposure.factors(rows) if exposure else outputs
-
-    def unadjusted(self, outputs: Array, rows: Any) -> Array:
-        """The inverse of `adjusted`."""
-        if exposure := self.encoding.exposure:
-            factors = exposure.factors(rows)
-            outputs = outputs / np.where(factors > 0, factors, np.inf)
-        if self.trend:
-            outputs = self.trend.removed(outputs, as_numbers(rows[self.trend.column])[:, None])
-        return outputs
+    def _adjusted(self, outputs: Array, cells: Cells) -> Array:
+        """The members' mean with any trend, sizes and exposure, and still in scaled units."""
+        transform = self.target_transform
+        if not (transform.adjustments and transform.scaling):
+            return outputs
+        return transform.scaling.apply(transform.inverse(np, outputs, cells))
 
     def estimates(self, outputs: Array) -> Array:
         """Numbers or probabilities (N, C). A perceptron gives 1 to the class that it picks."""
@@ -271,13 +261,8 @@ class Model:
 
     def network_targets(self, data: Dataset) -> Array:
         """What the outputs should be (N, units). Two classes may share one output."""
-        t: Array = target_matrix(np, data.y, self.output.n_outputs).astype(float)
-        t = self.output.scaling.apply(t) if self.output.scaling else t
-        return self.unadjusted(t, data.X)[:, -self.net.output.units :]
-
-    def network_weights(self, data: Dataset) -> Array | None:
-        exposure = self.encoding.exposure
-        return exposure.rates(data).weights if exposure else data.weights
+        t = self.target_transform.targets(data, self.output.n_outputs)
+        return t[:, -self.net.output.units :]
 
     def engine_data(self, data: Dataset, matrix: Any = None) -> Data:
         """In the network's precision, with scaled targets. `matrix` saves encoding X again."""
@@ -285,18 +270,12 @@ class Model:
         inputs = as_inputs(X, self.scaling, dtype)
         if matrix is None or X.dtype.itemsize > dtype.itemsize:
             check_finite(inputs.X)
-        by_number = data.task == "classification" and self.net.output.units > 1
-        t = data.y if by_number else self.network_targets(data)
-        with np.errstate(over="ignore"):
-            targets = np.ascontiguousarray(t, dtype)
-        check_finite(targets, "y")
-        weights = self.network_weights(data)
-        return Data(inputs, targets, None if weights is None else weights.astype(dtype))
+        return self.target_transform.engine_data(inputs, data, self.net.output.units)
 
     def validation_predictions(self, metric: str, outputs: Array, data: Dataset) -> Predictions:
         """The members' outputs beside the targets, in the form that this metric takes."""
         if METRICS[metric].of_outputs:
-            weights = self.network_weights(data)
+            weights = self.target_transform.weights(data)
             return Predictions(self.network_targets(data), outputs, weights, loss=self.loss)
         return Predictions(data.y, self.output.decisions(outputs), data.weights)
 
@@ -304,8 +283,6 @@ class Model:
 def record_of(model: Any) -> Model:
     """The record of a fitted estimator, or the record itself."""
     record = model if isinstance(model, Model) else getattr(model, "model_", None)
-    if record is not None and hasattr(model, "_fitted"):
-        model._fitted()  # Its threshold may have been changed.
     if not isinstance(record, Model):
         raise ValueError(f"Expected a fitted deltarule estimator; got {model!r}. Call `fit` first.")
     return record

@@ -4,6 +4,7 @@ A model keeps only means and deviations, so that its file holds no row. They are
 embeddings, where a category has a mean too, and before the scaling, which `partial_fit` moves.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from deltarule.network.arrays import Array
 from deltarule.network.embedding import embed_by_lookup
 from .evaluation import sample_rows
 from .record import Model
-from .scaling import check_finite
+from .scaling import Scaling, check_finite
 
 MOST_ROWS, FEWEST_IN_A_GROUP = 1000, 200
 PAIRS_FOR_ONE_NETWORK = 16  # Each row costs a pass. An ensemble's members share the work.
@@ -30,34 +31,40 @@ def first_inputs(member: Parameters, encoded: Any) -> Array:
     return np.asarray(X, float)
 
 
-def fit_references(model: Model, rows: Any, are_encoded: bool = False) -> Array:
-    """The means and deviations of a few equal groups of like rows (members, groups, 2, width)."""
-    some = getattr(rows, "iloc", rows)[sample_rows(rows, MOST_ROWS)]
-    check_finite(encoded := some if are_encoded else model.encode(some))
+def fit_references(members: list[Parameters], scaling: Scaling | None, encoded: Any) -> Array:
+    """The means and deviations of a few equal groups of like rows (members, groups, 2, width).
+
+    `encoded` are the rows that `reference_sample` gives, as a matrix.
+    """
+    check_finite(encoded)
     found = []
-    for member in model.members:
+    for member in members:
         x = first_inputs(member, encoded)
         # Rows are alike if the first layer's sums are, so a column counts as much as it is used.
-        scaled = model.scaling.apply(x) if model.scaling else x
-        sums = scaled @ member["weights.0"][:, :MOST_UNITS]
+        sums = (scaling.apply(x) if scaling else x) @ member["weights.0"][:, :MOST_UNITS]
         groups = [np.arange(len(x))]
-        for _ in range(1 if len(model.members) > 1 else 2):
+        for _ in range(1 if len(members) > 1 else 2):
             if len(groups[-1]) >= 2 * FEWEST_IN_A_GROUP:
                 groups = [group[half] for group in groups for half in _halves(sums[group])]
         found.append([(x[group].mean(axis=0), x[group].std(axis=0)) for group in groups])
     return np.array(found)
 
 
-def keep_references(model: Model, encoded: Any, is_incremental: bool) -> None:
-    """Give an MLP references, unless they would slow a short fit or come of one batch of a stream.
+def reference_sample(rows: Any) -> Any:
+    return getattr(rows, "iloc", rows)[sample_rows(rows, MOST_ROWS)]
+
+
+def with_references(model: Model, encoded: Any) -> Model:
+    """An MLP with references, unless they would slow a short fit.
 
     Sparse rows keep the zero row, against which what is absent has no part.
     """
-    if is_incremental or model.references is not None or not isinstance(encoded, np.ndarray):
-        return
-    if model.encoding.encoders or model.history.samples >= LONG_FIT:
-        with ONE_BLAS_THREAD:
-            model.references = fit_references(model, encoded, are_encoded=True)
+    is_worthwhile = model.encoding.encoders or model.history.samples >= LONG_FIT
+    if model.references is not None or not (is_worthwhile and isinstance(encoded, np.ndarray)):
+        return model
+    with ONE_BLAS_THREAD:
+        references = fit_references(model.members, model.scaling, reference_sample(encoded))
+    return replace(model, references=references)
 
 
 def reference_rows(model: Model, references: Array | None = None) -> Array:

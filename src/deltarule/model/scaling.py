@@ -10,10 +10,10 @@ import pandas as pd
 from deltarule.data import outliers
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
+from deltarule.data.outliers import Limits
 from deltarule.engines.interface import Inputs
 from deltarule.engines.summary import summarise
 from deltarule.network.arrays import Array
-from deltarule.tables.options import quote
 
 NEARLY_CONSTANT = 0.8  # The share of equal values above which a deviation says little.
 FEW_ROWS = 10  # Two rows of a first batch may agree closely by chance.
@@ -112,8 +112,9 @@ class Scaling:
     def apply(self, X: Array) -> Array:
         return (X if self.shift is None else X - self.shift) * self.factor
 
-    def restore(self, scaled: Array) -> Array:
-        return np.asarray(scaled * self.scale + (0 if self.shift is None else self.shift))
+    def restore(self, scaled: Any) -> Any:
+        """Of an array, or of a value in an export's graph."""
+        return scaled * self.scale + (0 if self.shift is None else self.shift)
 
     def given_scale(self, columns: Array) -> "Scaling":
         """The same, but with a scale of 1 in those of `columns` that have none."""
@@ -137,23 +138,28 @@ class Scaling:
 
 def summarised(
     X: Any, rows: Array, encoding: Encoding, data: Dataset, known: Scaling | None = None
-) -> tuple[Any, Any]:
-    """The matrix with its outliers clipped, and the summary of its rows if it is dense.
+) -> tuple[Any, Any, list[Limits]]:
+    """The matrix with any slips clipped; the summary of its rows, if it is dense; and the limits.
 
-    One outlier would set its column's scale, and leave the other rows all but equal. `known` is
-    the scaling of any earlier fits.
+    One slip would set its column's scale, and leave the other rows all but equal. `known` is the
+    scaling of any earlier fits.
     """
     if not isinstance(X, np.ndarray):
-        return X, None
+        return X, None, []
     summary = summarise(X, rows)
-    varied = (1 - summary.sameness) * len(rows) > outliers.FEWEST_OTHERS
-    varied &= summary.reach * known.factor > FAR if known else True
-    if len(columns := outliers.suspects(summary.reach * varied, summary.deviation, len(rows))):
-        names, sources = encoding.feature_names or encoding.names, encoding.sources
-        named = {at: f"Column {quote(names[at])}" for at in columns if not data.trusts(sources[at])}
-        if (tamed := outliers.clipped(X, named, lambda: outliers.outlier_targets(data))) is not X:
-            return tamed, summarise(tamed, rows)
-    return X, summary
+    is_suspect = outliers.could_hold_slips(summary.reach, summary.deviation, len(rows))
+    is_suspect &= (1 - summary.sameness) * len(rows) > outliers.FEWEST_OTHERS
+    if known:
+        is_suspect &= summary.reach * known.factor > FAR
+    suspects = np.flatnonzero(is_suspect).tolist()
+    if suspects and data.trusted:
+        sources = encoding.sources
+        suspects = [at for at in suspects if sources[at] not in data.trusted]
+    limits = outliers.input_slips(X, suspects, data.y if data.task == "regression" else None)
+    if not limits:
+        return X, summary, []
+    X = outliers.clipped(X, limits)
+    return X, summarise(X, rows), limits
 
 
 def _shortened(shift: Array, scale: Array | float) -> Array:

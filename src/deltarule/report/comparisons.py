@@ -128,7 +128,7 @@ def with_validation(sample: Evaluation) -> Comparison | None:
     guess = np.tile(best_constant(t, data.weights, *model.loss), (len(t), 1))
     here, naive = (
         metric.perfect - metric.score(model.validation_predictions(name, outputs, data))
-        for outputs in (model.unadjusted(sample.outputs, data.X), guess)
+        for outputs in (model.mean_outputs(data.X), guess)
     )
     kept = metric.perfect - (max(scores) if _keeps_best(sample) else scores[-1])
     is_squared = name != "accuracy" and model.loss[0] not in ("absolute_error", "quantile")

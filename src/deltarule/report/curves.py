@@ -61,7 +61,7 @@ def _curves(
     """From the point `first`, with a dot at the model's own threshold."""
     if not (found := rankings(sample)):
         raise ValueError("This curve needs probabilities, and rows both in a class and out of it.")
-    ax, lines, is_binary = axis(ax), [], sample.model.rarer_class is not None
+    ax, lines, is_binary = axis(ax), [], sample.model.usual_positive is not None
     for at, curve in enumerate(found.values()):
         x, y = points(curve)
         shown = np.unique(np.linspace(min(first, len(x) // 2), len(x) - 1, MOST_POINTS).astype(int))
@@ -86,7 +86,7 @@ class ThresholdRow(NamedTuple):
 def threshold_table(sample: Evaluation) -> list[ThresholdRow]:
     """For two classes: round thresholds that flag from 1% of the rows up, and the model's own."""
     model = sample.model
-    if model.rarer_class is None or not (found := rankings(sample)):
+    if model.usual_positive is None or not (found := rankings(sample)):
         return []
     (curve,), own = found.values(), model.threshold or 0.5
     marks = curve.thresholds[np.searchsorted(curve.flagged, FLAGGED_SHARES)].clip(0.001, 0.999)

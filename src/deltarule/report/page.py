@@ -16,6 +16,7 @@ from deltarule.data.scores import Scores
 from deltarule.files import PathLike, write_atomically
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
+from deltarule.notes import Note
 from . import curves, diagnosis, influence, planes, plots
 from .axes import Axes, legend_above
 from .common import ORANGE, shown_name
@@ -54,9 +55,12 @@ def write_report(
     title: str | None = None,
     place: Callable[[int], str] = "row {}".format,
     notes: Sequence[str] = (),
+    spelt: Callable[[str], str] = str,
 ) -> None:
-    """`place` says where a row of X, counted from 0, is to be found. `notes` are the reader's."""
-    whole = Evaluation.of(model, X, y, sample_weight, notes := list(notes))
+    """`place` says where a row of X, counted from 0, is to be found. `notes` are the reader's.
+    `spelt` gives a message with its options as the user would type them."""
+    found: list[Note] = []
+    whole = Evaluation.of(model, X, y, sample_weight, found)
     sample = whole.sample(MOST_ROWS)
     record, scores = sample.model, sample.scores
     rises = influence.importances(sample)
@@ -76,7 +80,8 @@ def write_report(
         comparisons=compared,
         held_out=held_out_records(record),
         measures=measures.MEASURES,
-        notes=notes + drifted,
+        notes=[*map(spelt, [*notes, *found]), *drifted],
+        choices=[spelt(str(c)) for c in record.plan.choices] if record.plan else (),
         guess=measures.baseline_title(scores.to_json()).lower(),
         remark=measures.remark(scores.to_json()),
         ranking=list(_ranking(sample, data)),

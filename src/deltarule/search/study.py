@@ -26,7 +26,7 @@ from .runners import runner_for
 from .trials import PRUNING_POINTS, Outcome, Problem, run_trial
 
 DEFAULTS_SHARE = 0.3  # Of the time, beyond which the default's trial is hurried.
-VERSION = 2  # Of the storage.
+VERSION = 3  # Of the storage.
 TRIALS_BEFORE_PRUNING, PRUNED_SHARE = 4, 0.3
 
 TABULAR_SPACE = {

@@ -1,8 +1,8 @@
 """One trial."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +11,11 @@ from sklearn.base import clone
 from deltarule import clock
 from deltarule.data.dataset import Dataset
 from deltarule.data.metrics import SQUARED_ERROR
-from deltarule.data.splits import fold_numbers
+from deltarule.data.splits import fold_numbers, split_method
 from deltarule.data.targets import class_weights, row_weights
-from deltarule.estimators.base import Estimator
+from deltarule.estimators.base import Estimator, FitOptions
+from deltarule.estimators.tabular_fitting import BaseTabular
+from deltarule.fitting.planning import Planned, rows_to_train_on
 from deltarule.model.evaluation import Evaluation
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
@@ -34,11 +36,15 @@ class Problem:
     """A seeded estimator, and the rows that its trials see."""
 
     estimator: Estimator
-    data: Dataset
+    planned: Planned
+
+    @property
+    def data(self) -> Dataset:
+        return self.planned.data
 
     @property
     def is_tabular(self) -> bool:
-        return self.estimator._is_tabular
+        return isinstance(self.estimator, BaseTabular)
 
     def settings(self, values: Settings) -> Settings:
         """A point in the space as the estimator's parameters. No values are the default."""
@@ -59,7 +65,7 @@ class Problem:
         """An MLP's validation rows. With times, only the latest."""
         data, seed = self.data, seed_of(self.estimator)
         folds = fold_numbers(data, FOLDS, np.random.RandomState([seed, len(data)]))
-        several = len(data) < ROWS_FOR_ONE_FOLD and data.times is None
+        several = len(data) < ROWS_FOR_ONE_FOLD and split_method(data) != "latest"
         return [np.flatnonzero(folds == f) for f in np.unique(folds)[0 if several else -1 :]]
 
     @cached_property
@@ -77,8 +83,8 @@ class Problem:
     @cached_property
     def criterion(self) -> Criterion:
         """For the residuals that are kept."""
-        data = self.data
-        loss = self.estimator._loss(data) if data.task == "regression" else SQUARED_ERROR
+        data = rows_to_train_on(self.planned)[0]  # A slip would otherwise choose the winner.
+        loss = self.planned.plan.named_loss if data.task == "regression" else SQUARED_ERROR
         true = target_matrix(np, data.y, data.n_outputs).astype(float)
         return Criterion(true, self.weights, loss).take(self.validated[self.kept])
 
@@ -131,20 +137,24 @@ def run_trial(problem: Problem, values: Settings, seconds: float, bars: Sequence
     started, data = clock.now(), problem.data
     template = with_settings(problem.estimator, problem.settings(values))
     pruner = _Pruner(started + seconds if values else np.inf, bars, [])
-    fit = partial(
-        fit_clone, template, quiet=True, callbacks=[pruner], is_final=False, is_trial=True
-    )
     try:
-        if problem.is_tabular:
-            estimator = fit(data, seconds=None if values else seconds)
-            estimates, recipes = [estimator.out_of_fold_], estimator.recipes_
-            work = 0.9  # Of a whole fit, which also finishes its members.
+        if isinstance(template, BaseTabular):
+            # Only the out-of-fold predictions count, which fine-tuning does not change.
+            planned = problem.planned._replace(plan=replace(problem.planned.plan, fine_tune=False))
+            options = FitOptions(callbacks=[pruner], seconds=None if values else seconds)
+            fit = template.run_stages(planned, options)
+            estimates, recipes = [fit.estimates], fit.recipes
+            work = 0.9  # Of a whole fit, which also fine-tunes its members.
         else:
             estimates, recipes, work = [], [], len(problem.folds) * (1 - 1 / FOLDS)
             for rows in problem.folds:  # It is watched on them only if it will not stop by that.
                 held, watched = data.take(rows), len(rows) > 1 and not template.early_stopping
-                model = fit(data.without(rows), validation=held if watched else None).model_
-                estimates.append(Evaluation(model, held).estimates)
+                planned, validation = (
+                    problem.planned.of_rows(data.without(rows)),
+                    held if watched else None,
+                )
+                mlp = fit_clone(template, planned, True, callbacks=[pruner], validation=validation)
+                estimates.append(Evaluation(mlp.model_, held).estimates)
     except (_GiveUp, DivergenceError) as reason:
         state = "diverged" if isinstance(reason, DivergenceError) else str(reason)
         return Outcome(state, clock.now() - started, pruner.curve)

@@ -9,9 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from deltarule.data.counts import expanded
-from deltarule.data.dataset import Dataset
-from deltarule.data.outliers import with_clipped_targets
 from deltarule.data.scores import Scores
 from deltarule.data.targets import weighted
 from deltarule.estimators.base import Estimator
@@ -21,6 +18,8 @@ from deltarule.estimators.rules import NONE, POSITIVE, check, either, whole
 from deltarule.estimators.tabular_fitting import BaseTabular
 from deltarule.extras import require
 from deltarule.files import PathLike
+from deltarule.fitting.planning import Planned
+from deltarule.model.plan import log_choices, log_later_choices
 from deltarule.tables.options import listed
 from deltarule.workflow.holdout import fit_and_score, holdouts, seed_of
 from .choice import Choice, choose
@@ -99,33 +98,39 @@ def tune(
     if added := listed(categorical):
         added = [*dict.fromkeys(listed(estimator.categorical) + added)]
         estimator = with_settings(estimator, {"categorical": added})
-    data = clone(estimator)._dataset(X, *rest, exposure=exposure)
+    data = clone(estimator).read_rows(X, *rest, exposure=exposure)
     if isinstance(data.X, np.ndarray) and not np.isfinite(data.X).all():
         estimator = with_settings(estimator, {"categorical": []})  # So that an MLP imputes.
-        data = clone(estimator)._dataset(X, *rest)
-    data = expanded(with_clipped_targets(weighted(data, None)))
-    return tune_dataset(estimator, data, time_limit, storage, max_trials, on_trial)
+        data = clone(estimator).read_rows(X, *rest)
+    planned = estimator.plan_rows(weighted(data, None), holds_rows_out=True)
+    log_choices(planned.plan.choices)
+    return tune_planned(estimator, planned, time_limit, storage, max_trials, on_trial)
 
 
-def tune_dataset(
+def tune_planned(
     estimator: Estimator,
-    data: Dataset,
+    planned: Planned,
     time_limit: float,
     storage: PathLike | None,
     max_trials: int | None,
     on_trial: OnTrial | None,
+    follows_order: bool = False,
 ) -> Tuning:
+    """`follows_order` is as for `holdouts`."""
     _check(estimator, time_limit, max_trials)
     from .study import opened
 
+    data = planned.data
     if len(data) < FEWEST_ROWS:
         raise ValueError(f"Tuning needs at least {FEWEST_ROWS} rows; there are {len(data)}.")
     # A lone held-out fold is kept from every trial. Where each fold is scored, none can be, so
     # each is scored with the settings that the other folds' errors choose.
-    holdout, rows = holdouts(estimator, data)[0], data.in_memory()
+    holdout, rows = holdouts(planned, seed_of(estimator), follows_order)[0], data.in_memory()
     folds = holdout.folds
+    if len(folds) == 1:
+        rows = holdout.training_rows(folds[0]).in_memory()
     seeded = with_settings(estimator, {"random_state": seed_of(estimator), "callbacks": None})
-    problem = Problem(seeded, rows.without(folds[0]) if len(folds) == 1 else rows)
+    problem = Problem(seeded, planned.of_rows(rows))
     n_fits = len(folds) + 1 - sum(map(len, folds)) / len(data)
     finishing = n_fits * data.n_rows / len(problem.data)
     with opened(problem, storage) as search:
@@ -141,8 +146,9 @@ def tune_dataset(
     # The time that remains is a guard, generous enough not to hurry fits that the search planned.
     left = 2 * max(time_limit - search.seconds, time_limit / 4) if problem.is_tabular else None
     estimators = [with_settings(seeded, each) for each in (*(by_fold or [settings]), settings)]
-    fitted, scores = fit_and_score(estimators, data, [holdout], seconds=left, quiet=True)
+    fitted, scores = fit_and_score(estimators, planned, [holdout], seconds=left, quiet=True)
     fitted.set_params(random_state=estimator.random_state, callbacks=estimator.callbacks)
+    log_later_choices(fitted.plan_, planned.plan)
     assert scores is not None
     return Tuning(fitted, settings, scores, search.table(), importances)
 

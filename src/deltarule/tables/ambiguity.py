@@ -4,10 +4,11 @@ from itertools import compress
 
 import pandas as pd
 
+from deltarule.notes import column_note, quote
 from .cells import Cells, Request, spell
 from .distinct import Column, Mask
 from .numbers import Reading, is_currency, may_be_thousands
-from .options import AmbiguousColumnError, quote
+from .options import AmbiguousColumnError
 from .schema import Schema, Style
 
 
@@ -60,8 +61,12 @@ def choose(
             return by_convention["."]
     if len(habits) == 1 and (fitting := by_convention.get(habits.pop())):
         request.notes.append(
-            f"Column {quote(column.name)}: read {column.example(differ)} as "
-            f"{show(fitting, differ)}, in the style of the other columns."
+            column_note(
+                "shared_style",
+                column.name,
+                f": read {column.example(differ)} as "
+                f"{show(fitting, differ)}, in the style of the other columns.",
+            )
         )
         return fitting
     option = "decimal" if kind == "number" else "date_order"

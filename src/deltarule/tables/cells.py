@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .options import ReadOptions, quote
+from deltarule.notes import Note, quote
+from .options import ReadOptions
 from .schema import Schema
 
 # In any letter case these are missing in every column. The words further down may be real
@@ -39,7 +40,7 @@ class Request:
 
     options: ReadOptions
     schema: Schema | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     empty_lines: list[int] = field(default_factory=list)  # Of rows of empty cells, above data.
 
     @property

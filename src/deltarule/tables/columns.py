@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltarule.notes import column_note, quote
 from . import amounts
 from .ambiguity import best, choose, show
 from .blocks import consolidated, numeric_blocks
@@ -35,8 +36,8 @@ from .numbers import (
     readings_of,
     unit_key,
 )
-from .options import TableError, quote
-from .schema import Style
+from .options import TableError
+from .schema import RAREST_LEVEL, Style, digest
 from .words import read_text
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}
@@ -51,6 +52,7 @@ def _read_booleans(texts: Sequence[str], words: dict[str, float] = _BOOLEANS) ->
 
 _Reader = Callable[[Sequence[str]], list[Reading]]
 _READERS: dict[str, _Reader] = {"boolean": _read_booleans, "date": read_dates, "time": read_times}
+MOST_STRAYS = 20  # Words of a column that its style remembers.
 READY_TYPES = {"number": "iuf", "time": "iuf", "boolean": "b", "date": "M"}  # Of NumPy, by kind.
 # A model takes all three as numbers, so a later table may write one as another.
 _ALSO_READ_AS = {"number": ["boolean", "time"], "time": ["number"]}
@@ -181,8 +183,12 @@ class ColumnReader:
         self.styles[name] = Style("date", missing=style.missing + zeros)
         first = int(dates.notna().argmax())
         self.notes.append(
-            f"Column {quote(name)}: read its numbers as dates, such as "
-            f"{spell(column[first])} as {dates[first]:%d %B %Y}."
+            column_note(
+                "serial_dates",
+                name,
+                f": read its numbers as dates, such as "
+                f"{spell(column[first])} as {dates[first]:%d %B %Y}.",
+            )
         )
         return dates
 
@@ -195,6 +201,8 @@ class ColumnReader:
             *self._codes(column.name),
             *(stored.missing if stored and not stored.mixed else ()),
         ]
+        if stored and stored.rare and not stored.mixed:
+            known += [text for text in column.texts if digest(text) in stored.rare]
         filled = column.without(column.words_among(NA_IF_PARSED) + known)
         if stored and stored.kind == "empty":  # It taught the model nothing.
             return filled.without(filled.texts), [_EMPTY]
@@ -246,11 +254,16 @@ class ColumnReader:
         strays, kind = _strays(column, reading), reading.style.kind
         if strays.any():
             self.notes.append(
-                f"Column {quote(column.name)}: {column.rows(strays):,} of its cells held no "
-                f"{kind} and became missing, first {column.example(strays)}."
+                column_note(
+                    "strays",
+                    column.name,
+                    ": ",
+                    column.rows(strays),
+                    f" of its cells held no "
+                    f"{kind} and became missing, first {column.example(strays)}.",
+                )
             )
-        missing = list(compress(column.texts, strays))[:20]
-        self.styles[column.name] = replace(reading.style, missing=missing)
+        self.styles[column.name] = _with_strays(reading.style, column, strays)
         if kind == "number" and column.texts:
             reading = self._as_percentages(column, reading)
             self._compare_units(column.name)
@@ -258,8 +271,14 @@ class ColumnReader:
             return self._finish_mixed(column, reading)
         if kind == "number" and (bounds := amounts.bounds(column.texts) & ~strays).any():
             self.notes.append(
-                f"Column {quote(column.name)}: {column.rows(bounds):,} of its cells held a bound "
-                f"and were read as its number, first {column.example(bounds)}."
+                column_note(
+                    "bounds",
+                    column.name,
+                    ": ",
+                    column.rows(bounds),
+                    f" of its cells held a bound "
+                    f"and were read as its number, first {column.example(bounds)}.",
+                )
             )
         values = column.by_row(reading.values)
         if kind == "boolean":
@@ -284,8 +303,11 @@ class ColumnReader:
         self.styles[name] = replace(self.styles[name], unit="%")
         reading = Reading(np.where(bare, values / 100, values), style)
         self.notes.append(
-            f"Column {quote(name)}: read {column.example(bare)} as a percentage, "
-            f"{show(reading, bare)}."
+            column_note(
+                "percentages",
+                name,
+                f": read {column.example(bare)} as a percentage, {show(reading, bare)}.",
+            )
         )
         return reading
 
@@ -296,8 +318,13 @@ class ColumnReader:
         if name not in self.stored:
             remarks = np.array([bool(amounts.remark(text)) for text in column.texts])
             self.notes.append(
-                f"Column {quote(name)} has {column.example(remarks)} among its numbers, and a "
-                "model learns from both. If that stands for a missing value, give it to `missing`."
+                column_note(
+                    "mixed",
+                    name,
+                    f" has {column.example(remarks)} among its numbers, and a "
+                    "model learns from both. If that stands for a missing value, give it to "
+                    "`missing`.",
+                )
             )
         absent = (
             _strays(column, reading) | np.isinf(values) | np.isin(values, self._code_values(name))
@@ -327,17 +354,27 @@ class ColumnReader:
             )
         if (now and not before) or (before == "%" and not now):
             self.notes.append(
-                f"Column {quote(name)} is marked {quote(now or before)} in only one of this file "
-                "and the training file. Check that they have the same scale"
-                + ("; 5% is read as 0.05." if "%" in (now, before) else ".")
+                column_note(
+                    "unit_marks",
+                    name,
+                    f" is marked {quote(now or before)} in only one of this file "
+                    "and the training file. Check that they have the same scale"
+                    + ("; 5% is read as 0.05." if "%" in (now, before) else "."),
+                )
             )
 
     def _finish_numbers(self, name: str, numbers: NDArray[Any]) -> NDArray[Any]:
         infinite = np.isinf(numbers)
         if infinite.any():
             self.notes.append(
-                f"Column {quote(name)}: {infinite.sum():,} of its cells were infinite and became "
-                f"missing, first on {self.cells.place(int(infinite.argmax()))}."
+                column_note(
+                    "infinite",
+                    name,
+                    ": ",
+                    int(infinite.sum()),
+                    f" of its cells were infinite and became "
+                    f"missing, first on {self.cells.place(int(infinite.argmax()))}.",
+                )
             )
         coded = (numbers == code for code in self._code_values(name))  # In the column's own type.
         if (absent := np.any([infinite, *coded], axis=0)).any():
@@ -355,6 +392,16 @@ class ColumnReader:
 
 def _kind_of(column: pd.Series) -> str | None:
     return next((kind for kind, types in READY_TYPES.items() if column.dtype.kind in types), None)
+
+
+def _with_strays(style: Style, column: Column, strays: NDArray[Any]) -> Style:
+    """A style that reads the same words as missing again."""
+    if not strays.any():
+        return style
+    is_common = column.counts >= RAREST_LEVEL
+    common = list(compress(column.texts, strays & is_common))[:MOST_STRAYS]
+    rare = list(compress(column.texts, strays & ~is_common))[:MOST_STRAYS]
+    return replace(style, missing=common, rare=list(map(digest, rare)))
 
 
 def _strays(column: Column, reading: Reading) -> Mask:

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltarule.notes import quote
 from .cells import TEXT, clean
-from .options import MAX_CELL_LENGTH, TableError, quote
+from .options import MAX_CELL_LENGTH, TableError
 
 Mask = NDArray[np.bool_]  # Over a column's texts.
 

@@ -9,10 +9,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
+from deltarule.notes import quote
 from .cells import Cells, spell_column
 from .names import fold, stored_spelling
 from .nested import flatten
-from .options import quote
 from .schema import Schema
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")

@@ -7,11 +7,12 @@ from itertools import pairwise
 from statistics import median_high
 from typing import NamedTuple
 
+from deltarule.notes import Note, quote
 from .cells import NA_IF_PARSED, Request, clean
 from .dates import CLOCK, LOOKS_LIKE_DATE
 from .names import fold
 from .numbers import parse_number
-from .options import NoRowsError, TableError, check_shape, quote
+from .options import NoRowsError, TableError, check_shape
 from .units import is_unit
 
 REMARK = re.compile(r"#|//|```")
@@ -76,12 +77,14 @@ def find_layout(head: list[Row], request: Request) -> Layout:
     header, body = rows[start : start + count], rows[start + count :]
     if start:
         more = f" and {start - 1} more" if start > 1 else ""
-        request.notes.append(f"Skipped {rows[0]}{more} above the table.")
+        request.notes.append(Note("title_rows", f"Skipped {rows[0]}{more} above the table."))
     units = None
     if header and not request.options.header_rows and _has_units(rows[start + count - 1 :]):
-        request.notes.append(f"Skipped {(units := body.pop(0))}: a row of units.")
+        request.notes.append(
+            Note("units_row", f"Skipped {(units := body.pop(0))}: a row of units.")
+        )
     if header and body and _RULE.fullmatch("".join(body[0].filled)):
-        request.notes.append(f"Skipped {body.pop(0)} below the header.")
+        request.notes.append(Note("rule_row", f"Skipped {body.pop(0)} below the header."))
     if not body:
         raise NoRowsError("It has a header and no rows. If that line is data, give `header=False`.")
     width = usual_width(body)
@@ -91,7 +94,9 @@ def find_layout(head: list[Row], request: Request) -> Layout:
     if request.schema and set(_join(header[:1])) & set(request.schema.columns) - set(names):
         names = _join(header[:1])  # The training file had no second row, such as one of units.
     if _has_row_names(names, body):
-        request.notes.append("The header is one name short: took the first column for row names.")
+        request.notes.append(
+            Note("row_names", "The header is one name short: took the first column for row names.")
+        )
         names.insert(0, "")
     # Separators at the ends of lines may be in the header alone, or in the rows alone.
     named = Row(0, names).reach
@@ -164,7 +169,10 @@ def _guess_header(rows: list[Row], request: Request) -> tuple[int, int]:
     start = next(at for at, row in enumerate(rows) if at == start or not _is_title(row, width))
     if options.header is None and not (request.schema and not request.schema.header_rows):
         request.notes.append(
-            f"No header: {rows[start]} is data. If it holds the names, give `header=True`."
+            Note(
+                "no_header",
+                f"No header: {rows[start]} is data. If it holds the names, give `header=True`.",
+            )
         )
     return start, 0
 

@@ -5,8 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
+from deltarule.notes import Note, quote
 from .cells import Cells, Request, clean
-from .options import TableError, quote
+from .options import TableError
 from .schema import Schema
 
 
@@ -62,7 +63,11 @@ def name_columns(cells: Cells, request: Request, target: str | None) -> dict[str
         positions = list(range(max(set(range(width)) - blank, default=0) + 1))
     names = _unique([" ".join(clean(cells.names[at]).split()) or str(at + 1) for at in positions])
     if repeated := [name for name, count in Counter(cells.names).items() if name and count > 1]:
-        request.notes.append(f"Several columns are named {quote(repeated[0])}; numbered them.")
+        request.notes.append(
+            Note(
+                "repeated_names", f"Several columns are named {quote(repeated[0])}; numbered them."
+            )
+        )
     if schema is None:
         return dict(zip(names, positions, strict=True))
     matched = stored_spelling(names, schema.columns)
@@ -110,11 +115,18 @@ def _line_up(widths: list[int], schema: Schema, target: str | None, request: Req
     for width in widths:
         if width == len(every):
             if schema.header_rows:
-                request.notes.append("Took the columns to be in the order of the training file.")
+                request.notes.append(
+                    Note(
+                        "assumed_order", "Took the columns to be in the order of the training file."
+                    )
+                )
             return every
         if width == len(inputs):
             request.notes.append(
-                f"Took the columns to be those of the training file, without {quote(target)}."
+                Note(
+                    "assumed_inputs",
+                    f"Took the columns to be those of the training file, without {quote(target)}.",
+                )
             )
             return inputs
     fewer = f", or {len(inputs)} without the target" if inputs != every else ""

@@ -130,9 +130,3 @@ def check_shape(rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:
             f"It spans {rows:,} rows and {columns:,} columns, and the limit is {max_cells:,} "
             "cells. Save a part of it, or remove any stray cells far from the table."
         )
-
-
-def quote(value: object) -> str:
-    """A user's text for a message: short, and with control characters escaped."""
-    text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")

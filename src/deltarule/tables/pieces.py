@@ -6,7 +6,6 @@ pieces. If not, the file is read whole.
 """
 
 import os
-import re
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
@@ -17,12 +16,13 @@ from itertools import chain
 from typing import IO, TypeVar
 
 from deltarule.files import PathLike
+from deltarule.notes import Note
 from .arrays import IDX_MAGIC, NUMPY_MAGIC
 from .blockwise import BlockReader, IrregularError, NeedsWholeError
 from .bulk import count
 from .cells import Cells, Request
 from .numbers import unit_key
-from .options import QUOTED, ReadOptions, TableError
+from .options import ReadOptions, TableError
 from .parquet import PARQUET_MAGIC, parquet_pieces
 from .records import is_json_array, read_json
 from .schema import Schema
@@ -32,11 +32,6 @@ from .workbooks import WORKBOOK_MAGIC
 
 PIECE_ROWS, PIECE_BYTES = 2**15, 2**24  # At most, or about that.
 _OTHER_MAGIC = NUMPY_MAGIC, *WORKBOOK_MAGIC
-# What a note is about, and how many cells it counts, if any. An example follows.
-_NOTE = re.compile(
-    rf"(?P<subject>Column (?:{QUOTED})|)(?P<verb>[^\d'\"]*)"
-    r"(?:(?P<count>[\d,]+)(?P<counted> of \w+ cells [^,]*))?"
-)
 
 Prepared = TypeVar("Prepared")
 _Source = Callable[[Request], Iterator[Cells]]  # It notes the rows that it leaves out.
@@ -87,7 +82,7 @@ def _choose_source(
     """The quickest way to get the pieces, and the notes and empty lines of the whole file."""
     for source in _sources(stream, size, request):
         whole = replace(request, notes=list(request.notes))
-        habits, notes = defaultdict[object, set[object]](set), list[list[str]]()
+        habits, notes = defaultdict[object, set[object]](set), list[list[Note]]()
         with suppress(IrregularError):
             for cells in source(whole):
                 try:
@@ -156,22 +151,20 @@ def _habits(table: Table, schema: Schema | None) -> Iterator[tuple[object, objec
         yield (name, "unit"), style.unit and unit_key(style.unit)
 
 
-def _merged(by_piece: list[list[str]]) -> list[str]:
+def _merged(by_piece: list[list[Note]]) -> list[Note]:
     """Each note with its first example, and its counts added up.
 
     A note that counts nothing tells of a guess, which holds only if every piece made it.
     """
     alike = defaultdict(list)
-    for parts in filter(None, map(_NOTE.match, chain.from_iterable(by_piece))):
-        alike[parts.group("subject", "verb", "counted")].append(parts)
+    for note in chain.from_iterable(by_piece):
+        alike[note.code, note.column].append(note)
     merged = []
-    for first, *others in alike.values():
-        if first["count"]:
-            total = sum(int(each["count"].replace(",", "")) for each in (first, *others))
-            start, end = first.span("count")
-            merged.append(f"{first.string[:start]}{total:,}{first.string[end:]}")
-        elif 1 + len(others) == len(by_piece):
-            merged.append(first.string)
+    for notes in alike.values():
+        if notes[0].n_counted is not None:
+            merged.append(notes[0].with_count(sum(note.n_counted or 0 for note in notes)))
+        elif len(notes) == len(by_piece):
+            merged.append(notes[0])
         else:
             raise NeedsWholeError
     return merged

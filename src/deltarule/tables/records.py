@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deltarule.notes import Note, quote
 from .bulk import count
 from .cells import Cells, Exact, Request, spell
-from .options import MAX_SHEET_CELLS, TableError, check_shape, quote
+from .options import MAX_SHEET_CELLS, TableError, check_shape
 
 _ASIDE = rb"(?:[ \t\r]*(?:(?://|#|```).*)?\n){0,100}+[ \t]*"
 LOOKS_LIKE_JSON = re.compile(_ASIDE + rb'(?P<array>\[\s*)?\{\s*["}]')
@@ -44,7 +45,9 @@ def keeps_broken_line(line: int, text: str, expected: str, request: Request) -> 
             "blank to keep the row with its values missing, or skip to leave it out."
         )
     blank = request.options.broken_lines == "blank"
-    request.notes.append(f"{'Blanked' if blank else 'Skipped'} the broken line {line}.")
+    request.notes.append(
+        Note("broken_line", f"{'Blanked' if blank else 'Skipped'} the broken line {line}.")
+    )
     return blank
 
 

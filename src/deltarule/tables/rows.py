@@ -7,6 +7,7 @@ from itertools import takewhile
 import numpy as np
 from numpy.typing import NDArray
 
+from deltarule.notes import Note
 from .cells import Request
 from .layout import REMARK, Layout, Row, sample_size, shape_of
 from .numbers import read_numbers
@@ -37,8 +38,11 @@ def data_rows(rows: Iterable[Row], layout: Layout, request: Request) -> Iterator
     if broken:
         done = {"blank": "Blanked", "skip": "Skipped", "pad": "Padded"}
         request.notes.append(
-            f"{done[str(request.options.broken_lines)]} {len(broken):,} broken "
-            f"line{'s' * (len(broken) > 1)}, first line {broken[0]}."
+            Note(
+                "broken_lines",
+                f"{done[str(request.options.broken_lines)]} {len(broken):,} broken "
+                f"line{'s' * (len(broken) > 1)}, first line {broken[0]}.",
+            )
         )
 
 
@@ -96,7 +100,9 @@ def _without_asides(rows: Iterable[Row], layout: Layout, request: Request) -> It
         yield row
     if skipped:
         more = f" and {len(skipped) - 1:,} more" if len(skipped) > 1 else ""
-        request.notes.append(f"Skipped {skipped[0]}{more}: a title, header, remark or total.")
+        request.notes.append(
+            Note("skipped_rows", f"Skipped {skipped[0]}{more}: a title, header, remark or total.")
+        )
     _record_empty_rows(empty, layout, request)
 
 
@@ -112,7 +118,9 @@ def _record_empty_rows(rows: list[Row], layout: Layout, request: Request) -> Non
     rows = [row for row in rows if row.line > top]
     request.empty_lines = [row.line for row in rows if len(row.cells) > 1]
     if request.schema and (blank := [row.line for row in rows if len(row.cells) <= 1]):
-        request.notes.append(f"Skipped blank lines: {len(blank):,}, first line {blank[0]}.")
+        request.notes.append(
+            Note("blank_lines", f"Skipped blank lines: {len(blank):,}, first line {blank[0]}.")
+        )
 
 
 def _is_lone_word(filled: list[str], row: Row, width: int) -> bool:

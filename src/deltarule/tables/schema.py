@@ -1,5 +1,6 @@
 """What reading a table teaches about the next one like it."""
 
+import hashlib
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,12 @@ from typing import Any, Self
 from .options import TableError
 
 KINDS = ("number", "boolean", "date", "time", "text", "empty")
+RAREST_LEVEL = 3  # A text in fewer rows teaches nothing and may be private, so no model keeps it.
+
+
+def digest(text: str) -> str:
+    """A hash by which a text is known again."""
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,7 @@ class Style:
     digits: int | None = None  # Codes are padded with zeros to this width.
     codes: list[str] = field(default_factory=list)  # The user's, for this column's missing values.
     missing: list[str] = field(default_factory=list)  # Words that were read as missing.
+    rare: list[str] = field(default_factory=list)  # The `digest` of each that few rows had.
     literal: list[str] = field(default_factory=list)  # Words such as NA that were not.
     spellings: list[str] = field(default_factory=list)  # Of values written in several letter cases.
 
@@ -60,7 +68,7 @@ class Schema:
         def kept(name: str, style: Style) -> Style:
             if name in inputs:
                 return style
-            return replace(style, missing=[], spellings=[]) if name in parsed else unread
+            return replace(style, missing=[], rare=[], spellings=[]) if name in parsed else unread
 
         inputs, unread = set(inputs), Style("text")
         return replace(self, columns={n: kept(n, style) for n, style in self.columns.items()})

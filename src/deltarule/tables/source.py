@@ -22,9 +22,10 @@ import chardet
 import numpy as np
 
 from deltarule.files import PathLike
+from deltarule.notes import Note, quote
 from .bulk import count
 from .cells import Request
-from .options import MAX_CELLS, TableError, check_size, quote
+from .options import MAX_CELLS, TableError, check_size
 
 UNPACKING_ERRORS = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 _SURELY_SMALL = 2**27
@@ -187,7 +188,11 @@ def _note_guess(encoding: str, foreign: bytes, request: Request) -> None:
     guessed = not (request.options.encoding or encoding.lower().startswith("utf"))
     if guessed and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", foreign.decode(encoding))):
         request.notes.append(
-            f"Guessed the encoding {encoding}. If {quote(word[0])} looks wrong, give `encoding`."
+            Note(
+                "encoding",
+                f"Guessed the encoding {encoding}. "
+                f"If {quote(word[0])} looks wrong, give `encoding`.",
+            )
         )
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from deltarule.files import PathLike, is_path
+from deltarule.notes import Note
 from . import arrays, records
 from .arff import LOOKS_LIKE_ARFF, read_arff
 from .cells import TEXT, Cells, Request
@@ -37,7 +38,7 @@ class Table:
     """
 
     frame: pd.DataFrame
-    notes: list[str]
+    notes: list[Note]
     styles: Schema
     default_target: str  # The label of an IDX or LIBSVM file, otherwise the last column.
     _cells: Cells = field(repr=False)
@@ -153,7 +154,7 @@ def named_in_errors(path: PathLike) -> Iterator[None]:
         raise
 
 
-def parse_columns(frame: pd.DataFrame, schema: Schema, notes: list[str]) -> pd.DataFrame:
+def parse_columns(frame: pd.DataFrame, schema: Schema, notes: list[Note]) -> pd.DataFrame:
     """A frame whose numbers, booleans and dates are read as the schema says. Text is left alone.
 
     It is `load_table` for just the columns that need it, so that a clean row stays quick.

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from deltarule.notes import Note, column_note, quote
 from .cells import NA_VALUES
 from .distinct import Column
-from .options import quote
 from .schema import Style
 
 _FEW = 100  # Distinct cells. A column with no more is surely a category.
@@ -22,7 +22,7 @@ _WRITTEN_LIKE = {
 
 
 def read_text(
-    column: Column, stored: Style | None, codes: list[str], literally: bool, notes: list[str]
+    column: Column, stored: Style | None, codes: list[str], literally: bool, notes: list[Note]
 ) -> tuple[Any, Style]:
     """Its values and style. `codes` are the user's for a missing value."""
     words = set(column.words_among(NA_VALUES)) - {""}
@@ -75,24 +75,29 @@ def _usual_spellings(column: Column) -> list[str]:
     return [str(each.most_common(1)[0][0]) for each in rows.values() if len(each) > 1]
 
 
-def _notes_on_text(column: Column, texts: list[str], absent: list[str]) -> Iterator[str]:
+def _notes_on_text(column: Column, texts: list[str], absent: list[str]) -> Iterator[Note]:
     """`texts` are the column's own as they were read, and `absent` the words that were missing."""
     name = quote(column.name)
     if texts != column.texts:
         before, after = next(p for p in zip(column.texts, texts, strict=True) if p[0] != p[1])
-        yield (
-            f"Column {name}: ignored letter case, reading {quote(before)} as {quote(after)}. "
-            f"If it matters, give `text={name}`."
+        yield column_note(
+            "letter_case",
+            column.name,
+            f": ignored letter case, reading {quote(before)} as {quote(after)}. "
+            f"If it matters, give `text={name}`.",
         )
     if word := next((word for word in absent if word in _WRITTEN_LIKE), None):
-        yield f"Column {name}: read {quote(word)} as missing. `text={name}` keeps it."
+        yield column_note(
+            "missing_word", column.name, f": read {quote(word)} as missing. `text={name}` keeps it."
+        )
     spellings: dict[str, str] = {}
     for text in texts if len(texts) <= _FEW else ():
         key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
         key = re.sub(r"^(\d+\.\d+?)0+$", r"\1", key)
         if len(key) > 1 and (first := spellings.setdefault(key, text)) != text:
-            yield (
-                f"Column {name} has both {quote(first)} and {quote(text)}, "
-                "which count as different values."
+            yield column_note(
+                "two_spellings",
+                column.name,
+                f" has both {quote(first)} and {quote(text)}, which count as different values.",
             )
             return

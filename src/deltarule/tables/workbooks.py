@@ -9,12 +9,13 @@ from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 
+from deltarule.notes import Note, quote
 from . import ods, xlsx
 from .cells import Cells, Request, spell
 from .dates import CLOCK
 from .layout import Layout, Row, find_layout, sample_size
 from .names import find_column
-from .options import NoRowsError, TableError, quote
+from .options import NoRowsError, TableError
 from .rows import data_rows
 from .source import UNPACKING_ERRORS
 
@@ -41,7 +42,9 @@ def read_workbook(data: bytes, request: Request) -> Cells:
         ) from None
     scan = scans.get(sheet.name, xlsx.SheetScan())
     if scan.strays:
-        request.notes.append(f"Skipped {', '.join(scan.strays)}, far from the table.")
+        request.notes.append(
+            Note("stray_cells", f"Skipped {', '.join(scan.strays)}, far from the table.")
+        )
     every = [row for row in _rows(sheet, request) if row.line > request.options.skip_lines]
     try:
         filled = [row for row in every if row.filled]
@@ -145,5 +148,7 @@ def _choose_sheet(
         listed = ", ".join(quote(sheet.name) for sheet in tables)
         raise TableError(f"Several sheets are filled: {listed}. Choose one with `sheet`.")
     if len(filled) > 1:
-        request.notes.append(f"Read the sheet {quote(tables[0].name)}; the others hold no table.")
+        request.notes.append(
+            Note("sheet", f"Read the sheet {quote(tables[0].name)}; the others hold no table.")
+        )
     return tables[0]

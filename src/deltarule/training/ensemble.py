@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture, Embedding, Layer
 from deltarule.network.arrays import Array
 from deltarule.network.losses import MEAN_AND_QUANTILES, target_matrix
+from .input_map import InputMap
 from .loop import Loop, Partitions, Validation
 from .memory import check_training_memory
 from .mixing import Criterion
@@ -28,10 +30,9 @@ from .recipes import (
 )
 from .run import Callbacks, History, Run
 from .settings import Settings
-from .whitening import Whitening
 
 NOISY = 0.4  # The share of a constant's loss that is left, above which a target counts as noisy.
-FINISHING_EPOCHS, FINISHING_RATE = 0.2, 0.15  # Of the epochs up to the peak, and of the rate.
+FINE_TUNING_EPOCHS, FINE_TUNING_RATE = 0.2, 0.15  # Of the epochs up to the peak, and of the rate.
 SPREAD_LOSS, LEAST_SPREAD_GAIN = "gamma", 0.002
 
 
@@ -40,118 +41,149 @@ class FoldModels(NamedTuple):
 
     recipe: Recipe
     members: list[Parameters]
-    out_of_fold: Array  # (N, C): each row's outputs from the member that never trained on it.
+    out_of_fold: Array  # For each validated row, the outputs of those that never trained on it.
     history: History
     peak: float  # How far through the planned run they scored best.
     was_cut_short: bool  # By the clock or a callback.
+    done: float  # The share of the whole fit that was over once they were.
     share: float = 1.0  # In the ensemble.
 
 
-class Visible(NamedTuple):
+class Split(NamedTuple):
+    """Each member's rows to train on, and to be validated on."""
+
+    training: list[Array]
+    held: list[Array]
+
+    @classmethod
+    def of_folds(cls, folds: Array) -> "Split":
+        masks = [folds == fold for fold in range(folds.max() + 1)]
+        return cls([np.flatnonzero(~m) for m in masks], [np.flatnonzero(m) for m in masks])
+
+
+class FoldFeatureMasks(NamedTuple):
     """Which of the first layer's inputs each fold's members see (folds, inputs). An input that was
     chosen by a fold's validation rows would flatter its out-of-fold errors."""
 
     inputs: Array
     screened: Array | None = None  # For a screened recipe, if the table is wide.
 
+    def showing(self, places: Array) -> "FoldFeatureMasks":
+        """With these inputs seen by all."""
+        is_shown = np.isin(np.arange(self.inputs.shape[1]), places)
+        screened = None if self.screened is None else self.screened | is_shown
+        return FoldFeatureMasks(self.inputs | is_shown, screened)
 
-@dataclass
+
+@dataclass(frozen=True, eq=False)
 class Ensemble:
     engine: Engine
     data: Data
-    folds: Array  # (N,)
-    visible: Visible
+    split: Split
+    masks: FoldFeatureMasks
     head: Architecture  # The members' input stage, output layer and loss.
     prior: Array  # The outputs that they start with.
     random: np.random.RandomState
+    recipes: Sequence[Recipe] = ()  # With none, it takes some to suit the table.
     callbacks: Callbacks = ()
     partitions: Partitions | None = None  # All the rows, if `data` is only a sample of them.
-    whitening: Whitening | None = None  # That `fit` has applied to the data.
+    input_map: InputMap | None = None  # That has been applied to the data.
 
-    def fit(
-        self, recipes: Sequence[Recipe], deadline: float | None, n_whitened: int, finish: bool
-    ) -> list[FoldModels]:
-        """The recipes worth keeping. With no `recipes`, it takes some to suit the table.
+    def fit_next(self, fitted: list[FoldModels], deadline: float | None) -> FoldModels:
+        """The recipe that follows those that have been `fitted`."""
+        left = self._recipes(fitted)[len(fitted) :]
+        costs = [recipe.cost(self.stage.width) for recipe in left]
+        done = fitted[-1].done if fitted else 0.0
+        return self._fit_recipe(
+            left[0], deadline, (done, done + (1 - done) * costs[0] / sum(costs))
+        )
 
-        The first `n_whitened` columns of the data may be changed in place.
+    def fit_again(self, models: FoldModels, deadline: float | None) -> FoldModels:
+        """The recipe of another ensemble's `models`."""
+        span = models.done, models.done + models.done * (1 - models.done)
+        return self._fit_recipe(models.recipe, deadline, span)
+
+    def fit_rest(self, first: FoldModels, deadline: float | None) -> list[FoldModels]:
+        fitted = [first]
+        while len(fitted) < len(self._recipes(fitted)) and not fitted[-1].was_cut_short:
+            fitted.append(self.fit_next(fitted, deadline))
+        return fitted
+
+    def error(self, models: FoldModels) -> float:
+        """Out of fold."""
+        return self._judge.error(models.out_of_fold - self._judge.true)
+
+    def mixed(self, fitted: list[FoldModels]) -> list[FoldModels]:
+        """The recipes worth keeping, with the shares that give the least out-of-fold error."""
+        residuals = [each.out_of_fold - self._judge.true for each in fitted]
+        shares = self._judge.best_mix(np.array(residuals))
+        return [t._replace(share=share) for t, share in zip(fitted, shares, strict=True) if share]
+
+    def fine_tuned(self, models: FoldModels, deadline: float | None) -> FoldModels:
+        """The members after a little more training on all the rows, so that their folds count too.
+
+        The number of epochs is in proportion to their best epoch.
         """
-        self.whitening = Whitening.fit(self.data.inputs.X[:, :n_whitened])
-        if self.whitening:
-            self.whitening.apply(self.data.inputs.X)
-        fitted = self._mix(recipes, deadline)
-        for models in fitted:
-            if finish and not models.was_cut_short:
-                self._finish(models, deadline)
-        return list(map(self._for_prediction, fitted))
+        if models.was_cut_short or (deadline is not None and deadline <= clock.now()):
+            return models
+        members = [member.copy() for member in models.members]
+        full = self._settings(models.recipe, members[0].net, deadline)
+        wanted = FINE_TUNING_EPOCHS * models.peak * full.epochs
+        epochs, rate = max(1, round(wanted)), FINE_TUNING_RATE * full.rate * min(1, wanted)
+        settings = replace(full, epochs=epochs, rate=rate, keep_best=False)
+        settings = replace(settings, dropout=0, input_dropout=0, weight_decay=0)
+        run = Run([State.start(member, 0) for member in members], np.random.RandomState(0))
+        loop = Loop(self.engine, run, self.data, [self._training] * len(members), settings)
+        (self.partitions.take_over(loop, all_rows=True) if self.partitions else loop).train(epochs)
+        return models._replace(members=members)
+
+    def mean_outputs(self, fitted: list[FoldModels], rows: Array) -> Array:
+        """Of all the members, by their shares."""
+        total = np.zeros((len(rows), self.head.output.units))
+        for each in fitted:
+            for member in each.members:
+                total += self._outputs(member, rows) * (each.share / len(each.members))
+        return total
 
     def fit_spread(
-        self, sizes: Array, weights: Array | None, seconds: float | None
+        self, sizes: Array, weights: Array | None, deadline: float | None
     ) -> FoldModels | None:
-        """After `fit`: small networks that predict the sizes of its errors, which are 1 on average.
+        """Small networks that predict the `sizes` of the errors, which are 1 on average.
 
         None if they do little better than that.
         """
-        data = Data(self.data.inputs, np.ascontiguousarray(sizes, np.float32), weights)
-        head = replace(self.head, layers=(Layer(sizes.shape[1], "exp"),), loss=SPREAD_LOSS)
-        changes: Any = {"prior": sizes.mean(axis=0), "callbacks": (), "partitions": None}
-        ensemble = replace(self, data=data, head=head, **changes)
-        models = ensemble._fit_recipe(SPREAD, seconds, (0, 1))
+        ensemble = replace(
+            self,
+            data=Data(self.data.inputs, np.ascontiguousarray(sizes, np.float32), weights),
+            head=replace(self.head, layers=(Layer(sizes.shape[1], "exp"),), loss=SPREAD_LOSS),
+            prior=sizes.mean(axis=0),
+            callbacks=(),
+            partitions=None,
+        )
+        models = ensemble._fit_recipe(SPREAD, deadline, (0, 1))
         ours, constant = (
             ensemble._criterion.row_losses(y - sizes) for y in (models.out_of_fold, ensemble.prior)
         )
         gains = constant - ours
         is_clear = gains.mean() > max(gains.std() / len(gains) ** 0.5, LEAST_SPREAD_GAIN)
-        return self._for_prediction(models) if is_clear else None
+        return models if is_clear else None
 
-    def _for_prediction(self, models: FoldModels) -> FoldModels:
+    def for_prediction(self, models: FoldModels) -> list[Parameters]:
+        """The members without what served only their training."""
         members = map(without_quantiles, models.members)
-        if self.whitening:
-            members = map(self.whitening.folded_into, members)
-        return models._replace(members=list(members))
+        return list(map(self.input_map.folded_into, members) if self.input_map else members)
 
-    def _mix(self, recipes: Sequence[Recipe], deadline: float | None) -> list[FoldModels]:
-        fitted: list[FoldModels] = []
-        plan, done = recipes or self._default_plan(fitted), 0.0
-        while len(fitted) < len(plan):
-            costs = [recipe.cost(self.stage.width) for recipe in plan[len(fitted) :]]
-            span = done, (done := done + (1 - done) * costs[0] / sum(costs))
-            seconds = None if deadline is None else max(deadline - clock.now(), 1e-3)
-            fitted.append(self._fit_recipe(plan[len(fitted)], seconds, span))
-            if fitted[-1].was_cut_short:
-                break
-            plan = recipes or self._default_plan(fitted)
-        residuals = [each.out_of_fold - self._criterion.true for each in fitted]
-        shares = self._criterion.best_mix(np.array(residuals))
-        return [t._replace(share=share) for t, share in zip(fitted, shares, strict=True) if share]
-
-    def _finish(self, models: FoldModels, deadline: float | None) -> None:
-        """Train the members a little more on all the rows, so that their own folds count too.
-
-        The sooner they had begun to overfit, the less.
-        """
-        seconds = None if deadline is None else deadline - clock.now()
-        if seconds is not None and seconds <= 0:
-            return
-        rows, members = np.arange(len(self.folds)), [member.copy() for member in models.members]
-        full = self._settings(models.recipe, members[0].net, len(rows), seconds)
-        wanted = FINISHING_EPOCHS * models.peak * full.epochs
-        epochs, rate = max(1, round(wanted)), FINISHING_RATE * full.rate * min(1, wanted)
-        settings = replace(full, epochs=epochs, rate=rate, keep_best=False)
-        settings = replace(settings, dropout=0, input_dropout=0, weight_decay=0)
-        run = Run([State.start(member, 0) for member in members], np.random.RandomState(0))
-        Loop(self.engine, run, self.data, [rows] * len(members), settings).train(epochs)
-        models.members[:] = members
-
-    def _settings(
-        self, recipe: Recipe, net: Architecture, n_rows: int, seconds: float | None
-    ) -> Settings:
+    def _settings(self, recipe: Recipe, net: Architecture, deadline: float | None) -> Settings:
+        n_rows = self.partitions.n_rows if self.partitions else len(self._training)
+        seconds = None if deadline is None else max(deadline - clock.now(), 1e-3)
         settings = recipe.settings(net, n_rows, seconds)
         return replace(settings, bfloat16=self.engine.has_fast_bfloat16)
 
-    def _default_plan(self, fitted: list[FoldModels]) -> list[Recipe]:
-        first = [] if self.visible.screened is None else [SCREENED]
+    def _recipes(self, fitted: list[FoldModels]) -> Sequence[Recipe]:
+        """All of them, as far as those `fitted` so far can tell."""
+        first = [] if self.masks.screened is None else [SCREENED]
         peak = fitted[len(first)].peak if fitted[len(first) :] else 0.5
-        return first + default_recipes(self.head.output.units, peak)
+        return self.recipes or first + default_recipes(self.head.output.units, peak)
 
     @property
     def stage(self) -> Embedding:
@@ -159,8 +191,18 @@ class Ensemble:
         return self.head.embedding
 
     @cached_property
-    def _held(self) -> list[Array]:
-        return [np.flatnonzero(self.folds == fold) for fold in range(self.folds.max() + 1)]
+    def _training(self) -> Array:
+        """The rows that any member trains on."""
+        return np.flatnonzero(np.bincount(np.concatenate(self.split.training)))
+
+    @cached_property
+    def _validated(self) -> Array:
+        return np.flatnonzero(np.bincount(np.concatenate(self.split.held)))
+
+    @cached_property
+    def _judge(self) -> Criterion:
+        """Of out-of-fold outputs."""
+        return self._criterion.take(self._validated)
 
     @cached_property
     def _criterion(self) -> Criterion:
@@ -174,14 +216,14 @@ class Ensemble:
 
     @cached_property
     def _constant_score(self) -> float:
-        t, weights, loss = self._criterion.true, self.data.weights, self._criterion.loss
+        t, weights, loss = self._judge.true, self._judge.weights, self._judge.loss
         constant = Predictions(t, best_constant(t, weights, *loss), weights, loss=loss)
         return METRICS[self._metric].score(constant)
 
     @cached_property
     def _bin_means(self) -> Array:
         """The mean over the rows of each bin's share, without forming the shares."""
-        stage, X = self.stage, self.data.inputs.X
+        stage, X = self.stage, self.data.inputs.X[: len(self._training)]
         means = np.zeros((stage.n_bins, stage.n_binned))
         for c in range(stage.n_binned):
             positions = X[:, stage.n_plain + c]
@@ -192,37 +234,48 @@ class Ensemble:
         return means
 
     def _predictions(self, fold: int, member: Parameters) -> Predictions:
-        held = self._criterion.take(rows := self._held[fold])
+        held = self._criterion.take(rows := self.split.held[fold])
         return Predictions(held.true, self._outputs(member, rows), held.weights, loss=held.loss)
 
     def _outputs(self, member: Parameters, rows: Array) -> Array:
         return self.engine.forward(member, self.data.inputs, rows)[:, : self.head.output.units]
 
-    def _fit_recipe(
-        self, recipe: Recipe, seconds: float | None, span: tuple[float, float]
-    ) -> FoldModels:
-        engine, random = self.engine, self.random
-        net, prior = recipe.architecture(self.head), self.prior
+    def _start(self, recipe: Recipe) -> Run:
+        net, prior, n_members = recipe.architecture(self.head), self.prior, len(self.split.held)
         if net.loss == MEAN_AND_QUANTILES:
-            t, weights = self.data.targets[:, 0], self.data.weights
-            prior = np.append(prior, np.quantile(t, LEVELS, weights=weights, method="inverted_cdf"))
-        check_training_memory(net, np.float32, members=len(self._held), keep_best=True)
-        every, few = self.visible
-        visible = few if recipe.screened and few is not None else every
-        members = [initial_member(net, self._bin_means, prior, v, random) for v in visible]
-        states = [State.start(member, random.randint(2**31)) for member in members]
-        run = Run(states, np.random.RandomState(random.randint(2**31)))
-        rows = [np.flatnonzero(self.folds != fold) for fold in range(len(members))]
-        n_rows = self.partitions.n_rows if self.partitions else len(self.folds)
-        settings = self._settings(recipe, net, n_rows, seconds)
-        if net.output.activation != "exp":  # A deviance swings too widely at the peak rate to tell.
+            rows = self._criterion.take(self._training)
+            quantiles = np.quantile(
+                rows.true[:, 0], LEVELS, weights=rows.weights, method="inverted_cdf"
+            )
+            prior = np.append(prior, quantiles)
+        check_training_memory(net, np.float32, members=n_members, keep_best=True)
+        every, few = self.masks
+        masks = islice(cycle(few if recipe.screened and few is not None else every), n_members)
+        members = [initial_member(net, self._bin_means, prior, m, self.random) for m in masks]
+        states = [State.start(member, self.random.randint(2**31)) for member in members]
+        return Run(states, np.random.RandomState(self.random.randint(2**31)))
+
+    def _fit_recipe(
+        self, recipe: Recipe, deadline: float | None, span: tuple[float, float]
+    ) -> FoldModels:
+        run = self._start(recipe)
+        members = [state.parameters for state in run.states]
+        settings = self._settings(recipe, members[0].net, deadline)
+        if self.head.output.activation != "exp":  # A deviance swings too widely at the peak rate.
             settings = replace(settings, noisy_score=NOISY * self._constant_score)
         validation = Validation(self._metric, self._predictions)
-        loop = Loop(engine, run, self.data, rows, settings, validation, self.callbacks, span)
+        rows = self.split.training
+        loop = Loop(self.engine, run, self.data, rows, settings, validation, self.callbacks, span)
         (self.partitions.take_over(loop) if self.partitions else loop).train(settings.epochs)
-        out_of_fold = np.empty((len(self.folds), self.head.output.units), np.float32)
-        for member, held in zip(members, self._held, strict=True):
-            out_of_fold[held] = self._outputs(member, held)
         peak = int(np.argmax(run.history.scores)) / settings.epochs
         cut_short = run.stopped and not settings.is_overfitting_noise(run.history)
-        return FoldModels(recipe, members, out_of_fold, run.history, peak, cut_short)
+        out_of_fold = self._out_of_fold(members)
+        return FoldModels(recipe, members, out_of_fold, run.history, peak, cut_short, span[1])
+
+    def _out_of_fold(self, members: list[Parameters]) -> Array:
+        totals = np.zeros((len(self.data.targets), self.head.output.units), np.float32)
+        counts = np.zeros((len(totals), 1), np.float32)
+        for member, held in zip(members, self.split.held, strict=True):
+            totals[held] += self._outputs(member, held)
+            counts[held] += 1
+        return np.asarray(totals[self._validated] / counts[self._validated])

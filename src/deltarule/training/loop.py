@@ -39,8 +39,8 @@ class Partitions(Protocol):
 
     n_rows: int
 
-    def take_over(self, loop: "Loop") -> "Loop":
-        """The same loop, but training on all the rows."""
+    def take_over(self, loop: "Loop", all_rows: bool = False) -> "Loop":
+        """The same loop on all the partitions. With `all_rows`, no member leaves its fold out."""
 
 
 @dataclass

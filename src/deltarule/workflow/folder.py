@@ -16,9 +16,10 @@ from deltarule.distributed import is_lazy
 from deltarule.extras import require
 from deltarule.files import PathLike
 from deltarule.network.arrays import Array
+from deltarule.notes import Note, quote
 from deltarule.tables import ReadOptions, Table, TableError, find_column, load_table
 from deltarule.tables.cells import TEXT
-from deltarule.tables.options import NoRowsError, quote
+from deltarule.tables.options import NoRowsError
 from deltarule.tables.schema import Schema, Style
 from .parts import part_files
 
@@ -144,7 +145,7 @@ def _agreed(outlines: list[tuple[int, Schema]]) -> Schema:
         # One part may show the decimal mark, and another a word for a missing value.
         alike = [vars(style) for style in reversed(styles[name]) if style.kind == kind]
         merged: Any = {key: value for style in alike for key, value in style.items() if value}
-        for key in "missing", "literal":
+        for key in "missing", "rare", "literal":
             merged[key] = sorted({word for style in alike for word in style[key]})
         return Style(**merged | ({"zone": None} if len({s["zone"] for s in alike}) > 1 else {}))
 
@@ -165,11 +166,17 @@ def sample_table(
     sample, lengths, by_part = compute(sampling(parts, target is not None), lengths, by_part)
     rows, n_rows, notes = sample.rows, sum(sample.lengths), list(chain.from_iterable(by_part))
     if len(notes) > MOST_NOTES:
-        notes[MOST_NOTES:] = [f"There are {len(notes) - MOST_NOTES:,} more notes on the parts."]
+        notes[MOST_NOTES:] = [
+            Note("more_notes", "There are ", len(notes) - MOST_NOTES, " more notes on the parts.")
+        ]
     if len(rows.ids) < n_rows:
         notes.append(
-            f"Descriptions of columns, counts of rows left out and scores are from a sample of "
-            f"{len(rows.ids):,} of the {n_rows:,} rows."
+            Note(
+                "sample",
+                "Descriptions of columns, counts of rows left out and scores are from a sample of ",
+                len(rows.ids),
+                f" of the {n_rows:,} rows.",
+            )
         )
     table = vars(replace(first, frame=rows.X.reset_index(drop=True), notes=notes))
     table |= {"folder": folder, "ids": rows.ids, "n_read": n_rows, "lengths": list(lengths)}
@@ -179,7 +186,7 @@ def sample_table(
 
 def _read_part(
     folder: Folder, number: int, like: pd.DataFrame, target: str | None, weight: str | None
-) -> tuple[Dataset, int, list[str]]:
+) -> tuple[Dataset, int, list[Note]]:
     """Its rows, how many of them can be trained on, and its notes."""
     from deltarule.distributed.parts import row_ids
 
@@ -197,4 +204,4 @@ def _read_part(
     part = Dataset(frame, y, row_ids(number, np.arange(len(frame))))
     usable = frame[target].notna() if target else pd.Series(True, frame.index)
     usable = usable if weight is None else usable & (frame[weight] != 0)
-    return part, int(usable.sum()), [f"{folder.files[number].name}: {n}" for n in table.notes]
+    return part, int(usable.sum()), [n.within(folder.files[number].name) for n in table.notes]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
@@ -15,15 +16,14 @@ from deltarule import clock
 from deltarule.data.dataset import Dataset
 from deltarule.data.metrics import Predictions
 from deltarule.data.scores import Scores
-from deltarule.data.splits import FEWEST_ROWS, scoring_folds, split_method
-from deltarule.data.targets import rarer
+from deltarule.data.splits import FEWEST_ROWS, has_many_copies, scoring_folds, split_method
 from deltarule.data.timeline import Timeline
 from deltarule.estimators.base import Estimator, FitOptions
-from deltarule.estimators.mlp_fitting import NOTHING_LEARNT, TrainingInterrupted
+from deltarule.estimators.mlp_fitting import NOTHING_LEARNT, NothingLearnt, TrainingInterrupted
 from deltarule.files import PathLike
+from deltarule.fitting.planning import Planned
 from deltarule.model.checkpoint import Checkpoint
-from deltarule.model.decision import redecided
-from deltarule.model.evaluation import Evaluation, record_training_score, scores_of
+from deltarule.model.evaluation import Evaluation, scores_of, with_training_score
 from deltarule.network.arrays import Array
 from deltarule.training.run import Callback, Callbacks, Progress
 
@@ -32,18 +32,20 @@ Watcher = Callable[[str, Progress], None]  # Told the stage; the fraction is of 
 _log = logging.getLogger("deltarule")
 
 
-def fit_clone(template: Estimator, data: Dataset, quiet: bool = False, **options: Any) -> Estimator:
+def fit_clone(
+    template: Estimator, planned: Planned, quiet: bool = False, **options: Any
+) -> Estimator:
     """Fit a copy of `template`, with `FitOptions`. Ctrl-C raises, so half a model is never used."""
 
     def warn(message: str, category: type[Warning]) -> None:
         if category is TrainingInterrupted:
             raise KeyboardInterrupt
-        if category is ConvergenceWarning and not quiet:
-            state = NOTHING_LEARNT if NOTHING_LEARNT in message else "The loss was still falling."
+        if issubclass(category, ConvergenceWarning) and not quiet:
+            state = NOTHING_LEARNT if category is NothingLearnt else "The loss was still falling."
             _log.warning(f"{state} More `epochs` may help.")
 
     estimator: Estimator = clone(template)
-    estimator._fit(data, FitOptions(warn=warn, **options))
+    estimator.fit_planned(planned, FitOptions(warn=warn, **options))
     return estimator
 
 
@@ -58,89 +60,127 @@ class Holdout:
     """Sets of rows, each to be kept from one model and then scored on."""
 
     data: Dataset
-    split_by: Dataset  # The same rows, with the groups and times that chose the folds.
+    split_by: Dataset  # The same rows, with the groups, times or copies that chose the folds.
     folds: list[Array]
-    time: str | None  # The column by which they are the latest.
+    key: str | None = None  # Of a second score, within the main one.
 
     def training_rows(self, held: Array) -> Dataset:
-        """With the data's own groups and times, since the split must not change the training."""
+        """With the data's own groups and the like, since the split must not change the training."""
         own = replace(self.data.in_memory(), X=None).without(held)
-        return replace(self.split_by.without(held), groups=own.groups, times=own.times)
+        names = "groups", "times", "time_column", "copies", "copy_columns"
+        rows = replace(self.split_by.without(held), **{name: getattr(own, name) for name in names})
+        has_folds = own.folds is not None and len(pd.unique(own.folds)) > 1
+        return replace(rows, folds=own.folds if has_folds else None)
 
     def record(self, scores: Scores) -> dict[str, Any]:
-        named = {"method": split_method(self.split_by)} | ({"time": self.time} if self.time else {})
-        return named | scores.to_json()
+        record: dict[str, Any] = {"method": split_method(self.split_by)}
+        if record["method"] == "latest" and self.split_by.time_column:
+            record["time"] = self.split_by.time_column
+        if self.key == "repeats":
+            record["copies"] = "apart" if self.split_by.copies is None else "together"
+        return record | scores.to_json()
 
 
-def holdouts(estimator: Estimator, data: Dataset) -> list[Holdout]:
-    """For the main score; and, if the rows have dates, for the other of random and latest."""
+def holdouts(planned: Planned, seed: int, follows_order: bool) -> list[Holdout]:
+    """For the main score, and then for any other that is as defensible.
+
+    If it `follows_order`, the main score of rows in order of a date is on the latest of them.
+    """
+    data = planned.data
     if len(data) < FEWEST_ROWS:
         _log.warning("There is no score: too few rows are left to learn from if some are held out.")
         return []
+    found = [Holdout(data, data, scoring_folds(data, seed))]
+    in_order = [timeline for timeline in planned.timelines if timeline.orders(data)]
+    others = {"other": _by_time(planned, in_order), "repeats": _by_repeats(planned)}
+    for key, split_by in others.items():
+        if split_by is not None:
+            with suppress(ValueError):  # Rows that cannot be split that way still get their score.
+                found.append(Holdout(data, split_by, scoring_folds(split_by, seed, 2), key))
+    is_unsaid = split_method(data) == "rows"
+    if follows_order and in_order and is_unsaid and found[1:] and found[1].key == "other":
+        found[:2] = replace(found[1], key=None), replace(found[0], key="other")
+    return found
 
-    def holdout(split_by: Dataset) -> Holdout:
-        column = timeline.column if timeline and split_by.times is not None else None
-        folds = scoring_folds(split_by, seed_of(estimator), 3 if split_by is data else 2)
-        return Holdout(data, split_by, folds, column)
 
-    if (timeline := Timeline.of(data)) is None:
-        return [holdout(data)]
-    other = replace(data, times=None)
-    if data.times is None:
-        other = replace(data, times=timeline.times, groups=None)
-    found = [holdout(data)]
-    with suppress(ValueError):  # Rows that cannot be split that way too still get their score.
-        found.append(holdout(other))
-    return found[::-1] if data.scores_latest else found
+def _by_time(planned: Planned, in_order: list[Timeline]) -> Dataset | None:
+    """Rows with dates, split in the other of the two ways: at random, or by time."""
+    data = planned.data
+    if not planned.timelines:
+        return None
+    if split_method(data) == "latest":
+        return replace(data, times=None)
+    timeline = [*in_order, *planned.timelines][0]
+    return replace(data, times=timeline.times, time_column=timeline.column, groups=None, folds=None)
+
+
+def _by_repeats(planned: Planned) -> Dataset | None:
+    """Rows of which many repeat, split as if the plan had guessed wrong about why they do."""
+    plan, data, repeats = planned.plan, planned.data, planned.repeats
+    is_in_doubt = plan.duplicates == "recurring" or plan.parted_copies > 0
+    if not (repeats and is_in_doubt and split_method(data) == "rows"):
+        return None
+    if not has_many_copies(repeats.numbers):
+        return None
+    if data.copies is not None:
+        return replace(data, copies=None)
+    return replace(data, copies=repeats.numbers, copy_columns=repeats.columns)
 
 
 def fit_and_score(
     estimators: list[Estimator],
-    data: Dataset,
+    planned: Planned,
     holdouts: list[Holdout],
     *,
     seconds: float | None = None,
     callbacks: Callbacks = (),
+    validation: Dataset | None = None,
     watcher: Watcher | None = None,
     quiet: bool = False,
 ) -> tuple[Estimator, Scores | None]:
     """Score one estimator on each of the holdouts' folds, fitted without it; then fit the last to
     all the rows. The time is shared among the fits."""
+    data = planned.data
     work = [len(data) - len(held) for each in holdouts for held in each.folds] + [len(data)]
     deadline, turns = seconds and clock.now() + seconds, iter(enumerate(estimators))
 
-    def fit(stage: str, rows: Dataset) -> Estimator:
+    def fit(stage: str, rows: Planned) -> Estimator:
         at, template = next(turns)
         limit = deadline and max(1e-3, (deadline - clock.now()) * work[at] / sum(work[at:]))
         reporter = _Stage(stage, sum(work[:at]) / sum(work), work[at] / sum(work), watcher)
-        options = {"callbacks": [*callbacks, reporter], "seconds": limit, "is_final": rows is data}
-        return fit_clone(template, rows, quiet, **options)
+        heard = [*callbacks, reporter]
+        return fit_clone(
+            template, rows, quiet, callbacks=heard, seconds=limit, validation=validation
+        )
 
     def tested(holdout: Holdout) -> tuple[Predictions, Predictions]:
         predictions = []
         for held in holdout.folds:
-            model = fit("Scoring", holdout.training_rows(held)).model_
-            if model.threshold and model.named_class is None and model.positive is not None:
-                # The class that is rarer in all the rows may not be so in these.
-                positive = model.output_names[rarer(data.prior(data.weights))]
-                model = redecided(model, model.settings.get("threshold"), positive)
-            predictions.append((evaluation := Evaluation(model, data.take(held))).predictions)
+            model = fit("Scoring", planned.of_rows(holdout.training_rows(held))).model_
+            evaluation = Evaluation(model, data.take(held))
+            predictions.append(evaluation.predictions)
         return Predictions.pooled(predictions), evaluation.baseline
 
-    results, scores = list(map(tested, holdouts)), []
-    estimator = fit("Training", data)
+    results = list(map(tested, holdouts))
+    estimator = fit("Training", planned)
+    model, scores = estimator.model_, []
     for holdout, (ours, guesses) in zip(holdouts, results, strict=True):
         if len(holdout.folds) > 1:
             # A class that is common in one fold is rare in the rest, so a guess made from the rest
             # does worse than chance, and would flatter the model.
-            guesses = Evaluation(estimator.model_, data).baseline
-        scores.append(scores_of(estimator.model_, ours, guesses))
-    records = list(map(Holdout.record, holdouts, scores))
-    if records:
-        estimator.model_.held_out = records[0] | ({"other": records[1]} if records[1:] else {})
-    record_training_score(estimator.model_, data)
-    estimator.model_.n_rows = len(np.unique(data.ids)) if data.is_expanded else data.n_rows
+            guesses = Evaluation(model, data).baseline
+        scores.append(scores_of(model, ours, guesses))
+    n_rows = len(np.unique(data.ids)) if planned.plan.counts else data.n_rows
+    model = replace(model, held_out=_record(holdouts, scores), n_rows=n_rows)
+    estimator.model_ = with_training_score(model, data)
     return estimator, scores[0] if scores else None
+
+
+def _record(holdouts: list[Holdout], scores: list[Scores]) -> dict[str, Any] | None:
+    if not holdouts:
+        return None
+    main, *others = map(Holdout.record, holdouts, scores)
+    return main | {str(each.key): its for each, its in zip(holdouts[1:], others, strict=True)}
 
 
 @dataclass

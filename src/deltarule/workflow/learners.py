@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from deltarule.data.dataset import Dataset
 from deltarule.data.targets import named_classes
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.rules import ParameterError
-from .roles import TrainingTable
 
 # The parameter that each flag sets, where its name differs.
 _SHARED = {"seed": "random_state", "epochs": "max_iter", "patience": "n_iter_no_change"}
@@ -93,20 +92,30 @@ class Learner:
                 "it exactly. Give one of the two."
             )
 
+    def with_validation(self) -> "Learner":
+        """For training beside the user's own validation rows, by which an MLP then stops."""
+        if self.family == "Perceptron" or self.flags.get("solver") == "lbfgs":
+            flag = "`perceptron=True`" if self.family == "Perceptron" else '`solver="lbfgs"`'
+            raise ValueError(f"`valid` does not apply to {flag}.")
+        if "validation_fraction" in self.flags:
+            raise ValueError("`validation_fraction` has no effect beside `valid`.")
+        stops = {"early_stopping": True} if self.family == "MLP" else {}
+        return replace(self, flags=stops | dict(self.flags))
+
     def check_partitioned(self) -> None:
         """Refuse what needs all the rows in memory."""
         if self.family == "Perceptron" or self.flags.get("solver") == "lbfgs":
             flag = "`perceptron=True`" if self.family == "Perceptron" else '`solver="lbfgs"`'
             raise ValueError(f"{flag} trains on one file, with no folder and no `scheduler`.")
 
-    def estimator(self, table: TrainingTable) -> Estimator:
+    def estimator(self, data: Dataset, roles: Mapping[str, str]) -> Estimator:
         """A checked estimator for this data, not yet fitted."""
-        data = table.data
         kind, names = _estimator_class(self.family, data.task), PARAMETERS[self.family]
         if kind is None:
             raise ValueError(
-                "A perceptron predicts classes, and this is a regression. "
-                'Use `hidden`, or give `task="classification"`.'
+                "A perceptron predicts classes, and this is "
+                + ("a regression. " if data.task == "regression" else "a task of several labels. ")
+                + 'Use `hidden`, or give `task="classification"`.'
             )
         if data.exposure and self.family != "Tabular":
             raise ValueError(f"`exposure` does not apply to {_SPOKEN[self.family]}.")
@@ -119,7 +128,7 @@ class Learner:
             given["class_weight"] = _by_class(given["class_weight"], data)
         defaults = mlp_defaults(data.n_rows, given) if self.family == "MLP" else {}
         # Even an empty list has an MLP or a perceptron read its next fit's rows as a table too.
-        categorical = [name for name, role in table.roles.items() if role == "category"]
+        categorical = [name for name, role in roles.items() if role == "category"]
         given["categorical"] = categorical or (None if self.family == "Tabular" else [])
         estimator.set_params(**{"random_state": 0} | defaults | given)
         self._check(estimator)
@@ -156,7 +165,7 @@ def mlp_defaults(n_rows: int, given: Parameters) -> dict[str, Any]:
 
 def _estimator_class(family: str, task: str) -> type[Estimator] | None:
     if family == "Perceptron":
-        return None if task == "regression" else estimators.Perceptron
+        return estimators.Perceptron if task == "classification" else None
     name = family + ("Regressor" if task == "regression" else "Classifier")
     kind: type[Estimator] = getattr(estimators, name)
     return kind

@@ -20,6 +20,8 @@ def prepare_folder(path: PathLike, options: ReadOptions, given: Roles) -> Traini
 
     _, first = next(folder.tables())
     named = named_roles(first, given)
+    if list(named.values()).count("target") > 1:
+        raise ValueError("Several targets need one file, with no folder and no `scheduler`.")
     holder = {role: name for name, role in named.items()}
     table = sample_table(folder, holder["target"], holder.get("weight"))
     # That a column counts the rows shows in a part, but not in a sample, which skips most of them.
@@ -33,8 +35,12 @@ def prepare_folder(path: PathLike, options: ReadOptions, given: Roles) -> Traini
         weights = table.class_factors[places] * (1.0 if data.weights is None else data.weights)
         data = replace(data, weights=weights)
     parts = table.folder.each(_training_rows, data.take(places[:0]), holder)
-    sample = vars(replace(data, ids=table.ids[places], is_inspected=False))
-    return replace(prepared, data=PartitionedDataset(**sample, parts=parts, lengths=table.lengths))
+    sample = vars(replace(data, ids=table.ids[places]))
+    return replace(
+        prepared,
+        data=PartitionedDataset(**sample, parts=parts, lengths=table.lengths),
+        place=lambda row_id: table.place(int(np.argmax(table.ids == row_id))),
+    )
 
 
 def _training_rows(folder: Folder, number: int, like: Dataset, holder: dict[str, str]) -> Dataset:
@@ -52,6 +58,8 @@ def _training_rows(folder: Folder, number: int, like: Dataset, holder: dict[str,
     else:
         numbers, labels = class_numbers(like.labels, class_values(frame[target]))
         y = labels[numbers]
-    groups = frame[holder["group"]].to_numpy() if "group" in holder else None
+    groups, folds = (
+        frame[holder[r]].to_numpy() if r in holder else None for r in ("group", "fold")
+    )
     times = as_times(frame[holder["time"]]) if "time" in holder else None
-    return Dataset(frame[like.X.columns], y, row_ids(number, rows), weights, groups, times)
+    return Dataset(frame[like.X.columns], y, row_ids(number, rows), weights, groups, times, folds)

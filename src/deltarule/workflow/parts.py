@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from deltarule.files import PathLike
+from deltarule.notes import quote
 from deltarule.tables.arrays import standard_labels
-from deltarule.tables.options import quote
 
 # Files that surely hold no rows: hidden ones, locks, markers, checksums and the like.
 _NO_ROWS = re.compile(

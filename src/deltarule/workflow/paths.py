@@ -37,7 +37,11 @@ def check_output(output: PathLike, *inputs: PathLike | None, ending: str = "") -
 
 
 def check_training(
-    output: PathLike | None, checkpoint: PathLike | None, data: Files, test: Files
+    output: PathLike | None,
+    checkpoint: PathLike | None,
+    data: Files,
+    test: Files,
+    valid: PathLike | None,
 ) -> None:
     """`data` and `test` are each a table and its file of labels."""
     if test[0] is None and test[1] is not None:
@@ -47,10 +51,12 @@ def check_training(
             "`test` names the training file, and a score on that would flatter the model. "
             "Leave it out, and rows are held out for the score."
         )
+    if valid and any(each and same_file(each, valid) for each in (data[0], test[0])):
+        raise ValueError("`valid` must be another file than the training file and `test`.")
     if output:
-        check_output(output, *data, *test, checkpoint, ending=".safetensors")
+        check_output(output, *data, *test, valid, checkpoint, ending=".safetensors")
     if checkpoint:
-        check_output(checkpoint, *data, *test)
+        check_output(checkpoint, *data, *test, valid)
 
 
 def model_names(data: PathLike) -> Iterator[Path]:

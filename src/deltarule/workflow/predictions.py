@@ -44,24 +44,14 @@ def predictions(
         raise ValueError(f"`proba` does not apply: a {model.estimator} gives no probabilities.")
     columns = map(table.written, listed_columns(table.names, wanted.keep))
     kept = {str(column.name): column.to_numpy() for column in columns}
-    name, results = model.target or "prediction", dict[str, Any]()
-    if output.task == "classification":
-        results[name] = np.array(model.output_names, object)[output.class_numbers(y)]
-    else:
-        values = output.decisions(y)
-        names = [name] if y.shape[1] == 1 else [f"{name}_{at + 1}" for at in range(y.shape[1])]
-        for at, each in enumerate(names):
-            results[each] = values[:, at]
+    results = _answers(model, y)
     names = list(results)
-
-    def add(bounds: Array, endings: list[str]) -> None:
-        for (c, each), (at, ending) in product(enumerate(names), enumerate(endings)):
-            results[f"{each}_{ending}"] = bounds[:, c, at]
-
     if wanted.interval is not None:
-        add(quantiles.interval(model, inputs, y, wanted.interval), ["low", "high"])
+        bounds = quantiles.interval(model, inputs, y, wanted.interval)
+        results |= _named_bounds(bounds, names, ["low", "high"])
     if levels := wanted.levels:
-        add(quantiles.quantiles(model, inputs, y, levels), [f"q{level}" for level in levels])
+        bounds = quantiles.quantiles(model, inputs, y, levels)
+        results |= _named_bounds(bounds, names, [f"q{level}" for level in levels])
     if wanted.proba:
         classes = model.output_names if output.task == "classification" else names
         for label, column in zip(classes, output.probabilities(y).T, strict=True):
@@ -73,6 +63,24 @@ def predictions(
             title = f"predicted_{title}"
         kept[title] = values
     return pd.DataFrame(kept).reindex(np.insert(np.arange(len(y)), table.empty_rows, -1))
+
+
+def _answers(model: Model, y: Array) -> dict[str, Any]:
+    """A column for the class, or for each target or label."""
+    name = model.target or "prediction"
+    if model.output.task == "classification":
+        return {name: np.array(model.output_names, object)[model.output.class_numbers(y)]}
+    names = [name] if y.shape[1] == 1 else [f"{name}_{at + 1}" for at in range(y.shape[1])]
+    schema = model.encoding.schema
+    others = {*schema.columns} - {*model.encoding.names} if schema else set()
+    if model.target_names and others.issuperset(model.target_names):  # As `train` read them.
+        names = model.target_names
+    return dict(zip(names, model.output.decisions(y).T, strict=True))
+
+
+def _named_bounds(bounds: Array, names: list[str], endings: list[str]) -> dict[str, Any]:
+    pairs = product(enumerate(names), enumerate(endings))
+    return {f"{name}_{ending}": bounds[:, c, at] for (c, name), (at, ending) in pairs}
 
 
 def as_records(frame: pd.DataFrame) -> list[Any]:

@@ -20,10 +20,11 @@ from deltarule.model.decision import redecided
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model, record_of
 from deltarule.network.arrays import Array
+from deltarule.notes import Note, quote
 from deltarule.tables import ReadOptions, Table, find_column, load_table
 from deltarule.tables.cells import NA_VALUES
 from deltarule.tables.names import fold
-from deltarule.tables.options import NoRowsError, listed, quote
+from deltarule.tables.options import NoRowsError, listed
 from deltarule.tables.pieces import load_pieces
 from deltarule.tables.schema import Schema, Style
 from .folder import Folder, check_in_memory, sample_table
@@ -60,7 +61,7 @@ def evaluate(model: Any, data: Any, target: Any = None, **options: Any) -> dict[
     --------
     >>> deltarule.evaluate(model, "test.csv")["model"]["rmse"]
     """
-    record, notes = record_of(load(model) if is_path(model) else model), list[str]()
+    record, notes = record_of(load(model) if is_path(model) else model), list[Note]()
     positive = options.pop("pos_label", options.pop("positive", None))
     record = redecided(record, options.pop("threshold", None), positive)
     targets = [reference_in(data, each) for each in listed(target)]
@@ -77,7 +78,7 @@ def reference_in(data: Any, reference: Any) -> Any:
 
 
 def read_labelled(
-    model: Model, source: Any, options: ReadOptions, targets: Sequence[Any], notes: list[str]
+    model: Model, source: Any, options: ReadOptions, targets: Sequence[Any], notes: list[Note]
 ) -> tuple[Table, Evaluation]:
     """The rows that have a true value. `targets` name those where the model does not."""
     model = for_tables(model)
@@ -94,7 +95,7 @@ def read_labelled(
 
 def read_unlabelled(
     model: Model, path: Any, options: ReadOptions
-) -> Iterator[tuple[Table, Any, list[str]]]:
+) -> Iterator[tuple[Table, Any, list[Note]]]:
     """A file or a folder's parts, a piece at a time: with the model's inputs, and notes on them."""
     schema, is_folder, empty = _file_schema(model), Path(path).is_dir(), []
     used = set(model.encoding.used_columns) if schema else None
@@ -114,7 +115,7 @@ def read_unlabelled(
 
         try:
             for table, rows in load_pieces(file, options, schema, model.target, used, inputs):
-                yield table, rows, [prefix + note for note in table.notes]
+                yield table, rows, [n.within(file.name) if is_folder else n for n in table.notes]
         except NoRowsError as error:  # Spark and Dask often write such parts.
             empty.append(error)
     if len(empty) == len(files):
@@ -142,7 +143,7 @@ def _file_schema(model: Model) -> Schema | None:
 
 
 def _target_style(model: Model) -> Style:
-    if style := model.target_style:
+    if style := model.target_reader.style:
         return style
     if (labels := model.output.labels) is None or labels.dtype.kind in "iuf":
         return Style("number")
@@ -150,7 +151,7 @@ def _target_style(model: Model) -> Style:
     return Style("boolean") if labels.dtype == bool else Style("text", literal=words)
 
 
-def labelled(model: Model, table: Table, targets: Sequence[Any], notes: list[str]) -> Dataset:
+def labelled(model: Model, table: Table, targets: Sequence[Any], notes: list[Note]) -> Dataset:
     """The table's rows that have a true value. Their `ids` are their places in it."""
     names = _target_names(model, table, targets, notes)
     X, style = _inputs(model, table, names, notes), _target_style(model)
@@ -163,16 +164,23 @@ def labelled(model: Model, table: Table, targets: Sequence[Any], notes: list[str
     weight = model.weight_column if model.weight_column in table.frame else None
     if model.weight_column:
         verb = "Rows are weighted by" if weight else "Rows count equally, for lack of"
-        notes.append(f"{verb} the column {quote(model.weight_column)}.")
+        notes.append(Note("weights", f"{verb} the column {quote(model.weight_column)}."))
     rows, weights = labelled_rows(table, names, weight, notes, exposure)
     true = table.frame[names].iloc[rows]
-    y = model.as_labels(true[names[0]]) if model.output.task == "classification" else true
+    y = (
+        model.target_reader.as_labels(true[names[0]])
+        if model.output.task == "classification"
+        else true
+    )
     data = Dataset.of(getattr(X, "iloc", X)[rows], y, weights)
     data = for_scoring(replace(data, ids=rows), model.output)
     if (bad := outside_domain(model.loss[0], data.y).reshape(len(rows), -1).any(axis=1)).any():
         notes.append(
-            f"There is no deviance, since the {model.loss[0]} loss cannot have the target on "
-            f"{table.place(int(rows[bad.argmax()]))}."
+            Note(
+                "no_deviance",
+                f"There is no deviance, since the {model.loss[0]} loss cannot have the target on "
+                f"{table.place(int(rows[bad.argmax()]))}.",
+            )
         )
     return data
 
@@ -181,47 +189,58 @@ def labelled_rows(
     table: Table,
     targets: list[str],
     weight: str | None,
-    notes: list[str],
+    notes: list[Note],
     exposure: str | None = None,
 ) -> tuple[Array, Array | None]:
     """The positions of the rows that have a target and weigh something, and their weights."""
     present = table.frame[targets].notna().all(axis=1).to_numpy()
     if not present.any():
         raise ValueError(f"The target {quote(targets[0])} is empty. Name another with `target`.")
-    if not present.all():
-        notes.append(
-            f"Left out {(~present).sum():,} of {len(present):,} rows for lack of a target, "
-            f"first {table.place(int(present.argmin()))}."
-        )
-    rows = np.flatnonzero(present)
+    rows = np.arange(len(present))
+    rows = _kept_rows(
+        table, rows, present, "no_target", f"of {len(rows):,} rows for lack of a target", notes
+    )
     if exposure is not None:
         is_exposed = exposures(table.frame[exposure].iloc[rows].fillna(0)) > 0
         if not is_exposed.any():
             raise ValueError(f"Every exposure in {quote(exposure)} is 0 or missing.")
-        if not is_exposed.all():
-            notes.append(
-                f"Left out {(~is_exposed).sum():,} rows whose exposure is 0 or missing, "
-                f"first {table.place(int(rows[is_exposed.argmin()]))}."
-            )
-        rows = rows[is_exposed]
+        rows = _kept_rows(
+            table, rows, is_exposed, "no_exposure", "rows whose exposure is 0 or missing", notes
+        )
     if weight is None:
         return rows, None
-    column = table.frame[weight].iloc[rows]
+    weights = _weights(table, weight, rows)
+    if not weights.all():
+        count = int((weights == 0).sum())
+        notes.append(Note("no_weight", "Left out ", count, " rows for their weight of 0."))
+    return rows[weights > 0], weights[weights > 0]
+
+
+def _kept_rows(
+    table: Table, rows: Array, is_kept: Array, code: str, which: str, notes: list[Note]
+) -> Array:
+    """Those of the rows that are kept, with a note on the others."""
+    if not is_kept.all():
+        first = table.place(int(rows[is_kept.argmin()]))
+        notes.append(Note(code, "Left out ", int((~is_kept).sum()), f" {which}, first {first}."))
+    return np.asarray(rows[is_kept])
+
+
+def _weights(table: Table, name: str, rows: Array) -> Array:
+    column = table.frame[name].iloc[rows]
     weights = as_numbers(pd.to_numeric(column, errors="coerce"))
     if (bad := ~(weights >= 0) | (column.dtype.kind == "M")).any():
         row = int(rows[bad.argmax()])
         raise ValueError(
-            f"A weight must be a number from 0, but {quote(weight)} has "
-            f"{quote(table.written(weight)[row])} on {table.place(row)}. Correct it."
+            f"A weight must be a number from 0, but {quote(name)} has "
+            f"{quote(table.written(name)[row])} on {table.place(row)}. Correct it."
         )
     if not weights.any():
-        raise ValueError(f"Every weight in {quote(weight)} is 0. Some rows must weigh more.")
-    if not weights.all():
-        notes.append(f"Left out {(weights == 0).sum():,} rows for their weight of 0.")
-    return rows[weights > 0], weights[weights > 0]
+        raise ValueError(f"Every weight in {quote(name)} is 0. Some rows must weigh more.")
+    return weights
 
 
-def _target_names(model: Model, table: Table, given: Sequence[Any], notes: list[str]) -> list[str]:
+def _target_names(model: Model, table: Table, given: Sequence[Any], notes: list[Note]) -> list[str]:
     """Several that are not found by name are whichever columns are not inputs."""
     columns, encoding = list(table.frame.columns), model.encoding
     count = 1 if model.output.task == "classification" else model.output.n_outputs
@@ -232,7 +251,9 @@ def _target_names(model: Model, table: Table, given: Sequence[Any], notes: list[
     elif not given and count > 1:
         inputs = set(encoding.columns or columns[: encoding.n_columns])
         names = [name for name in columns if name not in inputs]
-        notes.append(f"The targets are {', '.join(map(quote, names))}, in that order.")
+        notes.append(
+            Note("targets", f"The targets are {', '.join(map(quote, names))}, in that order.")
+        )
     elif not given and model.target:
         names = [name for name in columns if name == model.target]
     elif not given and len(columns) > encoding.n_columns:
@@ -250,7 +271,7 @@ def _target_names(model: Model, table: Table, given: Sequence[Any], notes: list[
     )
 
 
-def _inputs(model: Model, table: Table, targets: list[str], notes: list[str]) -> Any:
+def _inputs(model: Model, table: Table, targets: list[str], notes: list[Note]) -> Any:
     """By name, or by position for a model that was fitted on an array."""
     frame, encoding = table.frame, model.encoding
     if encoding.columns is None:
@@ -268,7 +289,11 @@ def _inputs(model: Model, table: Table, targets: list[str], notes: list[str]) ->
         if model.fill_values is None:
             raise ValueError(f"This model cannot impute missing values. Fill in {first}.")
         notes.append(
-            f"Imputed {len(missing):,} of the cells with their column's training mean, "
-            f"first {first}."
+            Note(
+                "imputed",
+                "Imputed ",
+                len(missing),
+                f" of the cells with their column's training mean, first {first}.",
+            )
         )
     return inputs

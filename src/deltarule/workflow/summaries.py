@@ -1,6 +1,7 @@
 """Columns and models as plain records, which the command prints as text or as JSON."""
 
 from collections import Counter, defaultdict
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,7 @@ def model_record(model: Model) -> Record:
         "estimator": model.estimator,
         "task": model.output.task,
         "target": model.target,
+        "targets": model.target_names,
         "classes": None if labels is None else model.class_names or [*map(str, labels)],
         "positive": None if model.positive is None else model.output_names[model.positive],
         "threshold": model.threshold,
@@ -77,6 +79,7 @@ def model_record(model: Model) -> Record:
         "rows": model.n_rows,
         "score": model.held_out,
         "settings": model.settings,
+        "plan": model.plan and [asdict(choice) for choice in model.plan.choices],
     }
 
 

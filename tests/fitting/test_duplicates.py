@@ -7,15 +7,15 @@ import pytest
 import scipy.sparse
 from command import normal
 from partitioned import write_parts
+from sklearn.metrics import log_loss
 
 import deltarule
 from deltarule import MLPClassifier, TabularClassifier, TabularRegressor
-from deltarule.data.counts import expanded
 from deltarule.data.dataset import Dataset
-from deltarule.data.repeats import find_copies
 from deltarule.data.splits import fold_numbers, scoring_folds, validation_split
 from deltarule.data.targets import for_classification
 from deltarule.distributed import sample
+from deltarule.fitting.planning import Wishes, plan_fit
 from deltarule.workflow.training import Job
 
 MEMORISING = {"recipes": [{"width": 64, "depth": 2, "epochs": 60, "dropout": 0}], "random_state": 0}
@@ -37,10 +37,15 @@ FORMS = {
 }
 
 
+def planned(X, y, *weights, **by):
+    data = for_classification(Dataset.of(X, y, *weights, **by))
+    return plan_fit(data, Wishes("cross_entropy", {}, holds_rows_out=True))
+
+
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("by", [{}, {"groups": np.arange(750)}])
 def test_no_split_parts_the_copies_of_a_row(form, by):
-    data = for_classification(Dataset.of(FORMS[form], FLIPS, **by))
+    data = planned(FORMS[form], FLIPS, **by).data
     folds = fold_numbers(data, 5, RANDOM(0))
     held = [np.flatnonzero(folds == fold) for fold in range(5)] + scoring_folds(data, 0)
     for rows in [*held, validation_split(data, 0.2, RANDOM(0))[1]]:
@@ -57,17 +62,17 @@ def test_uneven_numbers_of_copies_are_found(form):
         "minority": (normal(250, 4), np.where(np.arange(250) < 8, 30, 1)),
     }[form]
     rows = np.repeat(np.arange(250), times)
-    assert (find_copies(for_classification(Dataset.of(X[rows], rows % 2))).numbers == rows).all()
+    assert (planned(X[rows], rows % 2).data.copies == rows).all()
 
 
 def test_copies_stay_together_across_groups_that_all_share_some():
-    data = for_classification(Dataset.of(X, FLIPS, groups=np.arange(750) % 20))
+    data = planned(X, FLIPS, groups=np.arange(750) % 20).data
     assert (pd.Series(fold_numbers(data, 5, RANDOM(0))).groupby(ORIGINAL).nunique() == 1).all()
 
 
 def test_rows_that_differ_in_a_column_that_matters_are_no_copies():
     table = FRAME.assign(asked=pd.Series(ORIGINAL).groupby(ORIGINAL).cumcount())
-    assert find_copies(for_classification(Dataset.of(table, normal(750) > -1.5))) is None
+    assert planned(table, normal(750) > -1.5).repeats is None
 
 
 def test_tripled_coin_flips_score_as_chance():
@@ -104,7 +109,7 @@ def test_a_few_categories_repeat_by_chance(levels, noise):
     random = np.random.default_rng(0)
     codes = random.integers(0, levels, (1000, len(levels)))
     y = (codes.sum(axis=1) % 2 == 0) ^ (random.random(1000) < noise)
-    assert find_copies(for_classification(Dataset.of(pd.DataFrame(codes).astype(str), y))) is None
+    assert planned(pd.DataFrame(codes).astype(str), y).repeats is None
 
 
 CELLS = pd.DataFrame([(a, b) for a in "abcd" for b in "wxyz"], columns=["a", "b"])
@@ -140,18 +145,62 @@ def test_untidy_tables_of_counts_are_known(form, tmp_path):
         "zeros": table[11:],
         "folder": tmp_path,
     }[form]
-    assert Job.of(data, {"target": "y", "weight": "n"}).read().data.is_expanded
+    assert Job.of(data, {"target": "y", "weight": "n"}).prepare().planned.plan.counts
 
 
-def test_weighted_rows_that_are_no_counts_stay_as_they_are():
-    data = for_classification(Dataset.of(X[:200], FLIPS[:200], np.arange(1, 201)))
-    assert expanded(data) is data
+@pytest.mark.parametrize("n_ages", [1, 5, 60, 1000])
+@pytest.mark.parametrize("n_rows", [100, 1200])
+def test_a_weighted_survey_is_no_table_of_counts(n_rows, n_ages):
+    for rng in map(np.random.default_rng, range(10)):
+        X, y = rng.integers(0, [10, 2, n_ages], (n_rows, 3)), rng.random(n_rows) < 0.3
+        assert not planned(X, y, rng.integers(1, 6, n_rows)).plan.counts
+
+
+def test_counts_can_be_overruled_either_way():
+    table = counts(100).round()
+    for wish in True, False:
+        model = TabularClassifier(**MEMORISING, counts=wish)
+        rows = table[:20] if wish else table
+        assert model.fit(rows[["a", "b"]], rows.y, rows.n).plan_.counts is wish
+    with pytest.raises(ValueError, match="needs the counts"):
+        TabularClassifier(counts=True).fit(CELLS, TRUTH > 0.5)
+
+
+def ledger(times):
+    """Each payee has one fee and one account."""
+    rng = np.random.default_rng(0)
+    payee = rng.integers(0, 100, 1000) if times == "at random" else np.arange(1000) % 100
+    fee, account = rng.uniform(5, 200, 100).round(2), rng.choice([*"wxyz"], 100)
+    return pd.DataFrame({"payee": [f"P{n}" for n in payee], "fee": fee[payee], "y": account[payee]})
+
+
+@pytest.mark.parametrize("times", ["at random", "evenly"])
+def test_payees_that_come_back_are_learnt_and_scored_both_ways(times, one_recipe):
+    model = deltarule.train(table := ledger(times))
+    assert model.plan_.duplicates == "recurring"
+    assert model.predict_proba(table).max(axis=1).mean() > 0.95
+    assert model.held_out_["model"]["accuracy"] > 0.97
+    assert model.held_out_["repeats"]["copies"] == "together"
+    assert model.held_out_["repeats"]["model"]["accuracy"] < 0.55
+    assert deltarule.train(table, duplicates=True).held_out_["model"]["accuracy"] < 0.55
+
+
+def test_a_file_joined_twice_is_copies_though_its_rows_have_names():
+    table = ledger("evenly")[:200]
+    assert planned(table[["payee", "fee"]], table.y).plan.duplicates == "copies"
+
+
+def test_unnamed_rows_that_may_recur_are_learnt_but_not_trusted():
+    rows = np.random.default_rng(0).integers(0, 150, 1500)
+    X, y = normal(3000, 6), normal(3000, seed=1) > 0
+    model = TabularClassifier(**MEMORISING).fit(X[rows], y[rows])
+    assert model.plan_.duplicates == "copies"
+    assert model.score(X[rows], y[rows]) > 0.9
+    assert log_loss(y[150:], model.predict_proba(X[150:])) < 0.9
 
 
 def test_a_few_copies_follow_their_first_row():
     rows = np.r_[:250, :10]
-    folds = fold_numbers(
-        for_classification(Dataset.of(normal(250, 3)[rows], rows % 2)), 5, RANDOM(0)
-    )
+    folds = fold_numbers(planned(normal(250, 3)[rows], rows % 2).data, 5, RANDOM(0))
     assert (folds[250:] == folds[:10]).all()
     assert np.bincount(folds) == pytest.approx(52, abs=5)

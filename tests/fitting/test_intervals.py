@@ -99,3 +99,37 @@ def test_a_tiny_table_is_covered_on_average():
             low, high = model.predict_interval(X[25:], 0.9).T
         covered.append(np.mean((low <= y[25:]) & (y[25:] <= high)))
     assert 0.85 < np.mean(covered) < 0.95
+
+
+def test_a_coverage_past_what_the_rows_can_show_gets_a_wider_interval():
+    X, y = rows("uneven", 5000, 0)
+    model = TabularRegressor(**SMALL).fit(X[:30], y[:30])
+    with warnings.catch_warnings(action="ignore", category=deltarule.DriftWarning):
+        low, high = model.predict_interval(X[30:], 0.999).T
+    assert y[30:].between(low, high).mean() > 0.99
+
+
+def test_an_unseen_category_gets_a_wide_interval_in_onnx_too(tmp_path):
+    rng = np.random.default_rng(1)
+    town = np.r_[rng.integers(0, 40, 1500), 40:340]
+    X = pd.DataFrame({"town": [f"T{n}" for n in town], "x": rng.normal(size=1800)})
+    y = rng.normal(100, 30, 340)[town] + X.x + rng.normal(size=1800)
+    model = TabularRegressor(**SMALL).fit(X[:1500], y[:1500])
+    assert np.diff(model.predict_interval(X[:1500])).mean() < 10
+    with pytest.warns(deltarule.DriftWarning):
+        assert 0.8 < covered(model, X[1500:], y[1500:]).mean() < 0.98
+    assert (np.diff(model.predict_quantiles(X, LEVELS)) >= 0).all()
+    model.export(tmp_path / "m.onnx", interval=0.9)
+    exported = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(
+        ["interval"], onnx_inputs(model, X)
+    )
+    assert_allclose(exported[0], model.predict_interval(X), rtol=1e-4)
+
+
+def test_no_exposure_gives_no_interval_even_past_the_training_dates():
+    X, _ = rows("forecast", 1000, 0)
+    rng = np.random.default_rng(0)
+    X["years"] = rng.uniform(0.1, 1, 1000)
+    y = rng.gamma(rng.poisson(2 * np.exp(X.a / 2) * X.years), 1000)
+    model = TabularRegressor(**SMALL).fit(X[:900], y[:900], exposure="years")
+    assert np.abs(model.predict_interval(X.assign(years=0.0), 0.99)).max() < 1e-6

@@ -58,3 +58,41 @@ def test_a_step_or_a_trend_that_has_ended_is_not_carried_on(y):
 def test_noise_and_seasons_are_no_trend(y, days):
     fitted = TabularRegressor(**SMALL).fit(X[:days], (y + NOISE)[:days], time="day")
     assert fitted.model_.trend is None
+
+
+@pytest.mark.parametrize(
+    "y", [100 / (1 + np.exp((500 - DAY) / 180)), 50 + 200 * np.exp(-DAY / 250)]
+)
+def test_a_trend_that_has_faded_is_not_carried_on_in_full(y):
+    fitted = TabularRegressor(**SMALL).fit(X[["day"]][:900], (y + NOISE)[:900], time="day")
+    assert np.sqrt(np.mean((fitted.predict(X[900:]) - y[900:]) ** 2)) < 7
+
+
+def test_the_rising_half_of_a_season_is_no_trend_unless_the_user_says_so():
+    y, rows = -15 * np.cos(2 * np.pi * DAY / 365.25) + 3 * NOISE, X[["day"]]
+    held = TabularRegressor(**SMALL).fit(rows[20:170], y[20:170])
+    assert held.predict(rows[200:330]).mean() == pytest.approx(y[160:170].mean(), abs=3)
+    assert (
+        TabularRegressor(**SMALL, trend=True).fit(rows[20:170], y[20:170]).predict(rows[330:331])
+        > 35
+    )
+    flat = TabularRegressor(**SMALL, trend=False).fit(rows[:900], DAY[:900] + NOISE[:900])
+    assert flat.predict(rows[1100:]).max() < 920
+
+
+def shops(levels):
+    parts = [X[["day"]].assign(shop=name, y=y + NOISE) for name, y in levels.items()]
+    return pd.concat(parts).dropna()
+
+
+def test_each_shop_keeps_its_own_trend(tmp_path):
+    table = shops({"north": 100 + DAY / 5, "south": 300 + 0 * DAY, "east": 250 - DAY / 10})
+    past, future = table[table.index < 900], table[table.index >= 900]
+    fitted = TabularRegressor(**SMALL).fit(past[["day", "shop"]], past.y)
+    assert np.abs(fitted.predict(future) - future.y).mean() < 2
+    check_onnx(fitted, future[["day", "shop"]], tmp_path)
+
+
+def test_smaller_shops_that_open_later_are_no_trend():
+    table = shops({f"s{n}": np.where(150 * n > DAY, np.nan, 100 - 10 * n) for n in range(6)})
+    assert TabularRegressor(**SMALL).fit(table[["day", "shop"]], table.y).plan_.trend == "none"

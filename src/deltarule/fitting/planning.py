@@ -1,0 +1,177 @@
+"""Inspecting the whole table, once, to settle what every fit of it will do."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deltarule.data.counts import expanded, is_table_of_counts
+from deltarule.data.dataset import Dataset
+from deltarule.data.hashing import content_order
+from deltarule.data.outliers import clipped, target_slips
+from deltarule.data.repeats import Repeats, find_repeats, parted, recurring_column
+from deltarule.data.splits import split_method
+from deltarule.data.targets import is_mostly_zero, suitable_loss, usual_positive, weighted
+from deltarule.data.timeline import Timeline
+from deltarule.model.plan import Choice, FitPlan
+from deltarule.network.arrays import Array
+from deltarule.network.losses import LOSSES, check_targets
+from deltarule.notes import in_words, quote
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user and the kind of model have settled already. None leaves it to the evidence."""
+
+    loss: str | None
+    parameters: Mapping[str, Any]  # The estimator's, among which is any that the loss takes.
+    is_tabular: bool = False
+    holds_rows_out: bool = False  # For validation or for a score.
+    clips_slips: bool = False  # Among the targets.
+    trend: bool | None = None
+    counts: bool | None = None
+    duplicates: bool | None = None
+    choices: Sequence[Choice] = ()  # Those made in reading the table.
+    place: Callable[[int], str] = "position {:,}".format  # Of a row in its source.
+
+
+class Planned(NamedTuple):
+    """A plan, with the rows as it has them: expanded if they are counts, and with their copies."""
+
+    plan: FitPlan
+    data: Dataset
+    repeats: Repeats | None = None  # Whether or not they are taken for copies.
+    timelines: Sequence[Timeline] = ()  # The plan's first.
+
+    def of_rows(self, data: Dataset) -> "Planned":
+        """For a fit to some of the rows that will only be scored, and so needs no intervals."""
+        return Planned(replace(self.plan, intervals=False), data)
+
+
+def plan_fit(data: Dataset, wishes: Wishes) -> Planned:
+    """A Tabular model's rows are put in an order that their content fixes, so that the order in
+    which they came can change nothing."""
+    if wishes.is_tabular:
+        data = weighted(data, None)
+        data = data.take(content_order(data.X, data.y, data.weights, data.groups, data.times))
+    plan = _with_task_and_loss(data, wishes)
+    if wishes.clips_slips and not {*data.target_names} & {*data.trusted}:
+        plan = _with_target_slips(plan, data, wishes)
+    if not wishes.holds_rows_out:
+        return Planned(plan, data)
+    planned = _with_counts(Planned(plan, data), wishes)
+    if not planned.plan.counts:
+        planned = _with_duplicates(planned, wishes)
+    return _with_time(planned, wishes)
+
+
+def rows_to_train_on(planned: Planned) -> tuple[Dataset, Array]:
+    """With slips clipped, and some copies parted; and whether each row has such a copy."""
+    plan, data = planned.plan, planned.data
+    if plan.target_limits:
+        data = replace(data, y=clipped(data.y, plan.target_limits))
+    if data.copies is None or split_method(data) != "rows":
+        return data, np.zeros(len(data), bool)
+    copies, is_parted = parted(data.copies, plan.parted_copies)
+    return replace(data, copies=copies), is_parted
+
+
+def _with_task_and_loss(data: Dataset, wishes: Wishes) -> FitPlan:
+    loss = wishes.loss or suitable_loss(data)
+    parameter = LOSSES[loss].parameter
+    plan = FitPlan(data.task, loss, float(wishes.parameters[parameter]) if parameter else 0.0)
+    plan = plan.decided(*wishes.choices)
+    if data.task == "classification":
+        plan = replace(plan, positive=usual_positive(data.labels, data.prior(data.weights)))
+    elif data.task == "regression":
+        check_targets(loss, data.y.min())
+    if wishes.is_tabular:
+        # A closer fit to the past helps no forecast, and makes the rates of rare events too low.
+        has_rare_events = LOSSES[loss].has_log_link and is_mostly_zero(data)
+        fine_tune = data.times is None and not has_rare_events
+        plan = replace(plan, fine_tune=fine_tune, intervals=data.task == "regression")
+    if wishes.loss:
+        return plan
+    is_usual = loss == "squared_error"
+    reason = "has an exposure" if data.exposure else "is mostly 0"
+    reason = "" if is_usual else f", since the target is never negative and {reason}"
+    text = f"Loss: {loss.replace('_', ' ')}{reason}. For another, give `loss`."
+    return plan.decided(Choice("loss", text, is_routine=is_usual))
+
+
+def _with_target_slips(plan: FitPlan, data: Dataset, wishes: Wishes) -> FitPlan:
+    limits, choices = target_slips(data.X, data.y), []
+    for each in limits:
+        y = data.y[:, each.column]
+        rows = np.flatnonzero((y < each.low) | (y > each.high))
+        rows = rows[np.argsort(data.ids[rows])]
+        cells = in_words([f"{y[row]:.15g} on {wishes.place(data.ids[row])}" for row in rows])
+        name = data.target_names[each.column] if data.target_names else None
+        text = (
+            f"The target{f' {quote(name)}' if name else ''} has {cells}, far beyond its other "
+            f"values, {each.low:g} to {each.high:g}. Training takes it for a slip and clips it, "
+            "but any score counts it as it is."
+        )
+        if name and name in (data.schema.columns if data.schema else ()):  # It came to `train`.
+            text += f" If it is right, give `use={quote(name)}`."
+        choices.append(Choice("slip", text, name))
+    return plan.decided(*choices, target_limits=limits)
+
+
+def _with_counts(planned: Planned, wishes: Wishes) -> Planned:
+    plan, data = planned.plan, planned.data
+    if not (is_table_of_counts(data) if wishes.counts is None else wishes.counts):
+        return planned
+    text = "The rows are counts, so individuals are held out, not whole rows."
+    if wishes.counts is None:
+        text += " The same inputs come once with each outcome. If not, give `counts=False`."
+    return Planned(plan.decided(Choice("counts", text), counts=True), expanded(data))
+
+
+def _with_duplicates(planned: Planned, wishes: Wishes) -> Planned:
+    plan, data = planned.plan, planned.data
+    repeats = None if wishes.duplicates is False else find_repeats(data)
+    if repeats is None:
+        return planned
+    found = f"Duplicates: {repeats.n_extra:,} of {len(data):,} rows repeat another"
+    if len(repeats.columns) < data.X.shape[1]:
+        others = np.delete(np.array(data.names, object), repeats.columns)
+        found += f", leaving aside {in_words([quote(name) for name in others])}"
+    if not wishes.duplicates and (column := recurring_column(data, repeats)):
+        text = (
+            f"{found}. They are split like any rows, since each {quote(column)} keeps coming back. "
+            "If they are copies made by mistake, give `duplicates=True`."
+        )
+        plan = plan.decided(Choice("duplicates", text, column), duplicates="recurring")
+        return Planned(plan, data, repeats)
+    # Copying gives most rows the same count. The less that is so, the likelier they are to recur.
+    share = 0.0 if wishes.duplicates else min(0.5, 1 - float(repeats.shares.max()))
+    text = (
+        f"{found}. They are taken for copies, so no row is scored by a model that saw its copy. "
+        "If new rows will repeat these, give `duplicates=False`."
+    )
+    choice = Choice("duplicates", text, is_routine=repeats.n_extra < len(data) / 100)
+    plan = plan.decided(choice, duplicates="copies", parted_copies=share)
+    data = replace(data, copies=repeats.numbers, copy_columns=repeats.columns)
+    return Planned(plan, data, repeats)
+
+
+def _with_time(planned: Planned, wishes: Wishes) -> Planned:
+    plan, data = planned.plan, planned.data
+    if not (timelines := Timeline.candidates(data)):
+        if wishes.trend:
+            raise ValueError("`trend=True` needs a column of dates, or a `time` that is a column.")
+        return planned
+    column = timelines[0].column
+    plan = replace(plan, time_column=column)
+    if len(strays := timelines[0].strays):
+        places = in_words([wishes.place(row) for row in np.sort(data.ids[strays])])
+        text = f"Column {quote(column)} has dates far from the others: {places}."
+        plan = plan.decided(Choice("dates", text, column))
+    if wishes.is_tabular and data.task == "regression":
+        trend = {None: "candidate", True: "full", False: "none"}[wishes.trend]
+        plan = replace(plan, trend=trend)
+    if data.times is not None:
+        data = replace(data, time_column=column)
+    return Planned(plan, data, planned.repeats, timelines)

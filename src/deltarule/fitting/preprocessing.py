@@ -1,0 +1,244 @@
+"""From a Tabular model's rows to what its networks train on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from deltarule.data.dataset import Dataset
+from deltarule.data.encoders import Encoder, Numeric, covariates
+from deltarule.data.encoding import Encoding, fit_encoding
+from deltarule.data.exposure import ExposureEncoder
+from deltarule.data.metrics import best_constant
+from deltarule.data.screening import Screen, screen
+from deltarule.data.splits import fold_numbers, split_method
+from deltarule.data.steps import with_steps
+from deltarule.data.targets import check_weights, class_weights, row_weights
+from deltarule.data.text_scores import TextScores
+from deltarule.data.timeline import Timeline
+from deltarule.engines.interface import Data, Inputs
+from deltarule.model.plan import Choice, FitPlan
+from deltarule.model.target import TargetTransform
+from deltarule.model.trend import Trend
+from deltarule.network.architecture import Architecture
+from deltarule.network.arrays import Array
+from deltarule.network.losses import LOSSES
+from deltarule.notes import in_words, quote
+from deltarule.training.ensemble import FoldFeatureMasks, Split
+from . import head as heads
+from .columns import left_out
+from .options import TabularOptions
+from .planning import Planned, rows_to_train_on
+from .sizes import Series, fit_sizes, series_of
+from .trends import DAMPINGS, Evidence, fit_trend
+
+PERIODS_FOR_A_FOLD = 5
+ROWS_FOR_A_TREND = 40, 50_000  # The fewest, and the most that are looked at.
+
+
+@dataclass(frozen=True, eq=False)
+class Weighted:
+    """The rows of a fit, as training weighs them: by their classes too, and 1 on average."""
+
+    data: Dataset
+    is_parted: Array  # Whether each row may have a copy in another fold.
+    validation: Dataset | None
+    by_class: Array | None
+    mean_weight: float
+    class_shares: Array  # Before any class weights.
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocessed:
+    plan: FitPlan  # With what its candidates have come to.
+    rows: Weighted
+    folds: Array
+    transform: TargetTransform
+    text_scores: TextScores
+    head: heads.Head
+    masks: FoldFeatureMasks
+    baseline: Array
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.transform.encoding
+
+    @property
+    def net(self) -> Architecture:
+        """A network with no hidden layer, which says what the members take and give."""
+        encoding, layers = self.encoding, (self.head.layer,)
+        return Architecture(encoding.width, layers, *self.plan.named_loss, encoding.embedding)
+
+    @property
+    def validated(self) -> Dataset:
+        """The rows that get a prediction from members that never trained on them."""
+        return self.rows.validation or self.rows.data
+
+    def split(self, n_members: int) -> Split:
+        """Of the rows of `engine_data`. With the user's own validation rows, there are no folds."""
+        if self.rows.validation is None:
+            return Split.of_folds(self.folds)
+        rows = np.arange(len(self.folds) + len(self.rows.validation))
+        training, held = np.split(rows, [len(self.folds)])
+        return Split([training] * n_members, [held] * n_members)
+
+    def engine_data(self) -> Data:
+        """The training rows, and then any of the user's validation rows."""
+        training = self._encoded(self.rows.data, self.text_scores.cells)
+        if self.rows.validation is None:
+            return training
+        both = training, self._encoded(self.rows.validation, {})
+        weights = [np.ones(len(d.targets), "f") if d.weights is None else d.weights for d in both]
+        X, targets = np.concatenate([d.inputs.X for d in both]), [d.targets for d in both]
+        return Data(Inputs(X), np.concatenate(targets), np.concatenate(weights))
+
+    def _encoded(self, data: Dataset, known: Mapping[str, Array]) -> Data:
+        inputs = Inputs(self.encoding.transform(data.X, known))
+        return self.transform.engine_data(inputs, data, self.head.layer.units)
+
+
+def preprocess(planned: Planned, options: TabularOptions) -> Preprocessed:
+    plan, rows = planned.plan, _weighted(planned, options)
+    data = rows.data
+    folds = _folds(data, options)
+    exposure = ExposureEncoder.of(data)
+    rates = exposure.rates(data) if exposure else data
+
+    chosen = screen(rates, folds)
+    only = chosen and [*chosen.kept]
+    encoding, text_scores = fit_encoding(rates, True, options.categorical, only, folds, exposure)
+    plan = plan.decided(*left_out(data, encoding, only))
+    if plan.time_column not in encoding.used_columns:
+        plan = replace(plan, time_column=None, trend="none")
+    encoding = _holding_time(encoding, plan.time_column)
+
+    if data.task == "regression":
+        plan, transform = _fit_adjustments(plan, rates, encoding)
+        learnt = replace(rates, y=transform.forward(data.y, transform.cells(data.X)))
+        head = heads.for_numbers(rates, learnt.y, plan.named_loss)
+        baseline = best_constant(rates.y, rates.weights, *plan.named_loss)
+    else:
+        transform, learnt = TargetTransform(encoding), data
+        head, baseline = heads.for_classes(data), rows.class_shares
+
+    encoding, steps = with_steps(encoding, learnt, folds, options.random)
+    transform = replace(transform, encoding=encoding, scaling=head.output.scaling)
+    masks = _masks(encoding, steps, chosen)
+    return Preprocessed(plan, rows, folds, transform, text_scores, head, masks, baseline)
+
+
+def _weighted(planned: Planned, options: TabularOptions) -> Weighted:
+    data, is_parted = rows_to_train_on(planned)
+    by_class = class_weights(options.class_weight, data, data.weights)
+
+    def normalised(rows: Dataset) -> tuple[Dataset, Array, float]:
+        """With the positions of those that have any weight, and their mean weight."""
+        weights = row_weights(rows, by_class)
+        if weights is None:
+            return rows, np.arange(len(rows)), 1.0
+        check_weights(weights)
+        kept = np.flatnonzero(weights)
+        mean = float(weights[kept].mean())
+        rows = replace(rows, weights=(weights / mean).astype(np.float32))
+        return rows if len(kept) == len(rows) else rows.take(kept), kept, mean
+
+    training, kept, mean = normalised(data)
+    if len(training) < 2:
+        raise ValueError("One sample is too few: with n_samples=1 none is left to validate on.")
+    validation = options.validation and normalised(options.validation)[0]
+    return Weighted(training, is_parted[kept], validation, by_class, mean, data.prior(data.weights))
+
+
+def _folds(data: Dataset, options: TabularOptions) -> Array:
+    """Blocks of time are assigned to the folds in turn, so each member sees early and late ones."""
+    if split_method(data) != "latest":
+        return fold_numbers(data, options.n_folds, options.random)
+    periods = fold_numbers(data, options.n_folds * PERIODS_FOR_A_FOLD, options.random)
+    return np.asarray(periods % options.n_folds)
+
+
+def _holding_time(encoding: Encoding, column: str | None) -> Encoding:
+    """Times past training's are taken as its last, so that only a tested trend goes on.
+
+    Not beside other dates, since what matters may be the time between them.
+    """
+    if column is None or any(e.kind == "date" and e.column != column for e in encoding.encoders):
+        return encoding
+
+    def held(encoder: Encoder, number: Numeric) -> Numeric:
+        if encoder.column != column or encoder.is_fitted_to_target or number.edges is None:
+            return number
+        return replace(number, limits=number.edges[[0, -1]].tolist())
+
+    return encoding.with_numbers(held)
+
+
+def _fit_adjustments(
+    plan: FitPlan, rates: Dataset, encoding: Encoding
+) -> tuple[FitPlan, TargetTransform]:
+    """The sizes of any series, and then the trend in what they leave."""
+    has_log_link = LOSSES[plan.loss].has_log_link
+    weights = np.ones(len(rates)) if rates.weights is None else rates.weights.astype(float)
+    series = series_of(rates, encoding)
+    transform = TargetTransform(encoding)
+    if not has_log_link and (sizes := fit_sizes(rates.y, weights, series)):
+        transform = replace(transform, sizes=sizes)
+        columns = list(dict.fromkeys(each.column for each in sizes))
+        text = (
+            f"Sizes: the target is learnt relative to its usual size for each "
+            f"{in_words([quote(name) for name in columns])}, since those differ widely."
+        )
+        plan = plan.decided(Choice("sizes", text, columns[0]), size_columns=columns)
+    if plan.time_column is None or plan.trend == "none":
+        return plan, transform
+    size = transform.size(np, transform.cells(rates.X))
+    relative = replace(rates, y=rates.y if size is None else rates.y / size, weights=weights)
+    evidence = _trend_evidence(relative, encoding, series, plan.time_column)
+    trend = evidence and fit_trend(evidence, has_log_link, is_forced=plan.trend == "full")
+    return _with_trend(plan, trend), replace(transform, trend=trend)
+
+
+def _trend_evidence(
+    data: Dataset, encoding: Encoding, series: list[Series], column: str
+) -> Evidence | None:
+    fewest, most = ROWS_FOR_A_TREND
+    rows = np.flatnonzero(Timeline.of(data, column).is_usual)[:: 1 + len(data) // most]
+    if len(rows) < fewest:
+        return None
+    data = data.in_memory().take(rows)
+    assert data.weights is not None
+    others = [e for e in encoding.encoders if e.column != column and not e.is_fitted_to_target]
+    return Evidence(
+        Timeline.of(data, column),
+        is_date=encoding.kind(column) == "date",
+        y=data.y,
+        weights=data.weights,
+        covariates=covariates(others, data.X),
+        series=[each._replace(codes=each.codes[rows]) for each in series],
+    )
+
+
+def _with_trend(plan: FitPlan, trend: Trend | None) -> FitPlan:
+    column = plan.time_column
+    if trend is None:
+        text = (
+            f"Trend: none in {quote(column)} is carried on, since the rows bear out no steady one. "
+            "To have one even so, give `trend=True`."
+        )
+        return plan.decided(Choice("trend", text, column, is_routine=True), trend="none")
+    kind = next(name for name, damping in DAMPINGS.items() if damping == trend.damping.max())
+    text = f"Trend: {'a growth rate' if trend.rate.any() else 'a line'} in {quote(column)}"
+    text += f" for each {quote(trend.series)}" if trend.series else ""
+    text += " is carried on" + (" at half its pace" if kind == "damped" else "")
+    if plan.trend == "candidate":
+        text += ", as backtests bear out. To stop that, give `trend=False`"
+    return plan.decided(Choice("trend", f"{text}.", column), trend=kind)
+
+
+def _masks(encoding: Encoding, steps: Array, chosen: Screen | None) -> FoldFeatureMasks:
+    """Each fold sees its own thresholds and, of a wide table, its own columns."""
+    inputs = np.ones((len(steps), len(encoding.sources)), bool)
+    inputs[:, encoding.steps] = steps
+    if chosen is None:
+        return FoldFeatureMasks(inputs)
+    return FoldFeatureMasks(*(inputs & each[encoding.sources].to_numpy() for each in chosen))
