@@ -19,7 +19,7 @@ class Case:
     known: pd.DataFrame
     new: pd.DataFrame
     options: dict = field(default_factory=dict)
-    unit: str | None = None  # Rows that share this column share their luck too.
+    units: np.ndarray | None = None  # New rows of one unit share their luck.
 
 
 def generator(function):
@@ -35,7 +35,9 @@ def first(table, n_known, **options):
 def until(table, column, share=0.8, **options):
     """The earlier rows are known, and the later ones are to be forecast."""
     is_known = table[column] <= table[column].quantile(share)
-    return Case(table[is_known], table[~is_known], options, column)
+    new = table[~is_known]
+    periods = pd.qcut(new[column], 8, labels=False)  # A forecast errs alike on days that are near.
+    return Case(table[is_known], new, options, periods.to_numpy())
 
 
 def names(prefix, numbers):
@@ -121,7 +123,8 @@ def payments_with_oversampled_fraud(rng):
         honest, fraud = table[table.y == "no"], table[table.y == "yes"]
         return pd.concat([honest, fraud.sample(len(honest), replace=True, random_state=rng)])
 
-    return Case(balanced(1500), balanced(6000), unit="v0")
+    known, new = balanced(1500), balanced(6000)
+    return Case(known, new, units=new.index.to_numpy())
 
 
 # Surveys
@@ -183,7 +186,7 @@ def patients_with_several_visits(rng):
     table["dose"] = rng.choice([0, 5, 10, 20], 5400)
     own = rng.normal(0, 8, 900)[patient]
     table["y"] = 110 + table.age / 2 - table.dose * 0.6 + own + rng.normal(0, 5, 5400)
-    return Case(table[:1200], table[1200:], {"group": "patient"}, "patient")
+    return Case(table[:1200], table[1200:], {"group": "patient"}, patient[1200:])
 
 
 # Panels and series

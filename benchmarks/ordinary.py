@@ -85,7 +85,7 @@ def standard_errors_off(model, case, has_classes):
         claimed, by_row = printed["model"]["rmse"] ** 2, squared_errors(model, new, new.y)
     weights = weights_of(new, case)
     found = np.average(by_row, weights=weights)
-    units = new[case.unit].to_numpy() if case.unit else np.arange(len(new))
+    units = np.arange(len(new)) if case.units is None else case.units
     deviations = pd.Series(weights * (by_row - found)).groupby(units).sum()
     variance = np.square(deviations).sum() / weights.sum() ** 2
     if has_classes:  # Even a flawless record leaves room for a mistake.

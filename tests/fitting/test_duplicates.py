@@ -204,3 +204,9 @@ def test_a_few_copies_follow_their_first_row():
     folds = fold_numbers(planned(normal(250, 3)[rows], rows % 2).data, 5, RANDOM(0))
     assert (folds[250:] == folds[:10]).all()
     assert np.bincount(folds) == pytest.approx(52, abs=5)
+
+
+def test_an_oversampled_class_is_never_parted():
+    rows = np.r_[:200, np.random.default_rng(0).integers(200, 230, 200)]
+    plan = planned(normal(230, 5)[rows], rows >= 200).plan
+    assert (plan.duplicates, plan.parted_copies) == ("copies", 0)

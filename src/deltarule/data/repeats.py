@@ -34,10 +34,10 @@ class Repeats(NamedTuple):
         """How many rows repeat an earlier one."""
         return len(self.numbers) - int(self.numbers.max()) - 1
 
-    @property
-    def shares(self) -> Array:
-        """The share of the rows that are there 0, 1, 2, ... times."""
-        return np.bincount(sharing(self.numbers) + 1) / len(self.numbers)
+    def shares(self, rows: Array | slice = slice(None)) -> Array:
+        """The share of these rows that are there 0, 1, 2, ... times."""
+        times = sharing(self.numbers)[rows] + 1
+        return np.bincount(times) / len(times)
 
 
 def find_repeats(data: Dataset) -> Repeats | None:
@@ -66,7 +66,7 @@ def recurring_column(data: Dataset, repeats: Repeats) -> str | None:
     It is a category that all but tells the different rows apart, and they come in numbers that no
     slip in joining files would give.
     """
-    if hasattr(data.X, "tocsr") or repeats.shares[: FEW_COPIES + 1].max() > 0.4:
+    if hasattr(data.X, "tocsr") or repeats.shares()[: FEW_COPIES + 1].max() > 0.4:
         return None
     for places, block in hashable_blocks(select(data.X, repeats.columns)):
         for at, cells in zip(repeats.columns[places], block.T, strict=True):
@@ -74,6 +74,19 @@ def recurring_column(data: Dataset, repeats: Repeats) -> str | None:
             if is_name and len(pd.unique(cells)) > (repeats.numbers.max() + 1) / 2:
                 return data.names[int(at)]
     return None
+
+
+def share_to_part(data: Dataset, repeats: Repeats) -> float:
+    """The share of the sets of copies to validate on singly, in case such rows do come back.
+
+    Copying gives most rows the same count, and oversampling leaves a whole large class single. The
+    less the counts look like either, the more is parted, up to a half.
+    """
+    parts: list[Any] = [slice(None)]
+    if data.task == "classification":
+        counts = np.bincount(data.y)
+        parts = [data.y == c for c in np.flatnonzero(counts > counts.max() / 2)]
+    return min(0.5, 1 - max(float(repeats.shares(rows).max()) for rows in parts))
 
 
 def parted(copies: Array, share: float) -> tuple[Array, Array]:

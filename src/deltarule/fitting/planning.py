@@ -10,7 +10,7 @@ from deltarule.data.counts import expanded, is_table_of_counts
 from deltarule.data.dataset import Dataset
 from deltarule.data.hashing import content_order
 from deltarule.data.outliers import clipped, target_slips
-from deltarule.data.repeats import Repeats, find_repeats, parted, recurring_column
+from deltarule.data.repeats import Repeats, find_repeats, parted, recurring_column, share_to_part
 from deltarule.data.splits import split_method
 from deltarule.data.targets import is_mostly_zero, suitable_loss, usual_positive, weighted
 from deltarule.data.timeline import Timeline
@@ -145,8 +145,7 @@ def _with_duplicates(planned: Planned, wishes: Wishes) -> Planned:
         )
         plan = plan.decided(Choice("duplicates", text, column), duplicates="recurring")
         return Planned(plan, data, repeats)
-    # Copying gives most rows the same count. The less that is so, the likelier they are to recur.
-    share = 0.0 if wishes.duplicates else min(0.5, 1 - float(repeats.shares.max()))
+    share = 0.0 if wishes.duplicates else share_to_part(data, repeats)
     text = (
         f"{found}. They are taken for copies, so no row is scored by a model that saw its copy. "
         "If new rows will repeat these, give `duplicates=False`."
