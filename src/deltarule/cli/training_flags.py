@@ -25,7 +25,7 @@ class Columns:
     task: Literal["classification", "regression"] | None = flag(None, "By default, inferred.")
     drop: list[str] | None = flag("COLUMN", "Leave it out.")
     use: list[str] | None = flag(
-        "COLUMN", "Keep it as it is, though it looks like an ID or has an outlier."
+        "COLUMN", "Keep it as it is, though it looks like an ID or has a slip."
     )
     categorical: list[str] | None = flag("COLUMN", "Its numbers are codes.")
     weight: str | None = flag("COLUMN", "Sample weights.")

@@ -90,7 +90,7 @@ def _slip_limits(
 
 
 def _far_rows(x: Array, far: Callable[[Array], float]) -> Array:
-    distances = np.abs(x - np.median(x))
+    distances = np.abs(x - np.partition(x, len(x) // 2)[len(x) // 2])  # From the median.
     most = min(_most_slips(len(x)), int(np.count_nonzero(distances)) - FEWEST_OTHERS)
     if most < 1:
         return np.empty(0, int)

@@ -219,7 +219,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
 
     def plan_rows(self, data: Dataset, **wishes: Any) -> Planned:
         """The second step of `fit`. `wishes` are fields of `Wishes`, in place of its own."""
-        return plan_fit(data, replace(self._wishes(data), **wishes))
+        return plan_fit(data, self._wishes(data)._replace(**wishes))
 
     def fit_planned(self, planned: Planned, options: FitOptions) -> None:
         """The last step of `fit`. `train` and `tune` plan once, and take this for each fit."""

@@ -142,10 +142,15 @@ class BaseMLP(MLPAttributes):
         kept_limits = [] if options.incremental else limits
         if fitted:
             seen = len(rows) * (1 if options.incremental else self.max_iter)
-            model = _continued(
-                fitted, member, X, summary, data, rows, seen / (seen + history.samples)
+            share = seen / (seen + history.samples)
+            model = fitted.with_more_rows(
+                data,
+                settings=self._settings(),
+                members=[member],
+                limits=kept_limits,
+                scaling=fitted.scaling and fitted.scaling.updated(X, rows, share, summary),
+                output=_continued_output(fitted.output, data, rows, share),
             )
-            model = replace(model, settings=self._settings(), limits=kept_limits)
         else:
             model = self._assemble(
                 plan.decided(*clipped_columns(encoding, limits)),
@@ -290,14 +295,11 @@ class BaseMLP(MLPAttributes):
             options.warn(message, ConvergenceWarning)
 
 
-def _continued(
-    model: Model, member: Parameters, X: Any, summary: Any, data: Dataset, rows: Array, share: float
-) -> Model:
-    """A new record with the same history, whose scaling allows for these rows too."""
-    output, scaling = model.output, model.scaling and model.scaling.updated(X, rows, share, summary)
-    if output.scaling:
-        output = replace(output, scaling=output.scaling.updated(data.y, rows, share))
-    return replace(model.with_more_rows(data), members=[member], output=output, scaling=scaling)
+def _continued_output(output: OutputMap, data: Dataset, rows: Array, share: float) -> OutputMap:
+    """One whose scaling allows for these rows too, which are this share of all so far."""
+    if output.scaling is None:
+        return output
+    return replace(output, scaling=output.scaling.updated(data.y, rows, share))
 
 
 def _stop_at_time_limit(options: FitOptions) -> Callbacks:

@@ -14,7 +14,7 @@ from deltarule.fitting.tabular import TabularFit, fit_tabular
 from deltarule.model.evaluation import Evaluation
 from deltarule.training.recipes import Recipe
 from .base import Estimator, FitOptions
-from .inputs import checked_rows, in_memory, read_like, with_model_exposure
+from .inputs import in_memory, read_like, with_model_exposure
 from .rules import RECIPE_RULES, check
 
 ROWS_FOR_IMPORTANCES = 5000
@@ -106,7 +106,6 @@ class BaseTabular(Estimator):
         if data.exposure == PASSED:
             raise ValueError("With X_val, `exposure` must name a column that both tables have.")
         try:
-            X, y, _ = in_memory(*options.validation, None)
-            return read_like(data, Dataset.of(checked_rows(X), y))
+            return read_like(data, super()._as_dataset(*options.validation).in_memory())
         except ValueError as error:
             raise ValueError(f"X_val and y_val cannot be used. {error}") from None

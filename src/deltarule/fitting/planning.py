@@ -1,7 +1,7 @@
 """Inspecting the whole table, once, to settle what every fit of it will do."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +20,7 @@ from deltarule.network.losses import LOSSES, check_targets
 from deltarule.notes import in_words, quote
 
 
-@dataclass(frozen=True)
-class Wishes:
+class Wishes(NamedTuple):
     """What the user and the kind of model have settled already. None leaves it to the evidence."""
 
     loss: str | None
@@ -80,12 +79,12 @@ def rows_to_train_on(planned: Planned) -> tuple[Dataset, Array]:
 def _with_task_and_loss(data: Dataset, wishes: Wishes) -> FitPlan:
     loss = wishes.loss or suitable_loss(data)
     parameter = LOSSES[loss].parameter
-    plan = FitPlan(data.task, loss, float(wishes.parameters[parameter]) if parameter else 0.0)
-    plan = plan.decided(*wishes.choices)
+    value, positive = float(wishes.parameters[parameter]) if parameter else 0.0, None
     if data.task == "classification":
-        plan = replace(plan, positive=usual_positive(data.labels, data.prior(data.weights)))
+        positive = usual_positive(data.labels, data.prior(data.weights))
     elif data.task == "regression":
         check_targets(loss, data.y.min())
+    plan = FitPlan(data.task, loss, value, positive, choices=list(wishes.choices))
     if wishes.is_tabular:
         # A closer fit to the past helps no forecast, and makes the rates of rare events too low.
         has_rare_events = LOSSES[loss].has_log_link and is_mostly_zero(data)
@@ -116,7 +115,7 @@ def _with_target_slips(plan: FitPlan, data: Dataset, wishes: Wishes) -> FitPlan:
         if name and name in (data.schema.columns if data.schema else ()):  # It came to `train`.
             text += f" If it is right, give `use={quote(name)}`."
         choices.append(Choice("slip", text, name))
-    return plan.decided(*choices, target_limits=limits)
+    return plan.decided(*choices, target_limits=limits) if limits else plan
 
 
 def _with_counts(planned: Planned, wishes: Wishes) -> Planned:

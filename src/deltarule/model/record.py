@@ -125,10 +125,10 @@ class Model:
     def target_reader(self) -> TargetReader:
         return TargetReader(self.encoding, self.target, self.output.labels, self.class_names)
 
-    def with_more_rows(self, data: Dataset) -> "Model":
-        """A copy to train on these rows too. Its scores would then be out of date."""
+    def with_more_rows(self, data: Dataset, **changes: Any) -> "Model":
+        """A copy to train on these rows too, after which its scores would be out of date."""
         profile = self.profile and self.profile.merged(Profile.of(self.encoding, data.X))
-        return replace(self, profile=profile, held_out=None, training_score=None)
+        return replace(self, profile=profile, held_out=None, training_score=None, **changes)
 
     @property
     def net(self) -> Architecture:

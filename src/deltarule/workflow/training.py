@@ -50,7 +50,7 @@ def train(data: Any, target: Any = None, **options: Any) -> Any:
     task : {"classification", "regression"}, optional
         By default it is inferred.
     drop, use, categorical : column or list, optional
-        Columns to leave out; to keep, though they look like identifiers or have outliers; and
+        Columns to leave out; to keep, though they look like identifiers or have slips; and
         to take as categories.
     weight, group, time : column, optional
         Sample weights; the subject of each row, so that the score is on unseen subjects; and the
