@@ -1,5 +1,6 @@
 """Slips are clipped, and real large values are not."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,7 +28,7 @@ def slipped(values, value=1e7):
 
 def slip_rows(y):
     y = np.asarray(y, float)[:, None]
-    return np.flatnonzero(clipped(y, target_slips(None, y)) != y).tolist()
+    return np.flatnonzero(clipped(y, target_slips(None, y, [0])) != y).tolist()
 
 
 @pytest.mark.parametrize(("column", "value"), [("y", 1e6), ("a", 1e7), ("a", -900)])
@@ -78,9 +79,10 @@ def test_a_row_that_is_far_out_in_an_input_and_the_target_is_real(fit):
 
 def test_an_input_may_explain_even_a_lone_giant():
     y = slipped(Y)[:, None]
-    assert target_slips(X, y)
-    assert not target_slips(np.c_[X, np.arange(600) == 77], y)
-    assert target_slips(slipped(X), y)  # The same value again is a code.
+    assert target_slips(X, y, [0])
+    assert not target_slips(np.c_[X, np.arange(600) == 77], y, [0])
+    assert not target_slips(pd.DataFrame({"kind": np.where(y[:, 0] > 99, "car", "part")}), y, [0])
+    assert target_slips(slipped(X), y, [0])  # The same value again is a code.
 
 
 TAILS = {
@@ -114,3 +116,25 @@ def test_huge_amounts_are_evidence():
     y = rng.random(3000) < 1 / (1 + np.exp(X[:, 0] / 15 - 1))
     X[:3, 0], y[:3] = (69_000, 71_000, 74_000), True
     assert MLPClassifier(random_state=0, max_iter=60).fit(X, y).predict([[70_000, 0]])
+
+
+def test_values_that_are_far_out_but_kept_are_named():
+    y = np.r_[[900, 1100], Y]
+    plan = TabularRegressor(**SMALL).fit(normal(602, 2), y).plan_
+    assert not plan.target_limits
+    assert "900 on position 0 and 1100 on position 1" in str(plan)
+
+
+def test_use_spares_only_its_own_target():
+    table = pd.DataFrame(X).assign(y=slipped(Y), z=slipped(Y))
+    plan = deltarule.train(table, ["y", "z"], use="y", hidden=2, epochs=1).plan_
+    assert [each.column for each in plan.target_limits] == [1]
+
+
+def test_values_that_are_alone_only_in_their_partitions_are_real():
+    table = pd.DataFrame(
+        {"x": normal(2000), "y": normal(2000, seed=1) + 5000 * (np.arange(2000) % 100 == 0)}
+    )
+    parts = dd.from_pandas(table, npartitions=20)
+    model = MLPRegressor(hidden_layer_sizes=4, random_state=0).fit(parts[["x"]], parts.y)
+    assert model.predict(table[["x"]]).mean() == pytest.approx(50, rel=0.3)

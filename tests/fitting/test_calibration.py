@@ -40,3 +40,11 @@ def test_a_few_total_losses_count_towards_the_mean():
     assert TabularRegressor(random_state=0).fit(X, y).predict(X).sum() == pytest.approx(
         y.sum(), 0.01
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_total_holds_under_a_trend(seed):
+    rng, X = np.random.default_rng(seed), pd.DataFrame({"day": pd.date_range("2020", periods=1200)})
+    y = np.exp(np.arange(1200) / 400) * rng.lognormal(0, 1, 1200) * (rng.random(1200) < 0.2)
+    model = TabularRegressor(trend=True, **HASTY).fit(X, y)
+    assert model.predict(X).sum() == pytest.approx(y.sum(), rel=0.001)

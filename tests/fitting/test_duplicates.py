@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss
 
 import deltarule
 from deltarule import MLPClassifier, TabularClassifier, TabularRegressor
+from deltarule.data.counts import is_table_of_counts
 from deltarule.data.dataset import Dataset
 from deltarule.data.splits import fold_numbers, scoring_folds, validation_split
 from deltarule.data.targets import for_classification
@@ -210,3 +211,29 @@ def test_an_oversampled_class_is_never_parted():
     rows = np.r_[:200, np.random.default_rng(0).integers(200, 230, 200)]
     plan = planned(normal(230, 5)[rows], rows >= 200).plan
     assert (plan.duplicates, plan.parted_copies) == ("copies", 0)
+
+
+def test_a_whole_number_measurement_names_nothing():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"income": rng.integers(20_000, 90_000, 400), "x": normal(400)})
+    rows = np.repeat(np.arange(400), rng.integers(1, 8, 400))
+    assert planned(table.iloc[rows], rows % 2).plan.duplicates == "copies"
+    codes = table.assign(income=np.arange(400))
+    assert planned(codes.iloc[rows].assign(n=0), rows % 2).plan.duplicates == "recurring"
+
+
+def test_a_weighted_survey_of_amounts_is_no_table_of_counts():
+    X, y = np.random.default_rng(0).integers(0, 5, (2000, 2)), normal(2000)
+    assert not is_table_of_counts(Dataset.of(X, y, np.arange(1, 2001)))
+
+
+def test_rows_of_different_given_times_are_no_copies():
+    table = ledger("evenly")[:300].assign(month=np.arange(300) // 100)
+    assert planned(table.drop(columns="y"), table.y).plan.parted_copies == 0.5
+    assert planned(table.drop(columns="y"), table.y, time="month").repeats is None
+
+
+def test_folds_that_part_copies_are_warned_of_and_get_a_second_score(one_recipe):
+    model = deltarule.train(FRAME.assign(part=np.arange(750) % 3, y=FLIPS), fold="part")
+    assert "have a repeat in another of your folds" in str(model.plan_)
+    assert model.held_out_["repeats"]["model"]["accuracy"] < CHANCE

@@ -130,3 +130,18 @@ def test_several_targets(task, flags):
     for score in record["score"], run_json("evaluate", "m", "t.csv"):
         assert score["model"]["r2" if task == "regression" else "accuracy"] > 0.9
     assert "'c' is neither" in refusal("train", "t.csv", "--target", "p,c")
+
+
+def test_validation_targets_go_by_name_and_their_slips_are_clipped():
+    X = pd.DataFrame(normal(900, 2), columns=[*"ab"])
+    Y = pd.DataFrame({"p": X.a, "q": -10 * X.b})
+    given = Y[600:][["q", "p"]].assign(p=Y.p.mask(Y.index == 700, 1e6))
+    model = TabularRegressor(**SMALL).fit(X[:600], Y[:600], X_val=X[600:], y_val=given)
+    assert model.score(X, Y) > 0.95
+    assert "1000000 on validation row 101" in str(model.plan_)
+
+
+def test_splits_of_a_table_count_its_rows_that_lack_a_target():
+    table = X.assign(y=np.where(X.index < 10, np.nan, OWN))
+    score = deltarule.train(table, cv=PredefinedSplit(SUBJECT % 3)).held_out_
+    assert (score["method"], score["rows"]) == ("folds", 190)

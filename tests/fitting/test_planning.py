@@ -88,7 +88,10 @@ def test_the_command_shows_each_choice_with_the_flag_that_overrules_it(tmp_path,
         for flag in "--loss", "--no-duplicates", "--no-trend":
             assert text.count(f"give {flag}") == 1
     record = run_json("train", path, "-o", tmp_path / "m", "--no-duplicates", "--no-trend")
-    assert not {"duplicates", "trend"} & {choice["topic"] for choice in record["plan"]}
+    assert [c["topic"] for c in record["plan"] if "as you asked" in c["text"]] == [
+        "duplicates",
+        "trend",
+    ]
 
 
 @pytest.mark.parametrize("no_and_yes", [(0, 1), (False, True), ("No", "Yes"), (-1, 1), ("0", "1")])

@@ -51,3 +51,11 @@ def test_a_panel_gets_true_advice(caplog, one_recipe):
         deltarule.train(table, "y", time="week", group="store_id")
     deltarule.train(table.drop(columns="week"), "y")
     assert "group='store_id'" in caplog.text
+
+
+def test_new_shops_get_the_size_that_their_area_tells():
+    rng, shop = np.random.default_rng(0), np.arange(3000) // 50
+    X = pd.DataFrame({"shop": [f"s{n}" for n in shop], "area": rng.lognormal(5, 1.5, 60)[shop]})
+    y = X.area * rng.lognormal(0, 0.05, 3000)
+    assert TabularRegressor(**SMALL).fit(X, y).plan_.size_columns == []
+    assert TabularRegressor(**SMALL).fit(X[["shop"]], y).plan_.size_columns == ["shop"]

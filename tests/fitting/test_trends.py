@@ -96,3 +96,25 @@ def test_each_shop_keeps_its_own_trend(tmp_path):
 def test_smaller_shops_that_open_later_are_no_trend():
     table = shops({f"s{n}": np.where(150 * n > DAY, np.nan, 100 - 10 * n) for n in range(6)})
     assert TabularRegressor(**SMALL).fit(table[["day", "shop"]], table.y).plan_.trend == "none"
+
+
+def test_zeros_before_a_launch_are_no_growth():
+    rng = np.random.default_rng(0)
+    table = shops({f"s{n}": rng.poisson(50 * (150 * n <= DAY)) - NOISE for n in range(6)})
+    table["y"] = table.y.round()
+    assert TabularRegressor(**SMALL).fit(table[["day", "shop"]], table.y).plan_.trend == "none"
+
+
+def test_growth_that_an_input_explains_is_no_trend():
+    rows = X[["day"]].assign(spend=DAY / 4 + 10 * EFFECT)
+    fitted = TabularRegressor(**SMALL).fit(rows[:900], (3 * rows.spend + 10 * NOISE)[:900])
+    assert fitted.predict(rows[1100:].assign(spend=100)).mean() == pytest.approx(300, abs=15)
+
+
+@pytest.mark.parametrize(("n_years", "n_series"), [(4, 40), (15, 1)])
+def test_a_few_years_are_enough_for_a_clear_trend(n_years, n_series):
+    year, series = np.divmod(np.arange((n_years + 1) * n_series), n_series)
+    rows = pd.DataFrame({"year": 2000 + year, "country": [f"c{n}" for n in series]})
+    y, past = 100 + 10 * EFFECT[series] + 8 * year + NOISE[: len(year)], year < n_years
+    fitted = TabularRegressor(random_state=0).fit(rows[past], y[past], time="year")
+    assert np.abs(fitted.predict(rows[~past]) - y[~past]).mean() < 3

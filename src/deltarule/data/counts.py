@@ -28,7 +28,7 @@ def is_table_of_counts(data: Dataset) -> bool:
         return False
     pairs = alike.sum() // 2
     agreeing = sharing(x_keys + mixed(y_keys)).sum() // 2
-    chance = np.mean(sharing(y_keys) + 1) / len(data)
+    chance = sharing(y_keys).mean() / (len(data) - 1)
     return bool(agreeing < pairs * chance / 2 and bdtr(agreeing, pairs, chance) < 0.05)
 
 

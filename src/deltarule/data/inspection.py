@@ -17,12 +17,11 @@ from deltarule.tables.names import words_of
 from .dataset import as_numbers
 from .encoders import Column
 from .outliers import NINES
-from .text_columns import ID_NAME, use_of
+from .text_columns import ID_NAME, SERIAL_NAME, use_of
 
 MOST_CLASSES = 1000
 SAMPLE = 5000  # Rows that are enough to see a leak in.
 
-_SERIAL_NAME = re.compile(r"(.* )?(number|num|no|nr|code)|\d+")  # Digits: a column without a name.
 _SUBJECT_NAME = re.compile(
     r"(patient|subject|participant|person|customer|client|user|student)( (name|number|no|code))?"
 )
@@ -109,7 +108,7 @@ def is_identifier(column: Column) -> bool:
         return True
     # Serial numbers are long, and crowd together far more than measurements of their size do.
     crowding = np.median(np.diff(np.unique(values))) * distinct / max(np.median(values), 1)
-    return bool(_SERIAL_NAME.fullmatch(name) and values.min() >= 10_000 and crowding < 0.1)
+    return bool(SERIAL_NAME.fullmatch(name) and values.min() >= 10_000 and crowding < 0.1)
 
 
 def _counts_rows(values: Array) -> bool:
@@ -124,7 +123,7 @@ def is_swept_setting(column: Column, others: pd.DataFrame, y: Array, task: str) 
     it merely numbers rows that were sorted by the target.
     """
     name = words_of(column.name)
-    if column.dtype.kind not in "iuf" or ID_NAME.fullmatch(name) or _SERIAL_NAME.fullmatch(name):
+    if column.dtype.kind not in "iuf" or ID_NAME.fullmatch(name) or SERIAL_NAME.fullmatch(name):
         return False
     rows = np.argsort(as_numbers(column))[: column.count()]
     if not _counts_rows(as_numbers(column)[rows]):

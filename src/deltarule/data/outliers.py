@@ -42,12 +42,17 @@ def clipped(matrix: Any, limits: list[Limits]) -> Any:
     return matrix
 
 
-def target_slips(X: Any, y: Array) -> list[Limits]:
-    """Limits that move each slip among the targets (N, C) to the nearest other value.
+def target_slips(X: Any, y: Array, columns: Iterable[int]) -> list[Limits]:
+    """Limits that move each slip in these columns of y (N, C) to the nearest other value.
 
     Under squared error it would outweigh all the other rows.
     """
-    return _slip_limits(y, range(y.shape[1]), X, _distance_for_a_target, margin=0)
+    return _slip_limits(y, columns, X, _distance_for_a_target, margin=0)
+
+
+def dwarfing_targets(X: Any, y: Array, columns: Iterable[int]) -> list[Limits]:
+    """The same, for a few values that are far enough out to be doubted, but not to be clipped."""
+    return _slip_limits(y, columns, X, lambda values: FAR / 2, margin=0)
 
 
 def input_slips(X: Array, columns: Iterable[int], y: Array | None) -> list[Limits]:
@@ -96,7 +101,7 @@ def _far_rows(x: Array, far: Callable[[Array], float]) -> Array:
         return np.empty(0, int)
     order = np.argpartition(-distances, most)[: most + 1]
     order = order[np.argsort(-distances[order])]
-    gaps = np.flatnonzero(distances[order[:-1]] > FAR / 2 * distances[order[1:]])
+    gaps = np.flatnonzero(distances[order[:-1]] > FAR / 4 * distances[order[1:]])
     for count in gaps[::-1] + 1:
         rows = order[:count]
         if distances[rows].min() > far(x[rows]) * np.ptp(np.delete(x, rows)):
@@ -107,7 +112,7 @@ def _far_rows(x: Array, far: Callable[[Array], float]) -> Array:
 def _stand_out(others: Any, rows: Array, values: Array) -> bool:
     """Whether these rows lie far beyond the rest in some other column too, as a giant's would.
 
-    The same value again is a code, and explains nothing.
+    The same value again is a code, and explains nothing. A category that few others have does.
     """
     if others is None or hasattr(others, "tocsr"):
         return False
@@ -117,4 +122,12 @@ def _stand_out(others: Any, rows: Array, values: Array) -> bool:
         is_out = np.maximum(low - own, own - high) > high - low
         if (is_out & (own != values[:, None])).all(axis=0).any():
             return True
-    return False
+    texts = others.select_dtypes(exclude=["number", "bool", "datetime"]) if is_frame(others) else {}
+    return any(_is_theirs(pd.factorize(column)[0], rows) for _, column in texts.items())
+
+
+def _is_theirs(codes: Array, rows: Array) -> bool:
+    """Whether these rows are most of those with one level, of a column whose levels recur."""
+    has_level = codes == codes[rows[0]]
+    is_category = codes.max() < len(codes) / FEWEST_OTHERS
+    return bool(is_category and has_level[rows].all() and has_level.sum() < 2 * len(rows))

@@ -20,6 +20,7 @@ from .encoders import CategoryEncoder, Column, Encoder, NumberEncoder
 from .encoding import Encoding
 from .sparse import dense_columns
 from .text_encoders import TextEncoder
+from .timeline import rises_with_time
 from .tokens import text_tokens
 
 QUANTILES = 0.01, 0.25, 0.5, 0.75, 0.99
@@ -85,7 +86,7 @@ class Profile:
                 # A row's level counts as seen only if the other rows would have kept it.
                 x = np.where(np.isin(x, common.index[common <= RAREST_LEVEL]), 0, x)
             known = np.isfinite(x)
-            is_time = times is not None and _rises_with_time(x[known], times[known])
+            is_time = times is not None and rises_with_time(x[known], times[known])
             limits = np.clip(_limits(encoder, x[known], is_time), -NO_LIMIT, NO_LIMIT)
             columns.append((quantiles(x), limits, faults(x, limits).sum(axis=1)))
         marks, limits, counts = map(np.column_stack, zip(*columns, strict=True))
@@ -179,11 +180,6 @@ def _limits(encoder: Encoder, x: Array, is_time: bool) -> list[float]:
     lowest, highest = x.min().item(), x.max().item()
     reach = (highest - lowest) * max(REACH, heaviness) * max(1, FEW_VALUES / len(distances)) ** 2
     return [low - margin, high + margin, least, lowest - reach, highest + reach]
-
-
-def _rises_with_time(x: Array, times: Array) -> bool:
-    """Whether it never falls from one time to the next, as a year or an age does not."""
-    return bool(len(x) and np.ptp(x) > 0 and (np.diff(x[np.lexsort([-x, times])]) >= 0).all())
 
 
 def _finite(x: Array) -> Array:

@@ -11,8 +11,10 @@ import pandas as pd
 
 from deltarule.network.arrays import Array
 from deltarule.tables.frames import is_frame
+from deltarule.tables.names import words_of
 from .dataset import Dataset
 from .hashing import hashable_blocks, hashes, input_keys, mixed, select, sharing
+from .text_columns import ID_NAME, SERIAL_NAME
 
 BEYOND_CHANCE = 2  # How many times the repeats that near misses predict show copying.
 SPARSE = 0.1  # With a smaller share of near misses, little is lost by taking repeats for copies.
@@ -28,6 +30,7 @@ class Repeats(NamedTuple):
 
     numbers: Array  # For each row, one that only its repeats share.
     columns: Array  # The positions of the columns that they agree in.
+    differ: bool = False  # They do in one column that is no identifier.
 
     @property
     def n_extra(self) -> int:
@@ -42,8 +45,8 @@ class Repeats(NamedTuple):
 
 def find_repeats(data: Dataset) -> Repeats | None:
     """None if there are none. They may differ in identifiers and in one more column, such as the
-    time of an export."""
-    y_keys = hashes(data.y)
+    time of an export; but not in a time that the user gave."""
+    y_keys = hashes(data.y) + (np.uint64(0) if data.times is None else mixed(hashes(data.times)))
     if len(pd.unique(y_keys)) == len(data):
         return None
     # Whole numbers that hardly repeat may be measurements, and all that tells rows apart.
@@ -54,7 +57,7 @@ def find_repeats(data: Dataset) -> Repeats | None:
             fewer = select(data.X, np.delete(columns, odd))
             found = _copies(fewer, y_keys, True) if _settles_target(fewer, y_keys) else None
             if found is not None:
-                return Repeats(found, np.delete(columns, odd))
+                return Repeats(found, np.delete(columns, odd), differ=True)
         if (found := _copies(X, y_keys)) is not None:
             return Repeats(found, columns)
     return None
@@ -63,25 +66,40 @@ def find_repeats(data: Dataset) -> Repeats | None:
 def recurring_column(data: Dataset, repeats: Repeats) -> str | None:
     """The column that names things which come back, such as payees or products, if there is one.
 
-    It is a category that all but tells the different rows apart, and they come in numbers that no
-    slip in joining files would give.
+    They must come in numbers that no slip in joining files would give.
     """
-    if hasattr(data.X, "tocsr") or repeats.shares()[: FEW_COPIES + 1].max() > 0.4:
+    return None if repeats.shares()[: FEW_COPIES + 1].max() > 0.4 else _naming_column(data, repeats)
+
+
+def _naming_column(data: Dataset, repeats: Repeats) -> str | None:
+    """A column of text or of codes that all but tells the different rows apart."""
+    if not is_frame(data.X):
         return None
-    for places, block in hashable_blocks(select(data.X, repeats.columns)):
-        for at, cells in zip(repeats.columns[places], block.T, strict=True):
-            is_name = cells.dtype.kind != "f" or not (cells % 1).any()
-            if is_name and len(pd.unique(cells)) > (repeats.numbers.max() + 1) / 2:
-                return data.names[int(at)]
+    for name, column in data.X.iloc[:, repeats.columns].items():
+        distinct = column.nunique()
+        if distinct > (repeats.numbers.max() + 1) / 2 and _holds_names(column, distinct):
+            return str(name)
     return None
+
+
+def _holds_names(column: "pd.Series[Any]", distinct: int) -> bool:
+    """Whole numbers do if they are named like codes or run on, which measurements do not."""
+    if column.dtype.kind not in "iuf":
+        return column.dtype.kind not in "bM"
+    values, name = column.dropna().to_numpy(float), words_of(column.name)
+    is_named = ID_NAME.fullmatch(name) or (SERIAL_NAME.fullmatch(name) and not name.isdigit())
+    return not (values % 1).any() and bool(is_named or np.ptp(values) < 2 * distinct)
 
 
 def share_to_part(data: Dataset, repeats: Repeats) -> float:
     """The share of the sets of copies to validate on singly, in case such rows do come back.
 
     Copying gives most rows the same count, and oversampling leaves a whole large class single. The
-    less the counts look like either, the more is parted, up to a half.
+    less the counts look like either, the more is parted, up to a half. Named rows that differ in
+    a column may as well be a few months of a ledger as a few exports.
     """
+    if repeats.differ and _naming_column(data, repeats):
+        return 0.5
     parts: list[Any] = [slice(None)]
     if data.task == "classification":
         counts = np.bincount(data.y)

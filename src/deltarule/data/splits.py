@@ -5,7 +5,7 @@ copies of a row on one side, and with times holds out the latest rows.
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -30,18 +30,20 @@ def with_folds(data: D, cv: Any) -> D:
     """With the folds that a scikit-learn splitter, or a list of its splits, gives these rows."""
     y = data.y[:, 0] if data.y.shape[1:] == (1,) else data.y
     splits = cv.split(data.X, y, data.groups) if hasattr(cv, "split") else cv
-    folds, times_tested = np.zeros((2, len(data)), int)
-    is_partition = True
-    for fold, (training, tested) in enumerate(splits):
-        folds[tested] = fold
-        times_tested[tested] += 1
-        is_partition &= len(training) + len(tested) == len(data)
-    if not is_partition or (times_tested != 1).any():
+    return replace(data, folds=folds_of(splits, len(data)))
+
+
+def folds_of(splits: Iterable[tuple[Array, Array]], n_rows: int) -> Array:
+    """Each row's fold, from pairs of training and test rows."""
+    pairs = list(splits)
+    tested = np.concatenate([np.empty(0, int), *(rows for _, rows in pairs)])
+    is_partition = all(len(training) + len(rows) == n_rows for training, rows in pairs)
+    if not (is_partition and np.array_equal(np.sort(tested), np.arange(n_rows))):
         raise ValueError(
             "`cv` must test each row exactly once, and train on all the others, as KFold and "
             "GroupKFold do. To validate on later rows, give `time`, or X_val and y_val."
         )
-    return replace(data, folds=folds)
+    return np.repeat(np.arange(len(pairs)), [len(rows) for _, rows in pairs])[np.argsort(tested)]
 
 
 def is_splitter(cv: Any) -> bool:
@@ -61,7 +63,9 @@ def fold_numbers(data: Dataset, n_folds: int, random: np.random.RandomState) -> 
 
 def _folds(data: Dataset, units: Array, n_folds: int, random: np.random.RandomState) -> Array:
     if data.folds is not None:
-        folds = pd.factorize(data.folds, sort=True, use_na_sentinel=False)[0]
+        folds = pd.factorize(data.folds, sort=True)[0]
+        if missing := int((folds < 0).sum()):
+            raise ValueError(f"Every row needs a fold, and {missing:,} have none.")
     elif data.times is not None:
         folds = (_share_before(_periods(data.times, units)) * n_folds).astype(int)
     elif data.groups is not None:

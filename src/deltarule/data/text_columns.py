@@ -25,6 +25,7 @@ LEFT_OUT = 0.05  # The share of the rows that a category's own levels may fail t
 SAMPLE = 500  # Texts that are enough to judge by.
 
 ID_NAME = re.compile(r"(.* )?(id|uuid|guid|key)|id .*|index|idx|row( number)?|unnamed 0")
+SERIAL_NAME = re.compile(r"(.* )?(number|num|no|nr|code)|\d+")  # Digits: a column without a name.
 
 
 class Use(NamedTuple):

@@ -72,3 +72,10 @@ class Timeline:
     def _can_be_split(self) -> bool:
         counts = np.unique(self.known, return_counts=True)[1]
         return len(counts) >= FEWEST_PERIODS and counts[-1] <= 0.6 * len(self.times)
+
+
+def rises_with_time(x: Array, times: Array) -> bool:
+    """Whether x varies, and never falls from one time to the next, as the year does not."""
+    if not len(x) or np.ptp(x) == 0 or x[times.argmin()] > x.min() or x[times.argmax()] < x.max():
+        return False
+    return bool((np.diff(x[np.lexsort([-x, times])]) >= 0).all())

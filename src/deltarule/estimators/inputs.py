@@ -13,7 +13,7 @@ import pandas as pd
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
 from deltarule.data.exposure import PASSED, with_exposure_column
-from deltarule.data.targets import for_training
+from deltarule.data.targets import for_scoring
 from deltarule.distributed import is_lazy
 from deltarule.model.target import TargetReader
 from deltarule.notes import quote
@@ -76,11 +76,17 @@ def validation_pair(X_val: Any, y_val: Any) -> tuple[Any, Any] | None:
 def read_like(training: Dataset, rows: Dataset) -> Dataset:
     """Validation rows, read as those of a training table were."""
     target = TargetReader.of(training)
+    names, given = training.output_names, rows.output_names
+    if training.task != "classification" and given != names and {*given} == {*names}:
+        rows = replace(rows, y=rows.y[:, [given.index(name) for name in names]], output_names=names)
     X = rows.X if hasattr(rows.X, "tocsr") else as_frame(rows.X)
     rows = target.parsed(replace(rows, X=target.encoding.read(X), columns=training.columns))
     if len(rows) < 2:
         raise ValueError("Validation needs at least 2 rows.")
-    return with_exposure_column(for_training(rows, training), training.exposure)
+    rows = for_scoring(rows, training)
+    if rows.labels is not None and len(new := rows.labels[training.n_outputs :]):
+        raise ValueError(f"The training rows lack its class {new.tolist()[0]!r}.")
+    return with_exposure_column(rows, training.exposure)
 
 
 def with_exposure(X: Any, exposure: Any) -> tuple[Any, str | None]:

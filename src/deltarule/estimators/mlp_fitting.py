@@ -21,6 +21,7 @@ from deltarule.fitting.columns import clipped_columns
 from deltarule.fitting.partitions import PartReader, partitions
 from deltarule.fitting.planning import Planned, Wishes, rows_to_train_on
 from deltarule.model.outputs import OutputMap
+from deltarule.model.plan import FitPlan
 from deltarule.model.record import Model
 from deltarule.model.references import with_references
 from deltarule.model.scaling import Scaling, check_finite, summarised
@@ -50,6 +51,7 @@ class TrainingInterrupted(UserWarning):
 class Rows(NamedTuple):
     """A fit's rows, weighted and encoded."""
 
+    plan: FitPlan
     data: Dataset
     X: Any
     training: Array
@@ -163,7 +165,7 @@ class BaseMLP(MLPAttributes):
                 history=history,
                 baseline=baseline,
             )
-        return model, Rows(data, X, rows, held, by_class)
+        return model, Rows(plan, data, X, rows, held, by_class)
 
     def _run_solver(
         self, engine: Engine, rows: Rows, options: FitOptions, random: np.random.RandomState
@@ -209,7 +211,9 @@ class BaseMLP(MLPAttributes):
             return model.engine_data(part, matrix)
 
         data = rows.data if rows.held is None else rows.data.without(rows.held)
-        reader = PartReader.of(data, model.target_reader, model.output, rows.by_class, mean_weight)
+        reader = PartReader.of(
+            rows.plan, data, model.target_reader, model.output, rows.by_class, mean_weight
+        )
         return partitions(data, reader, encode, sample, None, 1, (self.device, self.n_threads))
 
     def _output_map(self, member: Parameters, data: Dataset, rows: Array) -> OutputMap:

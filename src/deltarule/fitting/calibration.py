@@ -14,6 +14,7 @@ from deltarule.model.decision import best_thresholds
 from deltarule.model.errors import ErrorScales, UnseenLevel
 from deltarule.model.outputs import OutputMap
 from deltarule.model.quantiles import SPREADS
+from deltarule.model.scaling import Scaling
 from deltarule.model.target import TargetTransform
 from deltarule.model.trend import Cells
 from deltarule.network.arrays import Array
@@ -71,24 +72,36 @@ def calibrate_total(members: Members) -> Calibration:
 
     Early stopping leaves them short of that if a few large values make up much of the total.
     """
-    inputs, data = members.inputs, members.ensemble.data
-    scaling, loss = inputs.transform.scaling, LOSSES[inputs.plan.loss]
-    assert scaling is not None
-    if loss.estimates_mean:
-        rows = np.arange(len(inputs.folds))
-        weights = None if data.weights is None else data.weights[rows].astype(float)
-        outputs = members.ensemble.mean_outputs(members.by_recipe, rows)
-        ours, true = (
-            np.average(y.astype(float), 0, weights) for y in (outputs, data.targets[rows])
-        )
-        if loss.has_log_link:
-            scaling = replace(scaling, scale=scaling.scale * np.where(true > 0, true / ours, 1))
-        else:
-            scaling = replace(scaling, shift=scaling.restore(true - ours))
-    output = replace(inputs.head.output, scaling=scaling)
-    transform = replace(inputs.transform, scaling=scaling)
+    inputs = members.inputs
+    transform = inputs.transform
+    if LOSSES[inputs.plan.loss].estimates_mean:
+        transform = replace(transform, scaling=_scaling_for_the_total(members))
+    output = replace(inputs.head.output, scaling=transform.scaling)
     predictions = transform.inverse(np, members.out_of_fold, transform.cells(inputs.validated.X))
     return Calibration(output, np.maximum(predictions, output.floors))
+
+
+def _scaling_for_the_total(members: Members) -> Scaling:
+    """Under a log link the predictions are multiplied, and otherwise they are shifted."""
+    inputs, data = members.inputs, members.inputs.rows.data
+    transform, scaling = inputs.transform, inputs.transform.scaling
+    assert scaling is not None
+    outputs = members.ensemble.mean_outputs(members.by_recipe, np.arange(len(data)))
+    cells = transform.cells(data.X)
+
+    def mean(y: Array) -> Array:
+        return np.asarray(np.average(y, axis=0, weights=data.weights))
+
+    predictions = transform.inverse(np, outputs, cells)
+    if LOSSES[inputs.plan.loss].has_log_link:
+        ours, true = mean(predictions), mean(data.y)
+        return replace(
+            scaling, scale=scaling.scale * np.where(ours > 0, true, 1) / np.where(ours > 0, ours, 1)
+        )
+    slope = mean(transform.inverse(np, outputs + 1, cells) - predictions)
+    return replace(
+        scaling, shift=scaling.restore(mean(data.y - predictions) / np.where(slope, slope, 1))
+    )
 
 
 def calibrate_errors(members: Members, found: Calibration, deadline: float | None) -> Calibration:

@@ -62,7 +62,7 @@ def fit_members(inputs: Preprocessed, options: TabularOptions, deadline: float |
             inputs, ensemble, first = rival_inputs, rival, second
         first = first._replace(was_cut_short=second.was_cut_short)
     by_recipe = ensemble.mixed(ensemble.fit_rest(first, deadline))
-    if inputs.plan.fine_tune and options.validation is None:
+    if inputs.plan.fine_tune:
         by_recipe = [ensemble.fine_tuned(each, deadline) for each in by_recipe]
     return Members(inputs, ensemble, by_recipe)
 
@@ -150,7 +150,9 @@ def _partitions(
         return transform.engine_data(Inputs(X), part, n_units)
 
     target = TargetReader.of(rows.data, encoding)
-    reader = PartReader.of(rows.data, target, inputs.head.output, rows.by_class, rows.mean_weight)
+    reader = PartReader.of(
+        inputs.plan, rows.data, target, inputs.head.output, rows.by_class, rows.mean_weight
+    )
     folds = None if rows.validation else inputs.folds
     engine = options.device, options.n_threads
     return partitions(rows.data, reader, encode, sample, folds, n_members, engine)

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from deltarule.data.counts import expanded, is_table_of_counts
 from deltarule.data.dataset import Dataset
 from deltarule.data.hashing import content_order
-from deltarule.data.outliers import clipped, target_slips
+from deltarule.data.outliers import Limits, clipped, dwarfing_targets, target_slips
 from deltarule.data.repeats import Repeats, find_repeats, parted, recurring_column, share_to_part
 from deltarule.data.splits import split_method
 from deltarule.data.targets import is_mostly_zero, suitable_loss, usual_positive, weighted
@@ -18,6 +19,9 @@ from deltarule.model.plan import Choice, FitPlan
 from deltarule.network.arrays import Array
 from deltarule.network.losses import LOSSES, check_targets
 from deltarule.notes import in_words, quote
+
+_CLIPPED = "Training takes it for a slip and clips it, but any score counts it as it is."
+_KEPT = "Training takes this as real, so correct it if it is mistyped."
 
 
 class Wishes(NamedTuple):
@@ -55,8 +59,8 @@ def plan_fit(data: Dataset, wishes: Wishes) -> Planned:
         data = weighted(data, None)
         data = data.take(content_order(data.X, data.y, data.weights, data.groups, data.times))
     plan = _with_task_and_loss(data, wishes)
-    if wishes.clips_slips and not {*data.target_names} & {*data.trusted}:
-        plan = _with_target_slips(plan, data, wishes)
+    if wishes.clips_slips:
+        plan = _with_target_slips(plan, data, wishes.place)
     if not wishes.holds_rows_out:
         return Planned(plan, data)
     planned = _with_counts(Planned(plan, data), wishes)
@@ -74,6 +78,26 @@ def rows_to_train_on(planned: Planned) -> tuple[Dataset, Array]:
         return data, np.zeros(len(data), bool)
     copies, is_parted = parted(data.copies, plan.parted_copies)
     return replace(data, copies=copies), is_parted
+
+
+def with_validation(planned: Planned, rows: Dataset | None) -> tuple[FitPlan, Dataset | None]:
+    """The plan for a fit that has the user's own validation rows, and those with slips clipped."""
+    if rows is None:
+        return planned.plan, None
+    plan = replace(planned.plan, fine_tune=False)  # Every member trains on all the rows anyway.
+    if plan.task != "regression":
+        return plan, rows
+    check_targets(plan.loss, rows.y.min())
+    limits = target_slips(rows.X, rows.y, doubted_targets(planned.data))
+    place = "validation row {:,}".format
+    choices = [_slip(rows, each, lambda row: place(row + 1), _CLIPPED) for each in limits]
+    return plan.decided(*choices), replace(rows, y=clipped(rows.y, limits))
+
+
+def doubted_targets(data: Dataset) -> list[int]:
+    """The columns of y that the user has not said to take as they are."""
+    names = data.target_names
+    return [c for c in range(data.y.shape[1]) if not (names and names[c] in data.trusted)]
 
 
 def _with_task_and_loss(data: Dataset, wishes: Wishes) -> FitPlan:
@@ -99,23 +123,30 @@ def _with_task_and_loss(data: Dataset, wishes: Wishes) -> FitPlan:
     return plan.decided(Choice("loss", text, is_routine=is_usual))
 
 
-def _with_target_slips(plan: FitPlan, data: Dataset, wishes: Wishes) -> FitPlan:
-    limits, choices = target_slips(data.X, data.y), []
-    for each in limits:
-        y = data.y[:, each.column]
-        rows = np.flatnonzero((y < each.low) | (y > each.high))
-        rows = rows[np.argsort(data.ids[rows])]
-        cells = in_words([f"{y[row]:.15g} on {wishes.place(data.ids[row])}" for row in rows])
-        name = data.target_names[each.column] if data.target_names else None
-        text = (
-            f"The target{f' {quote(name)}' if name else ''} has {cells}, far beyond its other "
-            f"values, {each.low:g} to {each.high:g}. Training takes it for a slip and clips it, "
-            "but any score counts it as it is."
-        )
-        if name and name in (data.schema.columns if data.schema else ()):  # It came to `train`.
-            text += f" If it is right, give `use={quote(name)}`."
-        choices.append(Choice("slip", text, name))
-    return plan.decided(*choices, target_limits=limits) if limits else plan
+def _with_target_slips(plan: FitPlan, data: Dataset, place: Callable[[int], str]) -> FitPlan:
+    columns = doubted_targets(data)
+    if not (far := dwarfing_targets(data.X, data.y, columns)):
+        return plan
+    limits = target_slips(data.X, data.y, columns)
+    kept = [each for each in far if each.column not in {slip.column for slip in limits}]
+    choices = [_slip(data, each, place, _CLIPPED) for each in limits]
+    choices += [replace(_slip(data, each, place, _KEPT), topic="large values") for each in kept]
+    return plan.decided(*choices, target_limits=limits)
+
+
+def _slip(data: Dataset, limits: Limits, place: Callable[[int], str], fate: str) -> Choice:
+    y = data.y[:, limits.column]
+    rows = np.flatnonzero((y < limits.low) | (y > limits.high))
+    rows = rows[np.argsort(data.ids[rows])]
+    cells = in_words([f"{y[row]:.15g} on {place(data.ids[row])}" for row in rows])
+    name = data.target_names[limits.column] if data.target_names else None
+    text = (
+        f"The target{f' {quote(name)}' if name else ''} has {cells}, far beyond its other values, "
+        f"{limits.low:g} to {limits.high:g}. {fate}"
+    )
+    if fate == _CLIPPED and data.schema and name in data.schema.columns:  # It came to `train`.
+        text += f" If it is right, give `use={quote(name)}`."
+    return Choice("slip", text, name)
 
 
 def _with_counts(planned: Planned, wishes: Wishes) -> Planned:
@@ -130,13 +161,17 @@ def _with_counts(planned: Planned, wishes: Wishes) -> Planned:
 
 def _with_duplicates(planned: Planned, wishes: Wishes) -> Planned:
     plan, data = planned.plan, planned.data
-    repeats = None if wishes.duplicates is False else find_repeats(data)
-    if repeats is None:
+    if wishes.duplicates is False:
+        choice = Choice("duplicates", "Duplicates: none are sought, as you asked.", is_routine=True)
+        return Planned(plan.decided(choice), data)
+    if (repeats := find_repeats(data)) is None:
         return planned
     found = f"Duplicates: {repeats.n_extra:,} of {len(data):,} rows repeat another"
     if len(repeats.columns) < data.X.shape[1]:
         others = np.delete(np.array(data.names, object), repeats.columns)
         found += f", leaving aside {in_words([quote(name) for name in others])}"
+    if data.folds is not None:
+        return _with_copies_in_folds(planned, repeats, found)
     if not wishes.duplicates and (column := recurring_column(data, repeats)):
         text = (
             f"{found}. They are split like any rows, since each {quote(column)} keeps coming back. "
@@ -155,11 +190,26 @@ def _with_duplicates(planned: Planned, wishes: Wishes) -> Planned:
     return Planned(plan, data, repeats)
 
 
+def _with_copies_in_folds(planned: Planned, repeats: Repeats, found: str) -> Planned:
+    """The user's folds are taken as they are."""
+    by_set = pd.Series(planned.data.folds).groupby(repeats.numbers)
+    if not (count := int((by_set.transform("nunique") > 1).sum())):
+        return planned
+    text = (
+        f"{found}, and {count:,} have a repeat in another of your folds. Unless new rows will "
+        "repeat these too, the score flatters the model."
+    )
+    plan = planned.plan.decided(Choice("duplicates", text), duplicates="recurring")
+    return Planned(plan, planned.data, repeats)
+
+
 def _with_time(planned: Planned, wishes: Wishes) -> Planned:
     plan, data = planned.plan, planned.data
     if not (timelines := Timeline.candidates(data)):
         if wishes.trend:
-            raise ValueError("`trend=True` needs a column of dates, or a `time` that is a column.")
+            raise ValueError(
+                "`trend=True` needs a column of three dates or more, or `time` as a column."
+            )
         return planned
     column = timelines[0].column
     plan = replace(plan, time_column=column)
@@ -170,6 +220,8 @@ def _with_time(planned: Planned, wishes: Wishes) -> Planned:
     if wishes.is_tabular and data.task == "regression":
         trend = {None: "candidate", True: "full", False: "none"}[wishes.trend]
         plan = replace(plan, trend=trend)
+        if wishes.trend is False:
+            plan = plan.decided(Choice("trend", "Trend: none, as you asked.", column, True))
     if data.times is not None:
         data = replace(data, time_column=column)
     return Planned(plan, data, planned.repeats, timelines)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -28,12 +29,12 @@ from deltarule.training.ensemble import FoldFeatureMasks, Split
 from . import head as heads
 from .columns import left_out
 from .options import TabularOptions
-from .planning import Planned, rows_to_train_on
-from .sizes import Series, fit_sizes, series_of
+from .planning import Planned, rows_to_train_on, with_validation
+from .sizes import Series, fit_sizes, is_told_by_a_number, series_of
 from .trends import DAMPINGS, Evidence, fit_trend
 
 PERIODS_FOR_A_FOLD = 5
-ROWS_FOR_A_TREND = 40, 50_000  # The fewest, and the most that are looked at.
+ROWS_FOR_A_TREND = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +99,8 @@ class Preprocessed:
 
 
 def preprocess(planned: Planned, options: TabularOptions) -> Preprocessed:
-    plan, rows = planned.plan, _weighted(planned, options)
+    plan, validation = with_validation(planned, options.validation)
+    rows = _weighted(planned, validation, options.class_weight)
     data = rows.data
     folds = _folds(data, options)
     exposure = ExposureEncoder.of(data)
@@ -127,9 +129,9 @@ def preprocess(planned: Planned, options: TabularOptions) -> Preprocessed:
     return Preprocessed(plan, rows, folds, transform, text_scores, head, masks, baseline)
 
 
-def _weighted(planned: Planned, options: TabularOptions) -> Weighted:
+def _weighted(planned: Planned, validation: Dataset | None, class_weight: Any) -> Weighted:
     data, is_parted = rows_to_train_on(planned)
-    by_class = class_weights(options.class_weight, data, data.weights)
+    by_class = class_weights(class_weight, data, data.weights)
 
     def normalised(rows: Dataset) -> tuple[Dataset, Array, float]:
         """With the positions of those that have any weight, and their mean weight."""
@@ -145,7 +147,7 @@ def _weighted(planned: Planned, options: TabularOptions) -> Weighted:
     training, kept, mean = normalised(data)
     if len(training) < 2:
         raise ValueError("One sample is too few: with n_samples=1 none is left to validate on.")
-    validation = options.validation and normalised(options.validation)[0]
+    validation = validation and normalised(validation)[0]
     return Weighted(training, is_parted[kept], validation, by_class, mean, data.prior(data.weights))
 
 
@@ -181,7 +183,9 @@ def _fit_adjustments(
     weights = np.ones(len(rates)) if rates.weights is None else rates.weights.astype(float)
     series = series_of(rates, encoding)
     transform = TargetTransform(encoding)
-    if not has_log_link and (sizes := fit_sizes(rates.y, weights, series)):
+    sizes = [] if has_log_link else fit_sizes(rates.y, weights, series)
+    # Outside a panel, new levels are to be expected, and only a number could tell their size.
+    if sizes and (plan.time_column or not is_told_by_a_number(sizes, rates, encoding)):
         transform = replace(transform, sizes=sizes)
         columns = list(dict.fromkeys(each.column for each in sizes))
         text = (
@@ -201,9 +205,8 @@ def _fit_adjustments(
 def _trend_evidence(
     data: Dataset, encoding: Encoding, series: list[Series], column: str
 ) -> Evidence | None:
-    fewest, most = ROWS_FOR_A_TREND
-    rows = np.flatnonzero(Timeline.of(data, column).is_usual)[:: 1 + len(data) // most]
-    if len(rows) < fewest:
+    rows = np.flatnonzero(Timeline.of(data, column).is_usual)[:: 1 + len(data) // ROWS_FOR_A_TREND]
+    if not len(rows):
         return None
     data = data.in_memory().take(rows)
     assert data.weights is not None
@@ -221,10 +224,13 @@ def _trend_evidence(
 def _with_trend(plan: FitPlan, trend: Trend | None) -> FitPlan:
     column = plan.time_column
     if trend is None:
-        text = (
-            f"Trend: none in {quote(column)} is carried on, since the rows bear out no steady one. "
-            "To have one even so, give `trend=True`."
-        )
+        text = f"Trend: none in {quote(column)} is carried on, since the times are too few."
+        if plan.trend == "candidate":
+            text = (
+                f"Trend: none in {quote(column)} is carried on, since the rows show none that "
+                "lasts and that neither chance nor a season could explain. To have one, give "
+                "`trend=True`."
+            )
         return plan.decided(Choice("trend", text, column, is_routine=True), trend="none")
     kind = next(name for name, damping in DAMPINGS.items() if damping == trend.damping.max())
     text = f"Trend: {'a growth rate' if trend.rate.any() else 'a line'} in {quote(column)}"

@@ -7,9 +7,12 @@ by each one's usual size, as it would be by an exposure.
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from deltarule.data.dataset import Dataset
+from deltarule.data.encoders import covariates
 from deltarule.data.encoding import Encoding
+from deltarule.data.inspection import SAMPLE
 from deltarule.model.trend import Sizes
 from deltarule.network.arrays import Array
 
@@ -54,6 +57,17 @@ def fit_sizes(y: Array, weights: Array, candidates: list[Series]) -> list[Sizes]
             table[:, c] = factors
             found.append(Sizes(str(series.column), table))
     return found
+
+
+def is_told_by_a_number(sizes: list[Sizes], data: Dataset, encoding: Encoding) -> bool:
+    """Whether some column ranks the rows much as their sizes do, as a shop's area might."""
+    rows = data.X.iloc[:: 1 + len(data) // SAMPLE]
+    numbers = covariates([e for e in encoding.encoders if e.kind == "number"], rows)
+    cells = encoding.cells(rows, [each.column for each in sizes])
+    factors = np.column_stack([each.line(np, cells)[0].prod(axis=1) for each in sizes])
+    ours, theirs = (pd.DataFrame(each).rank() for each in (factors, numbers))
+    with np.errstate(invalid="ignore", divide="ignore"):  # A column may be constant in these rows.
+        return any((theirs.corrwith(ranks).abs() > 0.8).any() for _, ranks in ours.items())
 
 
 def is_proportional(y: Array, weights: Array, as_sum: Array, as_product: Array) -> bool:

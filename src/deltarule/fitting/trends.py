@@ -14,7 +14,7 @@ from numpy.polynomial.legendre import legvander
 from scipy.stats import rankdata
 
 from deltarule.data.encoders import MEAN_YEAR, SECONDS_A_DAY
-from deltarule.data.timeline import Timeline
+from deltarule.data.timeline import FEWEST_PERIODS, Timeline, rises_with_time
 from deltarule.model.trend import Trend
 from deltarule.network.arrays import Array
 from .sizes import Series, is_proportional
@@ -23,7 +23,8 @@ PERIODS = 20
 ORIGINS = 0.6, 0.75, 0.9  # Of the backtests, as shares of the periods.
 DAMPINGS = {"none": 0.0, "damped": 0.5, "full": 1.0}
 YEAR = MEAN_YEAR * SECONDS_A_DAY
-TIME_PROXY = 0.7  # A column that correlates with time so much, such as the year, is the trend too.
+FEWEST_ROWS = 8
+MOVES_WITH_TIME = 0.7  # A column's correlation with it.
 
 
 class Evidence(NamedTuple):
@@ -38,19 +39,43 @@ class Evidence(NamedTuple):
 
 
 def fit_trend(rows: Evidence, must_be_proportional: bool, is_forced: bool) -> Trend | None:
-    """None if no target has one that its backtests bear out. If it `is_forced`, there
-    are no backtests."""
+    """None if no target has one that its backtests bear out. If it `is_forced`, there are none.
+
+    A column that moves with time may cause the rise, or may only hide or offset it. So the trend
+    is fitted with such columns and without, and the gentler of the two is taken.
+    """
     times = rows.timeline.times
-    if len(np.unique(times)) < len(ORIGINS):
+    if len(np.unique(times)) < FEWEST_PERIODS or (len(times) < FEWEST_ROWS and not is_forced):
         return None
+    # A column that only ever moves one way, such as the year, is the trend itself.
+    columns = [
+        (x - x.mean()) / x.std()
+        for x in rows.covariates.T
+        if np.ptp(x) and not (rises_with_time(x, times) or rises_with_time(-x, times))
+    ]
+    steady = [x for x in columns if abs(np.corrcoef(x, times)[0, 1]) < MOVES_WITH_TIME]
+    found = []
+    for others in [steady] if len(steady) == len(columns) else [steady, columns]:
+        covariates = np.reshape(others, (-1, len(times))).T
+        trend = _fit(rows._replace(covariates=covariates), must_be_proportional, is_forced)
+        if trend is None:
+            return None
+        found.append(trend)
+    levels = np.abs(rows.y).mean(axis=0)
+    return min(
+        found, key=lambda each: np.mean(np.abs(each.rate * levels + each.slope) * each.damping)
+    )
+
+
+def _fit(rows: Evidence, must_be_proportional: bool, is_forced: bool) -> Trend | None:
+    times = rows.timeline.times
     centre, span = (times.min() + times.max()) / 2, np.ptp(times)
     years = span / YEAR if rows.is_date else None
     design = _best_design(rows, (times - centre) / span, years)
     rate, slope = np.zeros((2, design.series.n_codes, rows.y.shape[1]))
     damping = np.zeros(rows.y.shape[1])
     for c, y in enumerate(rows.y.T):
-        z, is_rate = _on_best_scale(design, y, must_be_proportional)
-        periods = Periods.of(design, z - design.other_effects(z))
+        periods, is_rate = _periods_on_best_scale(design, y, must_be_proportional)
         damping[c] = 1 if is_forced else _damping(periods, years)
         if damping[c]:
             (rate if is_rate else slope)[:, c] = periods.slopes()
@@ -97,9 +122,7 @@ class Design:
 
 def _best_design(rows: Evidence, tau: Array, years: float | None) -> Design:
     """Its series are those of the category whose lines fit best, by the Bayesian criterion."""
-    varied = rows.covariates[:, rows.covariates.std(axis=0) > 0]
-    standard = (varied - varied.mean(axis=0)) / varied.std(axis=0)
-    others = standard[:, np.abs(tau @ standard) <= TIME_PROXY * tau.std() * len(tau)]
+    others = rows.covariates
     bends = np.empty((len(tau), 0))
     if years and years > 1.1:
         bends = legvander(2 * tau, min(int(2 * years) - 1, 5))[:, 2:]
@@ -118,19 +141,20 @@ def _best_design(rows: Evidence, tau: Array, years: float | None) -> Design:
     )
 
 
-def _on_best_scale(design: Design, y: Array, must_be_proportional: bool) -> tuple[Array, bool]:
-    """The target, or else its logarithm as a gamma regression linearises it; and whether that."""
-    if y.min() < 0 or not y.any():
-        return y, False
-    unit = np.average(y, weights=design.weights)
-    z = np.log((y / unit + 1) / 2)
-    for _ in range(6):
-        logs = design.fitted(z).clip(-20, 20)
-        z = logs + np.minimum(y / unit / np.exp(logs), 20) - 1
-    as_product = unit * np.exp(logs)
-    if must_be_proportional or is_proportional(y, design.weights, design.fitted(y), as_product):
-        return z, True
-    return y, False
+def _periods_on_best_scale(
+    design: Design, y: Array, must_be_proportional: bool
+) -> tuple["Periods", bool]:
+    """Of the target, or else of its logarithm if a gamma regression fits better; and whether so."""
+    if y.min() >= 0 and y.any():
+        unit = np.average(y, weights=design.weights)
+        z = np.log((y / unit + 1) / 2)
+        for _ in range(6):
+            logs = design.fitted(z).clip(-20, 20)
+            z = logs + np.minimum(y / unit / np.exp(logs), 20) - 1
+        as_sum, as_product = design.fitted(y), unit * np.exp(logs)
+        if must_be_proportional or is_proportional(y, design.weights, as_sum, as_product):
+            return Periods.of(design, y / np.exp(design.other_effects(z))).logarithms(), True
+    return Periods.of(design, y - design.other_effects(y)), False
 
 
 @dataclass(frozen=True)
@@ -150,7 +174,12 @@ class Periods:
         means = (cells.means(values, design.weights) for values in (design.tau, z))
         return cls(*(each.reshape(shape) for each in (cells.sums(design.weights), *means)))
 
-    def during(self, periods: slice) -> "Periods":
+    def logarithms(self) -> "Periods":
+        """A period that is all 0, as before a launch, says nothing of a rate."""
+        is_filled = self.z > 0
+        return Periods(self.weights * is_filled, self.tau, np.log(np.where(is_filled, self.z, 1)))
+
+    def during(self, periods: slice | Array) -> "Periods":
         return Periods(self.weights[:, periods], self.tau[:, periods], self.z[:, periods])
 
     def centred(self, values: Array) -> Array:
@@ -196,25 +225,27 @@ class Periods:
 def _damping(periods: Periods, years: float | None) -> float:
     """The largest of the `DAMPINGS` that has all but come true after a few recent dates, and that
     none of them clearly rules out."""
+    periods = periods.during(np.flatnonzero(periods.weights.sum(axis=0)))
     n_periods, slopes = periods.z.shape[1], periods.slopes()
-    if n_periods < 2 * len(ORIGINS) or not slopes.any():
+    if n_periods < FEWEST_PERIODS or not slopes.any():
         return 0.0
-    strays = periods.along(slopes, periods.residuals)
+    # A line has taken two degrees of freedom out of the strays.
+    strays = periods.along(slopes, periods.residuals) * np.sqrt(n_periods / (n_periods - 2))
     # The trend moves by 1 over the span, which must be well beyond what a random walk would, whose
     # steps were like the strays'. Steps over several periods tell a walk from mere noise.
     lag = max(1, n_periods // 5)
-    if np.std(strays[lag:] - strays[:-lag]) * np.sqrt(n_periods / lag) > 0.7:
+    if np.mean((strays[lag:] - strays[:-lag]) ** 2) * n_periods / lag > 0.55:
         return 0.0
-    if years and 1 / 6 < years <= 1.1 and _could_be_a_season(periods, years):
-        return 0.0
-    noise = np.diff(strays, 2).std() / np.sqrt(6)  # Unlike a residual, this leaves out any bend.
+    noise = np.sqrt(np.mean(np.diff(strays, 2) ** 2) / 6)  # Unlike a residual, it ignores a bend.
     shares, bounds = [], []
+    if years and years <= 1.1 and _could_be_a_season(periods, years):
+        bounds.append(np.cos(1.2 * np.pi * years))  # What is left of a wave's slope soon after.
     for origin in ORIGINS:
         later = periods.during(slice(min(int(origin * n_periods), n_periods - 2), None))
         pulls = slopes * later.leverage
-        shares.append(pulls @ later.own_slopes / (pulls @ slopes))
+        shares.append(pulls @ later.own_slopes / (pulls @ slopes + 1e-300))
         reach = (pulls @ slopes) / (slopes**2 @ later.weights.mean(axis=1) + 1e-300)
-        bounds.append(shares[-1] + 2 * noise / np.sqrt(reach))
+        bounds.append(shares[-1] + 2 * noise / np.sqrt(reach + 1e-300))
     share = min(float(np.median(shares)), *bounds)
     return max((d for d in DAMPINGS.values() if share >= 0.8 * d), default=0.0)
 

@@ -118,13 +118,13 @@ def _by_repeats(planned: Planned) -> Dataset | None:
     """Rows of which many repeat, split as if the plan had guessed wrong about why they do."""
     plan, data, repeats = planned.plan, planned.data, planned.repeats
     is_in_doubt = plan.duplicates == "recurring" or plan.parted_copies > 0
-    if not (repeats and is_in_doubt and split_method(data) == "rows"):
+    if not (repeats and is_in_doubt and split_method(data) in ("rows", "folds")):
         return None
     if not has_many_copies(repeats.numbers):
         return None
     if data.copies is not None:
         return replace(data, copies=None)
-    return replace(data, copies=repeats.numbers, copy_columns=repeats.columns)
+    return replace(data, copies=repeats.numbers, copy_columns=repeats.columns, folds=None)
 
 
 def fit_and_score(

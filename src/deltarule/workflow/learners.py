@@ -113,9 +113,10 @@ class Learner:
         kind, names = _estimator_class(self.family, data.task), PARAMETERS[self.family]
         if kind is None:
             raise ValueError(
-                "A perceptron predicts classes, and this is "
-                + ("a regression. " if data.task == "regression" else "a task of several labels. ")
-                + 'Use `hidden`, or give `task="classification"`.'
+                "A perceptron predicts classes, and this is a regression. "
+                'Use `hidden`, or give `task="classification"`.'
+                if data.task == "regression"
+                else "A perceptron gives one class a row, and not several labels. Use `hidden`."
             )
         if data.exposure and self.family != "Tabular":
             raise ValueError(f"`exposure` does not apply to {_SPOKEN[self.family]}.")

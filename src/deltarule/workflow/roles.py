@@ -151,7 +151,7 @@ def _with_yes_and_no(table: Table, targets: list[str]) -> Table:
     """With those of several targets that say yes or no read as true or false."""
     texts = [name for name in targets if table.styles.columns[name].kind == "text"]
     for name in texts:
-        if {*table.frame[name].dropna().str.lower()} == {"no", "yes"}:
+        if {*table.frame[name].dropna().str.lower()} <= {"no", "yes", "n", "y"}:
             styles = replace(table.styles, columns=table.styles.columns | {name: Style("boolean")})
             column = load_table(table.frame[[name]], schema=styles).frame[name]
             table = replace(table, frame=table.frame.assign(**{name: column}), styles=styles)

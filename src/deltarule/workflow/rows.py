@@ -23,7 +23,7 @@ from deltarule.network.arrays import Array
 from deltarule.notes import Note, quote
 from deltarule.tables import ReadOptions, Table, find_column, load_table
 from deltarule.tables.cells import NA_VALUES
-from deltarule.tables.names import fold
+from deltarule.tables.names import fold, listed_columns
 from deltarule.tables.options import NoRowsError, listed
 from deltarule.tables.pieces import load_pieces
 from deltarule.tables.schema import Schema, Style
@@ -145,6 +145,8 @@ def _file_schema(model: Model) -> Schema | None:
 def _target_style(model: Model) -> Style:
     if style := model.target_reader.style:
         return style
+    if model.output.task == "multilabel":
+        return Style("boolean")
     if (labels := model.output.labels) is None or labels.dtype.kind in "iuf":
         return Style("number")
     words = [name for name in model.output_names if name.lower() in NA_VALUES]
@@ -244,7 +246,9 @@ def _target_names(model: Model, table: Table, given: Sequence[Any], notes: list[
     """Several that are not found by name are whichever columns are not inputs."""
     columns, encoding = list(table.frame.columns), model.encoding
     count = 1 if model.output.task == "classification" else model.output.n_outputs
-    names = [find_column(columns, name) for name in given]
+    names = [find_column(columns, name) for name in listed_columns(columns, given)]
+    if model.target_names and {*names} == {*model.target_names}:  # In whatever order.
+        names = model.target_names
     others = set(columns) - set(encoding.names)
     if not given and model.target_names and others.issuperset(model.target_names):
         names = model.target_names

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.model_selection import PredefinedSplit
 
 from deltarule.data.dataset import Dataset
-from deltarule.data.splits import is_splitter, with_folds
+from deltarule.data.splits import folds_of, is_splitter, with_folds
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.inputs import read_like
 from deltarule.estimators.rules import NONE, POSITIVE, RULES, either
@@ -149,11 +150,11 @@ class Job:
             except ValueError as error:
                 raise ValueError(f"`{name}`: {error}") from None
 
-        if isinstance(given.get("cv"), str | int):  # A column, or else a number of folds.
-            name = "fold" if isinstance(given["cv"], str) else "folds"
-            given[name] = given.pop("cv")
         if len(rivals := [n for n in ("cv", "fold", "folds") if n in given]) > 1:
             raise ValueError(f"`{rivals[0]}` and `{rivals[1]}` both set the folds. Give only one.")
+        if np.isscalar(given.get("cv")):  # A column, or else a number of folds.
+            name = "fold" if isinstance(given["cv"], str) else "folds"
+            given[name] = given.pop("cv")
 
         def take(kind: Any, first: int = 0) -> dict[str, Any]:
             return {f.name: given.pop(f.name) for f in fields(kind)[first:] if f.name in given}
@@ -168,6 +169,8 @@ class Job:
         for name in "counts", "duplicates":
             if not RULES[name].allows(value := getattr(self, name)):
                 raise ValueError(f"`{name}` must be True or False; got {value!r}.")
+        if self.valid is not None and (self.valid is self.data or isinstance(self.valid, tuple)):
+            raise ValueError("`valid` must be another table, with the same columns and the target.")
         self.learner.check_run(self.time_limit, self.checkpoint)
         self.check_paths(self.output, self.checkpoint)
 
@@ -236,11 +239,14 @@ class Job:
         data = table.data
         if self.cv is None:
             return data
-        if is_splitter(self.cv):
-            return with_folds(data, self.cv)
-        if data.is_partitioned or np.shape(self.cv) != (table.table.n_rows,):
+        cv, n_rows = self.cv, table.table.n_rows
+        if hasattr(cv, "split") and not isinstance(cv, PredefinedSplit):
+            return with_folds(data, cv)
+        if is_splitter(cv):  # Its rows are the table's, of which some may lack a target.
+            cv = folds_of(cv.split() if hasattr(cv, "split") else cv, n_rows)
+        if data.is_partitioned or np.shape(cv) != (n_rows,):
             raise ValueError("`cv` needs a splitter, a column, or a fold for each row of one file.")
-        return replace(data, folds=np.asarray(self.cv)[data.ids])
+        return replace(data, folds=np.asarray(cv)[data.ids])
 
     def _validation_rows(self, data: Dataset) -> Dataset:
         table, notes = self._read_other("valid", data), list[Note]()
