@@ -213,9 +213,10 @@ def test_an_oversampled_class_is_never_parted():
     assert (plan.duplicates, plan.parted_copies) == ("copies", 0)
 
 
-def test_a_whole_number_measurement_names_nothing():
+@pytest.mark.parametrize("ends", [(20_000, 90_000), (300, 850)])
+def test_a_whole_number_measurement_names_nothing(ends):
     rng = np.random.default_rng(0)
-    table = pd.DataFrame({"income": rng.integers(20_000, 90_000, 400), "x": normal(400)})
+    table = pd.DataFrame({"income": rng.integers(*ends, 400), "x": normal(400)})
     rows = np.repeat(np.arange(400), rng.integers(1, 8, 400))
     assert planned(table.iloc[rows], rows % 2).plan.duplicates == "copies"
     codes = table.assign(income=np.arange(400))

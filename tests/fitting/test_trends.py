@@ -111,6 +111,54 @@ def test_growth_that_an_input_explains_is_no_trend():
     assert fitted.predict(rows[1100:].assign(spend=100)).mean() == pytest.approx(300, abs=15)
 
 
+@pytest.mark.filterwarnings("ignore::deltarule.DriftWarning")
+def test_a_lag_is_followed_out_of_the_range_of_training(tmp_path):
+    y = pd.Series(100 + np.cumsum(0.3 + NOISE))
+    rows = X[["day", "x"]].assign(lag=y.shift(), two_back=y.shift(2))
+    fitted = TabularRegressor(**SMALL).fit(rows[:900], y[:900])
+    assert "lag" in fitted.plan_.drivers
+    assert np.sqrt(np.mean((fitted.predict(rows[900:]) - y[900:]) ** 2)) < 1.3
+    blank = rows[900:].assign(lag=np.nan, two_back=np.nan)
+    assert np.abs(fitted.predict(blank) - y[900:]).mean() < (y[900:].mean() - y[899]) / 2
+
+    later = pd.concat([rows[900:], blank, blank.assign(day=X.day.mask(DAY > 999))])
+    fitted.save(tmp_path / "m")
+    np.testing.assert_array_equal(
+        deltarule.load(tmp_path / "m").predict(later), fitted.predict(later)
+    )
+    check_onnx(fitted, later, tmp_path)
+    assert TabularRegressor(**SMALL, trend=False).fit(rows, y).plan_.drivers == []
+
+
+def test_each_shops_lag_is_followed(tmp_path):
+    walks = np.random.default_rng(0).normal(0.2, 1, (5, 1200)).cumsum(axis=1)
+    table = shops({f"s{n}": 1000 + 300 * n + walk - NOISE for n, walk in enumerate(walks)})
+    rows = table[["day", "shop"]].assign(lag=table.groupby("shop").y.shift())
+    past = table.day < X.day[900]
+    fitted = TabularRegressor(**SMALL).fit(rows[past], table.y[past])
+    assert np.sqrt(np.mean((fitted.predict(rows[~past]) - table.y[~past]) ** 2)) < 1.3
+    check_onnx(fitted, rows, tmp_path)
+
+
+def test_a_rising_price_does_not_hide_a_trend():
+    rows = X[["day"]].assign(price=10 + DAY / 150 + EFFECT)
+    y = 300 + DAY / 4 - 20 * rows.price
+    fitted = TabularRegressor(**SMALL).fit(rows[:900], (y + 3 * NOISE)[:900])
+    assert np.abs(fitted.predict(rows[900:]) - y[900:]).mean() < 2
+
+
+def test_a_column_that_only_rises_alongside_is_no_driver():
+    rows = X[["day"]].assign(index=DAY / 20 + np.cumsum(EFFECT) / 5)
+    plan = TabularRegressor(**SMALL).fit(rows, DAY / 20 + NOISE).plan_
+    assert (plan.drivers, plan.trend) == ([], "full")
+
+
+def test_the_first_growth_after_a_launch_is_not_compounded_without_bound():
+    y = np.random.default_rng(0).poisson((DAY > 300) * (20 + (DAY - 300).clip(0) / 10))
+    fitted = TabularRegressor(**SMALL).fit(X[["day"]][:570], y[:570])
+    assert fitted.predict(X[["day"]][570:710]).max() < 4 * y[:710].max()
+
+
 @pytest.mark.parametrize(("n_years", "n_series"), [(4, 40), (15, 1)])
 def test_a_few_years_are_enough_for_a_clear_trend(n_years, n_series):
     year, series = np.divmod(np.arange((n_years + 1) * n_series), n_series)

@@ -88,7 +88,7 @@ def _holds_names(column: "pd.Series[Any]", distinct: int) -> bool:
         return column.dtype.kind not in "bM"
     values, name = column.dropna().to_numpy(float), words_of(column.name)
     is_named = ID_NAME.fullmatch(name) or (SERIAL_NAME.fullmatch(name) and not name.isdigit())
-    return not (values % 1).any() and bool(is_named or np.ptp(values) < 2 * distinct)
+    return not (values % 1).any() and bool(is_named or np.ptp(values) < 1.1 * distinct)
 
 
 def share_to_part(data: Dataset, repeats: Repeats) -> float:

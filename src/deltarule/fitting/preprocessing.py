@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from deltarule.data.dataset import Dataset
-from deltarule.data.encoders import Encoder, Numeric, covariates
+from deltarule.data.encoders import Encoder, Numeric
 from deltarule.data.encoding import Encoding, fit_encoding
 from deltarule.data.exposure import ExposureEncoder
 from deltarule.data.metrics import best_constant
@@ -16,25 +16,19 @@ from deltarule.data.splits import fold_numbers, split_method
 from deltarule.data.steps import with_steps
 from deltarule.data.targets import check_weights, class_weights, row_weights
 from deltarule.data.text_scores import TextScores
-from deltarule.data.timeline import Timeline
 from deltarule.engines.interface import Data, Inputs
-from deltarule.model.plan import Choice, FitPlan
+from deltarule.model.plan import FitPlan
 from deltarule.model.target import TargetTransform
-from deltarule.model.trend import Trend
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
-from deltarule.network.losses import LOSSES
-from deltarule.notes import in_words, quote
 from deltarule.training.ensemble import FoldFeatureMasks, Split
 from . import head as heads
+from .adjustments import fit_adjustments
 from .columns import left_out
 from .options import TabularOptions
 from .planning import Planned, rows_to_train_on, with_validation
-from .sizes import Series, fit_sizes, is_told_by_a_number, series_of
-from .trends import DAMPINGS, Evidence, fit_trend
 
 PERIODS_FOR_A_FOLD = 5
-ROWS_FOR_A_TREND = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +109,7 @@ def preprocess(planned: Planned, options: TabularOptions) -> Preprocessed:
     encoding = _holding_time(encoding, plan.time_column)
 
     if data.task == "regression":
-        plan, transform = _fit_adjustments(plan, rates, encoding)
+        plan, transform = fit_adjustments(plan, rates, encoding)
         learnt = replace(rates, y=transform.forward(data.y, transform.cells(data.X)))
         head = heads.for_numbers(rates, learnt.y, plan.named_loss)
         baseline = best_constant(rates.y, rates.weights, *plan.named_loss)
@@ -173,72 +167,6 @@ def _holding_time(encoding: Encoding, column: str | None) -> Encoding:
         return replace(number, limits=number.edges[[0, -1]].tolist())
 
     return encoding.with_numbers(held)
-
-
-def _fit_adjustments(
-    plan: FitPlan, rates: Dataset, encoding: Encoding
-) -> tuple[FitPlan, TargetTransform]:
-    """The sizes of any series, and then the trend in what they leave."""
-    has_log_link = LOSSES[plan.loss].has_log_link
-    weights = np.ones(len(rates)) if rates.weights is None else rates.weights.astype(float)
-    series = series_of(rates, encoding)
-    transform = TargetTransform(encoding)
-    sizes = [] if has_log_link else fit_sizes(rates.y, weights, series)
-    # Outside a panel, new levels are to be expected, and only a number could tell their size.
-    if sizes and (plan.time_column or not is_told_by_a_number(sizes, rates, encoding)):
-        transform = replace(transform, sizes=sizes)
-        columns = list(dict.fromkeys(each.column for each in sizes))
-        text = (
-            f"Sizes: the target is learnt relative to its usual size for each "
-            f"{in_words([quote(name) for name in columns])}, since those differ widely."
-        )
-        plan = plan.decided(Choice("sizes", text, columns[0]), size_columns=columns)
-    if plan.time_column is None or plan.trend == "none":
-        return plan, transform
-    size = transform.size(np, transform.cells(rates.X))
-    relative = replace(rates, y=rates.y if size is None else rates.y / size, weights=weights)
-    evidence = _trend_evidence(relative, encoding, series, plan.time_column)
-    trend = evidence and fit_trend(evidence, has_log_link, is_forced=plan.trend == "full")
-    return _with_trend(plan, trend), replace(transform, trend=trend)
-
-
-def _trend_evidence(
-    data: Dataset, encoding: Encoding, series: list[Series], column: str
-) -> Evidence | None:
-    rows = np.flatnonzero(Timeline.of(data, column).is_usual)[:: 1 + len(data) // ROWS_FOR_A_TREND]
-    if not len(rows):
-        return None
-    data = data.in_memory().take(rows)
-    assert data.weights is not None
-    others = [e for e in encoding.encoders if e.column != column and not e.is_fitted_to_target]
-    return Evidence(
-        Timeline.of(data, column),
-        is_date=encoding.kind(column) == "date",
-        y=data.y,
-        weights=data.weights,
-        covariates=covariates(others, data.X),
-        series=[each._replace(codes=each.codes[rows]) for each in series],
-    )
-
-
-def _with_trend(plan: FitPlan, trend: Trend | None) -> FitPlan:
-    column = plan.time_column
-    if trend is None:
-        text = f"Trend: none in {quote(column)} is carried on, since the times are too few."
-        if plan.trend == "candidate":
-            text = (
-                f"Trend: none in {quote(column)} is carried on, since the rows show none that "
-                "lasts and that neither chance nor a season could explain. To have one, give "
-                "`trend=True`."
-            )
-        return plan.decided(Choice("trend", text, column, is_routine=True), trend="none")
-    kind = next(name for name, damping in DAMPINGS.items() if damping == trend.damping.max())
-    text = f"Trend: {'a growth rate' if trend.rate.any() else 'a line'} in {quote(column)}"
-    text += f" for each {quote(trend.series)}" if trend.series else ""
-    text += " is carried on" + (" at half its pace" if kind == "damped" else "")
-    if plan.trend == "candidate":
-        text += ", as backtests bear out. To stop that, give `trend=False`"
-    return plan.decided(Choice("trend", f"{text}.", column), trend=kind)
 
 
 def _masks(encoding: Encoding, steps: Array, chosen: Screen | None) -> FoldFeatureMasks:

@@ -100,6 +100,7 @@ def _assemble(members: Members, found: Calibration, options: TabularOptions) -> 
         member_weights=members.weights,
         history=max(members.by_recipe, key=lambda each: each.share).history,
         trend=inputs.transform.trend,
+        drivers=list(inputs.transform.drivers),
         sizes=list(inputs.transform.sizes),
         baseline=inputs.baseline,
         output=found.output,

@@ -5,7 +5,7 @@ columns. What those last leave is averaged over a few periods, on which the back
 the time in spans of the rows, S the number of series and P that of periods.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -24,7 +24,7 @@ ORIGINS = 0.6, 0.75, 0.9  # Of the backtests, as shares of the periods.
 DAMPINGS = {"none": 0.0, "damped": 0.5, "full": 1.0}
 YEAR = MEAN_YEAR * SECONDS_A_DAY
 FEWEST_ROWS = 8
-MOVES_WITH_TIME = 0.7  # A column's correlation with it.
+MOST_GROWTH = 100  # Times, in a span. Faster growth seldom lasts, and would err without bound.
 
 
 class Evidence(NamedTuple):
@@ -37,54 +37,35 @@ class Evidence(NamedTuple):
     covariates: Array
     series: list[Series]  # The categories that may name series.
 
+    @property
+    def centre(self) -> float:
+        return float(self.timeline.times.min() + self.timeline.times.max()) / 2
+
+    @property
+    def years(self) -> float | None:
+        return float(np.ptp(self.timeline.times)) / YEAR if self.is_date else None
+
 
 def fit_trend(rows: Evidence, must_be_proportional: bool, is_forced: bool) -> Trend | None:
-    """None if no target has one that its backtests bear out. If it `is_forced`, there are none.
-
-    A column that moves with time may cause the rise, or may only hide or offset it. So the trend
-    is fitted with such columns and without, and the gentler of the two is taken.
-    """
+    """None if no target has one that its backtests bear out. If it `is_forced`, there are none."""
     times = rows.timeline.times
     if len(np.unique(times)) < FEWEST_PERIODS or (len(times) < FEWEST_ROWS and not is_forced):
         return None
-    # A column that only ever moves one way, such as the year, is the trend itself.
-    columns = [
-        (x - x.mean()) / x.std()
-        for x in rows.covariates.T
-        if np.ptp(x) and not (rises_with_time(x, times) or rises_with_time(-x, times))
-    ]
-    steady = [x for x in columns if abs(np.corrcoef(x, times)[0, 1]) < MOVES_WITH_TIME]
-    found = []
-    for others in [steady] if len(steady) == len(columns) else [steady, columns]:
-        covariates = np.reshape(others, (-1, len(times))).T
-        trend = _fit(rows._replace(covariates=covariates), must_be_proportional, is_forced)
-        if trend is None:
-            return None
-        found.append(trend)
-    levels = np.abs(rows.y).mean(axis=0)
-    return min(
-        found, key=lambda each: np.mean(np.abs(each.rate * levels + each.slope) * each.damping)
-    )
-
-
-def _fit(rows: Evidence, must_be_proportional: bool, is_forced: bool) -> Trend | None:
-    times = rows.timeline.times
-    centre, span = (times.min() + times.max()) / 2, np.ptp(times)
-    years = span / YEAR if rows.is_date else None
-    design = _best_design(rows, (times - centre) / span, years)
+    design = best_design(rows)
     rate, slope = np.zeros((2, design.series.n_codes, rows.y.shape[1]))
     damping = np.zeros(rows.y.shape[1])
     for c, y in enumerate(rows.y.T):
         periods, is_rate = _periods_on_best_scale(design, y, must_be_proportional)
-        damping[c] = 1 if is_forced else _damping(periods, years)
+        damping[c] = 1 if is_forced else _damping(periods, rows.years)
         if damping[c]:
             (rate if is_rate else slope)[:, c] = periods.slopes()
     if not damping.any():
         return None
+    rate = rate if is_forced else np.minimum(rate, np.log(MOST_GROWTH))
     has_own = np.ptp(rate + slope, axis=0).any()
     rate, slope = (table if has_own else table[:1] for table in (rate, slope))
     series = design.series.column if has_own else None
-    return Trend(rows.timeline.column, centre, span, rate, slope, damping, series)
+    return Trend(rows.timeline.column, rows.centre, np.ptp(times), rate, slope, damping, series)
 
 
 @dataclass(frozen=True)
@@ -97,15 +78,35 @@ class Design:
     others: Array
     bends: Array  # Curves in τ, fitted so that the seasons need not stand in for a bend.
 
-    def lines(self, z: Array) -> Array:
-        """Each series' own best line, at its rows."""
+    def line_terms(self, z: Array) -> tuple[Array, Array]:
+        """Each series' own best line: its value where τ is 0, and its slope."""
         series, weights = self.series, self.weights
-        tau = self.tau - series.means(self.tau, weights)[series.codes]
+        middles = series.means(self.tau, weights)
+        tau = self.tau - middles[series.codes]
         slopes = series.sums(weights * tau * z) / (series.sums(weights * tau**2) + 1e-9)
-        return np.asarray(series.means(z, weights)[series.codes] + slopes[series.codes] * tau)
+        return series.means(z, weights, default=z.mean()) - slopes * middles, slopes
+
+    def lines(self, z: Array) -> Array:
+        levels, slopes = (each[self.series.codes] for each in self.line_terms(z))
+        return np.asarray(levels + slopes * self.tau)
+
+    def moves_with_time(self, x: Array) -> bool:
+        """Whether the lines explain most of how x varies within the series."""
+        within = x - self.series.means(x, self.weights)[self.series.codes]
+        is_varied = self.weights @ within**2 > 1e-9 * len(x) * x.var()
+        left = self.weights @ (x - self.lines(x)) ** 2
+        return bool(is_varied and left < self.weights @ within**2 / 2)
+
+    def is_a_clock(self, x: Array) -> bool:
+        """A column that only ever moves one way, such as the year, is the trend itself."""
+        return rises_with_time(x, self.tau) or rises_with_time(-x, self.tau)
+
+    def coefficients(self, z: Array) -> Array:
+        """Those of the `others`."""
+        return np.asarray(self._solver[: self.others.shape[1]] @ z)
 
     def other_effects(self, z: Array) -> Array:
-        return np.asarray(self.others @ (self._solver[: self.others.shape[1]] @ z))
+        return np.asarray(self.others @ self.coefficients(z))
 
     def fitted(self, z: Array) -> Array:
         effects = np.hstack([self.others, self.bends]) @ (self._solver @ z)
@@ -120,14 +121,15 @@ class Design:
         return np.linalg.solve(weighted @ rest.T + np.eye(len(rest)), weighted)
 
 
-def _best_design(rows: Evidence, tau: Array, years: float | None) -> Design:
+def best_design(rows: Evidence) -> Design:
     """Its series are those of the category whose lines fit best, by the Bayesian criterion."""
-    others = rows.covariates
-    bends = np.empty((len(tau), 0))
+    times, years = rows.timeline.times, rows.years
+    tau = (times - rows.centre) / np.ptp(times)
+    seasons = bends = np.empty((len(tau), 0))
     if years and years > 1.1:
         bends = legvander(2 * tau, min(int(2 * years) - 1, 5))[:, 2:]
         angles = 2 * np.pi * years * tau[:, None] * [1, 2]
-        others = np.hstack([others, np.sin(angles), np.cos(angles)])
+        seasons = np.hstack([np.sin(angles), np.cos(angles)])
     whole = Series(None, np.zeros(len(tau), int), 1)
     weights = rows.weights / rows.weights.mean()
 
@@ -136,9 +138,15 @@ def _best_design(rows: Evidence, tau: Array, years: float | None) -> Design:
         misfit = len(tau) * np.log(np.add(errors, np.finfo(float).tiny)).mean()
         return float(misfit + 2 * design.series.n_codes * np.log(len(tau)))
 
-    return min(
-        (Design(tau, weights, s, others, bends) for s in [whole, *rows.series]), key=criterion
-    )
+    designs = (Design(tau, weights, series, seasons, bends) for series in [whole, *rows.series])
+    best = min(designs, key=criterion)
+    # The trend stands in for a column that moves with time, unless that is a driver.
+    steady = [
+        (x - x.mean()) / x.std()
+        for x in rows.covariates.T
+        if np.ptp(x) and not (best.moves_with_time(x) or best.is_a_clock(x))
+    ]
+    return replace(best, others=np.column_stack([*steady, seasons]))
 
 
 def _periods_on_best_scale(

@@ -42,6 +42,8 @@ class FitPlan:
         The column that places the rows in time.
     trend : {"none", "damped", "full", "candidate"}
         How far a trend is carried on. A candidate has yet to be put to its backtests.
+    drivers : list of str
+        Numbers that move with time, whose effect is carried past the range of the training rows.
     size_columns : list of str
         Categories by whose usual sizes the target is divided.
     linear_score : bool
@@ -62,6 +64,7 @@ class FitPlan:
     parted_copies: float = 0.0
     time_column: str | None = None
     trend: str = "none"
+    drivers: list[str] = field(default_factory=list)
     size_columns: list[str] = field(default_factory=list)
     linear_score: bool = False
     target_limits: list[Limits] = field(default_factory=list)

@@ -1,6 +1,6 @@
 """A fitted model as plain data. Estimators, the command, reports and exports all work from this."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import Any
@@ -26,7 +26,7 @@ from .outputs import OutputMap
 from .plan import FitPlan
 from .scaling import Scaling, as_inputs, check_finite, not_finite
 from .target import TargetReader, TargetTransform
-from .trend import Cells, Sizes, Trend
+from .trend import Cells, Driver, Sizes, Trend
 
 ROWS_AT_A_TIME = 1 << 14  # So that a converted copy of the input stays small.
 
@@ -47,6 +47,7 @@ class Model:
     scaling: Scaling | None = None
     limits: list[Limits] = field(default_factory=list)  # Of an MLP's inputs that had slips.
     trend: Trend | None = None
+    drivers: list[Driver] = field(default_factory=list)
     sizes: list[Sizes] = field(default_factory=list)
     means: Array | None = None  # Of the columns, where there is no `scaling` to hold them.
     history: History = field(default_factory=History)
@@ -89,6 +90,7 @@ class Model:
         by_output = [self.baseline, self.class_names, self.target_names, self.output.prior]
         by_output += [
             self.trend.damping if self.trend else None,
+            *(each.effect for each in self.drivers),
             *(s.factors.T for s in self.sizes),
         ]
         if len({len(each) for each in by_output if each is not None}) > 1:
@@ -99,9 +101,13 @@ class Model:
     def _check_columns(self) -> None:
         if not all(0 <= each.column < self.encoding.width for each in self.limits):
             raise ValueError("There are limits for a column that is not an input.")
-        if self.trend and self.trend.column not in self.encoding.used_columns:
+        in_time: Sequence[Driver | Trend] = (
+            [*self.drivers, self.trend] if self.trend else self.drivers
+        )
+        if not {name for each in in_time for name in each.columns} <= {*self.encoding.used_columns}:
             raise ValueError("The trend goes by a column that is not an input.")
         by_code = [(each.column, len(each.factors)) for each in self.sizes]
+        by_code += [(each.series, len(each.pace)) for each in self.drivers if each.series]
         if self.trend and self.trend.series:
             by_code.append((self.trend.series, len(self.trend.rate)))
         if not {*by_code} <= {(e.column, len(e.levels) + 1) for e in self.encoding.categories}:
@@ -119,7 +125,8 @@ class Model:
 
     @cached_property
     def target_transform(self) -> TargetTransform:
-        return TargetTransform(self.encoding, self.output.scaling, self.trend, self.sizes)
+        scaling = self.output.scaling
+        return TargetTransform(self.encoding, scaling, self.trend, self.drivers, self.sizes)
 
     @property
     def target_reader(self) -> TargetReader:
@@ -244,7 +251,7 @@ class Model:
         return y
 
     def _adjusted(self, outputs: Array, cells: Cells) -> Array:
-        """The members' mean with any trend, sizes and exposure, and still in scaled units."""
+        """The members' mean with any adjustments, such as a trend, and still in scaled units."""
         transform = self.target_transform
         if not (transform.adjustments and transform.scaling):
             return outputs

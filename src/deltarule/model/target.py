@@ -17,7 +17,7 @@ from deltarule.network.losses import target_matrix
 from deltarule.tables import load_table
 from deltarule.tables.schema import Style
 from .scaling import Scaling, check_finite
-from .trend import Cells, Line, Sizes, Trend
+from .trend import Cells, Driver, Line, Sizes, Trend
 
 
 class Adjustment(Protocol):
@@ -30,18 +30,20 @@ class Adjustment(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class TargetTransform:
-    """`forward` takes the exposure, the sizes and the trend out of the targets, and scales what is
-    left. `inverse` puts them back into the networks' outputs."""
+    """`forward` takes the exposure, the sizes, the drivers and the trend out of the targets, and
+    scales what is left. `inverse` puts them back into the networks' outputs."""
 
     encoding: Encoding
     scaling: Scaling | None = None
     trend: Trend | None = None
+    drivers: Sequence[Driver] = ()
     sizes: Sequence[Sizes] = ()
 
     @cached_property
     def adjustments(self) -> list[Adjustment]:
         """In the order in which `inverse` applies them."""
-        found: list[Adjustment | None] = [self.trend, *self.sizes, self.encoding.exposure]
+        found: list[Adjustment | None] = [self.trend, *self.drivers, *self.sizes]
+        found.append(self.encoding.exposure)
         return [each for each in found if each is not None]
 
     @cached_property

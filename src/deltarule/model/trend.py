@@ -1,4 +1,5 @@
-"""What acts on a regression's predictions outside its networks: a trend, and a series' size.
+"""What acts on a regression's predictions outside its networks: a trend, the inputs that move with
+time, and a series' size.
 
 Each gives, for every row, a line that the prediction goes through: see `TargetTransform`. They are
 written over an array namespace `xp`, for columns (N, 1) of cells, so that NumPy and ONNX agree.
@@ -43,13 +44,13 @@ class Trend:
 
     def line(self, xp: Namespace, cells: Cells) -> Line:
         within, ahead = self._times(xp, cells)
-        rate, slope = (self._of_rows(xp, table, cells) for table in (self.rate, self.slope))
+        rate, slope = (_of_rows(xp, each, cells, self.series) for each in (self.rate, self.slope))
         return xp.exp((within + ahead) * rate), (within + ahead) * slope
 
     def growth(self, xp: Namespace, cells: Cells) -> Tensor:
         """How many times as large the outputs have grown since the end of training, at least 1."""
         ahead = self._times(xp, cells)[1]
-        return xp.exp(ahead * self._of_rows(xp, np.maximum(self.rate, 0), cells))
+        return xp.exp(ahead * _of_rows(xp, np.maximum(self.rate, 0), cells, self.series))
 
     def _times(self, xp: Namespace, cells: Cells) -> tuple[Tensor, Tensor]:
         """τ up to the end of training, and what is carried on of the rest."""
@@ -57,8 +58,36 @@ class Trend:
         tau = (xp.where(xp.isfinite(times), times, self.centre) - self.centre) / self.span
         return xp.clip(tau, -END - 1, END), xp.clip(tau - END, 0, 1) * self.damping
 
-    def _of_rows(self, xp: Namespace, table: Array, cells: Cells) -> Tensor:
-        return _by_code(xp, table, cells[self.series]) if self.series else table[0]
+
+@dataclass(frozen=True, eq=False)
+class Driver:
+    """A number that moves with time, such as last week's sales, adds its `effect` for each unit.
+
+    It will leave the range of the training rows as surely as time does.
+    """
+
+    column: str
+    time: str
+    start: Array  # (series, 1): the line in time that stands in for a missing number.
+    pace: Array
+    centre: float
+    reach: float  # How far from the centre it is followed.
+    effect: Array  # (outputs,)
+    series: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column, self.time, *([self.series] if self.series else [])]
+
+    def line(self, xp: Namespace, cells: Cells) -> Line:
+        return 1.0, self.distance(xp, cells) * self.effect
+
+    def distance(self, xp: Namespace, cells: Cells) -> Tensor:
+        """Of each row's number from the centre."""
+        x = cells[self.column]
+        start, pace = (_of_rows(xp, each, cells, self.series) for each in (self.start, self.pace))
+        x = xp.where(xp.isfinite(x), x, cells[self.time] * pace + start) - self.centre
+        return xp.clip(xp.where(xp.isfinite(x), x, 0.0), -self.reach, self.reach)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +109,12 @@ class Sizes:
         return [self.column]
 
     def line(self, xp: Namespace, cells: Cells) -> Line:
-        return _by_code(xp, self.factors, cells[self.column]), 0.0
+        return _of_rows(xp, self.factors, cells, self.column), 0.0
 
 
-def _by_code(xp: Namespace, table: Array, codes: Tensor) -> Tensor:
-    """Each code's row of the table (N, outputs)."""
+def _of_rows(xp: Namespace, table: Array, cells: Cells, series: str | None) -> Tensor:
+    """The table's row for each code of the category `series` (N, outputs), or else its only one."""
+    if series is None:
+        return table[0]
     n_outputs = table.shape[1]
-    return xp.take(table.ravel(), codes * n_outputs + np.arange(n_outputs))
+    return xp.take(table.ravel(), cells[series] * n_outputs + np.arange(n_outputs))
