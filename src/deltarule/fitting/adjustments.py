@@ -52,9 +52,8 @@ def _fit_in_time(
     if not len(rows := rows[:: 1 + len(rates) // ROWS_FOR_A_TREND]):
         return _with_trend(plan, None), transform
     data = rates.in_memory().take(rows)
+    data = replace(data, y=transform.relative_to_size(data.X, data.y)[0])
     evidence = _evidence(data, encoding, [s._replace(codes=s.codes[rows]) for s in series], column)
-    if (size := transform.size(np, transform.cells(data.X))) is not None:
-        evidence = evidence._replace(y=data.y / size)
 
     names = [name for name in encoding.used_columns if encoding.kind(name) == "number"]
     numbers = encoding.cells(data.X, [name for name in names if name != column])

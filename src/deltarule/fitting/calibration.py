@@ -108,7 +108,7 @@ def calibrate_errors(members: Members, found: Calibration, deadline: float | Non
     """The quantiles of the errors, in units of each row's own scale."""
     inputs, data = members.inputs, members.inputs.validated
     transform = replace(inputs.transform, scaling=found.output.scaling)
-    predictions, true = relative_to_size(transform, data, found.estimates, data.y)
+    predictions, true = transform.relative_to_size(data.X, found.estimates, data.y)
     weights = np.ones(len(data)) if data.weights is None else data.weights
     rows, has_exposure = _honest_rows(members), inputs.encoding.exposure is not None
 
@@ -122,12 +122,6 @@ def calibrate_errors(members: Members, found: Calibration, deadline: float | Non
     unseen = _unseen_levels(members, transform, scales)
     output = replace(found.output, errors=replace(quantiles, scales=scales, unseen=unseen))
     return replace(found, output=output, spread=spread)
-
-
-def relative_to_size(transform: TargetTransform, data: Dataset, *values: Array) -> list[Array]:
-    """Values (N, C) of these rows, in units of their series' sizes if there are any."""
-    size = transform.size(np, transform.cells(data.X))
-    return [each if size is None else each / size for each in values]
 
 
 def _honest_rows(members: Members) -> Array:

@@ -81,7 +81,7 @@ def _backtest(planned: Planned, inputs: Preprocessed, options: TabularOptions) -
         return None
     rows = data.take(later)
     forecast = Evaluation(fit.model, rows).estimates
-    forecast, true = calibration.relative_to_size(inputs.transform, rows, forecast, rows.y)
+    forecast, true = inputs.transform.relative_to_size(rows.X, forecast, rows.y)
     errors = error_quantiles(forecast, np.abs(true - forecast), rows.weights)
     errors = through_zero(errors) if inputs.encoding.exposure else errors
     return Horizon(timeline.column, float(known.max()), float(known.max() - start), errors)

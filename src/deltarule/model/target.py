@@ -74,6 +74,11 @@ class TargetTransform:
             factors[0] = factors[0] * factor
         return factors[0] if factors else None
 
+    def relative_to_size(self, rows: Any, *values: Array) -> list[Array]:
+        """Values (N, C) of these rows as read, in units of their series' sizes if there are any."""
+        size = self.size(np, self.cells(rows))
+        return [each if size is None else each / size for each in values]
+
     def targets(self, data: Dataset, n_outputs: int) -> Array:
         """What the networks should give for these rows (N, classes or targets)."""
         return self.forward(target_matrix(np, data.y, n_outputs).astype(float), self.cells(data.X))
