@@ -138,3 +138,9 @@ def test_values_that_are_alone_only_in_their_partitions_are_real():
     parts = dd.from_pandas(table, npartitions=20)
     model = MLPRegressor(hidden_layer_sizes=4, random_state=0).fit(parts[["x"]], parts.y)
     assert model.predict(table[["x"]]).mean() == pytest.approx(50, rel=0.3)
+
+
+def test_a_later_batch_may_have_a_wild_value():
+    model = MLPRegressor(hidden_layer_sizes=32, learning_rate_init=0.01, random_state=0).fit(X, Y)
+    assert model.partial_fit(slipped(X), slipped(Y)).score(X, Y) > 0.95
+    assert model.partial_fit(X[:1], [1e6]).partial_fit(X[:1] * 1e7, Y[:1]).score(X, Y) > 0.9

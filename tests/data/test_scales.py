@@ -18,12 +18,6 @@ X = normal(600, 3)
 Y = X @ [1, 2, 3]
 
 
-def slipped(values, value=1e7):
-    values = values.copy()
-    values[77] = value
-    return values
-
-
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("constant", [0.2, 0])
 def test_rounding_errors_are_no_signal(dtype, constant):
@@ -84,12 +78,6 @@ def test_a_stream_resumes_with_its_running_scaling(tmp_path):
     models = first, deltarule.load(tmp_path / "m")
     later = (m.partial_fit(X[order[300:]], Y[order[300:]]).predict(X) for m in models)
     np.testing.assert_array_equal(*later)
-
-
-def test_a_later_batch_may_have_a_wild_value():
-    model = MLPRegressor(hidden_layer_sizes=32, learning_rate_init=0.01, random_state=0).fit(X, Y)
-    assert model.partial_fit(slipped(X), slipped(Y)).score(X, Y) > 0.95
-    assert model.partial_fit(X[:1], [1e6]).partial_fit(X[:1] * 1e7, Y[:1]).score(X, Y) > 0.9
 
 
 @pytest.mark.parametrize("size", [5, 100, 600])
