@@ -193,7 +193,7 @@ def test_a_vast_libsvm_file_stays_sparse_and_gives_the_same_answers(monkeypatch)
     flags = "new", "--broken-lines", "blank"
     run("train", "t", *QUICK, "-o", "m")
     expected = predicted("m", *flags, "--proba"), run_json("evaluate", "m", *flags)
-    monkeypatch.setattr("deltarule.tables.records._SMALL_TABLE", 100)
+    monkeypatch.setattr("deltarule.tables.formats.records._SMALL_TABLE", 100)
     dtypes = deltarule.read_table("t").dtypes.drop("label")
     assert all(isinstance(dtype, pd.SparseDtype) for dtype in dtypes)
     pd.testing.assert_frame_equal(predicted("m", *flags, "--proba"), expected[0])

@@ -76,7 +76,7 @@ def test_with_groups_a_folds_thresholds_do_not_depend_on_its_validation_rows():
     "options", [{"folds": 2}, {"hidden": 8, "epochs": 60}, {"perceptron": True}]
 )
 def test_a_vast_libsvm_file_is_trained_on_as_a_sparse_matrix(options, tmp_path, monkeypatch):
-    monkeypatch.setattr("deltarule.tables.records._SMALL_TABLE", 100)
+    monkeypatch.setattr("deltarule.tables.formats.records._SMALL_TABLE", 100)
     lines = [f"{at % 2} {1 + at % 2}:{1 + at % 7} {3 + 2 * at}:0.5\n" for at in range(200)]
     Path(path := tmp_path / "t").write_text("".join(lines))
     data = Job.of(path, options).prepare().table.data

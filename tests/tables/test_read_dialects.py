@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from deltarule import read_table
-from deltarule.tables import TableError, bulk, delimited, load_table
+from deltarule.tables import TableError, load_table
+from deltarule.tables.formats import bulk, delimited
 
 WORDS = ["Köln", "São Paulo", "a,b", "c;d", 'say "hi"', "None", "서울", "x|y", "#1", "two\nlines"]
 DATES = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%Y/%m/%d"]

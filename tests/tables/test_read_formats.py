@@ -163,7 +163,7 @@ def test_idx(tmp_path):
 
 @pytest.mark.parametrize(("row", "n_rows"), [("1 1:1 49000:1\n", 10_300), ('{"a":1,"b":2}\n', 60)])
 def test_records_over_the_limit_are_refused_at_the_first_line(row, n_rows, tmp_path, monkeypatch):
-    monkeypatch.setattr("deltarule.tables.records.MAX_SHEET_CELLS", 100)
+    monkeypatch.setattr("deltarule.tables.formats.records.MAX_SHEET_CELLS", 100)
     (path := tmp_path / "t").write_text(row * n_rows + "1 broken")
     with pytest.raises(TableError, match=f"{n_rows:,} rows and .* the limit"):
         read_table(path)

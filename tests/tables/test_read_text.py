@@ -14,9 +14,10 @@ import pandas as pd
 import pytest
 
 from deltarule import read_table
-from deltarule.tables import ReadOptions, TableError, find_column, load_table, source
+from deltarule.tables import ReadOptions, TableError, find_column, load_table
 from deltarule.tables.cells import Cells, Request
-from deltarule.tables.columns import ColumnReader
+from deltarule.tables.formats import source
+from deltarule.tables.values.columns import ColumnReader
 
 CLEAN = "city,size,price\nKöln,1.5,1200\nSão Paulo,2.25,30\nParis,,45000\n"
 EXPECTED = pd.DataFrame(

@@ -15,7 +15,8 @@ import pytest
 
 import deltarule
 from deltarule import read_table
-from deltarule.tables import TableError, load_table, source
+from deltarule.tables import TableError, load_table
+from deltarule.tables.formats import source
 
 CLASSES, FEATURE = np.array([0, 1, 1]), np.array([0.5, 1.5, 2.5])
 

@@ -10,10 +10,10 @@ import pandas as pd
 
 from deltarule.network.arrays import Array
 from deltarule.notes import quote
-from deltarule.tables.dates import epoch_seconds
 from deltarule.tables.frames import as_frame, column_names, is_frame
 from deltarule.tables.schema import Schema
 from deltarule.tables.table import load_table
+from deltarule.tables.values.dates import epoch_seconds
 
 _BY_ROW = "X", "y", "ids", "weights", "groups", "times", "folds", "copies"
 

@@ -18,9 +18,9 @@ import numpy as np
 
 from deltarule.network.activations import SATURATED
 from deltarule.network.arrays import Array, Namespace, Tensor
-from deltarule.tables.amounts import amount, remark
 from deltarule.tables.cells import NA_VALUES, clean, distinct_texts, loose_key
 from deltarule.tables.schema import RAREST_LEVEL
+from deltarule.tables.values.amounts import amount, remark
 from .dataset import as_numbers
 
 Column = Any  # A pandas Series.

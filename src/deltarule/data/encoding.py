@@ -16,9 +16,9 @@ from deltarule.network.arrays import Array, Namespace, Tensor
 from deltarule.notes import Note
 from deltarule.tables import frames
 from deltarule.tables.blocks import is_plain_number, numeric_blocks
-from deltarule.tables.missing import code_values
 from deltarule.tables.schema import Schema
 from deltarule.tables.table import parse_columns
+from deltarule.tables.values.missing import code_values
 from .dataset import Dataset, as_numbers
 from .encoders import (
     ENCODERS,

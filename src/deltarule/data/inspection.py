@@ -11,9 +11,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 from deltarule.network.arrays import Array
 from deltarule.notes import quote
-from deltarule.tables.amounts import mixed_numbers
 from deltarule.tables.blocks import numeric_blocks
 from deltarule.tables.names import words_of
+from deltarule.tables.values.amounts import mixed_numbers
 from .dataset import as_numbers
 from .encoders import Column
 from .outliers import NINES

@@ -30,7 +30,7 @@ from deltarule.data.profile import (
 from deltarule.data.text_encoders import TextEncoder
 from deltarule.network.arrays import Array
 from deltarule.notes import quote, warn_user
-from deltarule.tables.amounts import amount
+from deltarule.tables.values.amounts import amount
 
 # A fault must have spread to this share of the cells that would have been free of it.
 SPREAD = {Count.EMPTY: 0.25, Count.OUTSIDE: 0.25, Count.SMALL: 0.5}

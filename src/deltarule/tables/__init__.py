@@ -1,17 +1,12 @@
 """A user's file or frame as a data frame of numbers, booleans, dates and text.
 
-table       the whole job
-pieces, blockwise
-            the same for a long file, a piece at a time
-source      from a path to bytes, and to text
-delimited, ditto, plan, bulk; workbooks, xlsx, ods; parquet, arff, records, arrays; frames, nested
-            from each family of formats to `Cells`
-layout, units, rows
-            where the table lies, and which of its rows are data
-names       what its columns are called
-columns, distinct, blocks, ambiguity; numbers, amounts, dates, words, missing
-            how their values are written
-schema      what is remembered for the next table
+table, pieces   the whole job, and the same for a long file a piece at a time
+formats/        from a file to `Cells`
+frames, nested  from a frame, an array or dicts to `Cells`
+layout/         where the table lies, and which of its rows are data
+names           what its columns are called
+values/         how their values are written
+schema          what is remembered for the next table
 """
 
 from .names import find_column

@@ -209,12 +209,3 @@ def _plain(cell: Any, unit_seconds: int) -> Any:
     if isinstance(cell, datetime.timedelta):
         return cell.total_seconds() / unit_seconds
     return str(cell) if isinstance(cell, np.ndarray | list) else cell
-
-
-def zone_name(dtype: Any) -> str | None:
-    """Such as "Asia/Tokyo" or "UTC+09:00"; None for times that have no zone."""
-    if (zone := getattr(dtype, "tz", None)) is None:
-        return None
-    if (offset := zone.utcoffset(None)) is not None:
-        return str(datetime.timezone(offset))
-    return getattr(zone, "key", None) or getattr(zone, "zone", None)

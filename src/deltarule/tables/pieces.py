@@ -17,18 +17,18 @@ from typing import IO, TypeVar
 
 from deltarule.files import PathLike
 from deltarule.notes import Note
-from .arrays import IDX_MAGIC, NUMPY_MAGIC
-from .blockwise import BlockReader, IrregularError, NeedsWholeError
-from .bulk import count
 from .cells import Cells, Request
-from .numbers import unit_key
+from .formats.arrays import IDX_MAGIC, NUMPY_MAGIC
+from .formats.blockwise import BlockReader, IrregularError, NeedsWholeError
+from .formats.bulk import count
+from .formats.parquet import PARQUET_MAGIC, parquet_pieces
+from .formats.records import is_json_array, read_json
+from .formats.source import check_extent, find_encoding, opened, unpacked, utf8_blocks
+from .formats.workbooks import WORKBOOK_MAGIC
 from .options import ReadOptions, TableError
-from .parquet import PARQUET_MAGIC, parquet_pieces
-from .records import is_json_array, read_json
 from .schema import Schema
-from .source import check_extent, find_encoding, opened, unpacked, utf8_blocks
 from .table import Table, interpret, named_in_errors, read_cells, record_reader
-from .workbooks import WORKBOOK_MAGIC
+from .values.numbers import unit_key
 
 PIECE_ROWS, PIECE_BYTES = 2**15, 2**24  # At most, or about that.
 _OTHER_MAGIC = NUMPY_MAGIC, *WORKBOOK_MAGIC

@@ -14,19 +14,19 @@ import pandas as pd
 
 from deltarule.files import PathLike, is_path
 from deltarule.notes import Note
-from . import arrays, records
-from .arff import LOOKS_LIKE_ARFF, read_arff
 from .cells import TEXT, Cells, Request
-from .columns import READY_TYPES, ColumnReader
-from .delimited import read_delimited
+from .formats import arrays, records
+from .formats.arff import LOOKS_LIKE_ARFF, read_arff
+from .formats.delimited import read_delimited
+from .formats.parquet import PARQUET_MAGIC, read_parquet
+from .formats.source import read_bytes, to_utf8, unpack
+from .formats.workbooks import WORKBOOK_MAGIC, read_workbook
 from .frames import as_frame, frame_cells
-from .missing import missing_codes
 from .names import find_column, name_columns
 from .options import NoRowsError, ReadOptions, TableError
-from .parquet import PARQUET_MAGIC, read_parquet
 from .schema import Schema, Style
-from .source import read_bytes, to_utf8, unpack
-from .workbooks import WORKBOOK_MAGIC, read_workbook
+from .values.columns import READY_TYPES, ColumnReader
+from .values.missing import missing_codes
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from deltarule.files import PathLike
 from deltarule.notes import quote
-from deltarule.tables.arrays import standard_labels
+from deltarule.tables.formats.arrays import standard_labels
 
 # Files that surely hold no rows: hidden ones, locks, markers, checksums and the like.
 _NO_ROWS = re.compile(

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from deltarule.files import PathLike, check_writable, is_stream
-from deltarule.tables.arrays import standard_labels
+from deltarule.tables.formats.arrays import standard_labels
 from .folder import part_files
 
 Files = tuple[PathLike | None, PathLike | None]

@@ -5,11 +5,11 @@ from itertools import compress
 import pandas as pd
 
 from deltarule.notes import column_note, quote
-from .cells import Cells, Request, spell
+from deltarule.tables.cells import Cells, Request, spell
+from deltarule.tables.options import AmbiguousColumnError
+from deltarule.tables.schema import Schema, Style
 from .distinct import Column, Mask
 from .numbers import Reading, is_currency, may_be_thousands
-from .options import AmbiguousColumnError
-from .schema import Schema, Style
 
 
 def best(column: Column, readings: list[Reading], request: Request) -> list[Reading]:

@@ -15,9 +15,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
-from .names import words_of
+from deltarule.tables.names import words_of
+from deltarule.tables.schema import Style
 from .numbers import Reading
-from .schema import Style
 
 # 2024년 1월 31일, 2024年1月31日 and 2024. 1. 31., perhaps with the Korean for AM or PM and a time.
 _EAST_ASIAN = re.compile(
@@ -56,6 +56,15 @@ def epoch_seconds(times: NDArray[Any]) -> NDArray[np.float64]:
     """Seconds since 1970, with NaN for a missing time."""
     seconds: NDArray[np.float64] = (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     return seconds
+
+
+def zone_name(dtype: Any) -> str | None:
+    """Such as "Asia/Tokyo" or "UTC+09:00"; None for times that have no zone."""
+    if (zone := getattr(dtype, "tz", None)) is None:
+        return None
+    if (offset := zone.utcoffset(None)) is not None:
+        return str(timezone(offset))
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)
 
 
 def read_dates(texts: Sequence[str], zone: str | None = None) -> list[Reading]:

@@ -13,10 +13,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltarule.notes import column_note, quote
+from deltarule.tables.blocks import consolidated, numeric_blocks
+from deltarule.tables.cells import NA_IF_PARSED, NA_VALUES, Cells, Request, spell
+from deltarule.tables.options import TableError
+from deltarule.tables.schema import RAREST_LEVEL, Style, digest
 from . import amounts
 from .ambiguity import best, choose, show
-from .blocks import consolidated, numeric_blocks
-from .cells import NA_IF_PARSED, NA_VALUES, Cells, Request, spell
 from .dates import (
     epoch_seconds,
     from_day_numbers,
@@ -25,9 +27,9 @@ from .dates import (
     read_dates_among_day_numbers,
     read_dates_or_day_numbers,
     read_times,
+    zone_name,
 )
 from .distinct import Column, Mask
-from .frames import zone_name
 from .missing import code_values
 from .numbers import (
     Reading,
@@ -36,8 +38,6 @@ from .numbers import (
     readings_of,
     unit_key,
 )
-from .options import TableError
-from .schema import RAREST_LEVEL, Style, digest
 from .words import read_text
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}

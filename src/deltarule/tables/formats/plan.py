@@ -5,10 +5,16 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from .blocks import WIDE
-from .cells import Request
-from .layout import Layout, Row
-from .numbers import GROUPED, NUMBERED, is_code, may_be_thousands, read_numbers
+from deltarule.tables.blocks import WIDE
+from deltarule.tables.cells import Request
+from deltarule.tables.layout.header import Layout, Row
+from deltarule.tables.values.numbers import (
+    GROUPED,
+    NUMBERED,
+    is_code,
+    may_be_thousands,
+    read_numbers,
+)
 
 PLAIN_NA = ["", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
 NO_MARK = "\x01"  # As pandas' decimal mark, this leaves every fraction for us to read.

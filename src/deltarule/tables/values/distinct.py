@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltarule.notes import quote
-from .cells import TEXT, clean
-from .options import MAX_CELL_LENGTH, TableError
+from deltarule.tables.cells import TEXT, clean
+from deltarule.tables.options import MAX_CELL_LENGTH, TableError
 
 Mask = NDArray[np.bool_]  # Over a column's texts.
 

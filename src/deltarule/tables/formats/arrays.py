@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from deltarule.files import PathLike
 from deltarule.notes import quote
-from .cells import Cells, Request
-from .frames import usual_types
-from .options import NoRowsError, TableError, check_shape
+from deltarule.tables.cells import Cells, Request
+from deltarule.tables.frames import usual_types
+from deltarule.tables.options import NoRowsError, TableError, check_shape
 from .source import UNPACKING_ERRORS, read_bytes, unpack
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from deltarule.notes import quote
-from .cells import Cells, Request
-from .options import QUOTED, NoRowsError, TableError, check_shape
+from deltarule.tables.cells import Cells, Request
+from deltarule.tables.options import QUOTED, NoRowsError, TableError, check_shape
 from .records import is_sparse, keeps_broken_line
 
 LOOKS_LIKE_ARFF = re.compile(rb"(?:\s*+%.*+)*+\s*+@relation\s", re.IGNORECASE)

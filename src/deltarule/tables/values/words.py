@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from deltarule.notes import Note, column_note, quote
-from .cells import NA_VALUES
+from deltarule.tables.cells import NA_VALUES
+from deltarule.tables.schema import Style
 from .distinct import Column
-from .schema import Style
 
 _FEW = 100  # Distinct cells. A column with no more is surely a category.
 _INITIALS = set("ynmft")  # Of yes, no, male, female or false, and true.

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .cells import Exact
+from deltarule.tables.cells import Exact
+from deltarule.tables.schema import Style
 from .distinct import Column
-from .schema import Style
 
 
 class Reading(NamedTuple):

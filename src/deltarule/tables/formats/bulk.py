@@ -14,10 +14,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .blocks import consolidated, numeric_blocks
-from .cells import TEXT
-from .layout import Row
-from .options import NoRowsError
+from deltarule.tables.blocks import consolidated, numeric_blocks
+from deltarule.tables.cells import TEXT
+from deltarule.tables.layout.header import Row
+from deltarule.tables.options import NoRowsError
 from .plan import NO_MARK, PLAIN_NA, Plan
 
 # Past this many columns, pandas' pieces of a few rows, and its words for a missing value in each

@@ -11,10 +11,10 @@ from typing import IO, Any
 import pandas as pd
 
 from deltarule.extras import require
-from .cells import Cells, Request
-from .frames import arrow_frame, usual_types
-from .nested import flatten, with_index_first
-from .options import TableError, check_shape, check_size
+from deltarule.tables.cells import Cells, Request
+from deltarule.tables.frames import arrow_frame, usual_types
+from deltarule.tables.nested import flatten, with_index_first
+from deltarule.tables.options import TableError, check_shape, check_size
 
 PARQUET_MAGIC = b"PAR1\x15"
 _STREAMED = {"pre_buffer": False, "buffer_size": 2**16}

@@ -23,9 +23,9 @@ import numpy as np
 
 from deltarule.files import PathLike
 from deltarule.notes import Note, quote
+from deltarule.tables.cells import Request
+from deltarule.tables.options import MAX_CELLS, TableError, check_size
 from .bulk import count
-from .cells import Request
-from .options import MAX_CELLS, TableError, check_size
 
 UNPACKING_ERRORS = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 _SURELY_SMALL = 2**27

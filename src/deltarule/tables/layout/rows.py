@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltarule.notes import Note
-from .cells import Request
-from .layout import REMARK, Layout, Row, sample_size, shape_of
-from .numbers import read_numbers
-from .options import TableError
+from deltarule.tables.cells import Request
+from deltarule.tables.options import TableError
+from deltarule.tables.values.numbers import read_numbers
+from .header import REMARK, Layout, Row, sample_size, shape_of
 
 _TOTAL = re.compile(
     r"((grand |sub)?totals?|sum|average|mean|summe|gesamt|totale|итого|合計|合计|합계):?", re.I

@@ -8,11 +8,11 @@ from statistics import median_high
 from typing import NamedTuple
 
 from deltarule.notes import Note, quote
-from .cells import NA_IF_PARSED, Request, clean
-from .dates import CLOCK, LOOKS_LIKE_DATE
-from .names import fold
-from .numbers import parse_number
-from .options import NoRowsError, TableError, check_shape
+from deltarule.tables.cells import NA_IF_PARSED, Request, clean
+from deltarule.tables.names import fold
+from deltarule.tables.options import NoRowsError, TableError, check_shape
+from deltarule.tables.values.dates import CLOCK, LOOKS_LIKE_DATE
+from deltarule.tables.values.numbers import parse_number
 from .units import is_unit
 
 REMARK = re.compile(r"#|//|```")

@@ -10,13 +10,13 @@ from xml.etree.ElementTree import ParseError
 import pandas as pd
 
 from deltarule.notes import Note, quote
+from deltarule.tables.cells import Cells, Request, spell
+from deltarule.tables.layout.header import Layout, Row, find_layout, sample_size
+from deltarule.tables.layout.rows import data_rows
+from deltarule.tables.names import find_column
+from deltarule.tables.options import NoRowsError, TableError
+from deltarule.tables.values.dates import CLOCK
 from . import ods, xlsx
-from .cells import Cells, Request, spell
-from .dates import CLOCK
-from .layout import Layout, Row, find_layout, sample_size
-from .names import find_column
-from .options import NoRowsError, TableError
-from .rows import data_rows
 from .source import UNPACKING_ERRORS
 
 if TYPE_CHECKING:

@@ -7,13 +7,13 @@ from itertools import chain, islice
 
 import pandas as pd
 
+from deltarule.tables.cells import Cells, Request
+from deltarule.tables.layout.header import Row, find_layout, sample_size
+from deltarule.tables.layout.rows import data_rows, record_empty_rows_above
+from deltarule.tables.options import MAX_COLUMNS, TableError
 from .bulk import Bulk, count
-from .cells import Cells, Request
 from .delimited import find_dialect, first_rows, parse_if_regular, split_rows, to_cells
-from .layout import Row, find_layout, sample_size
-from .options import MAX_COLUMNS, TableError
 from .plan import make_plan
-from .rows import data_rows, record_empty_rows_above
 
 
 class IrregularError(Exception):

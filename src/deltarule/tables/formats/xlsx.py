@@ -17,7 +17,7 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import NDArray
 
-from .options import MAX_SHEET_CELLS, TableError, check_shape, check_size
+from deltarule.tables.options import MAX_SHEET_CELLS, TableError, check_shape, check_size
 
 _CELL = rb'<(?:\w+:)?c [^<>]*?\br="(%b)"[^<>]*(?<!/)>'
 _FILLED = re.compile(rb'<(?:\w+:)?c\b[^<>]*? r="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>(?!</)')

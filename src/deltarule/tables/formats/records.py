@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from deltarule.notes import Note, quote
+from deltarule.tables.cells import Cells, Exact, Request, spell
+from deltarule.tables.options import MAX_SHEET_CELLS, TableError, check_shape
 from .bulk import count
-from .cells import Cells, Exact, Request, spell
-from .options import MAX_SHEET_CELLS, TableError, check_shape
 
 _ASIDE = rb"(?:[ \t\r]*(?:(?://|#|```).*)?\n){0,100}+[ \t]*"
 LOOKS_LIKE_JSON = re.compile(_ASIDE + rb'(?P<array>\[\s*)?\{\s*["}]')

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .cells import Exact, spell_column
+from deltarule.tables.cells import Exact, spell_column
+from deltarule.tables.schema import Style
 from .distinct import Column, Mask
 from .numbers import (
     GROUPED,
@@ -25,7 +26,6 @@ from .numbers import (
     read_numbers,
     readings_of,
 )
-from .schema import Style
 
 _RECURRING = 3  # Rows. A rarer word is a slip.
 _MANY = 10  # Different numbers. Fewer may be grades or bands, which make good categories.

@@ -12,13 +12,20 @@ from typing import Any
 
 import pandas as pd
 
+from deltarule.tables.cells import Cells, Request
+from deltarule.tables.layout.header import (
+    Layout,
+    Row,
+    find_layout,
+    sample_size,
+    shape_of,
+    usual_width,
+)
+from deltarule.tables.layout.rows import data_rows, is_closing, record_empty_rows_above
+from deltarule.tables.options import MAX_CELL_LENGTH, MAX_COLUMNS, TableError, check_shape
 from .bulk import Bulk, count, is_regular
-from .cells import Cells, Request
 from .ditto import DittoMarks
-from .layout import Layout, Row, find_layout, sample_size, shape_of, usual_width
-from .options import MAX_CELL_LENGTH, MAX_COLUMNS, TableError, check_shape
 from .plan import Plan, make_plan
-from .rows import data_rows, is_closing, record_empty_rows_above
 
 _SEPARATORS = "\t;|, "  # A tie goes to the one that is rarest inside cells.
 _DECLARATION = re.compile(rb'"?sep=([ -~\t])"?[,;\t]* *\r?\n', re.IGNORECASE)

@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from .cells import Cells, Request, spell
+from deltarule.tables.cells import Cells, Request, spell
+from deltarule.tables.names import find_column, listed_columns
+from deltarule.tables.options import TableError
+from deltarule.tables.schema import Style
 from .dates import epoch_seconds, read_dates, read_times
-from .names import find_column, listed_columns
 from .numbers import parse_number
-from .options import TableError
-from .schema import Style
 
 
 def missing_codes(

@@ -1,0 +1,1 @@
+"""From a file of each format to `Cells`, whose meaning is still open."""

@@ -1,0 +1,1 @@
+"""How a column's values are written, and reading them."""
