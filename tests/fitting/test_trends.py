@@ -159,6 +159,12 @@ def test_the_first_growth_after_a_launch_is_not_compounded_without_bound():
     assert fitted.predict(X[["day"]][570:710]).max() < 4 * y[:710].max()
 
 
+def test_explosive_growth_that_has_lasted_is_carried_on():
+    y = np.random.default_rng(0).poisson(5 * np.exp(np.arange(120) / 14))
+    fitted = TabularRegressor(**SMALL).fit(X[["day"]][:106], y[:106])
+    assert fitted.predict(X[["day"]][106:120]) == pytest.approx(y[106:], rel=0.15)
+
+
 @pytest.mark.parametrize(("n_years", "n_series"), [(4, 40), (15, 1)])
 def test_a_few_years_are_enough_for_a_clear_trend(n_years, n_series):
     year, series = np.divmod(np.arange((n_years + 1) * n_series), n_series)

@@ -24,7 +24,7 @@ ORIGINS = 0.6, 0.75, 0.9  # Of the backtests, as shares of the periods.
 DAMPINGS = {"none": 0.0, "damped": 0.5, "full": 1.0}
 YEAR = MEAN_YEAR * SECONDS_A_DAY
 FEWEST_ROWS = 8
-MOST_GROWTH = 100  # Times, in a span. Faster growth seldom lasts, and would err without bound.
+EXPLOSIVE_GROWTH = 100  # Times, in a span.
 
 
 class Evidence(NamedTuple):
@@ -57,11 +57,14 @@ def fit_trend(rows: Evidence, must_be_proportional: bool, is_forced: bool) -> Tr
     for c, y in enumerate(rows.y.T):
         periods, is_rate = _periods_on_best_scale(design, y, must_be_proportional)
         damping[c] = 1 if is_forced else _damping(periods, rows.years)
-        if damping[c]:
-            (rate if is_rate else slope)[:, c] = periods.slopes()
+        if damping[c] and is_rate:
+            rate[:, c] = np.minimum(
+                periods.slopes(), np.inf if is_forced else _most_rate(design, y)
+            )
+        elif damping[c]:
+            slope[:, c] = periods.slopes()
     if not damping.any():
         return None
-    rate = rate if is_forced else np.minimum(rate, np.log(MOST_GROWTH))
     has_own = np.ptp(rate + slope, axis=0).any()
     rate, slope = (table if has_own else table[:1] for table in (rate, slope))
     series = design.series.column if has_own else None
@@ -190,6 +193,11 @@ class Periods:
     def during(self, periods: slice | Array) -> "Periods":
         return Periods(self.weights[:, periods], self.tau[:, periods], self.z[:, periods])
 
+    def since(self, origin: float) -> "Periods":
+        """Those after this share of them, and at least two."""
+        n_periods = self.z.shape[1]
+        return self.during(slice(min(int(origin * n_periods), n_periods - 2), None))
+
     def centred(self, values: Array) -> Array:
         totals = self.weights.sum(axis=1, keepdims=True)
         means = (self.weights * values).sum(axis=1, keepdims=True) / np.where(totals, totals, 1)
@@ -230,6 +238,13 @@ class Periods:
         return np.asarray((weights * values).sum(axis=0) / (slopes @ weights + 1e-300))
 
 
+def _most_rate(design: Design, y: Array) -> Array:
+    """Explosive growth would err without bound, so it counts only as far as the latest targets
+    show it. They are taken as they are, since a season can stand in for a launch or a bend."""
+    latest = Periods.of(design, y).logarithms().since(ORIGINS[-1])
+    return np.asarray(np.maximum(latest.own_slopes, np.log(EXPLOSIVE_GROWTH)))
+
+
 def _damping(periods: Periods, years: float | None) -> float:
     """The largest of the `DAMPINGS` that has all but come true after a few recent dates, and that
     none of them clearly rules out."""
@@ -249,7 +264,7 @@ def _damping(periods: Periods, years: float | None) -> float:
     if years and years <= 1.1 and _could_be_a_season(periods, years):
         bounds.append(np.cos(1.2 * np.pi * years))  # What is left of a wave's slope soon after.
     for origin in ORIGINS:
-        later = periods.during(slice(min(int(origin * n_periods), n_periods - 2), None))
+        later = periods.since(origin)
         pulls = slopes * later.leverage
         shares.append(pulls @ later.own_slopes / (pulls @ slopes + 1e-300))
         reach = (pulls @ slopes) / (slopes**2 @ later.weights.mean(axis=1) + 1e-300)
