@@ -13,9 +13,10 @@ from scipy.special import expit, logit
 from sklearn import neural_network
 
 from deltarule import Perceptron, TabularClassifier, TabularRegressor, from_sklearn, load
+from deltarule.model.ensemble import Stack
 from deltarule.model.references import first_inputs, reference_rows
 from deltarule.network.activations import HIDDEN_ACTIVATIONS
-from deltarule.network.embedding import embed, embed_by_lookup
+from deltarule.network.embedding import embed
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -84,14 +85,17 @@ def test_a_row_gets_the_same_alone_and_from_a_file(additive, tmp_path):
 
 def test_no_reference_is_a_training_row(additive):
     record, table = additive[0].model_, additive[1]
-    rows = first_inputs(record.members[0], record.encode(record.encoding.read(table)))
+    rows = first_inputs(Stack(record.members[:1]), record.encode(record.encoding.read(table)))[0]
     assert np.abs(rows[:, None] - reference_rows(record)[0]).max(axis=2).min() > 0.1
 
 
 def test_the_lookup_gives_the_embedding(additive):
     record, table = additive[0].model_, additive[1]
-    given = np, record.net.embedding, record.members[0], record.encode(record.encoding.read(table))
-    assert_allclose(embed_by_lookup(*given), embed(*given), atol=1e-5)
+    X = record.encode(record.encoding.read(table))
+    for places, stack in record.ensemble.stacks:
+        for at, found in zip(places, stack.first_inputs(X), strict=True):
+            member = record.members[at]
+            assert_allclose(found, embed(np, stack.stage, member, X) * member["gains"], atol=1e-5)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -4,11 +4,12 @@ from itertools import groupby, product
 from typing import Any
 
 from deltarule import measures
-from deltarule.text import aligned
+from deltarule.text import aligned, distinctly_wrapped
 
 Record = dict[str, Any]
 
 MOST_COLUMNS = 100  # In a wider table, a run of like columns takes one line.
+NAME_WIDTH = 40  # A longer name loses its middle, or it would widen every line.
 MOST_CLASSES = 20  # With more, the commonest confusions stand for the matrix.
 
 _METHODS = {None: "{:,} rows", "test": "{:,} test rows", "rows": "{:,} held-out rows"}
@@ -32,6 +33,10 @@ def column_lines(columns: list[Record], uses: dict[str, str]) -> list[str]:
         use = "" if others else uses.get(first["name"])
         role = f"input, as {use}" if use and first["role"] == "input" else first["role"]
         rows.append([name, first["kind"], role, f"{missing:,}" if missing else "", values])
+    for row, (name,) in zip(
+        rows, distinctly_wrapped([r[0] for r in rows], NAME_WIDTH, 1), strict=True
+    ):
+        row[0] = name
     return aligned(rows, left=5)
 
 

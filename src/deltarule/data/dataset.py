@@ -147,8 +147,10 @@ class Dataset:
         return digest.hexdigest()
 
 
-def as_numbers(column: "pd.Series[Any]") -> Array:
+def as_numbers(column: "pd.Series[Any] | Array") -> Array:
     """A parsed column as float64, with NaN where it is missing. Dates are seconds since 1970."""
+    if isinstance(column, np.ndarray):
+        return epoch_seconds(column) if column.dtype.kind == "M" else column
     if column.dtype.kind == "M":
         clock = column if isinstance(column.dtype, np.dtype) else column.dt.tz_localize(None)
         return epoch_seconds(clock.to_numpy())

@@ -8,7 +8,7 @@ To add a kind of column, subclass `Encoder` and list it in `ENCODERS`.
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from itertools import islice
@@ -23,7 +23,7 @@ from deltarule.tables.schema import RAREST_LEVEL
 from deltarule.tables.values.amounts import amount, remark
 from .dataset import as_numbers
 
-Column = Any  # A pandas Series.
+Column = Any  # A pandas Series, or a column of `ParsedRows`.
 
 SOFT_LIMIT = 3.0  # Scaled numbers approach this but never pass it.
 ONE_HOT_HEIGHT = 1.5
@@ -105,8 +105,8 @@ class Numeric:
         if self.limits:
             value = xp.clip(x, *self.limits)
         if scaled:
-            u = xp.minimum(xp.maximum((value - self.median) / self.scale, -SATURATED), SATURATED)
-            value = u if self.is_linear else u / xp.hypot(1, u / SOFT_LIMIT)
+            u = standardised(xp, value, self.median, self.scale)
+            value = u if self.is_linear else softly_clipped(xp, u, SOFT_LIMIT)
         yield Feature(Slot.VALUE, name, value)
         if self.has_missing:
             yield Feature(Slot.IS_MISSING, f"{name} is missing", xp.logical_not(present))
@@ -115,6 +115,14 @@ class Numeric:
         if self.edges is not None:
             position = xp.interp(x, self.edges, np.arange(len(self.edges)))
             yield Feature(Slot.BIN, name, position, len(self.edges) - 1)
+
+
+def standardised(xp: Namespace, x: Tensor, median: Tensor, scale: Tensor) -> Tensor:
+    return xp.minimum(xp.maximum((x - median) / scale, -SATURATED), SATURATED)
+
+
+def softly_clipped(xp: Namespace, u: Tensor, limit: Tensor) -> Tensor:
+    return u / xp.hypot(1, u / limit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +170,11 @@ class Encoder:
         parts = self.parts(xp, cells)
         for number in self.numbers:
             yield from number.features(xp, parts[number.part], self.column, embedded)
+        yield from self.coded_features(xp, cells, embedded)
+
+    def coded_features(self, xp: Namespace, cells: Tensor, embedded: bool) -> Iterator[Feature]:
+        """Those that do not come from its `numbers`."""
+        return iter(())
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,8 +220,7 @@ class DateEncoder(Encoder):
             "hour": (days - whole) * 24,
         }
 
-    def features(self, xp: Namespace, cells: Tensor, embedded: bool) -> Iterator[Feature]:
-        yield from super().features(xp, cells, embedded)
+    def coded_features(self, xp: Namespace, cells: Tensor, embedded: bool) -> Iterator[Feature]:
         if self.calendar is not None:
             codes = xp.take(self.calendar, _calendar_day(xp, xp.floor(cells / SECONDS_A_DAY)))
             yield Feature(Slot.CALENDAR, self.column, codes, int(self.calendar.max()) + 1)
@@ -226,7 +238,7 @@ class CategoryEncoder(Encoder):
     """One-hot or embedded levels. A cell is a level's code: its place plus 1, or 0 for others."""
 
     kind = "category"
-    reads = ("text",)
+    reads: ClassVar[tuple[str, ...]] = ("text",)
     description = "the category as text"
 
     levels: list[str] = field(default_factory=list)
@@ -279,7 +291,7 @@ class CategoryEncoder(Encoder):
         places, texts = self.texts(column)
         return np.array([self.code(text) for text in texts])[places]
 
-    def features(self, xp: Namespace, cells: Tensor, embedded: bool) -> Iterator[Feature]:
+    def coded_features(self, xp: Namespace, cells: Tensor, embedded: bool) -> Iterator[Feature]:
         if self.embedded:
             yield Feature(Slot.LEVEL, self.name, cells, len(self.levels) + 1)
             return
@@ -335,6 +347,34 @@ class RemarkEncoder(CategoryEncoder):
         return {f"{self.name} = {level}": code for level, code in self._exact.items() if level}
 
 
+@dataclass(frozen=True, eq=False)
+class RankEncoder(CategoryEncoder):
+    """An ordered category's place in its order, so that a rare level is like its neighbours."""
+
+    kind = "rank"
+    reads = ()
+    description = "the ordered category as text"
+
+    @classmethod
+    def of(cls, column: Column, order: list[str], n_quantiles: int) -> Self | None:
+        """None if its order says nothing that its levels do not."""
+        blank = cls(str(column.name), levels=list(dict.fromkeys(order)))
+        codes = blank.cells(column)
+        number = Numeric.fit("rank", np.where(codes, codes, np.nan), n_quantiles)
+        is_useful = 2 < len(order) <= MOST_LEVELS[True]
+        return replace(blank, numbers=[number]) if number and is_useful else None
+
+    @property
+    def name(self) -> str:
+        return f"{self.column} (rank)"
+
+    def parts(self, xp: Namespace, cells: Tensor) -> dict[str, Tensor]:
+        return {"rank": xp.where(xp.equal(cells, 0), np.nan, cells.astype(float))}
+
+    def coded_features(self, xp: Namespace, cells: Tensor, embedded: bool) -> Iterator[Feature]:
+        return iter(())
+
+
 def covariates(encoders: list[Encoder], rows: Any) -> Array:
     """Scaled numbers and one-hot levels for a linear model: as many as these rows can fit."""
     features = (f for e in encoders for f in e.features(np, e.cells(rows[e.column]), True))
@@ -344,4 +384,4 @@ def covariates(encoders: list[Encoder], rows: Any) -> Array:
 
 
 ENCODERS: list[type[Encoder]] = [NumberEncoder, DateEncoder, CategoryEncoder]
-ENCODERS += [AmountEncoder, RemarkEncoder]
+ENCODERS += [AmountEncoder, RemarkEncoder, RankEncoder]

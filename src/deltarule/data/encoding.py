@@ -10,14 +10,15 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
 from deltarule.network.arrays import Array, Namespace, Tensor
 from deltarule.notes import Note
 from deltarule.tables import frames
 from deltarule.tables.blocks import is_plain_number, numeric_blocks
-from deltarule.tables.schema import Schema
-from deltarule.tables.table import parse_columns
+from deltarule.tables.parsed import ParsedRows, RowParser
+from deltarule.tables.schema import Schema, Style
 from deltarule.tables.values.missing import code_values
 from .dataset import Dataset, as_numbers
 from .encoders import (
@@ -27,11 +28,13 @@ from .encoders import (
     Feature,
     NumberEncoder,
     Numeric,
+    RankEncoder,
     Settings,
     Slot,
 )
 from .exposure import ExposureEncoder
 from .sparse import dense_columns, sparse_matrix
+from .stacked import FEW_ROWS, StackedEncoders
 from .text_columns import Use, could_be_codes, use_of
 from .text_scores import TextScores, fit_text
 
@@ -125,10 +128,34 @@ class Encoding:
             return matrix
         if self.schema is None:
             return frame
-        frame = parse_columns(frame, self.schema, found := [] if notes is None else notes)
+        frame = self._parser.with_values(frame, found := [] if notes is None else notes)
         for note in found if notes is None else ():
             logging.getLogger("deltarule").warning(note)
         return frame
+
+    def parse(self, X: Any) -> Any:
+        """As `read`, but for a prediction, which needs no frame and takes each text only once."""
+        rows = self.request(X)
+        return self.parsed(self.read(X)) if rows is None else rows
+
+    def parsed(self, rows: Any) -> Any:
+        """`parse` for rows that have been read."""
+        return self._parser.with_texts(rows) if self.encoders else rows
+
+    def request(self, X: Any) -> Any:
+        """`parse` for dicts and short frames that are written as in training; otherwise None."""
+        if not self.columns or (rows := self._parser.request(X)) is None:
+            return None
+        return rows if self.encoders else np.array(list(rows.columns.values())).T
+
+    @cached_property
+    def _parser(self) -> RowParser:
+        schema = self.schema or Schema(dict.fromkeys(self.names, Style("number")))
+        return RowParser(schema, self.used_columns)
+
+    @cached_property
+    def _stacked(self) -> StackedEncoders:
+        return StackedEncoders(self.encoders, self.embedded)
 
     def transform(self, rows: Any, known: Mapping[str, Array] | None = None) -> Any:
         """The matrix for rows that have been read. Some encoders' cells may be `known`, by name."""
@@ -136,6 +163,8 @@ class Encoding:
             return _matrix(rows) if frames.is_frame(rows) else rows
         if hasattr(rows, "tocsr"):
             rows = dense_columns(rows, self.names, self.used_columns)
+        if isinstance(rows, ParsedRows) and len(rows) <= FEW_ROWS and not known:
+            return self._stacked.matrix(rows, self.dtype)
         matrix = np.empty((len(rows), self.width), self.dtype)
         with np.errstate(over="ignore", invalid="ignore"):  # Such values are clipped, or missing.
             for encoder in self.encoders:  # One at a time, so that only the matrix is large.
@@ -197,12 +226,22 @@ class Encoding:
         """The positions of the inputs that say whether a number is above a threshold."""
         return [at for at, (feature, _) in enumerate(self._layout) if feature.slot == Slot.STEP]
 
-    @property
+    @cached_property
     def sources(self) -> list[str]:
         """The user's column behind each value that reaches the first layer."""
         widths = {Slot.BIN: BIN_WIDTH, Slot.LEVEL: LEVEL_WIDTH, Slot.CALENDAR: LEVEL_WIDTH}
         sources = [e.column for f, e in self._layout for _ in range(widths.get(f.slot, 1))]
         return sources or self.names
+
+    def by_column(self, values: Array) -> Array:
+        """Values (N, `sources`), summed for each of the `used_columns`."""
+        return np.asarray((self._source_matrix @ values.T).T)
+
+    @cached_property
+    def _source_matrix(self) -> Any:
+        places = pd.Index(self.used_columns).get_indexer(pd.Index(self.sources))
+        shape = len(self.used_columns), len(places)
+        return csr_array((np.ones(len(places)), (places, np.arange(len(places)))), shape)
 
 
 def fit_encoding(
@@ -245,6 +284,8 @@ def _fit_encoders(
             settings = Settings(embedded, n_quantiles, schema.codes(name))
             fitted = (each.fit(X[name], settings) for each in ENCODERS if kind in each.reads)
             encoders += filter(None, fitted)
+        if style.order and (ranks := RankEncoder.of(X[name], style.order, n_quantiles)):
+            encoders.append(ranks)
     scored, scores = fit_text(data, uses, encoders, folds, n_quantiles)
     if not encoders + scored:
         raise ValueError(

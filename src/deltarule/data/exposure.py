@@ -40,7 +40,7 @@ class ExposureEncoder(Encoder):
         return "exposure" if self.column == PASSED else self.column
 
     def cells(self, column: Column) -> Array:
-        return exposures(column)
+        return exposures(column, name=self.column)
 
     @property
     def columns(self) -> list[str]:
@@ -62,8 +62,11 @@ class ExposureEncoder(Encoder):
         return replace(data, y=data.y / np.where(factors > 0, factors, np.inf), weights=weights)
 
 
-def exposures(column: Column, place: Callable[[int], str] | None = None) -> Array:
-    what = "`exposure`" if column.name == PASSED else f"the column {quote(column.name)}"
+def exposures(
+    column: Column, place: Callable[[int], str] | None = None, name: str | None = None
+) -> Array:
+    name = column.name if name is None else name
+    what = "`exposure`" if name == PASSED else f"the column {quote(name)}"
     if column.dtype.kind not in "biuf":
         raise ValueError(f"An exposure must be a number from 0, but {what} holds other things.")
     values = as_numbers(column)

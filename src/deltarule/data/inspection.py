@@ -12,14 +12,17 @@ from sklearn.tree import DecisionTreeRegressor
 from deltarule.network.arrays import Array
 from deltarule.notes import quote
 from deltarule.tables.blocks import numeric_blocks
+from deltarule.tables.cells import distinct_texts
 from deltarule.tables.names import words_of
 from deltarule.tables.values.amounts import mixed_numbers
+from deltarule.tables.values.numbers import parse_number
 from .dataset import as_numbers
 from .encoders import Column
 from .outliers import NINES
-from .text_columns import ID_NAME, SERIAL_NAME, use_of
+from .text_columns import FEWEST_TEXTS, ID_NAME, SERIAL_NAME, use_of
 
 MOST_CLASSES = 1000
+SEVERAL, SURELY_APART = 3, 3  # Columns, and ranges of their other values.
 SAMPLE = 5000  # Rows that are enough to see a leak in.
 
 _SUBJECT_NAME = re.compile(
@@ -72,6 +75,22 @@ def check_target(target: Column, task: str) -> None:
             f"The target {name} has {distinct:,} different values in {len(target):,} rows. Classes "
             f"must repeat, and the limit is {MOST_CLASSES:,} of them. Name another column with "
             '`target` or, if these are amounts, give `task="regression"`.'
+        )
+
+
+def check_not_amounts(target: Column) -> None:
+    """Refuse text that is mostly digits and mostly different, which is no set of classes."""
+    texts = distinct_texts(target)[1][:-1] if target.dtype.kind == "O" else []
+    if len(texts) <= max(FEWEST_TEXTS, len(target) / 2):
+        return
+    numeric = [t for t in texts if sum(map(str.isdigit, t)) >= sum(map(str.isalpha, t)) / 2 + 0.5]
+    if len(numeric) > len(texts) / 2:
+        example = next((text for text in numeric if not parse_number(text)), numeric[0])
+        raise ValueError(
+            f"The target {quote(target.name)} looks like amounts or codes, such as "
+            f"{quote(example)}, but could not be read as numbers. Write them as plain numbers in "
+            f"one unit, or name another column with `target`. If its {len(texts):,} values are "
+            'classes, give `task="classification"`.'
         )
 
 
@@ -180,6 +199,34 @@ def missing_codes(frame: pd.DataFrame) -> dict[str, list[str]]:
     for at, code in sorted(found):
         columns[code].append(str(frame.columns[at]))
     return columns
+
+
+def shared_codes(frame: pd.DataFrame) -> dict[str, list[str]]:
+    """Those of the `missing_codes` that lie far outside several columns, and so are surely codes.
+
+    Each comes with every column in which it could not be a value, whether or not it is there.
+    """
+    found = {}
+    for code, names in missing_codes(frame).items():
+        value = float(code)
+        if len(names) < SEVERAL or abs(value) <= 100:  # 99 may be a cap, and −100 a total loss.
+            continue
+        distances = {
+            str(frame.columns[at]): _distance(value, column)
+            for places, block in numeric_blocks(frame)
+            for at, column in zip(places, block.T, strict=True)
+        }
+        if sum(distances[name] > SURELY_APART for name in names) >= SEVERAL:
+            found[code] = [n for n in frame.columns if n in names or distances.get(n, 0) > 1]
+    return found
+
+
+def _distance(code: float, values: Array) -> float:
+    """How far it lies outside the other values, in ranges of those."""
+    others = values[(values != code) & ~np.isnan(values)].astype(float)
+    if not len(others):
+        return np.inf
+    return float(max(others.min() - code, code - others.max()) / (np.ptp(others) or 1))
 
 
 def _stands_apart(code: float, values: Array) -> bool:

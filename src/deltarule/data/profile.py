@@ -21,7 +21,7 @@ from .encoding import Encoding
 from .sparse import dense_columns
 from .text_encoders import TextEncoder
 from .timeline import rises_with_time
-from .tokens import text_tokens
+from .tokens import sums_by_text, text_tokens
 
 QUANTILES = 0.01, 0.25, 0.5, 0.75, 0.99
 MARGIN = 0.5  # How far past the outer quantiles a value may lie, as a share of their distance.
@@ -29,6 +29,7 @@ MAGNITUDE = 10  # How many times too small a number in another unit is.
 REACH = 3  # In ranges, at least: how far past all the training values one may lie without remark.
 FEW_VALUES = 20  # Fewer show little of a column's tail.
 LEVELS = 5  # The commonest of a category, whose shares are kept.
+FEWEST_UNSEEN = 3  # Rows of unknown words that could be drift, so fewer need not be split.
 TEXT_START = 60  # Characters that are enough to judge a text by.
 # Of more plain numbers than this, such as pixels, a few spread among them stand for all.
 MOST_COLUMNS, SAMPLED_COLUMNS = 500, 25
@@ -78,7 +79,7 @@ class Profile:
             rows = pd.DataFrame(rows, columns=encoding.names, copy=False)
         rows = dense_columns(rows, encoding.names, [encoder.column for encoder in encoders])
         for encoder in encoders:
-            x = measured(encoder, rows[encoder.column])
+            x = _finite(measured(encoder, rows[encoder.column]))
             if isinstance(encoder, CategoryEncoder):
                 common = pd.Series(x[x > 0].astype(int)).value_counts(sort=False).sort_index()
                 shares = common.nlargest(LEVELS) / len(x)
@@ -124,15 +125,16 @@ def profiled(encoding: Encoding) -> dict[int, Encoder]:
 
 
 def measured(encoder: Encoder, column: Column) -> Array:
-    """A number for each cell (N,). As to the model, infinity is missing."""
+    """A number for each cell (N,)."""
     if isinstance(encoder, CategoryEncoder):
         places, texts = encoder.texts(column)
         return np.asarray(np.array([_level_code(encoder, text) for text in texts])[places])
     if isinstance(encoder, TextEncoder):
         places, texts = distinct_texts(column)
-        shares = np.where(list(map(_is_missing, texts)), np.nan, _known_shares(encoder, texts))
+        shares = _known_shares(encoder, texts, len(places))
+        shares = np.where(list(map(_is_missing, texts)), np.nan, shares)
         return np.asarray(shares[places])
-    return _finite(encoder.cells(column))
+    return encoder.cells(column)
 
 
 def measured_blocks(encoding: Encoding, encoders: dict[int, Encoder], rows: Any) -> Iterator[Array]:
@@ -141,7 +143,7 @@ def measured_blocks(encoding: Encoding, encoders: dict[int, Encoder], rows: Any)
     for start in range(0, n_rows := rows.shape[0], step):
         part = rows if n_rows <= step else getattr(rows, "iloc", rows)[start : start + step]
         if encoding.encoders:
-            yield np.array([measured(e, part[e.column]) for e in encoders.values()]).T
+            yield _finite(np.array([measured(e, part[e.column]) for e in encoders.values()]).T)
         else:
             x = encoding.transform(part)[:, list(encoders)]
             yield _finite(x.toarray() if hasattr(x, "toarray") else x)
@@ -179,10 +181,14 @@ def _limits(encoder: Encoder, x: Array, is_time: bool) -> list[float]:
     heaviness = distances.max().item() / np.median(distances).item()
     lowest, highest = x.min().item(), x.max().item()
     reach = (highest - lowest) * max(REACH, heaviness) * max(1, FEW_VALUES / len(distances)) ** 2
-    return [low - margin, high + margin, least, lowest - reach, highest + reach]
+    # A column that kept one sign in training is expected to keep it.
+    low = max(low - margin, 0) if lowest >= 0 else low - margin
+    high = min(high + margin, 0) if highest <= 0 else high + margin
+    return [low, high, least, lowest - reach, highest + reach]
 
 
 def _finite(x: Array) -> Array:
+    """As to the model, infinity is missing."""
     return np.where(np.isfinite(x), x, np.float64("nan"))
 
 
@@ -197,9 +203,11 @@ def _level_code(encoder: CategoryEncoder, text: str) -> float:
     return np.nan if _is_missing(text) or text in encoder.missing else 0.0
 
 
-def _known_shares(encoder: TextEncoder, texts: list[str]) -> Array:
+def _known_shares(encoder: TextEncoder, texts: list[str], n_rows: int) -> Array:
     """Of each text's words and pairs of words."""
-    if encoder.kind == "level":  # It knows every training row, which says nothing of new ones.
+    # An encoder of levels knows every training row, which says nothing of new ones.
+    if encoder.kind == "level" or n_rows < FEWEST_UNSEEN:
         return np.ones(len(texts))
     found = text_tokens([text[:TEXT_START] for text in texts], ())
-    return np.asarray(np.diff(encoder.tf_idf(found).indptr) / np.diff(found.starts).clip(min=1))
+    is_known = encoder.places(found.values) >= 0
+    return np.asarray(sums_by_text(is_known, found.starts) / np.diff(found.starts))

@@ -24,6 +24,7 @@ LONGEST_LABEL = 60  # Characters, on average. Longer texts are no category, even
 LEFT_OUT = 0.05  # The share of the rows that a category's own levels may fail to cover.
 SAMPLE = 500  # Texts that are enough to judge by.
 
+_BETWEEN_WORDS = re.compile(r"[\s,;|]+")  # A list of ticked boxes may have no spaces.
 ID_NAME = re.compile(r"(.* )?(id|uuid|guid|key)|id .*|index|idx|row( number)?|unnamed 0")
 SERIAL_NAME = re.compile(r"(.* )?(number|num|no|nr|code)|\d+")  # Digits: a column without a name.
 
@@ -81,7 +82,7 @@ def _is_prose(texts: list[str]) -> bool:
     """Whether they have several words each, and not just the few of a template."""
 
     def n_words(text: str) -> float:
-        spaced = sum(any(map(str.isalpha, chunk)) for chunk in text.split())
+        spaced = sum(any(map(str.isalpha, chunk)) for chunk in _BETWEEN_WORDS.split(text))
         # A script without capitals may have no spaces either.
         return spaced + sum(unicodedata.category(c) == "Lo" for c in text) / 4
 

@@ -15,8 +15,9 @@ from scipy.sparse import csr_array
 from deltarule.network.arrays import Array, Namespace, Tensor
 from deltarule.tables.cells import distinct_texts
 from .encoders import Column, Encoder
-from .tokens import Tokens, text_tokens, whole_tokens
+from .tokens import Tokens, sums_by_text, text_tokens, whole_tokens
 
+FEW_TOKENS = 2000  # For more, a hash table is quicker than a binary search.
 NO_TOKEN = -1  # Pads the rows of an export's input.
 LEAST_LENGTH = 1e-6  # So that a cell with no known token scores 0.
 
@@ -60,9 +61,22 @@ class TextEncoder(Encoder):
     def tokenise(self, texts: Sequence[str]) -> Tokens:
         return text_tokens(texts, self.runs)
 
+    def places(self, tokens: Array) -> Array:
+        """Of each among the known ones, or −1."""
+        if len(tokens) > FEW_TOKENS or not len(self.tokens):
+            return np.asarray(self._index.get_indexer(pd.Index(tokens, copy=False)), np.int32)
+        places = self.tokens.searchsorted(tokens)
+        return np.where(self.tokens.take(places, mode="clip") == tokens, places, -1)
+
+    @cached_property
+    def table(self) -> Array:
+        """Each token's idf², and its idf × weights; and a last row of zeros, for unknown ones."""
+        idf = self.idf[:, None]
+        return np.pad(np.hstack([idf**2, idf * self.weights]), [(0, 1), (0, 0)])
+
     def tf_idf(self, found: Tokens) -> Any:
         """A sparse row of unit length for each text (texts, known tokens)."""
-        places = self._index.get_indexer(pd.Index(found.values, copy=False)).astype(np.int32)
+        places = self.places(found.values)
         idf = np.append(self.idf, 0).astype(np.float32)[places]  # An unknown token's place is −1.
         shape = len(found.starts) - 1, len(self.tokens)
         A = csr_array((idf, places.clip(min=0), found.starts.astype(np.int32)), shape)
@@ -74,9 +88,10 @@ class TextEncoder(Encoder):
     def cells(self, column: Column) -> Array:
         """(scores, N)"""
         places, texts = distinct_texts(column)
-        return np.asarray(
-            (self.tf_idf(self.tokenise(texts)) @ self.weights.astype(float))[places].T
-        )
+        tokens, starts = self.tokenise(texts)
+        rows = self.places(tokens)
+        sums = np.array([sums_by_text(terms[rows], starts) for terms in self.table.T])
+        return np.asarray(sums[1:] / (np.sqrt(sums[0]) + LEAST_LENGTH)).take(places, axis=1)
 
     def padded_tokens(self, column: Column) -> Array:
         """(N, most tokens), as an export takes them."""

@@ -3,6 +3,9 @@
 import logging
 from functools import cache
 from importlib import import_module
+from typing import Any
+
+import numpy as np
 
 from deltarule.extras import require
 from .interface import Engine
@@ -20,6 +23,15 @@ def numba_fault() -> str | None:
     except Exception as error:  # A wrong NumPy, a missing library and a new API all differ.
         return f"Numba cannot be used ({error})"
     return None
+
+
+def has_compiled_prediction(dtype: np.dtype[Any]) -> bool:
+    """Whether the CPU engine can predict without compiling, or has nothing to compile with."""
+    if numba_fault():
+        return True
+    from deltarule.engines.cpu.prediction import is_ready
+
+    return is_ready(dtype)
 
 
 @cache

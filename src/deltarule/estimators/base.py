@@ -200,7 +200,9 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         """
         data = self._as_dataset(X, y, *by_row)
         if fitted:
-            data = fitted.target_reader.parsed(replace(data, X=self._read(data.X, warn=False)))
+            encoding = fitted.encoding
+            X = encoding.read(self._checked(data.X)) if encoding.schema else self._numeric(data.X)
+            data = fitted.target_reader.parsed(replace(data, X=X))
         elif self._takes_as_table(data.X):
             table = inputs.read_training_frame(frames.as_frame(data.X), self._categorical())
             data = replace(data, X=table.frame, schema=table.styles)
@@ -272,23 +274,24 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
     def _categorical(self) -> list[str]:
         return [str(name) for name in (() if self.categorical is None else self.categorical)]
 
-    def _read(self, X: Any, warn: bool = True) -> Any:
+    def _read(self, X: Any) -> Any:
         """A user's rows, ready for the fitted model's `forward`."""
-        encoding = self._fitted().encoding
-        if encoding.schema is None:
-            return self._numeric(X)
-        if not frames.is_frame(X := frames.as_rows(X)) and X.ndim == 2:
-            frames.check_width(X.shape[1], encoding.n_columns, type(self).__name__)
-        rows = encoding.read(X)
-        if warn:
-            self._fitted().monitor.warn(rows)
+        model = self._fitted()
+        if model.encoding.schema is None:
+            rows = model.encoding.request(X) if isinstance(X, dict | list) else None
+            return self._numeric(X) if rows is None else rows
+        if (rows := model.encoding.request(X)) is None:
+            rows = model.encoding.parsed(model.encoding.read(self._checked(X)))
+        model.monitor.warn(rows)
         return rows
 
+    def _checked(self, X: Any) -> Any:
+        if not frames.is_frame(X := frames.as_rows(X)) and X.ndim == 2:
+            frames.check_width(X.shape[1], self._fitted().encoding.n_columns, type(self).__name__)
+        return X
+
     def _outputs(self, X: Any, layer: int = -1) -> Array:
-        model = self._fitted()
-        if type(X) is dict and layer == -1 and (y := model.forward_row(X)) is not None:
-            return y
-        return model.forward(self._read(X), layer, self.n_threads)
+        return self._fitted().forward(self._read(X), layer, self.n_threads)
 
     def _numeric(self, X: Any, reset: bool = False) -> Any:
         """X as an array or CSR matrix. Whoever reads its values checks that they are finite."""

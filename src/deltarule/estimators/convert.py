@@ -39,9 +39,11 @@ def load(path: PathLike) -> Any:
     try:
         if saved.model.estimator not in ESTIMATORS:
             raise ValueError(f"There is no estimator named {saved.model.estimator!r}.")
-        return ESTIMATORS[saved.model.estimator].from_model(saved.model, saved.run)
+        estimator = ESTIMATORS[saved.model.estimator].from_model(saved.model, saved.run)
     except (ValueError, TypeError) as error:
         raise ValueError(f"{path} is damaged or inconsistent: {error}") from None
+    estimator.model_.ensemble.warm_up()
+    return estimator
 
 
 def from_sklearn(fitted: Any) -> Any:

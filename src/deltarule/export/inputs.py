@@ -74,7 +74,7 @@ def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
     >>> onnxruntime.InferenceSession("model.onnx").run(None, onnx_inputs(model, frame))
     """
     encoding = record_of(model).encoding
-    rows, inputs = encoding.read(X), {}
+    rows, inputs = encoding.parse(X), {}
     if not encoding.encoders:
         matrix = encoding.transform(rows)
         return {MATRIX: np.asarray(matrix.toarray() if hasattr(matrix, "tocsr") else matrix, float)}

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from deltarule.network.activations import ACTIVATIONS, SATURATED
 from deltarule.network.architecture import Layer
 from deltarule.network.arrays import Array
-from deltarule.network.rescale import input_contributions, layer_traces, secant
+from deltarule.network.rescale import input_contributions, secant, split
 from deltarule.training.memory import check_memory
 from .decision import class_number
 from .outputs import SMALLEST_PROBABILITY
@@ -41,11 +40,14 @@ class Contributions(NamedTuple):
 
     def as_frame(self, names: list[str], index: Any = None) -> pd.DataFrame:
         """With a column for each of `names`, and the baseline last, under a name that is free."""
-        frame = pd.DataFrame(self.parts, index, self.columns).reindex(columns=names, fill_value=0.0)
+        places = {name: at for at, name in enumerate(names)}
+        values = np.zeros((len(self.parts), len(names) + 1))
+        values[:, [places[name] for name in self.columns]] = self.parts
+        values[:, -1] = self.baseline
         title = BASELINE
         while title in names:
             title += "_"
-        return pd.concat([frame, pd.Series(self.baseline, frame.index, name=title)], axis=1)
+        return pd.DataFrame(values, index, [*names, title], copy=False)
 
 
 def chosen_output(model: Model, pos_label: Any = None, output: Any = None) -> int | None:
@@ -103,32 +105,28 @@ def contributions(
 
 def _of_members(model: Model, rows: Any, signs: Array, references: Array) -> Contributions:
     """The weighted mean of the members' own. `signs` (N, outputs) pick what is explained."""
-    columns, sources, scaling = model.encoding.used_columns, model.encoding.sources, model.scaling
-    places = pd.Index(columns).get_indexer(pd.Index(sources))
-    by_column = csr_array(
-        (np.ones(len(places)), (np.arange(len(places)), places)), (len(places), len(columns))
-    )
+    encoding, scaling = model.encoding, model.scaling
     encoded, references = model.encode(rows), scaling.apply(references) if scaling else references
-    parts, baseline = np.zeros((len(signs), len(columns))), np.zeros(len(signs))
-    for member, weight, r in zip(model.members, model.member_weights, references, strict=True):
-        net = member.net
-        size = max(FEWEST_ROWS, CELLS_AT_A_TIME // len(r) // max(net.widths))
+    parts, baseline = np.zeros((len(signs), len(encoding.used_columns))), np.zeros(len(signs))
+    for places, stack in model.ensemble.stacks:
+        net, r, K = stack.net, references[places], references.shape[1]
+        weights = np.take(model.member_weights, places)
+        size = max(FEWEST_ROWS, CELLS_AT_A_TIME // (K * len(places) * max(net.widths)))
         for block in (slice(start, start + size) for start in range(0, len(signs), size)):
-            x = first_inputs(member, encoded[block])
-            x = np.vstack([r, scaling.apply(x) if scaling else x], dtype=member.dtype)
-            traces = layer_traces(net, member, x)
-            sums = traces[-1].u.astype(float)
-            delta, start = _head(
-                model, net.output, sums[len(r) :], sums[: len(r), None], signs[block]
-            )
-            parts[block] += weight * (input_contributions(net, member, traces, delta) @ by_column)
-            baseline[block] += weight * start.mean(axis=0)
-    return Contributions(columns, parts, baseline)
+            x = first_inputs(stack, encoded[block])
+            x = np.concatenate([r, scaling.apply(x) if scaling else x], axis=1, dtype=stack.dtype)
+            traces = stack.traces(x)
+            sums = split(traces[-1].u.astype(float), K)
+            delta, start = _head(model, net.output, *sums, signs[block])
+            by_input = input_contributions(net, stack.blocks, traces, delta)
+            parts[block] += encoding.by_column(np.einsum("m,mnd->nd", weights, by_input))
+            baseline[block] += weights @ start.mean(axis=0)
+    return Contributions(encoding.used_columns, parts, baseline)
 
 
 def _head(model: Model, layer: Layer, u: Array, r: Array, signs: Array) -> tuple[Array, Array]:
-    """The secants (K, N, outputs) of what is explained, between the last layer's sums for the
-    references r (K, 1, outputs) and for the rows u; and its values at the references (K, N)."""
+    """The secants (K, M, N, outputs) of what is explained, between the last layer's sums for the
+    references r (K, M, 1, outputs) and for the rows u; and its values at the references."""
 
     def scores(u: Array) -> Array:
         cancels = ("softmax",) if _classes_compete(model) else ("logistic",)

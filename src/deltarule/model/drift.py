@@ -9,17 +9,14 @@ import math
 import warnings
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import bdtrc
 
 from deltarule.data.encoders import CategoryEncoder, Encoder
 from deltarule.data.encoding import Encoding
 from deltarule.data.profile import (
-    NO_LIMIT,
     Count,
     Limit,
     Profile,
@@ -30,10 +27,11 @@ from deltarule.data.profile import (
 from deltarule.data.text_encoders import TextEncoder
 from deltarule.network.arrays import Array
 from deltarule.notes import quote, warn_user
-from deltarule.tables.values.amounts import amount
+from deltarule.tables.cells import distinct_texts
 
 # A fault must have spread to this share of the cells that would have been free of it.
 SPREAD = {Count.EMPTY: 0.25, Count.OUTSIDE: 0.25, Count.SMALL: 0.5}
+_FAULTS = np.array([*SPREAD, Count.HUGE])
 CHANCE = 1e-6  # That so many cells have a fault, for it to be drift.
 LEAST_RATE = 0.005  # Of any fault by chance, so that one or two cells are never enough.
 ROWS_FOR_A_RULE = 1000
@@ -89,38 +87,22 @@ class Monitor:
         """Of the faults that are new to this model, in one warning."""
         if self.profile is None:
             return
-        is_one = rows.shape[0] == 1 and not hasattr(rows, "tocsr")
-        if is_one and not self.may_have_drifted(getattr(rows, "iloc", rows)[0].tolist()):
-            return
         tally = Tally(self).add(rows)
         if new := [fault for fault in tally.faults() if fault not in self.warned or _is_error()]:
             warn_user("\n".join(tally.notes(new)), DriftWarning)
             self.warned.update(new)
 
-    def may_have_drifted(self, cells: list[Any]) -> bool:
-        """All that one row can show. Taking it whole is far quicker than column by column."""
-        if self.profile is None:
-            return False
-        for at in self._filled_places:
-            if cells[at] is None or cells[at] is pd.NA or cells[at] != cells[at] or cells[at] == "":
-                return True
-        for at, lowest, highest in self._ranges:
-            x = amount(cells[at]) if isinstance(cells[at], str) else cells[at]
-            if x is not None and x is not pd.NA and (x < lowest or x > highest):
-                return True
-        return False
-
     @cached_property
-    def _filled_places(self) -> list[int]:
-        return list(compress(self.by_place, self.always_filled))
-
-    @cached_property
-    def _ranges(self) -> list[tuple[int, float, float]]:
-        """The place in a row of each column of numbers, and its limits."""
+    def expected(self) -> tuple[Array, Array, Array]:
+        """For each fault in `SPREAD` and each column: how many training cells had it, the share
+        of cells that must have it now, and the highest that its rate may truly have been."""
         assert self.profile is not None
-        lowest, highest = self.profile.limits[[Limit.LOWEST, Limit.HIGHEST]].tolist()
-        ranges = zip(self.by_place, lowest, highest, strict=True)
-        return [(at, low, high) for at, low, high in ranges if high < NO_LIMIT]
+        before, trained = _among(self.profile)
+        rate = before / np.maximum(trained, 1)
+        spread = np.array(list(SPREAD.values()))[:, None]
+        # Few training rows leave the rate in doubt.
+        highest = np.minimum((before + 2 * np.sqrt(before) + 3) / (trained + 3) + LEAST_RATE, 1)
+        return before, rate + spread * (1 - rate), highest
 
 
 class Tally:
@@ -138,26 +120,27 @@ class Tally:
             return self
         for x in measured_blocks(monitor.encoding, monitor.by_place, rows):
             found = faults(x, monitor.profile.limits)
-            self.counts += found.sum(axis=1)
+            self.counts += (counts := found.sum(axis=1))
             self.lowest = np.fmin(self.lowest, np.fmin.reduce(x))
             self.highest = np.fmax(self.highest, np.fmax.reduce(x))
-            for at in np.flatnonzero(found[Count.OUTSIDE].any(axis=0)).tolist():
+            for at in counts[Count.OUTSIDE].nonzero()[0].tolist():
                 if at not in self.first_unseen and _is_text(encoder := monitor.encoders[at]):
                     row = start + found[Count.OUTSIDE, :, at].argmax()
-                    self.first_unseen[at] = rows[encoder.column].iloc[row]
+                    places, texts = distinct_texts(rows[encoder.column])
+                    self.first_unseen[at] = texts[places[row]]
             start += len(x)
         self.n_rows += start
         return self
 
     def faults(self) -> list[Fault]:
         """In the order of the columns. Each has at most one of its values, besides being empty."""
-        if self.monitor.profile is None:
+        if self.monitor.profile is None or not self.counts.take(_FAULTS, axis=0).any():
             return []
-        empty, outside, small = map(self._is_excessive, SPREAD)
+        empty, outside, small = self._are_excessive()
         empty |= self.monitor.always_filled & (self.counts[Count.EMPTY] == (self.n_rows or -1))
         outside |= self.counts[Count.HUGE] > LEAST_RATE * self.n_rows
         found = {Count.EMPTY: empty, Count.OUTSIDE: outside, Count.SMALL: small & ~outside}
-        return sorted((int(at), count) for count in found for at in np.flatnonzero(found[count]))
+        return sorted((int(at), count) for count in found for at in found[count].nonzero()[0])
 
     def notes(self, found: list[Fault] | None = None) -> list[str]:
         found = self.faults() if found is None else found
@@ -167,13 +150,11 @@ class Tally:
             notes.append(f"In all, {len(columns):,} columns are unlike those of training.")
         return notes
 
-    def _is_excessive(self, count: Count) -> Array:
-        assert self.monitor.profile is not None
-        (k, n), (before, trained) = _among(self, count), _among(self.monitor.profile, count)
-        rate = before / np.maximum(trained, 1)
-        # As high as the rate may truly be: few training rows leave it in doubt.
-        highest = np.minimum((before + 2 * np.sqrt(before) + 3) / (trained + 3) + LEAST_RATE, 1)
-        found = (k > n * (rate + SPREAD[count] * (1 - rate))) & (bdtrc(k - 1, n, highest) < CHANCE)
+    def _are_excessive(self) -> Array:
+        """For each fault in `SPREAD`, and each column."""
+        (k, n), (before, share, highest) = _among(self), self.monitor.expected
+        found = k > n * share
+        found[found] = bdtrc(k[found] - 1, n[found], highest[found]) < CHANCE
         # Sorting can gather a whole table's few such cells into one part.
         return np.asarray(found & (before == 0) if self.monitor.in_parts else found)
 
@@ -200,9 +181,11 @@ class Tally:
             )
         here = span(encoder, self.lowest[at], self.highest[at])
         before = span(encoder, *profile.quantiles[[0, -1], at])
+        signs = np.sign([self.lowest[at] + self.highest[at], profile.quantiles[2, at]])
+        cause = "format" if encoder.kind == "date" else "sign" if signs.prod() < 0 else "unit"
         return (
             f"Column {name} is far out of range {rows}: {here} here, and nearly always {before} "
-            f"in training. Check its {'format' if encoder.kind == 'date' else 'unit'}."
+            f"in training. Check its {cause}."
         )
 
 
@@ -225,9 +208,11 @@ def _is_text(encoder: Encoder) -> bool:
     return isinstance(encoder, CategoryEncoder | TextEncoder)
 
 
-def _among(rows: Tally | Profile, count: Count) -> tuple[Array, Any]:
-    """How many cells of each column have a fault, and how many could have it."""
-    return rows.counts[count], rows.n_rows if count == Count.EMPTY else rows.counts[Count.VALUES]
+def _among(rows: Tally | Profile) -> tuple[Array, Array]:
+    """How many cells have each fault in `SPREAD` in each column, and how many could have it."""
+    could = rows.counts[[Count.VALUES] * len(SPREAD)]
+    could[0] = rows.n_rows  # Any cell could be empty.
+    return rows.counts[list(SPREAD)], could
 
 
 def _is_error() -> bool:

@@ -5,7 +5,7 @@ The scale is the usual error of a prediction of that size, times what the `sprea
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -160,9 +160,6 @@ def interval(model: Model, rows: Any, outputs: Array, coverage: float) -> Array:
 
 
 def _distributions(model: Model, rows: Any, outputs: Array) -> list[Distribution]:
-    spreads = None
-    if count := len(model.spread):
-        networks = replace(model, members=model.spread, member_weights=[1 / count] * count)
-        spreads = networks.mean_outputs(rows)
+    spreads = model.mean_outputs(rows, of=model.spread_ensemble) if model.spread else None
     cells = model.encoding.cells(rows, needed_columns(model))
     return distributions(np, model, model.output.numbers(outputs), spreads, cells)

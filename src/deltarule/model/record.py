@@ -2,26 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
 from deltarule.data.metrics import METRICS, NamedLoss, Predictions
-from deltarule.data.one_row import RowEncoder
 from deltarule.data.outliers import Limits, clipped
 from deltarule.data.profile import Profile
 from deltarule.data.targets import rarer
-from deltarule.engines import engine_for
 from deltarule.engines.interface import Data
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.training.run import History
 from .drift import Monitor
+from .ensemble import Ensemble
 from .outputs import OutputMap
 from .plan import FitPlan
 from .scaling import Scaling, as_inputs, check_finite, not_finite
@@ -29,8 +27,6 @@ from .target import TargetReader, TargetTransform
 from .trend import Cells, Driver, Sizes, Trend
 
 ROWS_AT_A_TIME = 1 << 14  # So that a converted copy of the input stays small.
-
-_predicting_engine = cache(partial(engine_for, "cpu"))  # By thread count.
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +116,12 @@ class Model:
         return Monitor(self.encoding, self.profile)
 
     @cached_property
-    def _row_encoder(self) -> RowEncoder:
-        return RowEncoder(self.encoding)
+    def ensemble(self) -> Ensemble:
+        return Ensemble(self.members, self.member_weights)
+
+    @cached_property
+    def spread_ensemble(self) -> Ensemble:
+        return Ensemble(self.spread, [1 / len(self.spread)] * len(self.spread))
 
     @cached_property
     def target_transform(self) -> TargetTransform:
@@ -204,47 +204,17 @@ class Model:
         y = self.mean_outputs(rows, layer, n_threads)
         return self._adjusted(y, self.target_transform.cells(rows)) if layer == -1 else y
 
-    def mean_outputs(self, rows: Any, layer: int = -1, n_threads: int | None = None) -> Array:
-        """The members' weighted mean."""
+    def mean_outputs(
+        self, rows: Any, layer: int = -1, n_threads: int | None = None, of: Ensemble | None = None
+    ) -> Array:
+        """The weighted mean of the members, or else `of` other networks with the same inputs."""
         if (n_rows := rows.shape[0]) > ROWS_AT_A_TIME:
             rows = getattr(rows, "iloc", rows)
             parts = (rows[i : i + ROWS_AT_A_TIME] for i in range(0, n_rows, ROWS_AT_A_TIME))
-            return np.concatenate([self.mean_outputs(part, layer, n_threads) for part in parts])
-        return self._mean_of_encoded(self.encode(rows), layer, n_threads)
-
-    def forward_row(self, row: Mapping[str, Any]) -> Array | None:
-        """`forward` for a user's one row, far more quickly. None unless it is clean, and has not
-        drifted."""
-        if not (cells := self._row_encoder.cells(row)):
-            return None
-        if self.monitor.may_have_drifted([row[name] for name in self.encoding.used_columns]):
-            return None
-        y = self._mean_of_encoded(clipped(self._row_encoder.matrix(cells), self.limits), -1, None)
-        needed = {
-            name: cells[self.encoding.encoder(name)] for name in self.target_transform.columns
-        }
-        if (exposure := self.encoding.exposure) and not needed[exposure.column] >= 0:
-            return None  # The reader names the fault.
-        return self._adjusted(y, {name: np.full((1, 1), cell) for name, cell in needed.items()})
-
-    def _mean_of_encoded(self, encoded: Any, layer: int, n_threads: int | None) -> Array:
-        engine = _predicting_engine(n_threads)
+            return np.concatenate([self.mean_outputs(part, layer, n_threads, of) for part in parts])
+        encoded = self.encode(rows)
         inputs = as_inputs(encoded, self.scaling, self.members[0].dtype)
-        last = self.net.layers[layer]
-
-        def outputs(member: Parameters) -> Array:
-            if layer != -1 or last.activation != "logistic":
-                return engine.forward(member, inputs, None, layer)
-            # In float32 a sure answer would round to 1, and lose how sure it is.
-            sums = engine.forward(member.before_activation, inputs)
-            return np.asarray(expit(np.multiply(sums, last.slope, dtype=np.float64)))
-
-        if len(self.members) == 1:
-            y = outputs(self.members[0])
-        else:
-            y = np.zeros((len(inputs), last.units))
-            for member, weight in zip(self.members, self.member_weights, strict=True):
-                y += weight * outputs(member).astype(np.float64)
+        y = (of or self.ensemble).outputs(inputs, layer, n_threads)
         # The engine lets no NaN or infinity in the input vanish. Counting is quicker than `all`.
         if np.count_nonzero(np.isfinite(y)) < y.size:
             raise not_finite(encoded)

@@ -12,7 +12,7 @@ import numpy as np
 from deltarule.engines.blas import ONE_BLAS_THREAD
 from deltarule.engines.parameters import Parameters
 from deltarule.network.arrays import Array
-from deltarule.network.embedding import embed_by_lookup
+from .ensemble import Stack
 from .evaluation import sample_rows
 from .record import Model
 from .scaling import Scaling, check_finite
@@ -23,12 +23,10 @@ POWER_ITERATIONS, MOST_UNITS = 4, 32
 LONG_FIT = 50_000  # Rows times epochs, beside which the references take little time.
 
 
-def first_inputs(member: Parameters, encoded: Any) -> Array:
-    """What reaches the first layer, before any scaling (N, width)."""
+def first_inputs(stack: Stack, encoded: Any) -> Array:
+    """What reaches each member's first layer, before any scaling (members, N, width)."""
     X = encoded.toarray() if hasattr(encoded, "toarray") else encoded
-    if stage := member.net.embedding:
-        return np.asarray(embed_by_lookup(np, stage, member, X) * member["gains"])
-    return np.asarray(X, float)
+    return stack.first_inputs(X if stack.stage else np.asarray(X, float))
 
 
 def fit_references(members: list[Parameters], scaling: Scaling | None, encoded: Any) -> Array:
@@ -39,7 +37,7 @@ def fit_references(members: list[Parameters], scaling: Scaling | None, encoded: 
     check_finite(encoded)
     found = []
     for member in members:
-        x = first_inputs(member, encoded)
+        (x,) = first_inputs(Stack([member]), encoded)
         # Rows are alike if the first layer's sums are, so a column counts as much as it is used.
         sums = (scaling.apply(x) if scaling else x) @ member["weights.0"][:, :MOST_UNITS]
         groups = [np.arange(len(x))]

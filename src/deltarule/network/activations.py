@@ -27,8 +27,8 @@ def softplus(xp: Namespace, u: Tensor, a: Tensor = 1.0) -> Tensor:
 def log_softmax(xp: Namespace, u: Tensor) -> Tensor:
     """uᵢ − ln Σ e^uⱼ along each row."""
     u = _steepened(xp, u, 1.0)
-    u = u - u.max(axis=1, keepdims=True)
-    return u - xp.log(xp.exp(u).sum(axis=1, keepdims=True))
+    u = u - u.max(axis=-1, keepdims=True)
+    return u - xp.log(xp.exp(u).sum(axis=-1, keepdims=True))
 
 
 def mish_gate(xp: Namespace, u: Tensor) -> Tensor:

@@ -27,24 +27,6 @@ def embed(xp: Namespace, stage: Embedding, parameters: Blocks, X: Tensor) -> Ten
     """The stage's values (N, width), before their gains."""
     V = parameters["bins"].reshape(stage.n_bins, stage.n_binned, BIN_WIDTH)
     binned = xp.einsum("njc,jcv->ncv", bin_shares(xp, stage, X) - parameters["bin_means"], V)
-    return _joined(xp, stage, parameters, X, binned)
-
-
-def embed_by_lookup(xp: Namespace, stage: Embedding, parameters: Blocks, X: Tensor) -> Tensor:
-    """The same as `embed`, from running sums of V: far quicker where there are many bins."""
-    V = parameters["bins"].reshape(stage.n_bins, stage.n_binned, BIN_WIDTH)
-    below = xp.cumsum(V, axis=0) - V - xp.einsum("jc,jcv->cv", parameters["bin_means"], V)
-    positions = X[:, stage.n_plain : stage.n_plain + stage.n_binned]
-    bins = xp.minimum(xp.floor(positions), stage.n_bins - 1)
-    places = bins.astype(xp.int32) * stage.n_binned + xp.arange(stage.n_binned)
-    start, rise = (table.reshape(-1, BIN_WIDTH).take(places, axis=0) for table in (below, V))
-    binned = start + (positions - bins)[:, :, None] * rise
-    return _joined(xp, stage, parameters, X, binned)
-
-
-def _joined(
-    xp: Namespace, stage: Embedding, parameters: Blocks, X: Tensor, binned: Tensor
-) -> Tensor:
     levels = parameters["levels"][_level_rows(xp, stage, X)]
     parts = X[:, : stage.n_plain], binned.reshape(len(X), -1), levels.reshape(len(X), -1)
     return xp.concatenate(parts, axis=1)

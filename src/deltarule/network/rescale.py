@@ -2,11 +2,11 @@
 
 A row x is compared with a reference r. Each unit's derivative is replaced by its secant between the
 two, Δz / Δu. What reaches the inputs, times x − r, then adds up to the change in the output, which
-integrated gradients would take many passes to approach. There are K references.
+integrated gradients would take many passes to approach. There are K references, for each of M
+networks whose blocks are stacked.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from .activations import ACTIVATIONS
 from .architecture import Architecture
 from .arrays import Array, Blocks
-from .backprop import Trace, forward
+from .backprop import Trace
 
 NEAR = 1e-3  # Between points any closer, a secant would be mostly rounding.
 
@@ -29,26 +29,25 @@ def secant(f: Callable[[Array], Array], u: Array, r: Array, z: Array | None = No
     return np.asarray(slopes)
 
 
-def layer_traces(net: Architecture, parameters: Blocks, x: Array) -> list[Trace]:
-    """The forward pass from the first layer's inputs x, which are past any embedding."""
-    return forward(np, replace(net, n_inputs=net.widths[0], embedding=None), parameters, x)
+def split(values: Array, K: int) -> tuple[Array, Array]:
+    """Values (M, K + N, P) as the rows' (M, N, P) and the references' (K, M, 1, P)."""
+    return values[:, K:], values[:, :K, None].swapaxes(0, 1)
 
 
 def input_contributions(
     net: Architecture, parameters: Blocks, traces: list[Trace], delta: Array
 ) -> Array:
-    """Each input's part (N, D) in the change of Σ delta u at the last layer, as the mean over the
-    references. They are the first K rows of the `traces`, and `delta` is (K, N, C)."""
-    K, N, _ = delta.shape
+    """Each input's part (M, N, D) in the change of Σ delta u at the last layer, as the mean over
+    the references. They are the first K rows of the `traces`, and `delta` is (K, M, N, C)."""
+    K = len(delta)
     for k in reversed(range(len(net.layers))):
         W = parameters[f"weights.{k}"]
-        delta = (delta.reshape(K * N, -1).astype(W.dtype, copy=False) @ W.T).reshape(K, N, -1)
+        delta = delta.astype(W.dtype, copy=False) @ W.swapaxes(1, 2)
         if k > 0:
             _, u, z, a, _ = traces[k - 1]
             f = partial(_activation, net.layers[k - 1].activation, a)
-            delta *= secant(f, u[K:], u[:K, None], z[K:])
-    x = traces[0].x
-    return np.asarray(np.einsum("knd,knd->nd", delta, x[K:] - x[:K, None]) / K)
+            delta *= secant(f, *split(u, K), z[:, K:])
+    return np.asarray(np.einsum("kmnd,kmnd->mnd", delta, np.subtract(*split(traces[0].x, K))) / K)
 
 
 def _activation(name: str, a: Array, u: Array) -> Array:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from deltarule.notes import Note, quote
 from .options import ReadOptions
-from .schema import Schema
+from .schema import RULES, Schema
 
 # In any letter case these are missing in every column. The words further down may be real
 # categories, so they are missing only among numbers, dates and booleans.
@@ -44,9 +44,9 @@ class Request:
     empty_lines: list[int] = field(default_factory=list)  # Of rows of empty cells, above data.
 
     @property
-    def by_first_rules(self) -> bool:
-        """Whether it is for a model of format 1, which must get the cells that it learnt."""
-        return self.schema is not None and self.schema.rules < 2
+    def rules(self) -> Collection[str]:
+        """Those of `schema.Rule` that it is read by."""
+        return self.schema.rules if self.schema else RULES
 
 
 @dataclass
@@ -63,6 +63,7 @@ class Cells:
     reread: Callable[[list[int]], pd.DataFrame] | None = None
     original: pd.DataFrame | None = None  # The user's frame, if they come from one.
     categorical: Collection[int] = ()  # Columns whose type says that they are text.
+    declared: dict[int, dict[str, Any]] = field(default_factory=dict)  # Fields of their `Style`.
 
     @property
     def in_memory(self) -> bool:
@@ -79,6 +80,20 @@ class Cells:
         else:
             again = pd.DataFrame({at: spell_column(self.frame[at]) for at in parsed}, dtype=object)
         return {at: (again if at in again else self.frame)[at] for at in positions}
+
+
+@dataclass(frozen=True, slots=True)
+class Texts:
+    """A column as each row's place in a list of texts. The last is "", for a missing value."""
+
+    places: NDArray[np.intp]
+    texts: list[str]
+
+    dtype: ClassVar[np.dtype[Any]] = np.dtype(object)
+
+    def __getitem__(self, rows: Any) -> "Texts":
+        places, used = pd.factorize(self.places[rows])
+        return Texts(places, [*(self.texts[at] for at in used.tolist()), ""])
 
 
 def spell(value: object) -> str:
@@ -100,16 +115,26 @@ def spell(value: object) -> str:
     return str(value).removesuffix(" 00:00:00")
 
 
-def distinct_texts(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
+def distinct_texts(column: pd.Series | Texts | NDArray[Any]) -> tuple[NDArray[np.intp], list[str]]:
     """Each row's place in a list of the column's values as text. The last is "", for missing."""
+    if isinstance(column, Texts):
+        return column.places, column.texts
+    if isinstance(column, np.ndarray):  # A request's numbers, which are few.
+        return np.arange(len(column)), [*(spell(x) if x == x else "" for x in column.tolist()), ""]
     try:
         places, values = column.array.factorize()
-    except TypeError:
-        raise TypeError(
-            f"The column {quote(column.name)} holds lists or dicts: each argument must be a string "
-            "or a number."
-        ) from None
+    except (TypeError, NotImplementedError):  # Some cells are lists, which cannot be hashed.
+        places, values = pd.Series([_hashable(c, column.name) for c in column]).array.factorize()
     return np.where(places < 0, len(values), places), [*map(spell, values.tolist()), ""]
+
+
+def _hashable(cell: Any, column: object) -> Any:
+    if isinstance(cell, dict):
+        raise TypeError(
+            f"The column {quote(column)} holds dicts among other things: each argument must be a "
+            "string or a number."
+        )
+    return spell(cell) if isinstance(cell, np.ndarray | list | set) else cell
 
 
 def spell_column(column: pd.Series) -> pd.Series:
@@ -118,8 +143,12 @@ def spell_column(column: pd.Series) -> pd.Series:
 
 
 def loose_key(text: str) -> str | Decimal:
-    """The same for texts that differ only in letter case, or are one number, as 007 and 7.0 are."""
+    """The same for texts that differ only in letter case, or are one number, as 007, 7.0 and 7
+    are, and TRUE and 1."""
     text = clean(text).casefold().removesuffix(" 00:00:00")
+    text = {"true": "1", "false": "0"}.get(text, text)
+    if text.startswith("["):  # NumPy prints a list without commas.
+        return " ".join(text.replace(", ", " ").split())
     if not _NUMERAL.fullmatch(text):
         return text
     was_float32 = float(text) % 1 > 0 and float(np.float32(text)) == float(text)

@@ -2,7 +2,7 @@
 
 import datetime
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from deltarule.notes import quote
-from .cells import Cells, spell_column
-from .names import fold, stored_spelling
-from .nested import flatten
+from .cells import Cells, clean, spell, spell_column
+from .names import fold, stored_spelling, with_same_keys
+from .nested import flat_record, flatten
 from .schema import Schema
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
@@ -30,13 +30,28 @@ def from_dicts(X: Any) -> Any:
     if is_frame(X):
         return flatten(X)
     if isinstance(X, Mapping) and not hasattr(X, "shape"):  # One kind of sparse matrix is a dict.
-        by_column = X and all(np.ndim(value) == 1 for value in X.values())
-        return flatten(pd.DataFrame(dict(X))) if by_column else from_dicts([X])
+        return flatten(pd.DataFrame(dict(X))) if is_by_column(X) else from_dicts([X])
     if not (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
         return X
-    if any(isinstance(value, dict) for row in X for value in row.values()):
-        return pd.json_normalize(list(X))
-    return pd.DataFrame(list(X), dtype=object)  # Or a missing value would make floats of codes.
+    return pd.DataFrame(
+        flat_rows(X), dtype=object
+    )  # Or a missing value would make floats of codes.
+
+
+def is_by_column(X: Mapping[Any, Any]) -> bool:
+    """Whether a dict holds columns, and not the cells of one row."""
+    return bool(X) and all(not np.isscalar(value) and np.ndim(value) == 1 for value in X.values())
+
+
+def flat_rows(rows: Iterable[Mapping[Any, Any]]) -> list[dict[Any, Any]]:
+    """With nested keys joined and placed last, and with each key spelt one way."""
+
+    def nested_last(row: Mapping[Any, Any]) -> dict[Any, Any]:
+        if dict not in map(type, row.values()):
+            return dict(row)
+        return flat_record(dict(sorted(row.items(), key=lambda item: type(item[1]) is dict)))
+
+    return with_same_keys(list(map(nested_last, rows)))
 
 
 def as_rows(X: Any) -> Any:
@@ -67,9 +82,20 @@ def as_frame(X: Any) -> pd.DataFrame:
     if hasattr(X, "column_names"):
         X = arrow_frame(X)
     if isinstance(X, pd.DataFrame):
-        return X if list(X.columns) == names else X.set_axis(names, axis=1)
+        return _without_views(X if list(X.columns) == names else X.set_axis(names, axis=1))
     table = nw.from_native(X, eager_only=True)
     return pd.DataFrame({name: _pandas_column(table[name]) for name in names})
+
+
+def _without_views(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas holds Arrow's views of text, but can do next to nothing with them."""
+    types = enumerate(frame.dtypes.tolist())
+    views = [at for at, t in types if isinstance(t, pd.ArrowDtype) and "_view" in str(t)]
+    frame = frame.copy(deep=False) if views else frame
+    for at in views:
+        cells = frame.iloc[:, at].array.__arrow_array__().to_pylist()
+        frame.isetitem(at, np.array(cells, object))
+    return frame
 
 
 def arrow_frame(table: Any) -> pd.DataFrame:
@@ -86,10 +112,13 @@ def _pandas_column(column: "nw.Series[Any]") -> Any:
     """NumPy alone would lose categories, zones, and the last digits of long codes."""
     dtype = column.dtype
     if dtype in (nw.Categorical, nw.Enum):
-        return pd.Categorical(column.cast(nw.String).to_numpy())
+        levels = dtype.categories if isinstance(dtype, nw.Enum) else None
+        return pd.Categorical(column.cast(nw.String).to_numpy(), levels, levels is not None)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         utc = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
         return pd.DatetimeIndex(utc, tz="UTC").tz_convert(dtype.time_zone)
+    if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such type.
+        return np.array(column.to_list(), object)
     if dtype.is_integer() and column.null_count():
         return pd.array(column.to_list())
     if dtype == nw.Array:  # NumPy would make a matrix of it.
@@ -149,11 +178,28 @@ def frame_cells(frame: pd.DataFrame, schema: Schema | None) -> Cells:
     frame = with_implied_columns(frame, schema.columns if schema else ())
     given = frame.reset_index(drop=True).set_axis(range(frame.shape[1]), axis=1)
     categorical = [at for at, dtype in enumerate(given.dtypes) if _is_categorical(dtype)]
-    names = list(frame.columns)
-    cells = Cells(usual_types(given.copy(deep=False), names, schema), names)
+    cells = typed_cells(given.copy(deep=False), list(frame.columns), schema)
     cells.original, cells.categorical = given, categorical
     cells.reread = lambda positions: given[positions].apply(spell_column)
     return cells
+
+
+def typed_cells(frame: pd.DataFrame, names: list[str], schema: Schema | None) -> Cells:
+    """With what its types say beyond their values: which are durations, and the levels' order."""
+    declared: dict[int, dict[str, Any]] = {}
+    for at, dtype in enumerate(() if schema else frame.dtypes):
+        is_ordered = getattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered", False)
+        if is_ordered:
+            declared[at] = {"order": [clean(spell(level)) for level in _levels(frame[at])]}
+        elif dtype.kind in "mO" and "timedelta" in pd.api.types.infer_dtype(frame[at]):
+            declared[at] = {"duration": True}
+    return Cells(usual_types(frame, names, schema), names, declared=declared)
+
+
+def _levels(column: Any) -> list[Any]:
+    if isinstance(column.dtype, pd.ArrowDtype):
+        column = column.array.__arrow_array__().to_pandas()
+    return list(column.cat.categories)
 
 
 def _is_categorical(dtype: Any) -> bool:

@@ -2,8 +2,10 @@
 
 import difflib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+from typing import Any
 
 from deltarule.notes import Note, quote
 from .cells import Cells, Request, clean
@@ -106,6 +108,18 @@ def stored_spelling(names: list[str], stored: Collection[str]) -> list[str]:
     present = set(names)
     absent = {fold(name): name for name in stored if name not in present}
     return [name if name in stored else absent.pop(fold(name), name) for name in names]
+
+
+def with_same_keys(rows: list[dict[Any, Any]]) -> list[dict[Any, Any]]:
+    """With a key that is written in several letter cases spelt one way, unless a row has two."""
+    spellings = defaultdict(list)
+    for key in dict.fromkeys(chain.from_iterable(rows)) if len(rows) > 1 else ():
+        spellings[fold(str(key))].append(key)
+    usual: dict[Any, Any] = {}
+    for keys in spellings.values():
+        if keys[1:] and all(sum(key in row for key in keys) < 2 for row in rows):
+            usual |= dict.fromkeys(keys, keys[0])
+    return [{usual.get(k, k): cell for k, cell in row.items()} for row in rows] if usual else rows
 
 
 def _line_up(widths: list[int], schema: Schema, target: str | None, request: Request) -> list[str]:

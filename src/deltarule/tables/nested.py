@@ -19,6 +19,17 @@ def flatten(X: Any) -> Any:
     return _flatten_polars(X) if nw.dependencies.is_polars_dataframe(X) else X
 
 
+def flat_record(record: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
+    """The same for one row."""
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            flat |= flat_record(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
 def with_index_first(table: Any, rows: slice = slice(None), n_rows: int | None = None) -> Any:
     """An Arrow table with the named levels of its pandas index in front, and without the others.
 

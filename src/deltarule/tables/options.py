@@ -1,8 +1,8 @@
 """What a user may say about a file, and the limits that every file must keep."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 from deltarule.files import PathLike
 
@@ -85,6 +85,17 @@ class ReadOptions:
     missing: Any = ()
     text: Sequence[str | int] = ()
     labels: PathLike | None = None
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], function: str, others: Sequence[str] = ()) -> Self:
+        """From the keywords of a public `function`, which takes the `others` too."""
+        names = [each.name for each in fields(cls)]
+        if unknown := [name for name in options if name not in names]:
+            raise TypeError(
+                f"{function}() got an unexpected keyword argument {unknown[0]!r}. Its options are "
+                f"{', '.join([*others, *names])}."
+            )
+        return cls(**options)
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():

@@ -19,8 +19,8 @@ from deltarule.files import PathLike
 from deltarule.notes import Note
 from .cells import Cells, Request
 from .formats.arrays import IDX_MAGIC, NUMPY_MAGIC
-from .formats.blockwise import BlockReader, IrregularError, NeedsWholeError
 from .formats.bulk import count
+from .formats.delimited import DelimitedReader, IrregularError, NeedsWholeError
 from .formats.parquet import PARQUET_MAGIC, parquet_pieces
 from .formats.records import is_json_array, read_json
 from .formats.source import check_extent, find_encoding, opened, unpacked, utf8_blocks
@@ -125,7 +125,7 @@ def _sources(stream: IO[bytes], size: int, request: Request) -> list[_Source]:
     if read := record_reader(start := next(blocks(), b""), request):
         is_json_lines = read is read_json and not is_json_array(start)
         return [partial(_json_pieces, blocks)] if is_json_lines else []
-    reader = BlockReader(blocks, request)
+    reader = DelimitedReader(blocks, request)
     return [reader.in_bulk, partial(reader.by_row, n_rows=block // line)]
 
 

@@ -4,12 +4,32 @@ import hashlib
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from enum import StrEnum, auto
 from typing import Any, Self
 
 from .options import TableError
 
 KINDS = ("number", "boolean", "date", "time", "text", "empty")
 RAREST_LEVEL = 3  # A text in fewer rows teaches nothing and may be private, so no model keeps it.
+
+
+class Rule(StrEnum):
+    """A way of reading cells that some release lacked.
+
+    A schema lists those that its table was read by, and later tables are read by no others, so a
+    saved model gets the cells that it learnt. A new rule needs only a new name here.
+    """
+
+    RANGES = auto()  # Ranges, bounds and currency codes are numbers.
+    DAY_NUMBERS = auto()  # Among written dates, 20240131 and 45322 are dates too.
+    MERGED_CELLS = auto()  # They are filled with their value.
+    SHEET_TIMES = auto()  # A workbook's times and durations are spelt alike.
+    PARQUET_TYPES = auto()  # Structs, bytes, decimals and far dates keep their values.
+    ZERO_DASHES = auto()  # An accountant's "$ -" is 0.
+
+
+RULES = tuple(map(str, Rule))
+_NUMBERED_RULES = {1: (), 2: RULES[:5]}  # Releases 0.1 and 0.2 saved only a number.
 
 
 def digest(text: str) -> str:
@@ -26,6 +46,8 @@ class Style:
     thousands: str | None = None
     unit: str | None = None
     mixed: bool = False  # Bounds or words stood among the numbers, so the column stays text.
+    multiplied: bool = False  # A letter or word after a number multiplies it, as in 1.2M.
+    duration: bool = False  # The numbers are seconds, which may be written as 2:30:00.
     largest_fraction: float | None = None  # Of percentages: larger bare numbers lack their %.
     date_format: str | None = None
     zone: str | None = None  # Times that have a zone are read by this one's clock.
@@ -35,6 +57,7 @@ class Style:
     rare: list[str] = field(default_factory=list)  # The `digest` of each that few rows had.
     literal: list[str] = field(default_factory=list)  # Words such as NA that were not.
     spellings: list[str] = field(default_factory=list)  # Of values written in several letter cases.
+    order: list[str] = field(default_factory=list)  # The levels of an ordered category, rising.
 
     @property
     def convention(self) -> str | None:
@@ -53,7 +76,7 @@ class Schema:
     separator: str | None = None
     spare_columns: int = 0  # Empty ones, left by separators at the end of each line.
     missing: list[str] = field(default_factory=list)  # The user's codes for every column.
-    rules: int = 2  # The version of the rules for reading cells. Older models keep theirs.
+    rules: tuple[str, ...] = RULES
 
     def codes(self, column: str) -> list[str]:
         """All the user's codes for a missing value in this column."""
@@ -67,8 +90,10 @@ class Schema:
 
         def kept(name: str, style: Style) -> Style:
             if name in inputs:
-                return style
-            return replace(style, missing=[], rare=[], spellings=[]) if name in parsed else unread
+                return replace(style, order=[]) if style.order else style  # Its encoder has them.
+            if name in parsed:
+                return replace(style, missing=[], rare=[], spellings=[], order=[])
+            return unread
 
         inputs, unread = set(inputs), Style("text")
         return replace(self, columns={n: kept(n, style) for n, style in self.columns.items()})
@@ -84,7 +109,7 @@ class Schema:
             else:
                 entries.append({"name": name} | {k: v for k, v in vars(style).items() if v})
             last = _next_name(name), style
-        return vars(self) | {"columns": entries}
+        return vars(self) | {"columns": entries, "rules": list(self.rules)}
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
@@ -96,7 +121,9 @@ class Schema:
                     raise ValueError("unknown kind or count of column")
                 for _ in range(count):
                     columns[str(name)], name = style, _next_name(name)
-            return cls(**{"rules": 1, **record, "columns": columns})
+            rules = record.get("rules", 1)
+            rules = _NUMBERED_RULES[rules] if isinstance(rules, int) else map(Rule, rules)
+            return cls(**{**record, "columns": columns, "rules": tuple(map(str, rules))})
         except (KeyError, TypeError, ValueError) as error:
             raise TableError(f"The record of the model's columns is damaged: {error}.") from None
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from deltarule.files import PathLike, is_path
@@ -25,7 +24,7 @@ from .frames import as_frame, frame_cells
 from .names import find_column, name_columns
 from .options import NoRowsError, ReadOptions, TableError
 from .schema import Schema, Style
-from .values.columns import READY_TYPES, ColumnReader
+from .values.columns import ColumnReader
 from .values.missing import missing_codes
 
 
@@ -111,7 +110,7 @@ def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
     --------
     >>> sales = read_table("sales.csv", missing={"stock": -1}, date_order="dmy")
     """
-    table = load_table(path, ReadOptions(**options))
+    table = load_table(path, ReadOptions.of(options, "read_table"))
     for note in table.notes:
         logging.getLogger("deltarule").warning("%s: %s", path, note)
     return table.frame
@@ -152,28 +151,6 @@ def named_in_errors(path: PathLike) -> Iterator[None]:
         source = "standard input" if os.fspath(path) == "-" else os.fspath(path)
         error.args = *error.args[:-1], f"Cannot read {source}. {error}"
         raise
-
-
-def parse_columns(frame: pd.DataFrame, schema: Schema, notes: list[Note]) -> pd.DataFrame:
-    """A frame whose numbers, booleans and dates are read as the schema says. Text is left alone.
-
-    It is `load_table` for just the columns that need it, so that a clean row stays quick.
-    """
-    unread = [str(n) for n, t in frame.dtypes.items() if _needs_parsing(schema, n, t)]
-    if not (unread and len(frame)):
-        return frame
-    table = load_table(frame[unread].reset_index(drop=True), schema=schema)
-    notes += table.notes
-    frame = frame.copy(deep=False)
-    frame[unread] = table.frame[unread].set_axis(frame.index)
-    return frame
-
-
-def _needs_parsing(schema: Schema, name: Any, dtype: Any) -> bool:
-    if (kind := schema.columns[name].kind) == "text":
-        return False
-    ready = isinstance(dtype, np.dtype) and dtype.kind in READY_TYPES.get(kind, "")
-    return bool(schema.codes(name)) or not ready
 
 
 def read_cells(stored: bytes, path: PathLike, request: Request) -> Cells:

@@ -23,11 +23,15 @@ def prepare_folder(path: PathLike, options: ReadOptions, given: Roles) -> Traini
     if list(named.values()).count("target") > 1:
         raise ValueError("Several targets need one file, with no folder and no `scheduler`.")
     holder = {role: name for name, role in named.items()}
-    table = sample_table(folder, holder["target"], holder.get("weight"))
+    columns = holder["target"], holder.get("weight")
+    table = sample_table(folder, *columns)
     # That a column counts the rows shows in a part, but not in a sample, which skips most of them.
     unique = [name for name in table.frame if name not in named and table.frame[name].is_unique]
     counters = [str(name) for name in unique if is_identifier(first.frame[name])]
     prepared = prepare(table, given, counters)
+    if any(choice.topic == "missing" for choice in prepared.choices):  # The parts must know of it.
+        table = sample_table(replace(folder, schema=prepared.table.styles), *columns)
+        prepared = replace(prepare(table, given, counters), choices=prepared.choices)
     if (data := prepared.data).task == "regression":
         data = data.take(np.flatnonzero(~table.class_examples[data.ids]))
     places = data.ids

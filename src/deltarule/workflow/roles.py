@@ -19,6 +19,7 @@ from deltarule.tables import Table, find_column, load_table
 from deltarule.tables.names import listed_columns
 from deltarule.tables.options import listed
 from deltarule.tables.schema import Style
+from .absent import without_shared_codes, without_words
 from .rows import labelled_rows, reference_in
 
 FEATURES = ("input", "category", "time", "exposure")  # The roles of the columns that a model reads.
@@ -83,9 +84,11 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
     targets = [name for name, role in named.items() if role == "target"]
     weight, exposure = holder.get("weight"), holder.get("exposure")
     table = _with_yes_and_no(table, targets) if targets[1:] else table
+    table, choices = _without_absent_cells(table, named, given)
     rows, weights = labelled_rows(table, targets, weight, notes, exposure)
     frame = table.frame if len(rows) == len(table.frame) else table.frame.iloc[rows]
-    task, choices = _task(frame[targets], given)
+    task, about_task = _task(frame[targets], given)
+    choices = about_task + choices
     y = (
         class_values(frame[targets[0]])
         if task == "classification"
@@ -112,9 +115,7 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
         output_names=targets if targets[1:] else [],
         weight_column=weight,
         exposure=exposure,
-        trusted=tuple(
-            find_column(frame.columns, n) for n in listed_columns(frame.columns, given.use)
-        ),
+        trusted=_trusted(table, given),
     )
     data = for_regression(data) if task == "regression" else _with_users_classes(data, table)
     if "category" not in roles.values() and (matrix := sparse_matrix(X)) is not None:
@@ -147,6 +148,22 @@ def named_roles(table: Table, given: Roles) -> dict[str, str]:
     return roles
 
 
+def _trusted(table: Table, given: Roles) -> tuple[str, ...]:
+    columns = table.frame.columns
+    return tuple(find_column(columns, name) for name in listed_columns(columns, given.use))
+
+
+def _without_absent_cells(
+    table: Table, named: dict[str, str], given: Roles
+) -> tuple[Table, list[Choice]]:
+    trusted = _trusted(table, given)
+    targets = [name for name, role in named.items() if role == "target"]
+    table, words = without_words(table, [] if given.task == "classification" else targets)
+    measured = (n for n in well_filled(table.frame) if named.get(n, "input") in ("target", "input"))
+    table, codes = without_shared_codes(table, [name for name in measured if name not in trusted])
+    return table, words + codes
+
+
 def _with_yes_and_no(table: Table, targets: list[str]) -> Table:
     """With those of several targets that say yes or no read as true or false."""
     texts = [name for name in targets if table.styles.columns[name].kind == "text"]
@@ -168,6 +185,8 @@ def _task(targets: pd.DataFrame, given: Roles) -> tuple[str, list[Choice]]:
     else:
         task = _task_of_several(targets, wanted)
     for _, target in targets.items():
+        if task == "classification" and not wanted:
+            inspection.check_not_amounts(target)
         inspection.check_target(target, task)
 
     classes, other = first.nunique(), "regression" if task != "regression" else "classification"

@@ -65,7 +65,8 @@ def evaluate(model: Any, data: Any, target: Any = None, **options: Any) -> dict[
     positive = options.pop("pos_label", options.pop("positive", None))
     record = redecided(record, options.pop("threshold", None), positive)
     targets = [reference_in(data, each) for each in listed(target)]
-    evaluation = read_labelled(record, data, ReadOptions(**options), targets, notes)[1]
+    reading = ReadOptions.of(options, "evaluate", ["threshold", "pos_label"])
+    evaluation = read_labelled(record, data, reading, targets, notes)[1]
     for note in notes:
         logging.getLogger("deltarule").warning(note)
     record.monitor.warn(evaluation.data.X)
@@ -106,7 +107,7 @@ def read_unlabelled(
 
         def inputs(table: Table, prefix: str = prefix) -> Any:
             try:
-                rows = _inputs(model, table, [], table.notes)
+                rows = model.encoding.parsed(_inputs(model, table, [], table.notes))
                 if exposure := model.encoding.exposure:
                     exposures(rows[exposure.column], table.place)
                 return rows

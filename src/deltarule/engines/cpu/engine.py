@@ -28,7 +28,7 @@ from .compiling import compiled
 from .losses import loss_terms
 from .passes import forward
 from .plan import ONES, Job, Plan, Rule, Source, StepSchedule, plan_for, tasks_for
-from .prediction import Predictor, is_quicker_uncompiled, uncompiled_forward
+from .prediction import Predictor
 from .target import HAS_FAST_BFLOAT16, PIECE, TASK_ROWS, VECTOR_BYTES
 from .threads import for_each, in_parallel, threads_for
 
@@ -93,8 +93,6 @@ class CpuEngine:
     ) -> Array:
         if parameters.predictor is None:
             check_kernels(parameters.net)
-            if is_quicker_uncompiled(parameters, len(inputs)):
-                return uncompiled_forward(parameters, inputs, rows, layer)
             parameters.predictor = Predictor(parameters)
         return parameters.predictor(inputs, rows, layer, self.n_threads)
 

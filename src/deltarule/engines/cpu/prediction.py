@@ -1,10 +1,11 @@
 """The forward pass alone. One row takes a few microseconds, so the Python here is kept short."""
 
+from typing import Any
+
 import numpy as np
 
 from deltarule.engines.interface import Inputs
 from deltarule.engines.parameters import PADDING, Parameters
-from deltarule.engines.reference import ReferenceEngine
 from deltarule.network.arrays import Array
 from .boundary import checked_rows, source_of
 from .compiling import compiled, is_on_disk
@@ -16,8 +17,6 @@ from .threads import for_each, threads_for
 
 IN_FLIGHT = 48  # Rows.
 WORK_FOR_A_THREAD = 20_000_000  # Multiply-adds that are worth starting one for.
-MOST_UNCOMPILED_WORK = 100_000_000  # Multiply-adds, or a thousand calls, that NumPy may predict.
-_uncompiled_work = 0
 
 
 def predict(
@@ -43,21 +42,9 @@ def predict(
     set_float_mode(mode)
 
 
-def is_quicker_uncompiled(parameters: Parameters, n_rows: int) -> bool:
-    """A process that has only predicted a little need not wait for a compile. Training has always
-    compiled something first, so its bits never depend on this."""
-    global _uncompiled_work
-    if compiled.cache_info().currsize or is_on_disk(predict, parameters.dtype):
-        return False
-    _uncompiled_work += max(parameters.net.n_parameters * n_rows, MOST_UNCOMPILED_WORK // 1000)
-    return _uncompiled_work <= MOST_UNCOMPILED_WORK
-
-
-def uncompiled_forward(
-    parameters: Parameters, inputs: Inputs, rows: Array | None, layer: int
-) -> Array:
-    source_of(inputs, parameters.net.n_inputs, parameters.dtype)  # For its checks.
-    return ReferenceEngine().forward(parameters, inputs, rows, layer)
+def is_ready(dtype: np.dtype[Any]) -> bool:
+    """A process that has trained counts as ready, so that no fit's bits depend on the cache."""
+    return bool(compiled.cache_info().currsize) or is_on_disk(predict, dtype)
 
 
 class Predictor:

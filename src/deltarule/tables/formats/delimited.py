@@ -1,73 +1,130 @@
-"""CSV and its relatives. A sample decides how to read the file, and pandas reads the bulk."""
+"""CSV and its relatives. A sample decides how to read the file, and pandas reads the bulk.
 
-import csv
+The text comes in blocks of lines. A file that is read whole is one block.
+"""
+
 import io
+import math
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from deltarule.tables.cells import Cells, Request
-from deltarule.tables.layout.header import (
-    Layout,
-    Row,
-    find_layout,
-    sample_size,
-    shape_of,
-    usual_width,
-)
+from deltarule.tables.layout.header import Layout, Row, find_layout, sample_size, usual_width
 from deltarule.tables.layout.rows import data_rows, is_closing, record_empty_rows_above
-from deltarule.tables.options import MAX_CELL_LENGTH, MAX_COLUMNS, TableError, check_shape
+from deltarule.tables.options import MAX_COLUMNS, NoRowsError, TableError, check_shape
 from .bulk import Bulk, count, is_regular
-from .ditto import DittoMarks
+from .dialect import find_dialect, split_rows
 from .plan import Plan, make_plan
 
-_SEPARATORS = "\t;|, "  # A tie goes to the one that is rarest inside cells.
-_DECLARATION = re.compile(rb'"?sep=([ -~\t])"?[,;\t]* *\r?\n', re.IGNORECASE)
-_LONGEST_LINE = 200 * MAX_COLUMNS
+
+class IrregularError(Exception):
+    """Not every line is one plain row of data."""
+
+
+class NeedsWholeError(Exception):
+    """Only the whole file can show what it means, or what is wrong with it."""
 
 
 def read_delimited(data: bytes, path: Path | None, request: Request) -> Cells:
     """`path` is that of a file with exactly these bytes, if there is one."""
-    separator, skip = find_dialect(data, request)
-    filled = (row for row in split_rows(data, separator, skip) if row.filled)
-    head = first_rows(filled)
-    layout = find_layout(head, request)
-    plan = make_plan(head, layout, request, data, separator)
-    # A long file is tried in one go; only if that shows anything odd is it read row by row.
-    if parsed := next(filled, None) and parse_if_regular(data, path, separator, layout, plan):
-        record_empty_rows_above(split_rows(data, separator, skip), layout, request)
-    else:
-        bulk = Bulk.rewrite(data_rows(split_rows(data, separator, skip), layout, request))
-        parsed = bulk, bulk.parse(plan)
-    return to_cells(*parsed, layout, separator, plan)
+    reader = DelimitedReader(lambda: iter([data]), request)
+    try:
+        pieces = list(reader.in_bulk(request, path))
+    except IrregularError:
+        pieces = list(reader.by_row(request))
+    if not pieces:
+        raise NoRowsError("It has no rows of data.")
+    return pieces[0]
 
 
-def find_dialect(data: bytes, request: Request) -> tuple[str, int]:
-    """The separator, and how many lines to skip."""
-    skip, separator = request.options.skip_lines, request.options.separator
-    if declared := _DECLARATION.match(data):
-        skip, separator = max(skip, 1), separator or declared[1].decode()
-    return separator or _find_separator(data, skip, request), skip
+class DelimitedReader:
+    """The first rows settle the layout. The rest go `in_bulk` or, if any is odd, `by_row`."""
+
+    def __init__(self, blocks: Callable[[], Iterator[bytes]], request: Request) -> None:
+        """Each call of `blocks` starts at the top, and ends the earlier call's iteration."""
+        firsts = list(islice(blocks(), 2))
+        self.blocks, self.is_whole, start = blocks, len(firsts) == 1, b"".join(firsts)
+        least = request.options.skip_lines + sample_size(MAX_COLUMNS)
+        if not self.is_whole and count(start, "\n") < least:
+            raise NeedsWholeError
+        self.separator, self.skip = find_dialect(start, request)
+        filled = (row for row in self._rows() if row.filled)
+        head = _first_rows(filled)
+        self.layout = find_layout(head, request)
+        self.plan = make_plan(head, self.layout, request, start, self.separator)
+        self.is_short = next(filled, None) is None
+
+    def in_bulk(self, request: Request, path: Path | None = None) -> Iterator[Cells]:
+        """A block at a time, by pandas. Raises `IrregularError` where it would have to guess."""
+        if self.is_short:  # All its rows have been split already, and any odd ones seen.
+            raise IrregularError
+        first = self.layout.first_line
+        line, due = 1, first  # Those of the next block, and of the next row.
+        for block in self.blocks():
+            offset, line = line - 1, line + count(block, "\n") + (not block.endswith(b"\n"))
+            if line <= first or not re.search(rb"[^\r\n]", block):
+                continue
+            layout = replace(self.layout, first_line=max(first - offset, 1))
+            parsed = _parse_if_regular(block, path, self.separator, layout, self.plan)
+            if not parsed or offset + layout.first_line != due:  # Or blank lines lay between.
+                raise IrregularError
+            bulk, frame = parsed
+            yield self._cells(replace(bulk, lines=range(due, due := due + len(frame))), frame)
+        record_empty_rows_above(self._rows(), self.layout, request)
+
+    def by_row(self, request: Request, n_rows: int = sys.maxsize) -> Iterator[Cells]:
+        """One stream of rows runs through all the pieces, so only the last has a footer."""
+        rows = data_rows(self._rows(), self.layout, request)
+        for first in rows:
+            bulk = Bulk.rewrite(chain([first], islice(rows, n_rows - 1)))
+            yield self._cells(bulk, bulk.parse(self.plan))
+
+    def _cells(self, bulk: Bulk, frame: pd.DataFrame) -> Cells:
+        cells = Cells(frame, self.layout.names, len(self.layout.header), bulk.lines)
+        cells.separator, cells.decimal = self.separator, self.plan.decimal
+        cells.reread = bulk.reread
+        return cells
+
+    def _rows(self) -> Iterator[Row]:
+        """A block's rows are split with the next block in sight, since the last may run into it."""
+        if self.is_whole:
+            yield from split_rows(next(self.blocks()), self.separator, self.skip)
+            return
+        text, line, skip, width = b"", 1, self.skip, 1  # `text` starts a row, on this line.
+        for block in chain(self.blocks(), [b""]):
+            n_ready, text = count(text, "\n") if block else math.inf, text + block
+            # A lead row tells the splitter the width, by which it knows a ditto mark.
+            lead = b"" if line == 1 else self.separator.join("x" * width).encode() + b"\n"
+            n_done, n_lead = 0, lead.count(b"\n")
+            try:
+                for row in islice(split_rows(lead + text, self.separator, skip), n_lead, None):
+                    if (n_done := row.line - 1 - n_lead) >= n_ready:
+                        break
+                    width = len(row.cells) if len(row.cells) > 1 else width
+                    yield Row(line + n_done, row.cells)
+                else:  # The last row took all of the next block, so there may be more of it.
+                    if block and n_ready:
+                        raise NeedsWholeError
+            except TableError:  # Its message counts lines from this text's start.
+                raise NeedsWholeError from None
+            if n_ready and block:
+                text, line, skip = text.split(b"\n", n_done)[-1], line + n_done, 0
 
 
-def first_rows(filled: Iterator[Row]) -> list[Row]:
+def _first_rows(filled: Iterator[Row]) -> list[Row]:
     """Enough of them to show the layout, which is fewer in a wide table."""
     head = list(islice(filled, sample_size(MAX_COLUMNS)))
     return [*head, *islice(filled, sample_size(usual_width(head)) - len(head))]
 
 
-def to_cells(bulk: Bulk, frame: pd.DataFrame, layout: Layout, separator: str, plan: Plan) -> Cells:
-    how: Any = {"separator": separator, "decimal": plan.decimal, "reread": bulk.reread}
-    return Cells(frame, layout.names, len(layout.header), bulk.lines, **how)
-
-
-def parse_if_regular(
+def _parse_if_regular(
     data: bytes, path: Path | None, separator: str, layout: Layout, plan: Plan
 ) -> tuple[Bulk, pd.DataFrame] | None:
     start, end = sum(map(len, islice(io.BytesIO(data), layout.first_line - 1))), len(data)
@@ -83,67 +140,3 @@ def parse_if_regular(
             frame = bulk.parse(plan, path)
             return (bulk, frame) if is_regular(frame, bulk, start, layout.header) else None
     return None
-
-
-def split_rows(data: bytes, separator: str, skip: int) -> Iterator[Row]:
-    record: list[str] = []  # The lines of the row that is being read.
-    stream, line, width = io.BytesIO(data), skip + 1, 1
-    ditto_marks = DittoMarks(data, separator)
-
-    def lines() -> Iterator[str]:
-        for raw in islice(iter(partial(stream.readline, _LONGEST_LINE), b""), skip, None):
-            if len(raw) == _LONGEST_LINE:
-                raise TableError(f"Line {line} is longer than the limit of {len(raw):,} bytes.")
-            if not record and b'"' in raw:
-                raw = ditto_marks.escaped(raw, stream.tell() - len(raw), width)
-            text = raw.decode()
-            if separator == " ":
-                text = text.replace("\t", " ").strip() + "\n"
-                text = text.replace("# ", "#\xa0", 1) if text.startswith("# ") else text
-            record.append(text)
-            yield text
-
-    split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
-    try:
-        for cells in split(lines()):
-            if len(record) > 1 or (cells and "\n" in cells[-1]):
-                list(split(record, strict=True))  # A stray quote would swallow the rows after it.
-            yield Row(line, cells)
-            line, width = line + len(record), len(cells) if len(cells) > 1 else width
-            record.clear()
-    except csv.Error:
-        raise TableError(
-            f"Line {line} has a quotation mark that is not closed, or a cell longer than the "
-            f"limit of {MAX_CELL_LENGTH:,} characters. Correct that line."
-        ) from None
-
-
-def _find_separator(data: bytes, skip: int, request: Request) -> str:
-    """The separator that gives the most rows of one width."""
-    stored = request.schema.separator if request.schema else None
-
-    def merit(separator: str) -> tuple[int, bool, int, bool]:
-        rows: list[Row] = []
-        with suppress(TableError):  # The rows before a fault still count.
-            rows.extend(
-                islice((row for row in split_rows(data, separator, skip) if row.filled), 50)
-            )
-        width = usual_width(rows)
-        even = [row.cells for row in rows if len(row.cells) == width]
-        last = list(chain.from_iterable(cells[:50] for cells in even[-5:]))
-        words = [cell for cell in last if shape_of(cell) == "word"]
-        if width == 1:  # A single column, perhaps with decimal commas.
-            values = sum(shape_of(cells[0]) != "word" for cells in even[1:])
-            named = values and not re.search(r"[,;|\t]", even[0][0])
-            return 1 + values if named else 0, False, 0, False
-        if separator == " ":  # Spaces also part words, so they need more proof.
-            uneven = len(even) <= (len(rows) - 1 if words == last else len(rows) // 2)
-            if uneven or any(re.search("[,;|]", word) for word in words):
-                return -1, False, 0, False
-        return len(even), True, (len(words) < len(last)) + (not words), separator == stored
-
-    present = [mark for mark in _SEPARATORS if mark.encode() in data]
-    absent = [mark for mark in _SEPARATORS if mark not in present]
-    if stored in absent:
-        absent.insert(0, stored)
-    return max(present + absent[:1], key=merit)

@@ -12,9 +12,10 @@ import pandas as pd
 
 from deltarule.extras import require
 from deltarule.tables.cells import Cells, Request
-from deltarule.tables.frames import arrow_frame, usual_types
+from deltarule.tables.frames import arrow_frame, typed_cells
 from deltarule.tables.nested import flatten, with_index_first
 from deltarule.tables.options import TableError, check_shape, check_size
+from deltarule.tables.schema import Rule
 
 PARQUET_MAGIC = b"PAR1\x15"
 _STREAMED = {"pre_buffer": False, "buffer_size": 2**16}
@@ -58,7 +59,7 @@ def _opened(stream: IO[bytes], request: Request) -> Iterator[tuple[Any, int]]:
         check_shape(metadata.num_rows, metadata.num_columns)
         size, repetitive = _measure(stream, metadata)
         # Spark and Hive write INT96 times. As nanoseconds, those after 2262 would wrap round.
-        unit = "ns" if request.by_first_rules else "us"
+        unit = "us" if Rule.PARQUET_TYPES in request.rules else "ns"
         how = {"coerce_int96_timestamp_unit": unit, "read_dictionary": repetitive}
         yield pq.ParquetFile(stream, metadata=metadata, **how, **_STREAMED), size
     except (pa.ArrowException, OSError) as error:
@@ -107,11 +108,11 @@ def _text_size(values: Any) -> int:
 
 
 def _to_cells(table: Any, request: Request) -> Cells:
-    if request.by_first_rules:
+    if Rule.PARQUET_TYPES not in request.rules:
         table = _with_reprs(table)
     names = (table := flatten(table)).column_names
     frame = arrow_frame(table).set_axis(pd.RangeIndex(len(names)), axis=1)
-    return Cells(usual_types(frame, names, request.schema), names)
+    return typed_cells(frame, names, request.schema)
 
 
 def _with_reprs(table: Any) -> Any:

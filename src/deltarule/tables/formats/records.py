@@ -14,6 +14,8 @@ import pandas as pd
 
 from deltarule.notes import Note, quote
 from deltarule.tables.cells import Cells, Exact, Request, spell
+from deltarule.tables.names import with_same_keys
+from deltarule.tables.nested import flat_record
 from deltarule.tables.options import MAX_SHEET_CELLS, TableError, check_shape
 from .bulk import count
 
@@ -74,22 +76,20 @@ def read_json(data: bytes, request: Request, first_line: int = 1) -> Cells:
                 records.append({})
             check_shape(n_rows, len(records[-1]), MAX_SHEET_CELLS)
             lines.append(line)
+    records = with_same_keys(records)
     names = list({name: None for record in records for name in record})
     check_shape(len(records), len(names), MAX_SHEET_CELLS)
     columns = {at: [record.get(name, "") for record in records] for at, name in enumerate(names)}
     return Cells(pd.DataFrame(columns, dtype=object), names, lines=lines)
 
 
-def _flatten(record: Any, prefix: str = "") -> dict[str, str]:
+def _flatten(record: Any) -> dict[str, str]:
     if not isinstance(record, dict):
         raise ValueError(f"{quote(record)} is not an object")
-    flat: dict[str, str] = {}
-    for key, value in record.items():
-        if isinstance(value, dict):
-            flat |= _flatten(value, f"{prefix}{key}.")
-        else:
-            flat[prefix + key] = str(value).lower() if isinstance(value, bool) else spell(value)
-    return flat
+    return {
+        key: str(value).lower() if isinstance(value, bool) else spell(value)
+        for key, value in flat_record(record).items()
+    }
 
 
 def is_sparse(shape: tuple[int, int], n_values: int) -> bool:

@@ -18,7 +18,7 @@ from statistics import mode
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-import chardet
+import chardetng_py
 import numpy as np
 
 from deltarule.files import PathLike
@@ -30,6 +30,10 @@ from .bulk import count
 UNPACKING_ERRORS = OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 _SURELY_SMALL = 2**27
 _PIECE, _LONGEST_PIECE = 2**20, 2**25
+_MARKS = dict.fromkeys((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32")
+_MARKS |= dict.fromkeys((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16")
+_WINDOWS_SUPERSETS = {"euc-kr": "cp949", "shift_jis": "cp932", "big5": "cp950"}
+_CELL_ENDS, _SAMPLED_CELLS = bytes.maketrans(b",;\t\r", b"\n" * 4), 500
 
 
 def _unzip(file: IO[bytes]) -> IO[bytes]:
@@ -201,17 +205,16 @@ def _tidy(data: bytes) -> bytes:
     return re.sub(rb"\r(?!\n)", b"\n", data) if b"\r" in data else data
 
 
-def _detect(sample: bytes) -> str:
-    if era := getattr(chardet, "EncodingEra", None):
-        options = {"encoding_era": era.MODERN_WEB, "max_bytes": len(sample)}
-        found = chardet.detect(sample, **options, prefer_superset=True)
-    else:  # chardet 5, which requests 2.32 needs, is slow, and can miss UTF-8.
-        try:
-            sample.decode()
-            return "utf-8"
-        except UnicodeDecodeError as error:
-            start = sample.rfind(b"\n", 0, error.start) + 1
-        found = chardet.detect(sample[start : start + 20_000], should_rename_legacy=True)
-    if found["encoding"] is None:
+def _detect(piece: bytes) -> str:
+    """The encoding that a byte order mark declares, or else that which a browser would take."""
+    if declared := next((name for mark, name in _MARKS.items() if piece.startswith(mark)), None):
+        return declared
+    if piece.isascii():
+        return "utf-8"
+    # Each cell counts once, or a word on every line would outweigh all the others.
+    cells = dict.fromkeys(piece.translate(_CELL_ENDS).split(b"\n"))
+    sample = b"\n".join([cell for cell in cells if not cell.isascii()][:_SAMPLED_CELLS])
+    found: str = chardetng_py.detect(sample, allow_utf8=True).lower()
+    if found != "utf-8" and b"\0" in piece:
         raise TableError("It is not a table in a known format. If it is text, give `encoding`.")
-    return found["encoding"]
+    return _WINDOWS_SUPERSETS.get(found, found)

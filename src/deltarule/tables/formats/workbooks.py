@@ -15,7 +15,8 @@ from deltarule.tables.layout.header import Layout, Row, find_layout, sample_size
 from deltarule.tables.layout.rows import data_rows
 from deltarule.tables.names import find_column
 from deltarule.tables.options import NoRowsError, TableError
-from deltarule.tables.values.dates import CLOCK
+from deltarule.tables.schema import Rule
+from deltarule.tables.values.times import CLOCK
 from . import ods, xlsx
 from .source import UNPACKING_ERRORS
 
@@ -55,7 +56,7 @@ def read_workbook(data: bytes, request: Request) -> Cells:
     rows = list(data_rows(every, layout, request))
     asides = {row.line for row in filled} - {row.line for row in rows}
     _check_formulas(scan, layout.header[-1].line if layout.header else 0, asides)
-    if merged and not request.by_first_rules:
+    if merged and Rule.MERGED_CELLS in request.rules:
         _fill_merged(merged, rows, layout)
     frame = pd.DataFrame([row.cells for row in rows], dtype=object)
     return Cells(frame, layout.names, len(layout.header), [row.line for row in rows])
@@ -66,7 +67,7 @@ def _rows(sheet: "CalamineSheet", request: Request) -> list[Row]:
     top, left = sheet.start or (0, 0)
     filled, empty = dict(_filled_rows(sheet)), [""] * (left + sheet.width)
     values = filled.values()
-    for at in () if request.by_first_rules else range(sheet.width):
+    for at in range(sheet.width) if Rule.SHEET_TIMES in request.rules else ():
         if not {datetime.time, datetime.timedelta}.isdisjoint({type(row[at]) for row in values}):
             for row, cell in zip(values, _spell_times([row[at] for row in values]), strict=True):
                 row[at] = cell

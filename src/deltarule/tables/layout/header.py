@@ -11,8 +11,9 @@ from deltarule.notes import Note, quote
 from deltarule.tables.cells import NA_IF_PARSED, Request, clean
 from deltarule.tables.names import fold
 from deltarule.tables.options import NoRowsError, TableError, check_shape
-from deltarule.tables.values.dates import CLOCK, LOOKS_LIKE_DATE
+from deltarule.tables.values.dates import LOOKS_LIKE_DATE
 from deltarule.tables.values.numbers import parse_number
+from deltarule.tables.values.times import CLOCK
 from .units import is_unit
 
 REMARK = re.compile(r"#|//|```")

@@ -6,31 +6,38 @@ each cell has a number, a remark, or both: "<10" has the number 10 and the remar
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from deltarule.tables.cells import Exact, spell_column
-from deltarule.tables.schema import Style
+from deltarule.tables.schema import RULES, Rule, Style
 from .distinct import Column, Mask
+from .multipliers import are_multiplied, with_exponent
 from .numbers import (
     GROUPED,
+    LONGEST_NUMBER,
     OTHER_UNITS,
     PLAIN,
     Reading,
     are_codes,
+    has_currency_sign,
     parse_number,
     read_numbers,
     readings_of,
 )
+from .times import seconds
 
+_TRIAL = 2000  # Different cells, among which to look for multipliers.
 _RECURRING = 3  # Rows. A rarer word is a slip.
 _MANY = 10  # Different numbers. Fewer may be grades or bands, which make good categories.
 _CODE = r"EUR|USD|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|CZK|Rs|kr|zł|Kč"
-_PRICE = re.compile(rf"({_CODE})\.? ?([-\d.,' ]+)|([-\d.,' ]+?) ?({_CODE})\.?")
+_PRICE = re.compile(rf"({_CODE})\.? ?([-\d.,' e]+)|([-\d.,' e]+?) ?({_CODE})\.?")
+_DASH = re.compile(r"[^\d\s-]{0,4}\s*[-–—]{1,2}\s*[^\d\s-]{0,4}")
 _NO_CENTS = re.compile(r"(?<=\d[.,])[-–—]{1,2}(?!\d)")
 _WITH_UNIT = re.compile(r"[\d.,]+ ?[^\W\d]\D*\d?")
 _DIGIT = re.compile(r"\d")
@@ -48,7 +55,7 @@ _BOUND_PATTERNS = {
 
 def _split_bound(text: str) -> tuple[str, str]:
     """The sign of a bound, or "", and the rest of the cell."""
-    if len(text) <= 64 and not PLAIN.fullmatch(text):
+    if len(text) <= LONGEST_NUMBER and not PLAIN.fullmatch(text):
         for sign, pattern in _BOUND_PATTERNS.items():
             if found := pattern.fullmatch(text):
                 return sign, found[1] or found[2]
@@ -67,8 +74,6 @@ def _split_range(text: str) -> tuple[str, str] | None:
 
 def _plain_price(text: str) -> str:
     """EUR 950 and 950EUR as "950 EUR". The dash of 950,- stands for no cents, and is no sign."""
-    if type(text) is Exact or len(text) > 64:
-        return text
     if found := _PRICE.fullmatch(text := _NO_CENTS.sub("", text)):
         return f"{found[2] or found[3]} {found[1] or found[4]}"
     return text
@@ -80,11 +85,16 @@ def is_word(text: str) -> bool:
 
 def remark(text: str) -> str:
     """What a mixed column's cell says besides a number: a bound's sign, a word, or nothing."""
-    return text.casefold() if is_word(text) else _split_bound(text)[0]
+    return text.casefold() if is_word(text) else bound(text)
+
+
+def bound(text: str) -> str:
+    """Its sign, or "" if the cell is no bound."""
+    return _split_bound(text)[0]
 
 
 def bounds(texts: Sequence[str]) -> Mask:
-    return np.array([bool(_split_bound(text)[0]) for text in texts], bool)
+    return np.array([bool(bound(text)) for text in texts], bool)
 
 
 def amount(text: str) -> float:
@@ -107,31 +117,43 @@ def spell_amount(text: str, value: float, style: Style) -> str:
     return f"{remark(text)}{number}{padding}{'%' * (unit == '%')}"
 
 
+def numerals(text: str, style: Style, rules: Collection[str]) -> Sequence[str]:
+    """A cell's number, or the two ends of its range, in a form that `parse_number` may know."""
+    if PLAIN.fullmatch(text) or type(text) is Exact or len(text) > LONGEST_NUMBER:
+        return [text]
+    if style.duration and not math.isnan(length := seconds(text)):
+        return [Exact(length)]
+    if _DASH.fullmatch(text) and Rule.ZERO_DASHES in rules and has_currency_sign(text):
+        return [re.sub("[-–—]+", "0", text)]
+    if Rule.RANGES not in rules:
+        return [text]
+    ends = _split_range(text) or [_split_bound(text)[1]]
+    ends = list(map(with_exponent, ends)) if style.multiplied else ends
+    return ends if ends[1:] else [_plain_price(ends[0])]
+
+
 def read_amounts(
-    texts: Sequence[str], unit: str | None = None, mixed: bool = True
+    texts: Sequence[str], expected: Style, rules: Collection[str] = RULES
 ) -> list[Reading]:
     """As `read_numbers`, but a range gives its midpoint and a bound its number."""
-    lows, highs = list(texts), {}
-    for at, text in enumerate(texts):
-        if PLAIN.fullmatch(text):
-            continue
-        if ends := _split_range(text):
-            lows[at], highs[at] = ends
-        else:
-            lows[at] = _plain_price(_split_bound(text)[1])
-    readings, ranges = read_numbers([*lows, *highs.values()], unit), list(highs)
+    ends = [numerals(text, expected, rules) for text in texts]
+    lows, ranges = [each[0] for each in ends], [at for at, each in enumerate(ends) if each[1:]]
+    readings = read_numbers([*lows, *(ends[at][1] for at in ranges)], expected.unit)
     rising = np.any([values[ranges] <= values[len(lows) :] for values, _ in readings], axis=0)
 
     def with_midpoints(values: NDArray[np.float64]) -> NDArray[np.float64]:
         values[ranges] = np.where(rising, (values[ranges] + values[len(lows) :]) / 2, np.nan)
         return values[: len(lows)]
 
-    return [Reading(with_midpoints(v), replace(style, mixed=mixed)) for v, style in readings]
+    kept = {name: vars(expected)[name] for name in ("mixed", "multiplied", "duration")}
+    return [Reading(with_midpoints(values), replace(style, **kept)) for values, style in readings]
 
 
 def as_numbers_or_mixed(column: Column) -> list[Reading]:
     """The ways to read a column that is mostly numbers; none if it is not."""
-    if not (readings := readings_of(column, read_amounts)):
+    is_multiplied = are_multiplied(column.name, column.texts[:: len(column.texts) // _TRIAL + 1])
+    expected = Style("number", mixed=True, multiplied=is_multiplied)
+    if not (readings := readings_of(column, partial(read_amounts, expected=expected))):
         return []
     fits = ~np.isnan(readings[0].values)
     ranges, words, other_units = np.zeros((3, len(fits)), bool)

@@ -16,7 +16,7 @@ from deltarule.notes import column_note, quote
 from deltarule.tables.blocks import consolidated, numeric_blocks
 from deltarule.tables.cells import NA_IF_PARSED, NA_VALUES, Cells, Request, spell
 from deltarule.tables.options import TableError
-from deltarule.tables.schema import RAREST_LEVEL, Style, digest
+from deltarule.tables.schema import RAREST_LEVEL, Rule, Style, digest
 from . import amounts
 from .ambiguity import best, choose, show
 from .dates import (
@@ -26,7 +26,6 @@ from .dates import (
     read_dates,
     read_dates_among_day_numbers,
     read_dates_or_day_numbers,
-    read_times,
     zone_name,
 )
 from .distinct import Column, Mask
@@ -34,15 +33,14 @@ from .missing import code_values
 from .numbers import (
     Reading,
     largest_fraction,
-    read_numbers,
     readings_of,
     unit_key,
 )
+from .parser import BOOLEANS, ColumnParser, DepartureError
+from .times import read_durations, read_times
 from .words import read_text
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}
-_BOOLEANS_IF_EXPECTED = _BOOLEANS | dict.fromkeys(("1", "1.0", "t", "y", "yes"), 1.0)
-_BOOLEANS_IF_EXPECTED |= dict.fromkeys(("0", "0.0", "f", "n", "no"), 0.0)
 _EMPTY = Reading(np.empty(0), Style("empty"))
 
 
@@ -52,6 +50,7 @@ def _read_booleans(texts: Sequence[str], words: dict[str, float] = _BOOLEANS) ->
 
 _Reader = Callable[[Sequence[str]], list[Reading]]
 _READERS: dict[str, _Reader] = {"boolean": _read_booleans, "date": read_dates, "time": read_times}
+_READERS["duration"] = read_durations
 MOST_STRAYS = 20  # Words of a column that its style remembers.
 READY_TYPES = {"number": "iuf", "time": "iuf", "boolean": "b", "date": "M"}  # Of NumPy, by kind.
 # A model takes all three as numbers, so a later table may write one as another.
@@ -75,29 +74,24 @@ class ColumnReader:
         if self.request.schema:  # Nothing is guessed about a column that the model never saw.
             text = {*text, *(positions.keys() - self.stored.keys())}
         typed = {name: at for name, at in positions.items() if name not in text}
-        values, waiting = dict.fromkeys(self._already_final(typed)), []
+        values = dict.fromkeys(self._already_final(typed))
         for name, at in typed.items():
             if name not in values and self._is_ready(name, frame[at]):
                 values[name] = self._finish_typed(name, frame[at])
         unread = {name: at for name, at in positions.items() if name not in values}
         written = self.cells.written(list(unread.values()))
-        for name, at in unread.items():
-            column = Column.of(name, written[at], self.cells.place)
-            if not self.cells.in_memory:
-                column.check_length()
-            is_text = name in text or (at in self.cells.categorical and name not in self.stored)
-            filled, readings = (column, []) if is_text else self._readings(column)
-            if len(readings) > 1:
-                waiting.append((filled, readings))
-            elif readings:
-                values[name] = self._finish(filled, readings[0])
-            else:
+        columns = {n: Column.of(n, written[at], self.cells.place) for n, at in unread.items()}
+        for column in () if self.cells.in_memory else columns.values():
+            column.check_length()
+        undecided = []
+        for name, column in columns.items():
+            if name in text or (unread[name] in self.cells.categorical and name not in self.stored):
                 values[name] = self._finish_text(column, literally=name in text)
-        chosen = [
-            (column, choose(column, readings, self.styles, self.cells, self.request))
-            for column, readings in waiting
-        ]
-        values |= {column.name: self._finish(column, reading) for column, reading in chosen}
+            elif name in self.stored and self.stored[name].kind == "text":
+                values[name] = self._parsed(column)
+            else:
+                undecided.append(column)
+        values |= self._as_in_training(undecided) or self._by_evidence(undecided)
         for name in filter(is_named_like_date, () if self.stored else positions):
             given = frame[positions[name]] if values[name] is None else values[name]
             if (dates := self._numbered_days(name, pd.Series(given))) is not None:
@@ -105,7 +99,55 @@ class ColumnReader:
         self.styles = {name: self.styles[name] for name in positions}
         for name in self.codes.keys() & positions.keys():
             self.styles[name] = replace(self.styles[name], codes=self.codes[name])
+        for name, at in typed.items() if self.cells.declared else ():
+            self.styles[name] = replace(self.styles[name], **self.cells.declared.get(at, {}))
         return _assembled(frame, positions, values)
+
+    def _as_in_training(self, columns: list[Column]) -> dict[str, Any] | None:
+        """None if anything shows that this table is written otherwise."""
+        schema, options = self.request.schema, self.request.options
+        if not schema or options.decimal or options.date_order:
+            return None
+        marks = {None, *(style.decimal or "." for style in self.stored.values())}
+        is_alike = self.cells.in_memory or self.cells.separator == schema.separator
+        if not (is_alike and self.cells.decimal in marks):
+            return None
+        styles = dict(self.styles)
+        try:
+            return {column.name: self._parsed(column) for column in columns}
+        except DepartureError:
+            self.styles = styles
+            return None
+
+    def _parsed(self, column: Column) -> Any:
+        assert self.request.schema is not None
+        style = self.styles[column.name] = self.stored[column.name]
+        coded = {column.name: replace(style, codes=self._codes(column.name))}
+        parser = ColumnParser(column.name, replace(self.request.schema, columns=coded))
+        if parser.gives_text:
+            texts = parser.texts(column.texts)
+            is_missing = np.array([not text for text in texts])
+            return column.without_those(is_missing).text_by_row(list(filter(None, texts)))
+        values = column.by_row(parser.values(column.texts))
+        if style.kind == "boolean":
+            return _as_booleans(values)
+        return self._finish_numbers(column.name, values) if style.kind == "number" else values
+
+    def _by_evidence(self, columns: list[Column]) -> dict[str, Any]:
+        values, waiting = {}, []
+        for column in columns:
+            filled, readings = self._readings(column)
+            if len(readings) > 1:
+                waiting.append((filled, readings))
+            elif readings:
+                values[column.name] = self._finish(filled, readings[0])
+            else:
+                values[column.name] = self._finish_text(column, literally=False)
+        chosen = [
+            (column, choose(column, readings, self.styles, self.cells, self.request))
+            for column, readings in waiting
+        ]
+        return values | {column.name: self._finish(column, reading) for column, reading in chosen}
 
     def _already_final(self, positions: dict[str, int]) -> Iterator[str]:
         """The columns of numbers that need no change, found in bulk, since a table may be wide."""
@@ -176,7 +218,8 @@ class ColumnReader:
         style = self.styles[name]
         if style.kind != "number" or style.unit or style.mixed or not column.count():
             return None
-        dates, filled = from_day_numbers(column), column[column != 0].count()
+        dates = pd.Series(from_day_numbers(column.to_numpy(float)))
+        filled = column[column != 0].count()
         if dates.count() < max(filled, column.count() / 2) or not dates.median().year > 1927:
             return None
         zeros = ["0"] * bool(filled < column.count())  # What a formula makes of an empty cell.
@@ -195,8 +238,6 @@ class ColumnReader:
     def _readings(self, column: Column) -> tuple[Column, list[Reading]]:
         """The column without missing cells, and the best ways to read it; none if it is text."""
         stored = self.stored.get(column.name)
-        if stored and stored.kind == "text":
-            return column, []
         known = [
             *self._codes(column.name),
             *(stored.missing if stored and not stored.mixed else ()),
@@ -226,17 +267,18 @@ class ColumnReader:
         return []
 
     def _expected_readings(self, column: Column, stored: Style) -> list[Reading]:
-        first_strays, is_old = None, self.request.by_first_rules
-        for kind in stored.kind, *(() if stored.mixed else _ALSO_READ_AS.get(stored.kind, ())):
+        first_strays, rules = None, self.request.rules
+        others = [] if stored.mixed or stored.duration else _ALSO_READ_AS.get(stored.kind, [])
+        for kind in stored.kind, *others:
             if kind == "date":
-                readings = read_dates(column.texts, stored.zone) if is_old else []
+                readings = (
+                    [] if Rule.DAY_NUMBERS in rules else read_dates(column.texts, stored.zone)
+                )
                 readings = readings or read_dates_or_day_numbers(column.texts, stored.zone)
             elif kind == stored.kind == "boolean":
-                readings = _read_booleans(column.texts, _BOOLEANS_IF_EXPECTED)
-            elif kind == "number" and not is_old:
-                readings = amounts.read_amounts(column.texts, stored.unit, stored.mixed)
+                readings = _read_booleans(column.texts, BOOLEANS)
             elif kind == "number":
-                readings = read_numbers(column.texts, stored.unit)
+                readings = amounts.read_amounts(column.texts, stored, rules)
             else:
                 readings = _READERS[kind](column.texts)
             readings = best(column, readings, self.request)
@@ -245,8 +287,9 @@ class ColumnReader:
                 return readings
             first_strays = strays if first_strays is None else first_strays
         assert first_strays is not None
+        held = "durations, such as 2:30:00," if stored.duration else f"{stored.kind}s"
         raise TableError(
-            f"Column {quote(column.name)} held {stored.kind}s in training, but here it has "
+            f"Column {quote(column.name)} held {held} in training, but here it has "
             f"{column.example(first_strays)}. Correct it, or name it with `missing`."
         )
 
@@ -282,7 +325,7 @@ class ColumnReader:
             )
         values = column.by_row(reading.values)
         if kind == "boolean":
-            return pd.array(values, dtype="boolean") if pd.isna(values).any() else values == 1
+            return _as_booleans(values)
         if kind == "date":
             return self._finish_dates(column.name, values)
         if kind == "number" and column.texts:
@@ -386,8 +429,13 @@ class ColumnReader:
     def _finish_text(self, column: Column, literally: bool) -> Any:
         name = column.name
         stored, codes = self.stored.get(name), self._codes(name)
-        values, self.styles[name] = read_text(column, stored, codes, literally, self.notes)
+        digits = stored.digits if stored else None
+        values, self.styles[name] = read_text(column, digits, codes, literally, self.notes)
         return values
+
+
+def _as_booleans(values: NDArray[Any]) -> Any:
+    return pd.array(values, dtype="boolean") if np.isnan(values).any() else values == 1
 
 
 def _kind_of(column: pd.Series) -> str | None:

@@ -1,4 +1,4 @@
-"""Dates in any order and spelling, and times of day."""
+"""Dates in any order and spelling."""
 
 import re
 import warnings
@@ -32,7 +32,6 @@ LOOKS_LIKE_DATE = re.compile(
     r"|(?:\d{1,4}[- /])?[A-Za-z]{3,9}[- /](?:\d\d?,? )?\d{4}|\d\d?([- /])[A-Za-z]{3}\2\d\d)"
     r"(?:,?[ T]\d.{0,30})?|" + _EAST_ASIAN.pattern
 )
-CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([AaPp])[Mm])?")
 _SHORT_YEAR = re.compile(r"^(\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3})\2)\d\d\b")
 _FAR_YEAR = r"\b(?!1[7-9]|2[01])\d{4}"
 _TWELVE_HOURS = re.compile(r"\b\d\d?(:[\d:]+ ?)[AaPp][Mm]")
@@ -49,12 +48,14 @@ _NO_DATE_NAME = re.compile(
     r"\b(?:days|age|count|diff|since|until|\w+ to date|(?:up|candi|man|vali)date)\b(?! date)"
 )
 _SERIAL_DAYS = 2_500, 80_000  # From 1906 to 2119, as a spreadsheet counts them.
+_DAY_ZERO, _EPOCH = np.datetime64("1899-12-30", "s"), np.datetime64(0, "s")
+_SECOND, NO_TIME = np.timedelta64(1, "s"), np.datetime64("NaT", "us")
 _ATTEMPTS = 8  # A column may mix a few formats, such as days with and without a time.
 
 
 def epoch_seconds(times: NDArray[Any]) -> NDArray[np.float64]:
     """Seconds since 1970, with NaN for a missing time."""
-    seconds: NDArray[np.float64] = (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    seconds: NDArray[np.float64] = (times - _EPOCH) / _SECOND
     return seconds
 
 
@@ -73,7 +74,7 @@ def read_dates(texts: Sequence[str], zone: str | None = None) -> list[Reading]:
     A time that has an offset from UTC is read by the clock of `zone`, or else by its own.
     """
     if any(_EAST_ASIAN.fullmatch(text) or _PERIOD.fullmatch(text) for text in texts[:_ATTEMPTS]):
-        texts = list(map(_with_hyphens, texts))
+        texts = list(map(with_hyphens, texts))
     cells = pd.Series(texts, dtype=object)
     readings = [_read_in_order(cells, "dmy", zone)]
     if readings[0].style.date_format is None or not _is_plain(cells, readings[0]):
@@ -87,7 +88,7 @@ def read_dates(texts: Sequence[str], zone: str | None = None) -> list[Reading]:
     return [reading for reading in reversed(distinct.values()) if reading.style.date_format]
 
 
-def _with_hyphens(text: str) -> str:
+def with_hyphens(text: str) -> str:
     if period := _PERIOD.fullmatch(text):
         return period[3] or f"{period[1]}-{3 * int(period[2]) - 2:02}-01"
     if not (found := _EAST_ASIAN.fullmatch(text)):
@@ -103,7 +104,7 @@ def _is_plain(cells: pd.Series, reading: Reading) -> bool:
 
 
 def _read_in_order(cells: pd.Series, order: str, zone: str | None) -> Reading:
-    values = np.full(len(cells), np.datetime64("NaT", "us"))
+    values = np.full(len(cells), NO_TIME)
     formats, offsets, left = [], [], cells
     for _ in range(_ATTEMPTS):
         if left.empty:
@@ -111,11 +112,9 @@ def _read_in_order(cells: pd.Series, order: str, zone: str | None) -> Reading:
         if form := _guess_format(left.iloc[0], order):
             parsed = _utc_times(left, form)
             fits = parsed.notna().to_numpy()
-            times = parsed[fits]
-            if "%z" in form.lower():
-                offsets.append((own := _offsets(left[fits])).set_axis(times))
-                times = times.dt.tz_convert(zone) if zone else times + own
-            values[left.index[fits]] = times.dt.tz_localize(None).to_numpy("datetime64[us]")
+            if "%z" in form.lower() and not zone:
+                offsets.append(_offsets(left[fits]).set_axis(parsed[fits]))
+            values[left.index[fits]] = _local(parsed[fits], left[fits], form, zone)
             formats += [form] if fits.any() else []
             left = left[~fits] if fits[0] else left[~fits].iloc[1:]
         else:
@@ -124,6 +123,19 @@ def _read_in_order(cells: pd.Series, order: str, zone: str | None) -> Reading:
     zone = zone or (_zone_with(pd.concat(offsets)) if offsets else None)
     form = next(iter(ordered + formats), None)
     return Reading(values, Style("date", date_format=form, zone=zone))
+
+
+def in_format(texts: Sequence[str], form: str, zone: str | None) -> NDArray[np.datetime64]:
+    """NaT for those in another."""
+    cells = pd.Series(texts, dtype=object)
+    return _local(_utc_times(cells, form), cells, form, zone)
+
+
+def _local(times: pd.Series, cells: pd.Series, form: str, zone: str | None) -> NDArray[Any]:
+    """Times in UTC by the clock of `zone`, or else by that which their `cells` show."""
+    if "%z" in form.lower():
+        times = times.dt.tz_convert(zone) if zone else times + _offsets(cells)
+    return np.array(times.dt.tz_localize(None), "datetime64[us]")
 
 
 def _utc_times(cells: pd.Series, form: str) -> pd.Series:
@@ -183,22 +195,26 @@ def is_named_like_date(name: str) -> bool:
     return bool(_DATE_NAME.search(words := words_of(name)) and not _NO_DATE_NAME.search(words))
 
 
-def from_day_numbers(numbers: pd.Series) -> pd.Series:
+def from_day_numbers(numbers: NDArray[np.float64]) -> NDArray[np.datetime64]:
     """20240131, or a spreadsheet's count of days, as a date; NaT for any other number."""
-    numbers = numbers.astype(float)
-    seconds = (numbers[numbers.between(*_SERIAL_DAYS)] * 86_400).round().astype(np.int64)
-    dates = pd.Timestamp("1899-12-30") + pd.to_timedelta(seconds, unit="s")
-    compact = numbers[numbers.between(15e6, 1e8, "left") & (numbers % 1 == 0)].astype(int)
-    parsed = _utc_times(compact.astype(str), "%Y%m%d").dt.tz_localize(None)
-    both: pd.Series = pd.concat([dates.dt.as_unit("us"), parsed])
-    return both.reindex(numbers.index)
+    dates = np.full(len(numbers), NO_TIME)
+    is_serial = (numbers >= _SERIAL_DAYS[0]) & (numbers <= _SERIAL_DAYS[1])
+    dates[is_serial] = _DAY_ZERO + np.rint(numbers[is_serial] * 86_400).astype("timedelta64[s]")
+    compact = np.flatnonzero((numbers >= 15e6) & (numbers < 1e8) & (numbers == np.floor(numbers)))
+    rest, day = np.divmod(numbers[compact].astype(np.int64), 100)
+    year, month = np.divmod(rest, 100)
+    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    days = months + (day - 1).astype("timedelta64[D]")
+    is_real = (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
+    dates[compact[is_real]] = days[is_real]
+    return dates
 
 
 def read_dates_or_day_numbers(texts: Sequence[str], zone: str | None = None) -> list[Reading]:
     """For a column known to hold dates, in which a number is a day's or a year's."""
     numbers = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce")
     numbers = numbers.mask(numbers.between(1500, 2200), numbers * 10_000 + 101)
-    days = from_day_numbers(numbers).to_numpy()
+    days = from_day_numbers(numbers.to_numpy(float))
     readings = read_dates(list(compress(texts, written := np.isnat(days))), zone)
 
     def with_days(dates: NDArray[Any]) -> NDArray[Any]:
@@ -211,16 +227,3 @@ def read_dates_or_day_numbers(texts: Sequence[str], zone: str | None = None) -> 
 def read_dates_among_day_numbers(texts: Sequence[str]) -> list[Reading]:
     """Only if some are written as dates: a column that has none may hold codes or numbers."""
     return [reading for reading in read_dates_or_day_numbers(texts) if reading.style.date_format]
-
-
-def read_times(texts: Sequence[str]) -> list[Reading]:
-    """Times of day, as hours since midnight."""
-    return [Reading(np.array([_hours(text) for text in texts]), Style("time"))]
-
-
-def _hours(text: str) -> float:
-    if not (clock := CLOCK.fullmatch(text)):
-        return np.nan
-    hour, minute, second, half = clock.groups("")
-    hours = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
-    return hours + int(minute) / 60 + float(second or 0) / 3600

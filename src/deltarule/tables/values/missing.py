@@ -10,8 +10,9 @@ from deltarule.tables.cells import Cells, Request, spell
 from deltarule.tables.names import find_column, listed_columns
 from deltarule.tables.options import TableError
 from deltarule.tables.schema import Style
-from .dates import epoch_seconds, read_dates, read_times
+from .dates import epoch_seconds, read_dates
 from .numbers import parse_number
+from .times import read_times
 
 
 def missing_codes(

@@ -33,19 +33,20 @@ class _Number(NamedTuple):
     unit: str = ""
 
 
+LONGEST_NUMBER = 64  # Characters.
 _TRIAL = 100  # Distinct cells.
 OTHER_UNITS = 0.2  # The share of a column of numbers that may be in another unit, and missing.
 _NO_NUMBER = _Number(math.nan, math.nan)
 _CASED_UNITS = {"mW", "mWh", "mV", "mJ", "mPa", "mHz", "Mg", "Mm", "kb", "Kb", "Mb", "Gb"}
 PLAIN = re.compile(r"-?[0-9.,]+")
-_INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
-_UNIT = re.compile(r" ?(R\$|^Rp\.?|[$€£¥₹₩₽₺₫₪₱₴₦฿원円元%]) ?")
+_ONE_MEANING = re.compile(r"[+-]?(\d{1,64}|inf(inity)?)", re.IGNORECASE | re.ASCII)
+_UNIT = re.compile(r"\s*([A-Z]{0,3}[$¥]|^Rp\.?|[€£₹₩₽₺₫₪₱₴₦฿원円元%])\s*")
 _CURRENCY = re.compile(r".*[$€£¥₹₩₽₺₫₪₱₴₦฿원円元]|eur|euros?|usd|gbp|chf|rp\.?|kr|zł|kč|tl|lei")
 GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?![\d.,])")  # 1.200 may be 1200.
 NUMBERED = re.compile(r"\d{1,4}(?:\.(0|[1-9]\d{0,2}))?")  # Like a section or a version.
 # Without a space only a well-known unit counts, since 12A is a seat.
 _MEASURE = re.compile(
-    r"([-+]?[\d.,]+)(?: |(?=(?:[mk]g|[mck]m|m[lL]|lbs?|°[CF]?)$))((?:[^\W\d]|°)[\w/]{0,7})"
+    r"([-+]?[\d.,]+)(?: |(?=(?:[mk]g|[mck]m|m[lL]|lbs?|°[CF]?|K)$))((?:[^\W\d]|°)[\w/]{0,7})"
 )
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _MARKS = str.maketrans({"−": "-", "–": "-", "’": " ", "'": " "})
@@ -63,9 +64,9 @@ _POINT, _COMMA = _pattern(".", ","), _pattern(",", ".")
 
 
 def parse_number(cell: str) -> _Number | None:
-    if type(cell) is Exact or _INFINITE.fullmatch(cell):
-        return _Number(float(cell), float(cell))
-    if len(cell) > 64:
+    if type(cell) is Exact or _ONE_MEANING.fullmatch(cell):
+        return _Number(value := float(cell), value)
+    if len(cell) > LONGEST_NUMBER:
         return None
     unit = ""
     if not PLAIN.fullmatch(cell):
@@ -128,11 +129,20 @@ def unit_key(unit: str) -> str:
     return unit if unit in _CASED_UNITS else unit.casefold()
 
 
+def without_ending(text: str, unit: str) -> str:
+    """The text without this unit, in any letter case, if it ends with it."""
+    cut = -len(unit)
+    return text[:cut].rstrip() if unit_key(text[cut:]) == unit_key(unit) else text
+
+
+def has_currency_sign(text: str) -> bool:
+    return bool((found := _UNIT.search(text)) and found[1] != "%")
+
+
 def _without_unit(texts: Sequence[str], expected: str | None) -> tuple[Sequence[str], set[str]]:
     """Take off a unit, as in "39.1 mm": the expected one, or else one that most cells have."""
     if expected and not _UNIT.fullmatch(expected):
-        cut, key = -len(expected), unit_key(expected)
-        bare = [text[:cut].rstrip() if unit_key(text[cut:]) == key else text for text in texts]
+        bare = [without_ending(text, expected) for text in texts]
         if any(a != b and parse_number(a) for a, b in zip(bare, texts, strict=True)):
             return bare, {expected}
     measures = list(map(_MEASURE.fullmatch, texts))

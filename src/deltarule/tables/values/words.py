@@ -22,28 +22,24 @@ _WRITTEN_LIKE = {
 
 
 def read_text(
-    column: Column, stored: Style | None, codes: list[str], literally: bool, notes: list[Note]
+    column: Column, digits: int | None, codes: list[str], literally: bool, notes: list[Note]
 ) -> tuple[Any, Style]:
-    """Its values and style. `codes` are the user's for a missing value."""
+    """Its values and style. `codes` are the user's for a missing value, and `digits` the width of
+    the codes that a model learnt."""
     words = set(column.words_among(NA_VALUES)) - {""}
-    if literally:
-        literal = words
-    elif stored:
-        literal = words.intersection(stored.literal)
-    else:
-        literal = _literal_words(column.texts, words)
+    literal = words if literally else _literal_words(column.texts, words)
     absent = sorted(words - literal)
     column = column.without({"", *absent, *codes})
     texts = column.texts
-    if stored and stored.digits:  # A spreadsheet drops the zeros in front.
-        texts = [text.zfill(stored.digits) if text.isdecimal() else text for text in texts]
+    if digits:
+        texts = [text.zfill(digits) if text.isdecimal() else text for text in texts]
     widths = set(map(len, texts)) if all(map(str.isdecimal, texts)) else set()
     digits = widths.pop() if len(widths) == 1 and min(texts)[0] == "0" else None
-    usual = [] if literally else stored.spellings if stored else _usual_spellings(column)
+    usual = [] if literally else _usual_spellings(column)
     if by_case := {text.casefold(): text for text in usual}:
         texts = [by_case.get(text.casefold(), text) for text in texts]
     style = Style("text", digits=digits, missing=absent, literal=sorted(literal), spellings=usual)
-    if not (literally or stored):
+    if not literally:
         notes += _notes_on_text(column, texts, absent)
     return column.text_by_row(texts), style
 
