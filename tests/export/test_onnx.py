@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 import scipy.sparse
@@ -23,6 +24,7 @@ from exported import (
 
 from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier, TabularRegressor
 from deltarule.export import onnx_inputs
+from deltarule.export.graph import Graph, Onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltarule.DriftWarning")
 
@@ -87,6 +89,18 @@ def test_a_floor_at_zero(tmp_path):
     assert numbers_of(model, frame).min() < 0
     model = replace(model, output=replace(model.output, nonnegative=True))
     check_onnx(model, frame, tmp_path)
+
+
+@pytest.mark.parametrize("points", [[0], [0, 0], [0, 0, 0, 1, 4], [-2, 1, 1, 1, 3], [0, 2, 2]])
+def test_interpolation_is_numpys_at_and_beside_repeated_points(points):
+    points, values = np.array(points, float), np.array([0.3, 1e9, 0.9, 1e-300, 7])[: len(points)]
+    x = np.r_[points, points - 1e-9, points + 0.5, -np.inf, np.inf][:, None]
+    graph = Graph(["x"])
+    graph.output("y", Onnx.interp(graph.input("x", float, ["N", 1], ""), points, values), ["N", 1])
+    (y,) = onnxruntime.InferenceSession(graph.model("m").SerializeToString()).run(None, {"x": x})
+    expected = np.interp(x, points, values)
+    np.testing.assert_allclose(y, expected, rtol=1e-6)
+    assert (y == expected)[: len(points)].all()  # A share of zeros may tie with a level there.
 
 
 @pytest.mark.parametrize("column", ["size", "flag", "when", "colour", "town"])

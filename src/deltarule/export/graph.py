@@ -105,14 +105,16 @@ class Onnx:
 
     @staticmethod
     def interp(x: Value, points: Any, values: Any) -> Value:
-        """For a column x (N, 1). Points may repeat."""
-        if len(points) < 2:
-            points, values = [points[0], points[0] + 1], [values[0]] * 2
-        shares = Onnx.clip(
-            (x - np.asarray(points[:-1])) / np.maximum(np.diff(points), 1e-300), 0, 1
-        )
-        total: Value = (shares * np.diff(values)).sum(axis=1)
-        return total + values[0] if values[0] else total
+        """For a column x (N, 1). At a point that repeats it gives the last value, as NumPy does."""
+        points, values = np.asarray(points, float), np.asarray(values, float)
+        # Piece k lies past k points, so the first and the last are flat.
+        piece = x.op("GreaterOrEqual", points, gives=bool).astype(np.int32).sum(axis=1)
+        starts, bases = np.r_[points[0], points], np.r_[values[0], values]
+        widths, rises = np.diff(starts, append=points[-1]), np.diff(bases, append=values[-1])
+        offset = Onnx.clip(x, points[0], points[-1]) - Onnx.take(starts, piece)
+        share = offset / Onnx.take(np.where(widths > 0, widths, 1), piece)
+        found: Value = Onnx.take(bases, piece) + share * Onnx.take(rises, piece)
+        return found
 
 
 def joined(parts: list[Value], axis: int = 1) -> Value:
