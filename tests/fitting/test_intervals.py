@@ -133,3 +133,39 @@ def test_no_exposure_gives_no_interval_even_past_the_training_dates():
     y = rng.gamma(rng.poisson(2 * np.exp(X.a / 2) * X.years), 1000)
     model = TabularRegressor(**SMALL).fit(X[:900], y[:900], exposure="years")
     assert np.abs(model.predict_interval(X.assign(years=0.0), 0.99)).max() < 1e-6
+
+
+def clipped_rows(n=3000):
+    """A target that is 0 for most rows, where squared error predicts less and is clipped."""
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame({"x": rng.normal(size=n), "town": rng.choice([*"pqrstuvw"], n)})
+    effect = X.town.map(ord) % 4 / 2
+    return X, np.maximum(3 * X.x - 2 + effect + rng.normal(0, 0.5, n), 0)
+
+
+def assert_the_same_in_onnx(model, X, folder):
+    model.export(folder / "m.onnx", quantiles=LEVELS, interval=0.9)
+    session = onnxruntime.InferenceSession(folder / "m.onnx")
+    exported = session.run(["quantiles", "interval"], onnx_inputs(model, X))
+    expected = model.predict_quantiles(X, LEVELS), model.predict_interval(X, 0.9)
+    for theirs, ours in zip(exported, expected, strict=True):
+        assert np.isfinite(ours).all()
+        assert_allclose(theirs, ours, rtol=1e-4, atol=1e-4 * ours.std())
+
+
+def test_predictions_that_are_clipped_at_zero_have_the_same_bounds_in_onnx(tmp_path):
+    X, y = clipped_rows()
+    model = TabularRegressor(loss="absolute_error", **SMALL).fit(X, y)
+    assert (model.model_.output.errors.scales.centres == 0).sum() > 1
+    assert_the_same_in_onnx(model, X, tmp_path)
+
+
+def test_a_clipped_prediction_is_not_taken_for_one_of_no_exposure(tmp_path):
+    X, y = clipped_rows()
+    X["years"] = np.random.default_rng(0).uniform(0.1, 1, len(X))
+    model = TabularRegressor(loss="squared_error", **SMALL).fit(X, y * X.years, exposure="years")
+    model.save(tmp_path / "m")
+    X.loc[:99, "town"], X.loc[50:149, "years"] = "new", 0
+    assert not model.predict_interval(X)[50:150].any()
+    assert model.predict_interval(X)[:50].max() < 2 * y.max()
+    assert_the_same_in_onnx(model, X, tmp_path)

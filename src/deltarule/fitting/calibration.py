@@ -110,16 +110,18 @@ def calibrate_errors(members: Members, found: Calibration, deadline: float | Non
     transform = replace(inputs.transform, scaling=found.output.scaling)
     predictions, true = transform.relative_to_size(data.X, found.estimates, data.y)
     weights = np.ones(len(data)) if data.weights is None else data.weights
-    rows, has_exposure = _honest_rows(members), inputs.encoding.exposure is not None
+    rows = _honest_rows(members)
+    # Under any other link, a prediction may also be 0 for having been clipped.
+    zero_is_sure = inputs.encoding.exposure is not None and LOSSES[inputs.plan.loss].has_log_link
 
-    scales = error_scales(predictions[rows], true[rows], weights[rows], has_exposure)
+    scales = error_scales(predictions[rows], true[rows], weights[rows], zero_is_sure)
     errors = (true - predictions) / scales.of(predictions)
     spread, spreads = _fit_spread(members, np.abs(errors).clip(*SPREADS), deadline)
     n_folds = 1 if inputs.rows.validation else len(members.ensemble.split.held)
     errors *= (1 + OPTIMISM * n_folds / len(data)) / spreads.clip(*SPREADS)
 
     quantiles = error_quantiles(predictions[rows], errors[rows], weights[rows])
-    unseen = _unseen_levels(members, transform, scales)
+    unseen = _unseen_levels(members, transform, scales, found.output.floors)
     output = replace(found.output, errors=replace(quantiles, scales=scales, unseen=unseen))
     return replace(found, output=output, spread=spread)
 
@@ -145,7 +147,7 @@ def _fit_spread(
 
 
 def _unseen_levels(
-    members: Members, transform: TargetTransform, scales: ErrorScales
+    members: Members, transform: TargetTransform, scales: ErrorScales, floors: Array
 ) -> list[UnseenLevel]:
     """How far predictions move when each category in turn is made an unseen one."""
     encoding, data = transform.encoding, members.inputs.rows.data
@@ -156,7 +158,7 @@ def _unseen_levels(
 
     def predict(X: Array, cells: Cells) -> Array:
         outputs = members.ensemble.engine.forward(members.networks[0], Inputs(X))
-        return np.asarray(transform.inverse(np, outputs.astype(float), cells))
+        return np.maximum(transform.inverse(np, outputs.astype(float), cells), floors)
 
     known, found = predict(X, cells), []
     for encoder in encoding.categories:

@@ -15,12 +15,12 @@ FAR = 100  # Times the largest predictions, up to which their scale goes on grow
 
 
 def error_scales(
-    predictions: Array, true: Array, weights: Array, has_exposure: bool
+    predictions: Array, true: Array, weights: Array, zero_is_sure: bool
 ) -> ErrorScales:
-    """From out-of-fold predictions (N, C). With no exposure at all, the target is surely 0."""
+    """From out-of-fold predictions (N, C). If `zero_is_sure`, a prediction of 0 has no error."""
     by_output = [_error_scales(*pair, weights) for pair in zip(predictions.T, true.T, strict=True)]
-    if has_exposure:
-        by_output = [np.insert(t, 0, [min(0, t[0, 0]), 1e-300, t[2].any()], 1) for t in by_output]
+    if zero_is_sure:
+        by_output = [np.insert(t, 0, [0, 1e-300, t[2].any()], 1) for t in by_output]
     return ErrorScales(*np.stack(by_output, axis=1))
 
 
@@ -35,6 +35,11 @@ def _error_scales(predicted: Array, true: Array, weights: Array) -> Array:
     weights = np.maximum(weights, 1e-30, dtype=float)
     centres, scales, zeros = np.array([np.average(by_row[:, r], 1, weights[r]) for r in sizes]).T
     centres = np.maximum.accumulate(centres)
+    # A prediction that was clipped to 0 is often exact, but a miss there is as large as one just
+    # above it, and would be vast in units of a tiny scale.
+    n_clipped = sum(np.any((predicted[rows] == 0) & (weights[rows] > 1e-30)) for rows in sizes)
+    if n_clipped and predicted.min() == 0:
+        scales[:n_clipped] = scales[: n_clipped + 1].max()
     scales = np.maximum(scales, scales.max() / 1e6 or 1e-300)
     x = np.log(centres) if centres[0] > 0 else centres
     scales, slope = _smoothed(x, scales, np.array([len(rows) for rows in sizes]))

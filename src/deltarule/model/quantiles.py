@@ -44,7 +44,7 @@ class Distribution:
         if errors.scales and errors.scales.zeros[self.c].max() > level:
             value = xp.where(errors.scales.zero_share(xp, self.c, self._relative) > level, 0, value)
         if level == 0.5:
-            return self._floored(value)
+            return self._possible(value)
         sign = 1 if level > 0.5 else -1
         if horizon := self.model.output.horizon:
             widening = horizon.widening(xp, self.cells[horizon.column]) * self.growth * self.size
@@ -56,7 +56,7 @@ class Distribution:
             known = xp.maximum(sign * (value - self.prediction), 0)
             farther = xp.sqrt(known * known + doubt * doubt)
             value = xp.where(doubt > 0, self.prediction + sign * farther, value)
-        return self._floored(value)
+        return self._possible(value)
 
     def interval(self, coverage: float) -> list[Tensor]:
         """It leaves some room on each side of the prediction, which even the 0.95 quantile of a
@@ -65,9 +65,15 @@ class Distribution:
         room = self._scale * (coverage**2 / 2) if self._errors.scales else 0
         low = xp.minimum(self.quantile(tail), self.prediction - room)
         high = -xp.minimum(-self.quantile(1 - tail), -(self.prediction + room))
-        return [self._floored(low), high]
+        return [self._possible(low), self._possible(high)]
 
-    def _floored(self, value: Tensor) -> Tensor:
+    def _possible(self, value: Tensor) -> Tensor:
+        """Not below the floor, and the prediction of 0 itself for a row of no exposure."""
+        exposure = self.model.encoding.exposure
+        if (
+            exposure and self.model.plan
+        ):  # An earlier release's model has none, and answers as it did.
+            value = self.xp.where(self.cells[exposure.column] > 0, value, self.prediction)
         return self.xp.maximum(value, self.model.output.floors[self.c])
 
     @property
