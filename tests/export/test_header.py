@@ -23,7 +23,7 @@ from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 from typer.testing import CliRunner
 
-from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularRegressor
+from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularRegressor, train
 from deltarule.cli import app
 from deltarule.export import header, onnx_inputs
 
@@ -88,6 +88,52 @@ def test_a_row_that_predict_refuses_gives_minus_one(tmp_path):
     X[0, 0], X[1, 3], X[2, 2], X[3, 3] = np.nan, -np.inf, np.nan, 1e300
     results = Compiled(model, tmp_path).run(X[:5])[0]
     assert [result < 0 for result in results] == [True, True, True, True, False]
+
+
+def test_static_tables_hold_only_plain_constants(tmp_path):
+    """In the Windows SDK, NAN and INFINITY are not constant expressions."""
+    z = numeric_rows()[1]
+    frame = pd.DataFrame(z, columns=[*"abc"]).assign(y=z.sum(axis=1))
+    model = train(frame, "y", hidden=4, epochs=2, missing=["a=-9", "a=99", "b=77"])
+    z[:3, 0], z[3:5, 1], z[5, 2] = [-9, 99, 77], [77, -9], np.inf
+    compiled = Compiled(model, tmp_path)
+    compiled.check(model, z)
+    assert "net_missing_2" in compiled.text
+    (tmp_path / "windows.c").write_text(
+        "#include <math.h>\n#undef NAN\n#undef INFINITY\nfloat computed(void);\n"
+        '#define NAN computed()\n#define INFINITY computed()\n#include "net.h"\n'
+    )
+    subprocess.run(["gcc", *STRICT, "-c", "windows.c"], cwd=tmp_path, check=True)
+
+
+def test_a_wide_model_runs_on_a_small_stack(tmp_path):
+    X = scipy.sparse.random(
+        20, 2**18, density=1e-3, format="csr", random_state=np.random.default_rng(0)
+    )
+    model = Perceptron().fit(X, np.arange(20) % 2)
+    model.export(tmp_path / "net.h")
+    (tmp_path / "main.c").write_text(
+        '#include <stdio.h>\n#include "net.h"\nstatic double x[NET_INPUTS], y[NET_OUTPUTS];\n'
+        "int main(void) { return fread(x, sizeof x, 1, stdin) != 1 || net_predict(x, y) < 0\n"
+        '    || printf("%.17g", y[0]) < 0; }\n'
+    )
+    subprocess.run(["gcc", *STRICT, "main.c", "-lm"], cwd=tmp_path, check=True)
+    command = ["sh", "-c", "ulimit -s 1024 && ./a.out"]
+    printed = subprocess.check_output(command, cwd=tmp_path, input=X[0].toarray().tobytes())
+    assert float(printed) == pytest.approx(model.decision_function(X[0])[0], rel=1e-12)
+
+
+def test_the_stack_does_not_grow_with_the_levels_of_a_category(tmp_path):
+    frame = pd.DataFrame({"town": [f"T{k}" for k in range(100)] * 20})
+    Compiled(Perceptron(max_iter=2).fit(frame, np.arange(2000) % 2), tmp_path)
+    subprocess.run(["gcc", *STRICT, "-Wstack-usage=256", "-c", "use.c"], cwd=tmp_path, check=True)
+
+
+def test_weights_that_are_not_finite_are_refused(tmp_path):
+    model = Perceptron().fit([[0], [1]], [0, 1])
+    model.coef_[0, 0] = np.inf
+    with pytest.raises(ValueError, match="NaN or infinity"):
+        model.export(tmp_path / "net.h")
 
 
 def test_two_headers_link_with_nothing_but_the_maths_library(tmp_path):

@@ -16,6 +16,7 @@ from deltarule.data.encoding import Encoding
 from deltarule.model.outputs import SMALLEST_PROBABILITY
 from deltarule.model.record import Model
 from deltarule.network.activations import LARGEST_EXPONENT
+from deltarule.network.arrays import Array
 from .inputs import description, missing_value_rows
 
 # Of the sum u and the slope {a}. {f} makes a function of math.h, or a constant, a float's.
@@ -94,11 +95,19 @@ def to_header(model: Model, name: str = "model") -> str:
         formulas=formulas,
         inputs={encoder: description(encoding, encoder) for encoder in encoding.encoders},
         encoded=_encoded(encoding),
-        codes=np.empty(0) if encoding.encoders else missing_value_rows(encoding),
+        codes=_missing_codes(model),
         checksum=f"{zlib.crc32(member.flat.tobytes()):08X}",
         smallest=SMALLEST_PROBABILITY,
         version=__version__,
     )
+
+
+def _missing_codes(model: Model) -> list[Array]:
+    """A column with fewer codes than others is padded with the value that would replace them."""
+    if model.fill_values is None:
+        return []
+    rows = missing_value_rows(model.encoding)
+    return [np.where(np.isnan(row), model.fill_values, row) for row in rows]
 
 
 def _encoded(encoding: Encoding) -> list[Feature]:
@@ -125,12 +134,13 @@ def quoted(value: object) -> str:
 
 def _numbers(array: Any) -> str:
     """An initialiser, with the fewest digits that give each value back exactly."""
+    if not np.isfinite(array).all():  # NAN and INFINITY are not constants in the Windows SDK.
+        raise ValueError("Cannot export a model that holds NaN or infinity.")
     suffix = "f" if array.dtype == np.float32 else ""
 
-    def lines(row: Any, first: str) -> str:
-        text = ", ".join("NAN" if np.isnan(v) else f"{v!s}{suffix}" for v in row)
-        indents = {"initial_indent": first, "subsequent_indent": " " * len(first)}
-        return textwrap.fill(text, 98, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+    def listed(row: Any) -> str:
+        return ", ".join(f"{value!s}{suffix}" for value in row)
 
-    rows = [lines(array, "    ")] if array.ndim == 1 else [lines(r, "    {") + "}" for r in array]
-    return "{\n" + ",\n".join(rows) + "\n}"
+    text = listed(array) if array.ndim == 1 else ", ".join(f"{{{listed(row)}}}" for row in array)
+    lines = textwrap.wrap(text, 94, break_on_hyphens=False)
+    return "{\n" + "".join(f"    {line}\n" for line in lines) + "}"
