@@ -1,5 +1,7 @@
 """Writing loses nothing: to streams, beside other runs, and when the process is told to end."""
 
+import errno
+import fcntl
 import os
 import signal
 import subprocess
@@ -9,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from deltarule.files import check_writable, claimed, locked, locks, write_atomically
+from deltarule.files import check_writable, claimed, locked, write_atomically
 
 
 @pytest.fixture(autouse=True)
@@ -128,14 +130,38 @@ def test_a_lock_holds_under_any_name_and_ends_with_its_process():
     assert sorted(os.listdir()) == ["c", "link"]
 
 
-def test_a_lock_file_that_is_removed_as_it_is_opened_is_made_again(monkeypatch):
-    acquire = locks._acquire
+def test_a_lock_file_that_is_removed_as_it_is_opened_lets_no_two_runs_in(monkeypatch):
+    flock = fcntl.flock
 
-    def late(file):
-        monkeypatch.setattr(locks, "_acquire", acquire)
-        os.remove(file.name)
-        return acquire(file)
+    def late(*arguments):
+        monkeypatch.setattr(fcntl, "flock", flock)
+        os.remove(".c.lock")
+        flock(*arguments)
 
-    monkeypatch.setattr(locks, "_acquire", late)
-    with locked("c"), pytest.raises(ValueError, match="Another run"), locked("c"):
+    monkeypatch.setattr(fcntl, "flock", late)
+    with pytest.raises(ValueError, match="Another run"), locked("c"), locked("c"):
+        pass
+
+
+def test_a_lock_is_taken_on_windows_too(monkeypatch):
+    """This shows only that we ask for it. How Windows locks a file is filelock's concern."""
+    with locked("c"), monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        with pytest.raises(ValueError, match="Another run"), locked("c"):
+            pass
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])
+def test_a_file_system_without_locks_stops_no_run(number, monkeypatch):
+    def refuse(*arguments):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with locked("c"):
+        pass
+    assert os.listdir() == []
+
+
+def test_a_lock_makes_no_folder():
+    with pytest.raises(FileNotFoundError, match="absent/c"), locked("absent/c"):
         pass

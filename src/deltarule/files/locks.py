@@ -1,11 +1,9 @@
 """Keeping a checkpoint, or a search's storage, to one run at a time."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from .temporary import removed_if_terminated
 from .writing import PathLike, is_stream, reported_as
@@ -18,44 +16,29 @@ def locked(path: PathLike | None) -> Iterator[None]:
     The lock is on a hidden file beside it, since a checkpoint is replaced at each write, and SQLite
     takes locks of its own.
     """
-    if path is None or sys.platform == "win32":
+    if path is None:
         yield
         return
     if is_stream(path):
         raise ValueError(f"A run cannot resume from {path}, which is not a file. Name a file.")
+    from filelock import FileLock, Timeout  # It is slow to import, and most runs lock nothing.
+
     target = Path(os.path.realpath(path))
-    lock = target.with_name(f".{target.name}.lock")
-    while True:
-        with reported_as(path, lock):
-            file = lock.open("ab")
-        with file:
-            if not _acquire(file):
-                raise ValueError(
-                    f"Another run is using {path}. Wait for it to end, or name another file."
-                )
-            if not _is_at(file, lock):  # The run before removed it just as it was opened.
-                continue
-            try:
-                with removed_if_terminated(lock):
-                    yield
-                return
-            finally:
-                with suppress(OSError):
-                    lock.unlink()
-
-
-def _acquire(file: BinaryIO) -> bool:
-    import fcntl
-
+    file = target.with_name(f".{target.name}.lock")
+    with reported_as(path, file):
+        file.open("ab").close()  # For the usual errors: filelock would make a missing folder.
+    lock = FileLock(file, blocking=False, fallback_to_soft=False)
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:  # Some network file systems have no locks, which stops no run.
-        return not isinstance(error, BlockingIOError)
-    return True
-
-
-def _is_at(file: BinaryIO, path: Path) -> bool:
+        lock.acquire()
+    except Timeout:
+        message = f"Another run is using {path}. Wait for it to end, or name another file."
+        raise ValueError(message) from None
+    except OSError:
+        pass  # Some network file systems have no locks, which stops no run.
     try:
-        return os.path.samestat(os.fstat(file.fileno()), path.stat())
-    except FileNotFoundError:
-        return False
+        with removed_if_terminated(file):
+            yield
+    finally:
+        with suppress(OSError):  # Windows cannot remove an open file, so there `release` does.
+            file.unlink()
+        lock.release()
