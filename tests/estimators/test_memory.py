@@ -14,10 +14,14 @@ from deltarule.training import initial, memory
 GB = 10**9
 V1, V2 = "sys/fs/cgroup/memory/", "sys/fs/cgroup/"
 MACHINE = {
-    "proc/meminfo": "MemTotal:  16000000 kB\nMemAvailable:  7000000 kB\nSwapFree:  812500 kB\n",
+    "proc/meminfo": "MemAvailable:  5859375 kB\nSwapFree:  1953125 kB\nSReclaimable:  3906250 kB",
     "proc/self/status": "Name:\tpython\nVmSize:\t 1953125 kB\nVmData:\t 1953125 kB\n",
     "proc/self/limits": "Max data size   unlimited   unlimited   bytes\nMax processes   9   9\n",
 }
+FULL_V2 = {"proc/self/cgroup": "0::/", V2 + "memory.max": 9 * GB, V2 + "memory.current": 9 * GB}
+FULL_V1 = {"proc/self/cgroup": "4:memory:/"}
+FULL_V1 |= {V1 + f"memory.{name}_in_bytes": 9 * GB for name in ("limit", "usage")}
+NO_SWAP_V1 = {V1 + f"memory.memsw.{name}_in_bytes": 9 * GB for name in ("limit", "usage")}
 
 
 @pytest.mark.parametrize(
@@ -30,15 +34,30 @@ MACHINE = {
         (  # The limit is a parent's, and cached files give way.
             {"proc/self/cgroup": "0::/jobs/mine", V2 + "jobs/mine/memory.max": "max"}
             | {V2 + "jobs/memory.max": 4 * GB, V2 + "jobs/memory.current": 4 * GB}
-            | {V2 + "jobs/memory.stat": f"anon {GB}\ninactive_file {2 * GB}\nactive_file {GB}"},
+            | {V2 + "jobs/memory.stat": f"anon {GB}\ninactive_file {2 * GB}\nactive_file {GB}"}
+            | {V2 + "jobs/mine/memory.swap.max": 0, V2 + "jobs/mine/memory.swap.current": 0},
             3,
         ),
         (  # A container sees its own group at the top.
-            {"proc/self/cgroup": "5:cpu:/\n4:memory:/docker/1f\n0::/"}
-            | {V1 + "memory.limit_in_bytes": 4 * GB, V1 + "memory.usage_in_bytes": 3 * GB}
+            FULL_V1
+            | NO_SWAP_V1
+            | {"proc/self/cgroup": "5:cpu:/\n4:memory:/docker/1f\n0::/"}
             | {V1 + "memory.stat": f"inactive_file 5\ntotal_inactive_file {GB}"},
-            2,
+            1,
         ),
+        (FULL_V2, 2),  # A full group may swap, as far as it and the machine allow.
+        (FULL_V2 | {V2 + "memory.swap.max": "max", V2 + "memory.swap.current": GB}, 2),
+        (FULL_V2 | {V2 + "memory.swap.max": 9 * GB, V2 + "memory.swap.current": GB}, 2),
+        (FULL_V2 | {V2 + "memory.swap.max": 3 * GB, V2 + "memory.swap.current": 2 * GB}, 1),
+        (FULL_V1, 2),
+        (FULL_V1 | NO_SWAP_V1, 0),
+        (FULL_V1 | NO_SWAP_V1 | {V1 + "memory.memsw.limit_in_bytes": 10 * GB}, 1),
+        (  # The kernel's caches, such as that of file names, give way too.
+            FULL_V2 | {V2 + "memory.stat": f"slab_reclaimable {3 * GB}\nslab_unreclaimable {GB}"},
+            5,
+        ),
+        (FULL_V1 | NO_SWAP_V1 | {V1 + "memory.kmem.usage_in_bytes": 3 * GB}, 3),
+        (FULL_V1 | NO_SWAP_V1 | {V1 + "memory.kmem.usage_in_bytes": 5 * GB}, 4),
         (dict.fromkeys(MACHINE, ""), np.inf),
     ],
 )

@@ -6,9 +6,9 @@ MemoryError will not do. Estimates lean low, so as not to refuse what would fit.
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -24,11 +24,6 @@ STATE_COPIES = {"cpu": 1, "numpy": 2.5, "jax-cpu": 5, "gpu": 2}
 LBFGS_VECTORS, LBFGS_HISTORY = 13, 10  # SciPy's work vectors, and the pairs that it remembers.
 
 _ROOT = Path("/")
-# By the controller in /proc/self/cgroup: where its groups are, their limit and their usage.
-_CGROUPS = {
-    "": ("sys/fs/cgroup", "memory.max", "memory.current"),
-    "memory": ("sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes"),
-}
 
 
 class NotEnoughMemoryError(MemoryError, ValueError):
@@ -75,29 +70,69 @@ def check_training_memory(
     )
 
 
+class _Room(NamedTuple):
+    """The bytes that one limit leaves in RAM, in swap, and in the two together."""
+
+    ram: float = inf
+    swap: float = inf
+    total: float = inf
+
+
 def free_memory() -> float:
     """The bytes left by the machine, `ulimit` and any container. Only Linux tells them."""
     machine, used = _numbers("proc/meminfo"), _numbers("proc/self/status")
     limits = _numbers("proc/self/limits")  # One that is "unlimited" is not among them.
-    left = [
-        machine.get("MemAvailable", inf) + machine.get("SwapFree", 0),
-        limits.get("Max address space", inf) - used.get("VmSize", 0),
-        limits.get("Max data size", inf) - used.get("VmData", 0),
+    rooms = [
+        _Room(machine.get("MemAvailable", inf), machine.get("SwapFree", 0)),
+        _Room(total=limits.get("Max address space", inf) - used.get("VmSize", 0)),
+        _Room(total=limits.get("Max data size", inf) - used.get("VmData", 0)),
+        *map(_room_in_version_2, _cgroups("")),
+        *(
+            _room_in_version_1(group, machine.get("SReclaimable", 0))
+            for group in _cgroups("memory")
+        ),
     ]
-    return max(0, min(*left, *_left_in_cgroups()))
+    ram, swap, total = (max(0, min(each)) for each in zip(*rooms, strict=True))
+    return float(min(ram + swap, total))
 
 
-def _left_in_cgroups() -> Iterator[int]:
-    """For the process's group and each above it. A container may see only some of them."""
-    for controller, name in re.findall(r"^\d+:(memory|):/(.*)", _text("proc/self/cgroup"), re.M):
-        mount, limit, usage = _CGROUPS[controller]
+def _cgroups(controller: str) -> Iterator[Path]:
+    """The process's group and each above it. A container may see only some of them."""
+    for name in re.findall(rf"^\d+:{controller}:/(.*)", _text("proc/self/cgroup"), re.M):
         for group in Path(name), *Path(name).parents:
-            with suppress(ValueError):  # It is not there, or its limit is "max".
-                left = int(_text(mount / group / limit)) - int(_text(mount / group / usage))
-                # Cached files count as used, but give way. Version 1 lists subgroups' as "total".
-                counts = _numbers(mount / group / "memory.stat")
-                prefix = "total_" if controller else ""
-                yield left + sum(counts.get(f"{prefix}{k}_file", 0) for k in ("active", "inactive"))
+            yield Path("sys/fs/cgroup", controller, group)
+
+
+def _room_in_version_2(group: Path) -> _Room:
+    """Cached files and the kernel's own caches count as used, but give way."""
+    counts = _numbers(group / "memory.stat")
+    cached = sum(counts.get(k, 0) for k in ("active_file", "inactive_file", "slab_reclaimable"))
+    return _Room(
+        ram=_left(group / "memory.max", group / "memory.current") + cached,
+        swap=_left(group / "memory.swap.max", group / "memory.swap.current"),
+    )
+
+
+def _room_in_version_1(group: Path, reclaimable_slab: int) -> _Room:
+    """It does not say how much of the kernel's memory would give way, so the machine's
+    `reclaimable_slab` is the bound."""
+    counts = _numbers(group / "memory.stat")
+    cached = counts.get("total_active_file", 0) + counts.get("total_inactive_file", 0)
+    kernel = _number(group / "memory.kmem.usage_in_bytes", 0)
+    spare = cached + min(kernel, reclaimable_slab)
+    ram = _left(group / "memory.limit_in_bytes", group / "memory.usage_in_bytes")
+    total = _left(group / "memory.memsw.limit_in_bytes", group / "memory.memsw.usage_in_bytes")
+    return _Room(ram=ram + spare, total=total + spare)
+
+
+def _left(limit: Path, usage: Path) -> float:
+    return _number(limit, inf) - _number(usage, 0)
+
+
+def _number(path: Path, default: float) -> float:
+    """The `default` is for a file that is not there, or that says "max"."""
+    text = _text(path).strip()
+    return int(text) if text.isdecimal() else default
 
 
 def _text(path: str | Path) -> str:
