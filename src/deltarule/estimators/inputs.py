@@ -3,8 +3,8 @@
 import copy
 import logging
 from collections.abc import Callable
-from dataclasses import replace
-from functools import wraps
+from dataclasses import fields, replace
+from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -15,6 +15,8 @@ from deltarule.data.encoding import Encoding
 from deltarule.data.exposure import PASSED, with_exposure_column
 from deltarule.data.targets import for_scoring
 from deltarule.distributed import is_lazy
+from deltarule.model.drift import Monitor
+from deltarule.model.record import Model
 from deltarule.model.target import TargetReader
 from deltarule.notes import quote
 from deltarule.tables import ReadOptions, Table, load_table
@@ -142,12 +144,21 @@ def by_partition(method: Method) -> Method:
     return cast(Method, predict)
 
 
+class _ModelForParts(Model):
+    """It predicts one part of a table at a time, which changes what counts as drift."""
+
+    @cached_property
+    def monitor(self) -> Monitor:
+        return super().monitor.for_parts()
+
+
 def detached(estimator: Any) -> Any:
     """A copy to predict with later and elsewhere: after more training, perhaps."""
     twin = copy.copy(estimator)
     twin.callbacks = twin._run = None
     twin = copy.deepcopy(twin)
-    vars(twin._fitted())["monitor"] = estimator._fitted().monitor.for_parts()
+    model = twin._fitted()
+    twin._model = _ModelForParts(**{each.name: getattr(model, each.name) for each in fields(model)})
     return twin
 
 

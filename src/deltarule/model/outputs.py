@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from deltarule.caches import Cacheless
 from deltarule.network.arrays import Array
 from .errors import Errors, Horizon
 from .scaling import Scaling
@@ -14,7 +15,7 @@ SMALLEST_PROBABILITY = 1e-30
 
 
 @dataclass(frozen=True, eq=False)
-class OutputMap:
+class OutputMap(Cacheless):
     task: str
     prior: Array  # Each class's or label's share of the training weight, or each target's mean.
     labels: Array | None = None  # The classes, sorted.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deltarule.caches import Cacheless
 from deltarule.data import outliers
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
@@ -24,7 +25,7 @@ EXTREME = 1e30  # Float32 may not hold the values, or the factor, of a scale tha
 
 
 @dataclass(frozen=True, eq=False)
-class Scaling:
+class Scaling(Cacheless):
     """Scaled values are (x − shift) / scale, or 0 in a column that has no scale."""
 
     shift: Array | None  # None for sparse input, which centring would make dense.
