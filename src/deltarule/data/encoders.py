@@ -16,6 +16,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from deltarule.caches import Cacheless
 from deltarule.network.activations import SATURATED
 from deltarule.network.arrays import Array, Namespace, Tensor
 from deltarule.tables.cells import NA_VALUES, clean, distinct_texts, loose_key
@@ -126,7 +127,7 @@ def softly_clipped(xp: Namespace, u: Tensor, limit: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True, eq=False)
-class Encoder:
+class Encoder(Cacheless):
     """A column goes through `cells`, which is what an export takes, and then `features`."""
 
     kind: ClassVar[str]  # Its name in the model file.

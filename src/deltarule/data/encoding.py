@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from deltarule.caches import Cacheless
 from deltarule.network.architecture import BIN_WIDTH, LEVEL_WIDTH, Embedding
 from deltarule.network.arrays import Array, Namespace, Tensor
 from deltarule.notes import Note
@@ -44,7 +45,7 @@ MOST_BINNED_VALUES = 3000  # Bins × columns. Wider tables get coarser bins.
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
+class Encoding(Cacheless):
     """A model of plain numbers has no encoders: its columns go in as they are."""
 
     n_columns: int

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from deltarule.caches import Cacheless
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoding import Encoding
 from deltarule.data.metrics import METRICS, NamedLoss, Predictions
@@ -30,7 +31,7 @@ ROWS_AT_A_TIME = 1 << 14  # So that a converted copy of the input stays small.
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Cacheless):
     """Rows go through `encoding`, `limits`, `scaling`, the members' weighted mean, the inverse of
     `target_transform`, and `output`."""
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from deltarule.caches import Cacheless
 from .activations import ACTIVATIONS, ALIASES
 from .losses import LOSSES, MEAN_AND_QUANTILES
 
@@ -67,7 +68,7 @@ class Embedding:
 
 
 @dataclass(frozen=True)
-class Architecture:
+class Architecture(Cacheless):
     n_inputs: int  # Columns of the data.
     layers: tuple[Layer, ...]  # The hidden ones, then the output.
     loss: str = "squared_error"
