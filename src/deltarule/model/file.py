@@ -29,12 +29,14 @@ from deltarule.network.arrays import Array
 from deltarule.tables.schema import Schema
 from deltarule.training.memory import check_memory
 from deltarule.training.run import Run
+from .compact import as_runs, from_runs, narrowed
 from .migration import MIGRATIONS
 from .record import Model
 
 T = TypeVar("T")
 KEY = "deltarule"  # The only metadata key, since safetensors writes several in a random order.
 VERSION = 3
+NARROWED = "float64"  # The key of the content that lists the tensors to widen again.
 
 _DAMAGE = ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError
 _ENCODERS: list[type[Encoder]] = [*ENCODERS, *TEXT_ENCODERS, ExposureEncoder]
@@ -47,10 +49,11 @@ def write(path: PathLike, kind: str, content: object) -> None:
     # safetensors makes two copies, of arrays that must first be contiguous.
     needed = sum(each.nbytes * (2 if each.flags.c_contiguous else 3) for each in tensors.values())
     check_memory(needed, f"Writing {path}")
-    tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
+    stored = {name: np.ascontiguousarray(narrowed(array)) for name, array in tensors.items()}
+    packed[NARROWED] = [name for name in tensors if stored[name].dtype != tensors[name].dtype]
     header = {"kind": kind, "version": VERSION, "content": packed}
-    header["checksum"] = _checksum(packed, tensors)
-    write_atomically(path, safetensors.numpy.save(tensors, {KEY: _json(header)}))
+    header["checksum"] = _checksum(packed, stored)
+    write_atomically(path, safetensors.numpy.save(stored, {KEY: _json(header)}))
 
 
 def read(path: PathLike, kind: str, content_type: type[T]) -> T:
@@ -70,6 +73,8 @@ def read(path: PathLike, kind: str, content_type: type[T]) -> T:
         if found == kind and not version > VERSION:
             if header["checksum"] != _checksum(header["content"], tensors):
                 raise ValueError("its checksum does not match")
+            for name in header["content"].get(NARROWED, []):
+                tensors[name] = tensors[name].astype(np.float64)
             for older in range(version, VERSION):
                 MIGRATIONS[older](kind, header["content"], tensors)
             content: T = _unpack(content_type, header["content"], tensors)
@@ -126,7 +131,8 @@ def _pack(value: Any, name: str, tensors: dict[str, Array]) -> Any:
         dtype = value.dtype.kind if value.dtype.kind in "UT" else value.dtype.str
         return {"dtype": dtype, "items": child(items, "items")}
     if isinstance(value, list | tuple):
-        return [child(item, i) for i, item in enumerate(value)]
+        items = [child(item, i) for i, item in enumerate(value)]
+        return as_runs(items) if all(isinstance(item, str) for item in value) else items
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -143,7 +149,8 @@ def _unpack(hint: Any, value: Any, tensors: dict[str, Array]) -> Any:
         hints, given = _hints(hint), [f for f in dataclasses.fields(hint) if _key(f) in value]
         return hint(**{f.name: _unpack(hints[f.name], value[_key(f)], tensors) for f in given})
     if origin in (list, tuple) and isinstance(value, list):
-        return origin(_unpack(arguments[0], item, tensors) for item in value)
+        items = from_runs(value) if arguments[0] is str else value
+        return origin(_unpack(arguments[0], item, tensors) for item in items)
     if type(value) is origin or (origin is float and type(value) is int):
         return value
     raise TypeError(f"{value!r:.40} stands where there should be a {origin.__name__}")
@@ -151,7 +158,7 @@ def _unpack(hint: Any, value: Any, tensors: dict[str, Array]) -> Any:
 
 def _array(value: Any, tensors: dict[str, Array]) -> Array:
     if not isinstance(value, str):
-        return np.array(value["items"], value["dtype"])
+        return np.array(from_runs(value["items"]), value["dtype"])
     if not np.isfinite(tensors[value]).all():
         raise ValueError(f"{value} holds NaN or infinity")
     return tensors[value].copy()

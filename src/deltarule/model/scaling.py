@@ -163,11 +163,16 @@ def summarised(
     return X, summarise(X, rows), limits
 
 
+def rounded(values: Array, dtype: type[np.floating], tolerance: Array | float) -> Array:
+    """Each value as `dtype` would hold it, unless that would move it by more than `tolerance`."""
+    with np.errstate(over="ignore"):
+        short = values.astype(dtype)
+    return np.where(np.abs(short - values) <= tolerance, short, values)
+
+
 def _shortened(shift: Array, scale: Array | float) -> Array:
     """A shift that float32 can hold lets the engine centre float32 rows without a copy."""
-    with np.errstate(over="ignore"):
-        short = shift.astype(np.float32)
-    return np.where(np.abs(short - shift) <= scale * 1e-4, short, shift)
+    return rounded(shift, np.float32, scale * 1e-4)
 
 
 def _is_constant(reach: Array, centre: Array) -> Array:
