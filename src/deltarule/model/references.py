@@ -15,7 +15,7 @@ from deltarule.network.arrays import Array
 from .ensemble import Stack
 from .evaluation import sample_rows
 from .record import Model
-from .scaling import Scaling, check_finite
+from .scaling import Scaling, check_finite, rounded
 
 MOST_ROWS, FEWEST_IN_A_GROUP = 1000, 200
 PAIRS_FOR_ONE_NETWORK = 16  # Each row costs a pass. An ensemble's members share the work.
@@ -62,7 +62,9 @@ def with_references(model: Model, encoded: Any) -> Model:
         return model
     with ONE_BLAS_THREAD:
         references = fit_references(model.members, model.scaling, reference_sample(encoded))
-    return replace(model, references=references)
+    # A file then holds them in float16. A group's mean is uncertain by 3% of a deviation or more.
+    scale = model.scaling.scale if model.scaling else references[:, :, 1].max(axis=(0, 1))
+    return replace(model, references=rounded(references, np.float16, scale / 100))
 
 
 def reference_rows(model: Model, references: Array | None = None) -> Array:
