@@ -18,6 +18,7 @@ from sklearn.exceptions import NotFittedError
 from deltarule import Checkpoint, MLPClassifier, Perceptron, TabularRegressor, load
 from deltarule.model import file
 from deltarule.model.migration import MIGRATIONS
+from deltarule.network.arrays import Array
 
 
 @pytest.fixture
@@ -72,6 +73,50 @@ def test_a_model_comes_back_the_same(template, task, path):
 def test_labels_keep_their_values_and_type(labels, path):
     model = classifier(class_weight={labels.tolist()[0]: 2}).fit(X, labels[BINARY])
     assert_array_equal(reloaded(model, path).predict(X), model.predict(X), strict=True)
+
+
+@pytest.mark.parametrize("unit", [1, 1 / 255])
+def test_a_model_of_images_is_little_larger_than_its_weights(unit, path):
+    rng = np.random.default_rng(0)
+    pixels = rng.integers(256, size=(1000, 784)) * (rng.random((1000, 784)) < 0.2) * unit
+    frame = pd.DataFrame(pixels, columns=[f"pixel{j}" for j in range(1, 785)])
+    model = MLPClassifier(max_iter=50, tol=0, n_iter_no_change=50, random_state=0)
+    loaded = reloaded(model.fit(frame, np.arange(1000) % 10), path)
+    assert model.model_.references.shape == (1, 4, 2, 784)
+    assert path.stat().st_size < 350_000  # The weights take 318,040.
+    assert_array_equal(loaded.model_.references, model.model_.references, strict=True)
+    assert_array_equal(loaded.predict_proba(frame), model.predict_proba(frame))
+    assert_array_equal(loaded.contributions(frame[:9]), model.contributions(frame[:9]))
+
+
+def test_references_keep_the_digits_that_a_column_needs():
+    rows = np.random.default_rng(0).normal(size=(1000, 3)) * [1, 1e-9, 1] + [1.7e9, 0, 300]
+    model = regressor(max_iter=50, tol=0, n_iter_no_change=50).fit(rows, rows[:, 2])
+    means = model.model_.references[0, :, 0].mean(axis=0)
+    assert (np.abs(means - rows.mean(axis=0)) < 0.01 * rows.std(axis=0)).all()
+
+
+def test_numbered_names_and_short_numbers_come_back_exactly(path):
+    @dataclass
+    class Content:
+        names: list[str]
+        arrays: list[Array]
+
+    names = ["id", *(f"x{j}" for j in range(5, 30)), "x31", *map(str, range(20)), "", "x\n7"]
+    names += [*(f"p{j:03}" for j in range(120)), *(f"q{'٠١٢٣٤٥٦٧٨٩'[j]}" for j in range(10))]
+    whole = np.arange(100.0)
+    arrays = [whole, -whole * 1e5, whole / 3, whole * 1e300, whole.astype("f"), whole.astype(int)]
+    file.write(path, "model", Content(names, arrays))
+    found = file.read(path, "model", Content)
+    assert found.names == names
+    assert [(a.dtype, a.tobytes()) for a in found.arrays] == [
+        (a.dtype, a.tobytes()) for a in arrays
+    ]
+
+
+def test_numbered_classes_come_back(path):
+    model = classifier().fit(X, [f"class {10 + k % 12}" for k in range(len(X))])
+    assert_array_equal(reloaded(model, path).classes_, model.classes_, strict=True)
 
 
 def test_a_subclass_loads_as_its_parent(path):
@@ -186,6 +231,7 @@ NET = "content model members 0 architecture "
         ("content model output task", "regression", "not for regression"),
         ("content model output prior", "absent", "lacks 'absent'"),
         ("content model encoding columns", ["a"], "disagree about the inputs"),
+        ("content model encoding columns", [{"prefix": "", "first": 0, "count": 10**12}], "long"),
         ("content run random 1", 10**6, "out of range"),
         ("content run states", [], "for another network"),
         ("model.members.0.weights.1", np.ones((8, 3)), "weights.1 is float64"),
