@@ -8,6 +8,7 @@ MLPClassifier, MLPRegressor, Perceptron
 load, from_sklearn, read_table   models and tables from elsewhere
 explain, Network, plots          every number of a training step, and pictures of a model
 Callback, Checkpoint, Progress   following, stopping and resuming a fit
+exposure_scorer                  a scikit-learn scorer that passes an exposure on
 DriftWarning                     new rows are unlike those of training
 """
 
@@ -20,6 +21,7 @@ __version__ = "0.3.0.dev0"
 _EXPORTS = {
     "estimators": "MLPClassifier MLPRegressor Perceptron TabularClassifier TabularRegressor",
     "estimators.convert": "from_sklearn load",
+    "estimators.scoring": "exposure_scorer",
     "explanation": "explain",
     "model.checkpoint": "Checkpoint",
     "model.drift": "DriftWarning",
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
     from deltarule.estimators.convert import from_sklearn, load
     from deltarule.estimators.mlp import MLPClassifier, MLPRegressor
     from deltarule.estimators.perceptron import Perceptron
+    from deltarule.estimators.scoring import exposure_scorer
     from deltarule.estimators.tabular import TabularClassifier, TabularRegressor
     from deltarule.explanation import explain
     from deltarule.model.checkpoint import Checkpoint

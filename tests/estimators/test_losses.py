@@ -7,10 +7,14 @@ from command import predicted, refusal, run, run_json
 from exported import check_onnx
 from numpy.testing import assert_allclose
 from partitioned import in_parts, write_parts
-from sklearn.metrics import mean_tweedie_deviance
+from sklearn import config_context
+from sklearn.metrics import get_scorer, mean_tweedie_deviance
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import deltarule
-from deltarule import MLPRegressor, TabularRegressor
+from deltarule import MLPRegressor, TabularRegressor, exposure_scorer
 from deltarule.training.mixing import Criterion
 
 SMALL = {"recipes": [{"width": 32, "depth": 2, "epochs": 8}], "n_folds": 3, "random_state": 0}
@@ -113,6 +117,72 @@ def test_an_exposure_may_be_values_beside_an_array():
         given.predict(X)
     with pytest.raises(ValueError, match="fitted without"):
         TabularRegressor(**SMALL).fit(X, table.claims).predict(X, exposure=years)
+
+
+DEVIANCE = "neg_mean_poisson_deviance"
+
+
+@pytest.mark.parametrize(
+    ("scoring", "in_pipeline"),
+    [
+        (DEVIANCE, False),
+        (DEVIANCE, True),
+        (None, False),
+        # scikit-learn 1.6 routes nothing to a pipeline's own `score` in a search.
+        pytest.param(None, True, marks=pytest.mark.latest_sklearn),
+    ],
+)
+def test_values_of_an_exposure_are_scored_as_its_column_is(scoring, in_pipeline):
+    table = policies(400)[0]
+    X, y, years = table[["age"]].to_numpy(), table.claims, table.years.to_numpy()
+    model, options = TabularRegressor(**SMALL), {"cv": 2, "error_score": "raise"}
+    expected = cross_val_score(
+        model, table[["age", "years"]], y, scoring=scoring, params={"exposure": "years"}, **options
+    )
+    options["scoring"] = scoring and exposure_scorer(scoring)
+    model = make_pipeline(FunctionTransformer(), model) if in_pipeline else model
+    with config_context(enable_metadata_routing=True):
+        assert_allclose(
+            cross_val_score(model, X, y, params={"exposure": years}, **options), expected
+        )
+        search = GridSearchCV(model, {}, **options).fit(X, y, exposure=years)
+    assert search.best_score_ == pytest.approx(expected.mean())
+
+
+def test_an_exposure_is_routed_beside_weights_to_several_scorers():
+    table, halves = policies(400)[0], [(np.arange(200), np.arange(200, 400))]
+    X, y, given = (
+        table[["age"]],
+        table.claims,
+        {"exposure": table.years, "sample_weight": table.age},
+    )
+    with config_context(enable_metadata_routing=True):
+        model = TabularRegressor(**SMALL).set_fit_request(sample_weight=False)
+        scorers = {
+            name: exposure_scorer(get_scorer(DEVIANCE).set_score_request(sample_weight=is_weighted))
+            for name, is_weighted in [("weighted", True), ("plain", False)]
+        }
+        search = GridSearchCV(model, {}, scoring=scorers, cv=halves, refit=False).fit(X, y, **given)
+    said = model.fit(X[:200], y[:200], exposure=table.years[:200]).predict(
+        X[200:], table.years[200:]
+    )
+    for name, weights in ("weighted", table.age[200:]), ("plain", None):
+        deviance = mean_tweedie_deviance(y[200:], said, sample_weight=weights, power=1)
+        assert search.cv_results_[f"mean_test_{name}"] == pytest.approx(-deviance)
+
+
+def test_a_scorer_that_gets_no_exposure_says_what_to_do():
+    table, model = policies(200)[0], TabularRegressor(**SMALL)
+    given = {"params": {"exposure": table.years}, "cv": 2, "error_score": "raise"}
+    with (
+        config_context(enable_metadata_routing=True),
+        pytest.raises(ValueError, match="exposure_scorer"),
+    ):
+        cross_val_score(model, table[["age"]], table.claims, scoring=DEVIANCE, **given)
+    with pytest.raises(ValueError, match="metadata routing"):
+        cross_val_score(
+            model, table[["age"]], table.claims, scoring=exposure_scorer(DEVIANCE), **given
+        )
 
 
 @pytest.mark.parametrize(("bad", "message"), [(-1, "has -1"), (np.nan, "a missing value")])

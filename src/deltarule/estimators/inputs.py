@@ -116,7 +116,9 @@ def with_model_exposure(X: Any, exposure: Any, encoding: Encoding) -> Any:
         if name == PASSED and PASSED not in (column_names(X) or ()):
             raise ValueError(
                 "This model was fitted with values for `exposure`, so it needs them here too: 1 "
-                "gives the rate. A model fitted with a column's name finds that column by itself."
+                "gives the rate. A model fitted with a column's name finds that column by itself. "
+                "scikit-learn's scorers pass no exposure: name a column, or turn metadata routing "
+                "on and score with deltarule.exposure_scorer."
             )
         return X
     if not is_frame(X := X if is_lazy(X) else checked_rows(X)):

@@ -1,7 +1,7 @@
 """TabularClassifier and TabularRegressor: a raw table in, an ensemble of networks out."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -128,6 +128,10 @@ class TabularRegressor(Regressor, BaseTabular):
     _rules = RULES | {
         "loss": one_of("auto", "squared_error", "absolute_error", "poisson", "tweedie", "gamma")
     }
+    # An exposure that is given is always meant, so scikit-learn routes it without being asked.
+    __metadata_request__fit: ClassVar = {"exposure": True}
+    __metadata_request__predict: ClassVar = {"exposure": True}
+    __metadata_request__score: ClassVar = {"exposure": True}
 
     def __init__(
         self,
