@@ -161,6 +161,8 @@ def detached(estimator: Any) -> Any:
     twin = copy.deepcopy(twin)
     model = twin._fitted()
     twin._model = _ModelForParts(**{each.name: getattr(model, each.name) for each in fields(model)})
+    # In this process the two share what they have warned of. A worker makes a monitor of its own.
+    vars(twin._model)["monitor"] = estimator._fitted().monitor.for_parts()
     return twin
 
 
