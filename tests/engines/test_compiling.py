@@ -127,12 +127,18 @@ pytest.raises(ValueError, perceptron.fit, X, X[:, 0] > 0).match("needs compiled 
     np.testing.assert_allclose(np.load(tmp_path / "y.npy"), expected, atol=1e-4)
 
 
-def test_a_small_first_prediction_compiles_nothing(tmp_path):
+def test_no_request_waits_for_a_compile(tmp_path):
     X = np.random.default_rng(0).normal(size=(60, 3))
     model = deltarule.TabularRegressor(n_folds=2, random_state=0).fit(X, X[:, 0])
     model.save(tmp_path / "m")
     np.save(tmp_path / "X.npy", X)
-    script = "import deltarule as d, numpy as n; n.save('y', d.load('m').predict(n.load('X.npy')))"
+    script = """
+import deltarule, numpy
+model, X = deltarule.load("m"), numpy.load("X.npy")
+for _ in range(1500):
+    model.predict(X[:1])
+numpy.save("y", model.predict(X))
+"""
     cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=cold, check=True)
     assert not [*tmp_path.rglob("*.kernel")]

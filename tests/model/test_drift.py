@@ -259,3 +259,12 @@ def test_next_year_is_no_drift():
     X = pd.DataFrame({"day": days, "year": days.year, "x": np.arange(800) % 7})
     model = deltarule.train(X[:730].assign(y=X.x), hidden=2, epochs=1)
     assert warned(model.predict, X[730:]) == []
+
+
+def test_a_flipped_sign_is_drift_only_where_training_had_one_sign():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"either": rng.normal(size=900), "amount": rng.lognormal(3, 1, 900)})
+    model = deltarule.train(rows.assign(y=rows.either), hidden=4, epochs=5)
+    model.predict(rows.assign(either=-rows.either))
+    with pytest.warns(DriftWarning, match="'amount' is far out of range.*Check its sign"):
+        model.predict(rows.assign(amount=-rows.amount))

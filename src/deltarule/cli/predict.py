@@ -52,8 +52,9 @@ def predict(
     wanted, drift = Extras(proba, interval, quantiles, keep or (), reasons), Tally(model.monitor)
 
     def frames() -> Iterator[Any]:
-        for table, inputs, notes in read_unlabelled(model, data, reading.options()):
+        for table, rows, notes in read_unlabelled(model, data, reading.options()):
             console.tell(*notes)
+            inputs = model.encoding.parsed(rows)
             drift.add(inputs)
             counts.update(rows=len(table.frame), empty=len(table.empty_rows))
             yield predictions(model, table, inputs, wanted, threads)

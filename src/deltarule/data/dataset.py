@@ -10,7 +10,7 @@ import pandas as pd
 
 from deltarule.network.arrays import Array
 from deltarule.notes import quote
-from deltarule.tables.frames import as_frame, column_names, is_frame
+from deltarule.tables.frames import as_frame, column_names, is_frame, usable
 from deltarule.tables.schema import Schema
 from deltarule.tables.table import load_table
 from deltarule.tables.values.dates import epoch_seconds
@@ -63,6 +63,7 @@ class Dataset:
 
         A column of groups or folds is no input, so it is taken out of X.
         """
+        y, sample_weight, groups, time, folds = map(usable, (y, sample_weight, groups, time, folds))
         n_rows, name, names = X.shape[0], getattr(y, "name", None), column_names(y) or []
         group_of = None if groups is None else _by_row(X, groups, "groups").to_numpy()
         times = None if time is None else as_times(_by_row(X, time, "time"))

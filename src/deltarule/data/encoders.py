@@ -123,7 +123,8 @@ def standardised(xp: Namespace, x: Tensor, median: Tensor, scale: Tensor) -> Ten
 
 
 def softly_clipped(xp: Namespace, u: Tensor, limit: Tensor) -> Tensor:
-    return u / xp.hypot(1, u / limit)
+    v = u / limit
+    return u / xp.sqrt(v * v + 1)
 
 
 @dataclass(frozen=True, eq=False)

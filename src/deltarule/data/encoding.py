@@ -21,6 +21,7 @@ from deltarule.tables.blocks import is_plain_number, numeric_blocks
 from deltarule.tables.parsed import ParsedRows, RowParser
 from deltarule.tables.schema import Schema, Style
 from deltarule.tables.values.missing import code_values
+from . import stacked
 from .dataset import Dataset, as_numbers
 from .encoders import (
     ENCODERS,
@@ -35,7 +36,6 @@ from .encoders import (
 )
 from .exposure import ExposureEncoder
 from .sparse import dense_columns, sparse_matrix
-from .stacked import FEW_ROWS, StackedEncoders
 from .text_columns import Use, could_be_codes, use_of
 from .text_scores import TextScores, fit_text
 
@@ -155,8 +155,8 @@ class Encoding(Cacheless):
         return RowParser(schema, self.used_columns)
 
     @cached_property
-    def _stacked(self) -> StackedEncoders:
-        return StackedEncoders(self.encoders, self.embedded)
+    def _stacked(self) -> stacked.StackedEncoders:
+        return stacked.StackedEncoders(self.encoders, self.embedded)
 
     def transform(self, rows: Any, known: Mapping[str, Array] | None = None) -> Any:
         """The matrix for rows that have been read. Some encoders' cells may be `known`, by name."""
@@ -164,7 +164,7 @@ class Encoding(Cacheless):
             return _matrix(rows) if frames.is_frame(rows) else rows
         if hasattr(rows, "tocsr"):
             rows = dense_columns(rows, self.names, self.used_columns)
-        if isinstance(rows, ParsedRows) and len(rows) <= FEW_ROWS and not known:
+        if isinstance(rows, ParsedRows) and len(rows) <= stacked.FEW_ROWS and not known:
             return self._stacked.matrix(rows, self.dtype)
         matrix = np.empty((len(rows), self.width), self.dtype)
         with np.errstate(over="ignore", invalid="ignore"):  # Such values are clipped, or missing.
@@ -277,7 +277,10 @@ def _fit_encoders(
     for name in (name for name in X.columns if name != data.exposure):
         style = schema.columns[name]
         kind = "text" if name in categorical else "mixed" if style.mixed else style.kind
-        if kind == "text":
+        ranks = RankEncoder.of(X[name], style.order, n_quantiles) if style.order else None
+        if ranks:  # They say all that scores of its rare levels would.
+            uses[name] = Use(category=True)
+        elif kind == "text":
             uses[name] = use_of(X[name], embedded, name in data.trusted, name in categorical)
         elif kind == "number" and embedded and could_be_codes(X[name]):
             uses[name] = Use(category=True, levels=True)
@@ -285,8 +288,7 @@ def _fit_encoders(
             settings = Settings(embedded, n_quantiles, schema.codes(name))
             fitted = (each.fit(X[name], settings) for each in ENCODERS if kind in each.reads)
             encoders += filter(None, fitted)
-        if style.order and (ranks := RankEncoder.of(X[name], style.order, n_quantiles)):
-            encoders.append(ranks)
+        encoders += filter(None, [ranks])
     scored, scores = fit_text(data, uses, encoders, folds, n_quantiles)
     if not encoders + scored:
         raise ValueError(

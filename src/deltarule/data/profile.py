@@ -21,7 +21,7 @@ from .encoding import Encoding
 from .sparse import dense_columns
 from .text_encoders import TextEncoder
 from .timeline import rises_with_time
-from .tokens import sums_by_text, text_tokens
+from .tokens import text_tokens
 
 QUANTILES = 0.01, 0.25, 0.5, 0.75, 0.99
 MARGIN = 0.5  # How far past the outer quantiles a value may lie, as a share of their distance.
@@ -208,6 +208,6 @@ def _known_shares(encoder: TextEncoder, texts: list[str], n_rows: int) -> Array:
     # An encoder of levels knows every training row, which says nothing of new ones.
     if encoder.kind == "level" or n_rows < FEWEST_UNSEEN:
         return np.ones(len(texts))
-    found = text_tokens([text[:TEXT_START] for text in texts], ())
-    is_known = encoder.places(found.values) >= 0
-    return np.asarray(sums_by_text(is_known, found.starts) / np.diff(found.starts))
+    tokens, starts = text_tokens([text[:TEXT_START] for text in texts], ())
+    is_known = encoder.places(tokens) >= 0  # Every text has a token, for the whole of it.
+    return np.asarray(np.add.reduceat(is_known, starts[:-1], dtype=float) / np.diff(starts))

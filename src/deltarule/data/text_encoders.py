@@ -15,9 +15,9 @@ from scipy.sparse import csr_array
 from deltarule.network.arrays import Array, Namespace, Tensor
 from deltarule.tables.cells import distinct_texts
 from .encoders import Column, Encoder
-from .tokens import Tokens, sums_by_text, text_tokens, whole_tokens
+from .tokens import Tokens, text_tokens, whole_tokens
 
-FEW_TOKENS = 2000  # For more, a hash table is quicker than a binary search.
+FEW_TOKENS = 2000  # For more, pandas and SciPy make up for the time that they take to start.
 NO_TOKEN = -1  # Pads the rows of an export's input.
 LEAST_LENGTH = 1e-6  # So that a cell with no known token scores 0.
 
@@ -64,7 +64,7 @@ class TextEncoder(Encoder):
     def places(self, tokens: Array) -> Array:
         """Of each among the known ones, or −1."""
         if len(tokens) > FEW_TOKENS or not len(self.tokens):
-            return np.asarray(self._index.get_indexer(pd.Index(tokens, copy=False)), np.int32)
+            return np.asarray(self._index.get_indexer(pd.Index(tokens, copy=False)))
         places = self.tokens.searchsorted(tokens)
         return np.where(self.tokens.take(places, mode="clip") == tokens, places, -1)
 
@@ -76,7 +76,7 @@ class TextEncoder(Encoder):
 
     def tf_idf(self, found: Tokens) -> Any:
         """A sparse row of unit length for each text (texts, known tokens)."""
-        places = self.places(found.values)
+        places = self.places(found.values).astype(np.int32)
         idf = np.append(self.idf, 0).astype(np.float32)[places]  # An unknown token's place is −1.
         shape = len(found.starts) - 1, len(self.tokens)
         A = csr_array((idf, places.clip(min=0), found.starts.astype(np.int32)), shape)
@@ -88,10 +88,17 @@ class TextEncoder(Encoder):
     def cells(self, column: Column) -> Array:
         """(scores, N)"""
         places, texts = distinct_texts(column)
-        tokens, starts = self.tokenise(texts)
-        rows = self.places(tokens)
-        sums = np.array([sums_by_text(terms[rows], starts) for terms in self.table.T])
-        return np.asarray(sums[1:] / (np.sqrt(sums[0]) + LEAST_LENGTH)).take(places, axis=1)
+        sums = self._sums(self.tokenise(texts))
+        return np.asarray(sums[:, 1:] / (np.sqrt(sums[:, :1]) + LEAST_LENGTH))[places].T
+
+    def _sums(self, found: Tokens) -> Array:
+        """Of the `table`'s rows for each text's tokens."""
+        rows, starts = self.places(found.values), found.starts
+        if len(rows) <= FEW_TOKENS:
+            return np.add.reduceat(self.table[rows], starts[:-1])
+        rows[rows < 0] = len(self.tokens)
+        picked = csr_array((np.ones(len(rows)), rows, starts), (len(starts) - 1, len(self.table)))
+        return np.asarray(picked @ self.table)
 
     def padded_tokens(self, column: Column) -> Array:
         """(N, most tokens), as an export takes them."""

@@ -32,11 +32,6 @@ class Tokens(NamedTuple):
         return tokens, np.bincount(places, np.repeat(repeats.astype(float), np.diff(self.starts)))
 
 
-def sums_by_text(terms: Array, starts: Array) -> Array:
-    """Of a term for each of the values of some `Tokens`. Every text has one, for the whole."""
-    return np.add.reduceat(terms, starts[:-1], dtype=float)
-
-
 class _Spacing(dict[int, str]):
     """For `str.translate`. Chinese has no spaces, so there each character is a word."""
 

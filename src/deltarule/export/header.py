@@ -46,6 +46,9 @@ class Expression(str):
     __mul__ = partialmethod(_apply, "*")
     __sub__ = partialmethod(_apply, "-")
 
+    def astype(self, dtype: type[float]) -> "Expression":
+        return self  # Every input is a double.
+
     def __truediv__(self, other: float) -> "Expression":
         return self._apply("/", float(other))
 
@@ -58,7 +61,10 @@ class C:
     isfinite = staticmethod(lambda x: Expression(f"isfinite((double){x})"))
     logical_not = staticmethod(lambda x: Expression(f"!{x}"))
     equal = staticmethod(lambda x, y: Expression(f"({x} == {y})"))
-    where = staticmethod(lambda condition, x, y: Expression(f"({condition} ? {x} : {y})"))
+
+    @staticmethod
+    def where(condition: Expression, x: Any, y: Any) -> Expression:
+        return Expression(f"({condition} ? {'(double)NAN' if x is np.nan else x} : {y})")
 
 
 def to_header(model: Model, name: str = "model") -> str:
@@ -117,7 +123,7 @@ def _encoded(encoding: Encoding) -> list[Feature]:
         cell = x = Expression(f"x[{j}]")
         is_code = isinstance(encoder, CategoryEncoder)
         for code in [] if is_code else encoding.missing_values(encoder.column):
-            cell = C.where(C.equal(x, code), "(double)NAN", cell)
+            cell = C.where(C.equal(x, code), np.nan, cell)
         cells[encoder] = cell
     return encoding.features(C, cells)
 

@@ -28,6 +28,12 @@ def left_out(data: Dataset, encoding: Encoding, screened: list[str] | None = Non
 
 def clipped_columns(encoding: Encoding, limits: list[Limits]) -> list[Choice]:
     """Those inputs of a plain model that have slips."""
+    if len(limits) > 2:  # One bad row, or one code, is no reason for a note on each.
+        names = [quote(encoding.sources[each.column]) for each in limits]
+        text = (
+            f"The columns {in_words(names)} have values far beyond their others, which are clipped."
+        )
+        return [Choice("slip", text)]
     choices = []
     for each in limits:
         name = encoding.sources[each.column]

@@ -3,6 +3,7 @@
 import datetime
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,11 +11,13 @@ import numpy as np
 import pandas as pd
 
 from deltarule.notes import quote
-from .cells import Cells, clean, spell, spell_column
+from .cells import Cells, Exact, clean, spell, spell_column
 from .names import fold, stored_spelling, with_same_keys
 from .nested import flat_record, flatten
-from .schema import Schema
+from .schema import Schema, Style
+from .values.times import unit_seconds
 
+_ANY = Style("number")
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
@@ -28,7 +31,7 @@ def from_dicts(X: Any) -> Any:
     Nested keys are joined with dots, as in a JSON file, and so are the fields of a frame's structs.
     """
     if is_frame(X):
-        return flatten(X)
+        return flatten(_with_usable_types(X) if isinstance(X, pd.DataFrame) else X)
     if isinstance(X, Mapping) and not hasattr(X, "shape"):  # One kind of sparse matrix is a dict.
         return flatten(pd.DataFrame(dict(X))) if is_by_column(X) else from_dicts([X])
     if not (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
@@ -82,20 +85,30 @@ def as_frame(X: Any) -> pd.DataFrame:
     if hasattr(X, "column_names"):
         X = arrow_frame(X)
     if isinstance(X, pd.DataFrame):
-        return _without_views(X if list(X.columns) == names else X.set_axis(names, axis=1))
+        return X if list(X.columns) == names else X.set_axis(names, axis=1)
     table = nw.from_native(X, eager_only=True)
     return pd.DataFrame({name: _pandas_column(table[name]) for name in names})
 
 
-def _without_views(frame: pd.DataFrame) -> pd.DataFrame:
-    """pandas holds Arrow's views of text, but can do next to nothing with them."""
-    types = enumerate(frame.dtypes.tolist())
-    views = [at for at, t in types if isinstance(t, pd.ArrowDtype) and "_view" in str(t)]
-    frame = frame.copy(deep=False) if views else frame
-    for at in views:
-        cells = frame.iloc[:, at].array.__arrow_array__().to_pylist()
-        frame.isetitem(at, np.array(cells, object))
-    return frame
+def _with_usable_types(frame: pd.DataFrame) -> pd.DataFrame:
+    if not any(map(_is_view, frame.dtypes.tolist())):
+        return frame
+    columns: list[pd.Series] = [usable(column) for _, column in frame.items()]
+    return pd.concat(columns, axis=1)
+
+
+def usable(column: Any) -> Any:
+    """The same column, unless it has a type that NumPy lacks or pandas can do nothing with."""
+    if _is_view(dtype := getattr(column, "dtype", None)):
+        cells = column.array.__arrow_array__().to_pylist()
+        return pd.Series(cells, column.index, object, column.name)
+    if nw.dependencies.is_polars_series(column) and str(dtype) in ("Int128", "UInt128"):
+        return pd.Series(column.to_list(), name=column.name, dtype=object).infer_objects()
+    return column
+
+
+def _is_view(dtype: Any) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and "_view" in str(dtype)
 
 
 def arrow_frame(table: Any) -> pd.DataFrame:
@@ -117,7 +130,7 @@ def _pandas_column(column: "nw.Series[Any]") -> Any:
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         utc = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
         return pd.DatetimeIndex(utc, tz="UTC").tz_convert(dtype.time_zone)
-    if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such type.
+    if dtype in (nw.Int128, nw.UInt128):
         return np.array(column.to_list(), object)
     if dtype.is_integer() and column.null_count():
         return pd.array(column.to_list())
@@ -213,15 +226,16 @@ def usual_types(
 
     Durations are seconds, or hours where the `schema` expects times, as a workbook's are.
     """
-    times = {fold(n) for n, s in schema.columns.items() if s.kind == "time"} if schema else set()
+    stored = schema.columns if schema else {}
+    styles = {fold(n): s for n, s in stored.items() if s.kind == "time" or s.unit == "%"}
     for at, dtype in enumerate(frame.dtypes):
         if not (isinstance(dtype, np.dtype) and dtype.kind in "iufb"):
             name = names[at] if names else str(at + 1)
-            frame[at] = _usual_type(frame[at].rename(name), 3600 if fold(name) in times else 1)
+            frame[at] = _usual_type(frame[at].rename(name), styles.get(fold(name), _ANY))
     return frame
 
 
-def _usual_type(column: pd.Series, unit_seconds: int = 1) -> pd.Series:
+def _usual_type(column: pd.Series, expected: Style = _ANY) -> pd.Series:
     if _is_categorical(column.dtype):
         return spell_column(column)
     found, has_missing = pd.api.types.infer_dtype(column, skipna=True), column.hasnans
@@ -236,7 +250,7 @@ def _usual_type(column: pd.Series, unit_seconds: int = 1) -> pd.Series:
     if found == "boolean" and not has_missing:
         return column.astype(bool)
     if found in ("timedelta", "timedelta64"):
-        return column.astype("timedelta64[us]").dt.total_seconds() / unit_seconds
+        return column.astype("timedelta64[us]").dt.total_seconds() / unit_seconds(expected)
     if found == "period":
         return pd.Series(pd.PeriodIndex(column).to_timestamp())
     if column.dtype.kind == "M":
@@ -245,13 +259,15 @@ def _usual_type(column: pd.Series, unit_seconds: int = 1) -> pd.Series:
         dates = column.infer_objects()
         return _usual_type(dates) if dates.dtype.kind == "M" else spell_column(column)
     if found.startswith("mixed") or column.dtype.type is list:
-        cells = [_plain(cell, unit_seconds) for cell in column.to_numpy()]
+        cells = [_plain(cell, expected) for cell in column.to_numpy()]
         column = pd.Series(cells, dtype=object, name=column.name)
     return spell_column(column)
 
 
-def _plain(cell: Any, unit_seconds: int) -> Any:
+def _plain(cell: Any, expected: Style) -> Any:
     """A duration stays a number beside a stray word, and a list or an Arrow map is text."""
     if isinstance(cell, datetime.timedelta):
-        return cell.total_seconds() / unit_seconds
+        return cell.total_seconds() / unit_seconds(expected)
+    if expected.unit == "%" and isinstance(cell, Real) and cell == cell:
+        return Exact(float(cell))  # Unlike a text, it has not merely lost its % sign.
     return str(cell) if isinstance(cell, np.ndarray | list) else cell

@@ -101,7 +101,11 @@ class RowParser:
         if isinstance(X, list | tuple) and X and all(type(row) is dict for row in X):
             return self._cells_of_dicts(X)
         if isinstance(X, pd.DataFrame) and 0 < len(X) <= FEW_ROWS and X.columns.is_unique:
-            by_name = dict(zip(X.columns.tolist(), X.to_numpy(object).T.tolist(), strict=True))
+            try:
+                cells = X.to_numpy(object).T.tolist()
+            except NotImplementedError:  # Some of Arrow's types.
+                return None
+            by_name = dict(zip(X.columns.tolist(), cells, strict=True))
             return [by_name[n] for n in self.parsers] if by_name.keys() >= {*self.parsers} else None
         return None
 

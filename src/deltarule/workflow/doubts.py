@@ -24,7 +24,7 @@ def doubts(table: TrainingTable, time_column: str | None) -> list[Note]:
         )
 
     measured = [name for name, role in roles.items() if role in ("target", "input")]
-    notes = _missing_codes(frame[measured])
+    notes = _missing_codes(frame[measured], frame)
     for target in table.data.target_names:
         leaks = inspection.likely_leaks(frame[features], frame[target], table.data.task)
         notes += _leakage([names for names in leaks if names[1:] or is_suspect(names[0])])
@@ -36,12 +36,16 @@ def doubts(table: TrainingTable, time_column: str | None) -> list[Note]:
     return notes
 
 
-def _missing_codes(frame: pd.DataFrame) -> list[Note]:
-    """The advice is for just these columns, since in another the same value may be real."""
+def _missing_codes(frame: pd.DataFrame, whole: pd.DataFrame) -> list[Note]:
+    """The advice names the columns, unless they are many and no other has the same value."""
     notes = []
     for code, names in inspection.missing_codes(frame).items():
         references = names if any("," in name for name in names) else [",".join(names)]
-        given = (json.dumps(f"{each}={code}", ensure_ascii=False) for each in references)
+        given = [json.dumps(f"{each}={code}", ensure_ascii=False) for each in references]
+        if names[inspection.SEVERAL :] and not (whole.drop(columns=names) == float(code)).any(
+            axis=None
+        ):
+            given = [code]
         text = (
             f"The value {code} in {in_words([*map(quote, names)])} looks like a code for a missing "
             f"one. If it is, give {' '.join(f'`missing={each}`' for each in given)}."

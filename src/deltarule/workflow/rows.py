@@ -107,7 +107,7 @@ def read_unlabelled(
 
         def inputs(table: Table, prefix: str = prefix) -> Any:
             try:
-                rows = model.encoding.parsed(_inputs(model, table, [], table.notes))
+                rows = _inputs(model, table, [], table.notes)
                 if exposure := model.encoding.exposure:
                     exposures(rows[exposure.column], table.place)
                 return rows

@@ -114,7 +114,7 @@ def spell_amount(text: str, value: float, style: Style) -> str:
         return text
     number = f"{100 * value:.15g}" if unit == "%" else repr(value).removesuffix(".0")
     padding = "0" if decimal != "." and GROUPED.search(number) else ""  # 1.2340 is not 1234.
-    return f"{remark(text)}{number}{padding}{'%' * (unit == '%')}"
+    return f"{bound(text)}{number}{padding}{'%' * (unit == '%')}"
 
 
 def numerals(text: str, style: Style, rules: Collection[str]) -> Sequence[str]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from deltarule.notes import column_note, quote
 from deltarule.tables.blocks import consolidated, numeric_blocks
-from deltarule.tables.cells import NA_IF_PARSED, NA_VALUES, Cells, Request, spell
+from deltarule.tables.cells import NA_IF_PARSED, NA_VALUES, Cells, Exact, Request, spell
 from deltarule.tables.options import TableError
 from deltarule.tables.schema import RAREST_LEVEL, Rule, Style, digest
 from . import amounts
@@ -341,6 +341,8 @@ class ColumnReader:
         limit = stored.largest_fraction if stored else largest_fraction(values[marked])
         self.styles[name] = replace(self.styles[name], largest_fraction=limit)
         bare = ~marked & (np.abs(values) > 0)
+        if stored and self.cells.in_memory:  # A number in a frame is the value itself.
+            bare &= [type(text) is not Exact for text in column.texts]
         if not (limit and bare.any() and np.median(np.abs(values[bare])) > limit):
             return reading
         self.styles[name] = replace(self.styles[name], unit="%")

@@ -46,7 +46,8 @@ GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?![\d.,])")  # 1.200 may b
 NUMBERED = re.compile(r"\d{1,4}(?:\.(0|[1-9]\d{0,2}))?")  # Like a section or a version.
 # Without a space only a well-known unit counts, since 12A is a seat.
 _MEASURE = re.compile(
-    r"([-+]?[\d.,]+)(?: |(?=(?:[mk]g|[mck]m|m[lL]|lbs?|°[CF]?|K)$))((?:[^\W\d]|°)[\w/]{0,7})"
+    r"([-+]?[\d.,]+(?:e\d+)?)(?: |(?=(?:[mk]g|[mck]m|m[lL]|lbs?|°[CF]?|K)$))"
+    r"((?:[^\W\d]|°)[\w/]{0,7})"
 )
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _MARKS = str.maketrans({"−": "-", "–": "-", "’": " ", "'": " "})
@@ -125,14 +126,19 @@ def readings_of(column: Column, read: Callable[[Sequence[str]], list[Reading]]) 
 
 
 def unit_key(unit: str) -> str:
-    """KG is kg, but MW is not mW."""
-    return unit if unit in _CASED_UNITS else unit.casefold()
+    """KG is kg and days are a day, but MW is not mW."""
+    if unit in _CASED_UNITS:
+        return unit
+    return unit.casefold().removesuffix("s" if len(unit) > 2 and unit.isalpha() else "")
 
 
 def without_ending(text: str, unit: str) -> str:
     """The text without this unit, in any letter case, if it ends with it."""
-    cut = -len(unit)
-    return text[:cut].rstrip() if unit_key(text[cut:]) == unit_key(unit) else text
+    key = unit_key(unit)
+    for cut in -len(key), -len(key) - 1:
+        if unit_key(text[cut:]) == key:
+            return text[:cut].rstrip()
+    return text
 
 
 def has_currency_sign(text: str) -> bool:

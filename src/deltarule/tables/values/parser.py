@@ -24,7 +24,7 @@ from .numbers import PLAIN, may_be_thousands, parse_number, without_ending
 BOOLEANS = dict.fromkeys(("true", "1", "1.0", "t", "y", "yes"), 1.0)
 BOOLEANS |= dict.fromkeys(("false", "0", "0.0", "f", "n", "no"), 0.0)
 
-_NUMBERS = int, float, np.integer, np.floating, np.bool_
+_NUMBERS = int, float, np.integer, np.floating
 _DURATIONS = timedelta, np.timedelta64
 _ISO_DATE = re.compile(
     r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?", re.ASCII
@@ -76,35 +76,38 @@ class ColumnParser:
         return bool(self.style.rare) and not self.style.mixed and digest(text) in self.style.rare
 
     def _value(self, cell: Any) -> float:
-        kind = self.style.kind
+        style = self.style
         if isinstance(cell, _DURATIONS):
-            value = pd.Timedelta(cell).total_seconds() / (3600 if kind == "time" else 1)
-        elif isinstance(cell, _NUMBERS) and kind != "boolean":
+            if style.kind == "boolean" or style.mixed:
+                raise DepartureError
+            value = pd.Timedelta(cell).total_seconds() / times.unit_seconds(style)
+        elif isinstance(cell, _NUMBERS) and type(cell) is not bool and style.kind != "boolean":
             value = float(cell)
-        elif kind == "empty" or self._is_missing(text := clean(spell(cell))):
+        elif style.kind == "empty" or self._is_missing(text := clean(spell(cell))):
             return nan
-        elif isnan(value := _FROM_TEXT[kind](self, text)):
+        elif isnan(value := _FROM_TEXT[style.kind](self, text)):
             raise DepartureError
-        if abs(value) >= 2**53 and (
-            isinf(value) or isinstance(cell, int | np.integer)
-        ):  # A code would lose digits.
+        # Infinity gets a note, and a long code would lose its last digits.
+        if abs(value) >= 2**53 and (isinf(value) or isinstance(cell, int | np.integer)):
             raise DepartureError
         return nan if value in self._coded_values else value
 
     def _mixed(self, cell: Any) -> str:
-        if type(cell) is not str or not amounts.is_word(text := clean(cell)):
-            value = self._value(cell)
-            text = clean(spell(cell))
-        elif self._is_missing(text):
-            return ""
-        elif isnan(value := self._number(text)):
-            return text
-        return "" if isnan(value) or isinf(value) else amounts.spell_amount(text, value, self.style)
+        text = clean(spell(cell))
+        if isinstance(cell, str) and amounts.is_word(text) and not self._is_missing(text):
+            numeral, *_ = amounts.numerals(text, self.style, self.rules)
+            if not parse_number(numeral):  # As it would "inf", or a dash for 0.
+                return text
+        value = self._value(cell)
+        return "" if isnan(value) else amounts.spell_amount(text, value, self.style)
 
     def _number(self, text: str) -> float:
-        if not (self.style.mixed or PLAIN.fullmatch(text)) and amounts.bound(text):
+        style = self.style
+        if text in ("TRUE", "FALSE") and not (style.mixed or style.duration):
+            return BOOLEANS[text.lower()]
+        if not style.mixed and amounts.bound(text):
             return nan  # It is read as its number, but with a note.
-        ends = [self._numeral(end) for end in amounts.numerals(text, self.style, self.rules)]
+        ends = [self._numeral(end) for end in amounts.numerals(text, style, self.rules)]
         if len(ends) == 1:
             return ends[0]
         return (ends[0] + ends[1]) / 2 if ends[0] <= ends[1] else nan

@@ -29,6 +29,9 @@ def hours(text: str) -> float:
 
 
 def read_durations(texts: Sequence[str]) -> list[Reading]:
+    """None if all are like "3 days", which is a number with a unit."""
+    if not any(":" in text or text.startswith("P") for text in texts):
+        return []
     return [Reading(np.array([seconds(text) for text in texts]), Style("number", duration=True))]
 
 
@@ -39,3 +42,8 @@ def seconds(text: str) -> float:
         return math.nan
     n_days, n_hours, n_minutes, n_seconds = map(float, found.groups("0"))
     return ((n_days * 24 + n_hours) * 60 + n_minutes) * 60 + n_seconds
+
+
+def unit_seconds(style: Style) -> int:
+    """A duration counts in seconds, or in hours in a column of times, as a workbook's do."""
+    return 3600 if style.kind == "time" else 1
