@@ -13,7 +13,6 @@ os.environ.pop("OPENBLAS_CORETYPE", None)  # These would hold scikit-learn back.
 os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 import numpy as np
-import pandas as pd
 import peers
 import scipy.sparse
 from peers import Case
@@ -86,18 +85,6 @@ def prediction():
         runs = partial(model.predict_proba, X), partial(session.run, None, {"x0": X})
         us, them = medians(*runs, pause=BLAS_PAUSE)
         print(f"; in bulk {us * 1000:.1f} ms, {them / us:.2f} × ONNX Runtime")
-
-
-def tabular_row():
-    """One row from a dict, for default models of half numbers and half categories."""
-    rng = np.random.default_rng(0)
-    for width in 8, 20, 80:
-        X = pd.DataFrame(rng.normal(size=(2000, width))).add_prefix("x")
-        y = X.x0 * X.x2
-        X = X.assign(**{name: rng.choice([*"abcdefghijkl"], len(X)) for name in X.columns[::-2]})
-        model, rows = deltarule.TabularRegressor().fit(X, y), X[:1000].to_dict("records")
-        (taken,) = medians(lambda model=model, rows=rows: list(map(model.predict, rows)))
-        print(f"{width} columns: {taken:.3f} ms")
 
 
 def _plain_onnx(fitted):

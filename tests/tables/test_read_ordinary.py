@@ -34,6 +34,8 @@ def column(cells, name="a", schema=None):
         ("cp1250", "Miejscowość;Ilość;Długość"),
         ("cp1252", "Região;População;Área"),
         ("cp1252", "Température (°C);Prix (€);n"),
+        ("cp1252", "Price (£);Over £5;n"),
+        ("cp1250", "Łódź;Łomża;UDZIAŁ"),
         ("utf-16", "Région;Größe;도시"),
         ("utf-32", "Région;Größe;도시"),
     ],
