@@ -173,7 +173,7 @@ def growth():
             print(f"{X.nbytes / 1e6:.0f} MB of {dtype}: fit {figures[0]}; predict {figures[1]}")
 
 
-PARTS = activations, late_epochs, sweep, prediction, tabular_row
+PARTS = activations, late_epochs, sweep, prediction
 PARTS += perceptron, sparse, threads, start, growth
 
 if __name__ == "__main__":

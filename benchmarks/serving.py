@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from itertools import cycle
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from timing import medians
 import deltarule
 from deltarule.export import onnx_inputs
 
-TRAINING_ROWS, CALLS = 5000, 100
+TRAINING_ROWS, CALLS = 5000, 50
 NUMBERS = [f"x{number}" for number in range(18)]
 CATEGORIES = {"region": 4, "channel": 6, "shop": 40, "product": 300}
 LIGHTGBM_TYPES = dict.fromkeys(NUMBERS, float) | {
@@ -122,6 +123,7 @@ def measure(columns, has_text, folder):
 
 def main():
     logging.disable()
+    warnings.simplefilter("ignore", deltarule.DriftWarning)
     every = list(orders(1, 0)[0])
     for title, columns in {"Plain": every[:-2], "With mixed and free text": every}.items():
         print(f"\n{f'{title}, {len(columns)} columns':46}{'ms':>9} {'LightGBM':>9} {'ratio':>6}")

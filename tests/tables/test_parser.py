@@ -26,6 +26,7 @@ TEXTS += ["1,5", "1.5", "1,234", "1.234", "1.234,5", "1,234.5", "(12)", "1e3", "
 TEXTS += ["<1", "> 2,5", "90+", "trace", "12%", "$5", "€5", "$ -", "5 kg", "5KG", "5 lb", "1.2M"]
 TEXTS += ["2021-02-30", "2021-03-04", "2021-03-04 05:06", "2021-03-04T05:06:07Z", "20210304"]
 TEXTS += ["04/03/2021", "03/24/2021", "4 Mar 2021", "2021-03-04 05:06:07+02:00", "2021Q2", "2021"]
+TEXTS += ["0001-01-01", "9999-12-31", "04/03/2021 05:06", "2021-03-04 05:06:07+00"]
 TEXTS += ["5:30", "2:30:00", "3:30 PM", "1 days 02:00:00"]
 
 
@@ -88,17 +89,21 @@ def outcome(model, rows, caplog):
             return str(error)
 
 
-def test_any_cell_in_a_dict_gives_the_answer_and_notes_of_evidence(model, by_evidence, caplog):
+def test_any_cell_in_a_dict_gives_the_answer_and_notes_of_evidence(
+    model, by_evidence, caplog, monkeypatch
+):
     rows = table()
     clean = rows.iloc[9].to_dict() | {"share": 0.5, "price": 5.0, "mass": 5.0, "volume": 5e3}
     clean |= {"level": 500.0, "day": date(2021, 1, 1), "start": 5.0}
-    parsed = 0
+    parsed, readings, read = 0, [], ColumnReader.read
+    monkeypatch.setattr(ColumnReader, "read", lambda *given: readings.append(1) or read(*given))
     for name in rows.columns[:-1]:
         for row in (clean | {name: cell} for cell in VALUES + TEXTS):
-            if model.model_.encoding.request(row) is not None:
+            readings.clear()
+            found = outcome(model, row, caplog)
+            if not readings:
                 parsed += 1
-                expected = by_evidence(outcome, model, row, caplog)
-                assert outcome(model, row, caplog) == expected, (name, row[name])
+                assert found == by_evidence(outcome, model, row, caplog), (name, row[name])
     assert parsed > 600
 
 
@@ -154,11 +159,15 @@ def test_a_request_never_becomes_a_frame(model, monkeypatch):
 def test_a_dict_does_not_depend_on_its_neighbours(model):
     row = table().iloc[9].to_dict()
     odd = {key.title(): cell for key, cell in row.items()} | {"Share": 30}
-    stray = row | {"size": "twelve"}  # It sends the rows by way of a frame.
+    stray = row | {"size": "twelve"}  # It sends the written columns to be judged by evidence.
     with warnings.catch_warnings(action="ignore"):
         alone = model.predict(odd)
         assert_allclose(model.predict([row, odd])[1], alone)
         assert_allclose(model.predict([row, odd, stray, row])[1], alone)
+
+
+def test_no_rows_give_no_answers(model):
+    assert model.predict(table()[:0]).shape == (0,)
 
 
 def test_dicts_in_another_dialect_are_read_by_their_own_evidence(model):

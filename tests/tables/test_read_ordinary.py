@@ -57,7 +57,15 @@ def test_a_word_on_every_line_does_not_outweigh_the_header(tmp_path):
         (["US$1,200.50", "(US$3.00)", " US$\t-  "], [1200.5, -3, 0]),
         (["A$5", "-A$ 6.50", "A$ -"], [5, -6.5, 0]),
         (["5,50 €", "- €"], [5.5, 0]),
-        (["546.70K", "1.26M", "2B", "950"], [546_700, 1_260_000, 2e9, 950]),
+        (["546.70K", "1.26M", "9500"], [546_700, 1_260_000, 9500]),
+        (["158M", "2B"], [158e6, 2e9]),
+        (["1.5 M", "950000"], [1.5e6, 950_000]),
+        (["10K", "20K", "50K"], [10_000, 20_000, 50_000]),
+        (["2700K", "5000K"], [2700, 5000]),
+        (["US $35.99", "US $5"], [35.99, 5]),
+        (["45:10", "9:59", "1:07:14"], [2710, 599, 4034]),
+        (["10:30", "23:45:00"], [10.5, 23.75]),
+        (["3h 9m", "45m"], [11_340, 2700]),
         (["45k", "7.5k"], [45_000, 7500]),
         (["$1.2m", "($30k)", "$950"], [1_200_000, -30_000, 950]),
         (["1,2 Mio €", "3 Mio €"], [1_200_000, 3_000_000]),
@@ -67,7 +75,7 @@ def test_a_word_on_every_line_does_not_outweigh_the_header(tmp_path):
         (["0.5 M", "1 M"], [0.5, 1]),
         (["1 day", "3 days"], [1, 3]),
         (["0 days 02:30:00", "1 days 00:00:01"], [9000, 86_401]),
-        (["PT2H", "P1DT30M"], [7200, 88_200]),
+        (["PT2H", "P1DT30M", "P0D"], [7200, 88_200, 0]),
     ],
 )
 def test_amounts(cells, values):
@@ -78,10 +86,40 @@ def test_amounts(cells, values):
 
 @pytest.mark.parametrize(
     "cells",
-    [["5m", "7.5m"], ["1M", "3M", "6M"], [f"{n}B" for n in range(30)], ["2K", "1B"], ["PT", "P"]],
+    [
+        ["5m", "7.5m"],
+        ["1M", "3M", "6M"],
+        [f"{n}B" for n in range(30)],
+        ["2K", "1B"],
+        ["PT", "P"],
+        ["100m", "800m", "5k"],
+        ["10.5M", "10 B"],
+        ["0.1M", "0.25M"],
+        ["125 T€", "30 T€"],
+        ["₹500.50 Cr", "₹20.00 Cr"],
+    ],
 )
 def test_letters_that_multiply_nothing(cells):
     assert column(cells) == cells
+
+
+@pytest.mark.parametrize("odd", ["$12.50 CR", "$64.2b", "$78.99 T", "US$40", "€40"])
+def test_one_odd_cell_among_amounts_is_a_stray(odd):
+    table = load_table(pd.DataFrame({"a": [f"${n}.25" for n in range(100)] + [odd]}))
+    assert table.frame.a.max() == 99.25
+    assert [note.code for note in table.notes] == ["strays"]
+
+
+def test_a_few_multipliers_among_many_numbers_are_found_and_reported():
+    table = load_table(pd.DataFrame({"a": [*map(str, range(1000, 9002)), "12.5K", "1.2M"]}))
+    assert table.frame.a.tolist()[-2:] == [12_500, 1_200_000]
+    assert table.notes == ["Column 'a': read '12.5K' on row 8003 as 12500."]
+
+
+def test_later_cells_in_a_unit_that_goes_without_saying():
+    dollars, days = (load_table(pd.DataFrame({"a": [c]})).schema for c in ("US$5", "3 days"))
+    assert column(["$7"], schema=dollars) == [7]
+    assert column([pd.Timedelta(days=2)], schema=days) == [2]
 
 
 def test_kelvins_need_no_space_under_the_name_of_a_temperature():
@@ -122,6 +160,16 @@ def test_a_code_in_several_columns_is_missing_wherever_it_is_no_value(as_folder,
 def test_a_total_loss_is_no_code_and_use_keeps_one():
     assert deltarule.train(sensors(-100), "y", **QUICK).model_.n_rows == 300
     assert deltarule.train(sensors(-9999), "y", use="y", **QUICK).model_.n_rows == 300
+
+
+def test_a_code_that_could_be_a_price_stays_one():
+    table = sensors(999).assign(
+        stock=rng.choice([199, 299, 499], 300), y=np.tile([199, 299, 499, 999], 75)
+    )
+    model = deltarule.train(table, "y", **QUICK)
+    assert model.model_.encoding.missing_values("a") == [999]
+    assert model.model_.encoding.missing_values("stock") == []
+    assert 999 in model.classes_
 
 
 def test_one_bad_row_gets_one_note(caplog):

@@ -129,10 +129,7 @@ class Encoding(Cacheless):
             return matrix
         if self.schema is None:
             return frame
-        frame = self._parser.with_values(frame, found := [] if notes is None else notes)
-        for note in found if notes is None else ():
-            logging.getLogger("deltarule").warning(note)
-        return frame
+        return _logging_notes(self._parser.with_values, frame, notes)
 
     def parse(self, X: Any) -> Any:
         """As `read`, but for a prediction, which needs no frame and takes each text only once."""
@@ -144,10 +141,10 @@ class Encoding(Cacheless):
         return self._parser.with_texts(rows) if self.encoders else rows
 
     def request(self, X: Any) -> Any:
-        """`parse` for dicts and short frames that are written as in training; otherwise None."""
-        if not self.columns or (rows := self._parser.request(X)) is None:
+        """`parse` for dicts and short frames that have every column; otherwise None."""
+        if not self.columns or (rows := _logging_notes(self._parser.request, X)) is None:
             return None
-        return rows if self.encoders else np.array(list(rows.columns.values())).T
+        return rows if self.encoders else np.array([*map(as_numbers, rows.columns.values())]).T
 
     @cached_property
     def _parser(self) -> RowParser:
@@ -243,6 +240,14 @@ class Encoding(Cacheless):
         places = pd.Index(self.used_columns).get_indexer(pd.Index(self.sources))
         shape = len(self.used_columns), len(places)
         return csr_array((np.ones(len(places)), (places, np.arange(len(places)))), shape)
+
+
+def _logging_notes(read: Callable[..., Any], X: Any, notes: list[Note] | None = None) -> Any:
+    """What `read` gives. Its notes go to `notes`, or else to the log."""
+    rows = read(X, found := [] if notes is None else notes)
+    for note in found if notes is None else ():
+        logging.getLogger("deltarule").warning(note)
+    return rows
 
 
 def fit_encoding(

@@ -211,22 +211,17 @@ def shared_codes(frame: pd.DataFrame) -> dict[str, list[str]]:
         value = float(code)
         if len(names) < SEVERAL or abs(value) <= 100:  # 99 may be a cap, and −100 a total loss.
             continue
-        distances = {
-            str(frame.columns[at]): _distance(value, column)
-            for places, block in numeric_blocks(frame)
-            for at, column in zip(places, block.T, strict=True)
-        }
-        if sum(distances[name] > SURELY_APART for name in names) >= SEVERAL:
-            found[code] = [n for n in frame.columns if n in names or distances.get(n, 0) > 1]
+        far, opposite = set(), set()
+        for places, block in numeric_blocks(frame):
+            others = np.where(block == value, np.nan, block.astype(float))
+            low, high = np.fmin.reduce(others), np.fmax.reduce(others)
+            # A column that holds nothing else has NaN for its ends, and counts as far.
+            is_near = np.maximum(low - value, value - high) <= SURELY_APART * (high - low)
+            far.update(frame.columns[places][~is_near])
+            opposite.update(frame.columns[places][(low >= 0) & (value < 0)])
+        if len(far.intersection(names)) >= SEVERAL:
+            found[code] = [name for name in frame.columns if name in far or name in opposite]
     return found
-
-
-def _distance(code: float, values: Array) -> float:
-    """How far it lies outside the other values, in ranges of those."""
-    others = values[(values != code) & ~np.isnan(values)].astype(float)
-    if not len(others):
-        return np.inf
-    return float(max(others.min() - code, code - others.max()) / (np.ptp(others) or 1))
 
 
 def _stands_apart(code: float, values: Array) -> bool:

@@ -48,7 +48,7 @@ class StackedEncoders:
                 else:
                     for feature in encoder.coded_features(np, cells, self.embedded):
                         coded[feature.slot].append(feature.values[None])
-            blocks = self._of_numbers(np.array(numbers).reshape(-1, len(rows)))
+            blocks = self._of_numbers(np.array(numbers).reshape(len(numbers), len(rows)))
             blocks[3:3] = coded[Slot.ONE_HOT]
             blocks += coded[Slot.LEVEL] + coded[Slot.CALENDAR]
             return np.ascontiguousarray(np.concatenate(blocks).T, dtype)

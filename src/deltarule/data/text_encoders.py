@@ -95,7 +95,7 @@ class TextEncoder(Encoder):
         """Of the `table`'s rows for each text's tokens."""
         rows, starts = self.places(found.values), found.starts
         if len(rows) <= FEW_TOKENS:
-            return np.add.reduceat(self.table[rows], starts[:-1])
+            return np.add.reduceat(self.table[rows], starts[:-1], dtype=float)
         rows[rows < 0] = len(self.tokens)
         picked = csr_array((np.ones(len(rows)), rows, starts), (len(starts) - 1, len(self.table)))
         return np.asarray(picked @ self.table)

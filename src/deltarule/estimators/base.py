@@ -280,13 +280,12 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         if model.encoding.schema is None:
             rows = model.encoding.request(X) if isinstance(X, dict | list) else None
             return self._numeric(X) if rows is None else rows
-        if (rows := model.encoding.request(X)) is None:
-            rows = model.encoding.parsed(model.encoding.read(self._checked(X)))
+        rows = model.encoding.parse(self._checked(X))
         model.monitor.warn(rows)
         return rows
 
     def _checked(self, X: Any) -> Any:
-        if not frames.is_frame(X := frames.as_rows(X)) and X.ndim == 2:
+        if not frames.is_frame(X) and getattr(X, "ndim", 0) == 2:
             frames.check_width(X.shape[1], self._fitted().encoding.n_columns, type(self).__name__)
         return X
 

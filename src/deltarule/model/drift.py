@@ -181,8 +181,9 @@ class Tally:
             )
         here = span(encoder, self.lowest[at], self.highest[at])
         before = span(encoder, *profile.quantiles[[0, -1], at])
-        signs = np.sign([self.lowest[at] + self.highest[at], profile.quantiles[2, at]])
-        cause = "format" if encoder.kind == "date" else "sign" if signs.prod() < 0 else "unit"
+        low, high = profile.limits[[Limit.LOW, Limit.HIGH], at]
+        has_new_sign = self.lowest[at] < low == 0 or self.highest[at] > high == 0
+        cause = "format" if encoder.kind == "date" else "sign" if has_new_sign else "unit"
         return (
             f"Column {name} is far out of range {rows}: {here} here, and nearly always {before} "
             f"in training. Check its {cause}."

@@ -51,8 +51,8 @@ class Stack:
         shares = (positions - bins)[:, :, None]
         binned = self._below.take(places, axis=1) + shares * self._rises.take(places, axis=1)
         levels = self.blocks["levels"].take(codes.astype(np.intp) + self._first_levels, axis=1)
-        shape = len(levels), len(X), -1
-        parts = plain[None].repeat(len(levels), 0), binned.reshape(shape), levels.reshape(shape)
+        flat = (e.reshape(*e.shape[:2], e.shape[2] * e.shape[3]) for e in (binned, levels))
+        parts = plain[None].repeat(len(levels), 0), *flat
         return np.asarray(np.concatenate(parts, axis=2) * self.blocks["gains"])
 
     def traces(self, x: Array) -> list[Trace]:

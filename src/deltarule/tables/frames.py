@@ -43,13 +43,19 @@ def from_dicts(X: Any) -> Any:
 
 def is_by_column(X: Mapping[Any, Any]) -> bool:
     """Whether a dict holds columns, and not the cells of one row."""
-    return bool(X) and all(not np.isscalar(value) and np.ndim(value) == 1 for value in X.values())
+    return bool(X) and all(map(_is_column, X.values()))
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, list | tuple) or (not np.isscalar(value) and np.ndim(value) == 1)
 
 
 def flat_rows(rows: Iterable[Mapping[Any, Any]]) -> list[dict[Any, Any]]:
     """With nested keys joined and placed last, and with each key spelt one way."""
 
     def nested_last(row: Mapping[Any, Any]) -> dict[Any, Any]:
+        if not isinstance(row, Mapping):
+            raise ValueError(f"The first row is a dict, so all must be; got {quote(row)}.")
         if dict not in map(type, row.values()):
             return dict(row)
         return flat_record(dict(sorted(row.items(), key=lambda item: type(item[1]) is dict)))
@@ -227,7 +233,7 @@ def usual_types(
     Durations are seconds, or hours where the `schema` expects times, as a workbook's are.
     """
     stored = schema.columns if schema else {}
-    styles = {fold(n): s for n, s in stored.items() if s.kind == "time" or s.unit == "%"}
+    styles = {fold(n): s for n, s in stored.items() if s.kind == "time" or s.unit}
     for at, dtype in enumerate(frame.dtypes):
         if not (isinstance(dtype, np.dtype) and dtype.kind in "iufb"):
             name = names[at] if names else str(at + 1)
@@ -266,8 +272,8 @@ def _usual_type(column: pd.Series, expected: Style = _ANY) -> pd.Series:
 
 def _plain(cell: Any, expected: Style) -> Any:
     """A duration stays a number beside a stray word, and a list or an Arrow map is text."""
-    if isinstance(cell, datetime.timedelta):
-        return cell.total_seconds() / unit_seconds(expected)
+    if isinstance(cell, datetime.timedelta | np.timedelta64):
+        return pd.Timedelta(cell).total_seconds() / unit_seconds(expected)
     if expected.unit == "%" and isinstance(cell, Real) and cell == cell:
         return Exact(float(cell))  # Unlike a text, it has not merely lost its % sign.
     return str(cell) if isinstance(cell, np.ndarray | list) else cell

@@ -20,7 +20,7 @@ from .table import load_table
 from .values.columns import READY_TYPES
 from .values.parser import ColumnParser, DepartureError
 
-FEW_ROWS = 64  # Of a frame. More are quicker a column at a time.
+SHORT_FRAME = 64  # Rows. More are quicker a column at a time.
 
 
 @dataclass(frozen=True)
@@ -51,22 +51,30 @@ class RowParser:
         self.schema = schema
         self.parsers = {name: ColumnParser(name, schema) for name in names}
 
-    def request(self, X: Any) -> ParsedRows | None:
-        """Of dicts or a short frame. None for anything else, and where the rows lack a column or
-        depart from the training table's style: as a frame, they will get their notes or error."""
+    def request(self, X: Any, notes: list[Note]) -> ParsedRows | None:
+        """Of dicts or a short frame. None for anything else, or if the rows lack a column."""
         if (cells := self._cells(X)) is None:
             return None
-        n_rows, columns = len(cells[0]), dict[str, Any]()
-        places = np.arange(n_rows)
-        try:
-            for (name, parser), own in zip(self.parsers.items(), cells, strict=True):
+        places, columns = np.arange(len(cells[0])), dict[str, Any]()
+        has_departed = False
+        for (name, parser), own in zip(self.parsers.items(), cells, strict=True):
+            try:
                 if parser.gives_text:
                     columns[name] = Texts(places, [*parser.texts(own), ""])
                 else:
                     columns[name] = parser.values(own)
-        except DepartureError:
-            return None
-        return ParsedRows(columns, n_rows)
+            except DepartureError:
+                columns[name], has_departed = None, True
+        if has_departed:
+            # What has departed may show a habit that other written numbers and dates share.
+            doubtful = {
+                name: pd.Series(own, dtype=object)
+                for (name, parser), own in zip(self.parsers.items(), cells, strict=True)
+                if columns[name] is None or (parser.style.kind != "text" and str in map(type, own))
+            }
+            frame = self.with_values(pd.DataFrame(doubtful), notes)
+            columns |= {name: frame[name] for name in doubtful}
+        return ParsedRows(columns, len(places))
 
     def with_values(self, frame: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
         """A frame of these columns, with its numbers, booleans and dates read. Text is as given."""
@@ -100,7 +108,7 @@ class RowParser:
             return None if is_by_column(X) else self._cells_of_dicts([X])
         if isinstance(X, list | tuple) and X and all(type(row) is dict for row in X):
             return self._cells_of_dicts(X)
-        if isinstance(X, pd.DataFrame) and 0 < len(X) <= FEW_ROWS and X.columns.is_unique:
+        if isinstance(X, pd.DataFrame) and 0 < len(X) <= SHORT_FRAME and X.columns.is_unique:
             try:
                 cells = X.to_numpy(object).T.tolist()
             except NotImplementedError:  # Some of Arrow's types.

@@ -29,7 +29,10 @@ class Rule(StrEnum):
 
 
 RULES = tuple(map(str, Rule))
-_NUMBERED_RULES = {1: (), 2: RULES[:5]}  # Releases 0.1 and 0.2 saved only a number.
+_NUMBERED_RULES = {  # Releases 0.1 and 0.2 saved only a number.
+    1: (),
+    2: ("ranges", "day_numbers", "merged_cells", "sheet_times", "parquet_types"),
+}
 
 
 def digest(text: str) -> str:
@@ -48,6 +51,7 @@ class Style:
     mixed: bool = False  # Bounds or words stood among the numbers, so the column stays text.
     multiplied: bool = False  # A letter or word after a number multiplies it, as in 1.2M.
     duration: bool = False  # The numbers are seconds, which may be written as 2:30:00.
+    minutes: bool = False  # Among those, 45:10 is minutes and seconds.
     largest_fraction: float | None = None  # Of percentages: larger bare numbers lack their %.
     date_format: str | None = None
     zone: str | None = None  # Times that have a zone are read by this one's clock.
@@ -64,6 +68,8 @@ class Style:
         """The habit that one file's columns tend to share: a decimal mark or a date order."""
         if self.date_format is None:
             return self.decimal
+        if "%b" in self.date_format.lower():  # A month's name shows no habit.
+            return None
         return {"%d": "dmy", "%m": "mdy", "%y": "ymd"}.get(self.date_format[:2])
 
 

@@ -51,6 +51,8 @@ def without_words(table: T, targets: Collection[str]) -> tuple[T, list[Choice]]:
             continue
         common = [*style.missing, *words.index[words >= RAREST_LEVEL]]
         table = _with_column(table, name, numbers, replace(style, mixed=False, missing=common))
+        notes = [note for note in table.notes if (note.code, note.column) != ("mixed", name)]
+        table = replace(table, notes=notes)
         text = (
             f"The target {quote(name)} has words among its numbers, such as "
             f"{quote(words.index[0])}, so those {words.sum():,} rows lack a target. If a word "

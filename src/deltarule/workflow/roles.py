@@ -79,12 +79,13 @@ class TrainingTable:
 
 def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> TrainingTable:
     """`identifiers` are known to be such, whatever this table shows."""
-    notes, named = list(table.notes), named_roles(table, given)
+    named = named_roles(table, given)
     holder = {role: name for name, role in named.items()}
     targets = [name for name, role in named.items() if role == "target"]
     weight, exposure = holder.get("weight"), holder.get("exposure")
     table = _with_yes_and_no(table, targets) if targets[1:] else table
     table, choices = _without_absent_cells(table, named, given)
+    notes = list(table.notes)
     rows, weights = labelled_rows(table, targets, weight, notes, exposure)
     frame = table.frame if len(rows) == len(table.frame) else table.frame.iloc[rows]
     task, about_task = _task(frame[targets], given)
@@ -156,11 +157,12 @@ def _trusted(table: Table, given: Roles) -> tuple[str, ...]:
 def _without_absent_cells(
     table: Table, named: dict[str, str], given: Roles
 ) -> tuple[Table, list[Choice]]:
-    trusted = _trusted(table, given)
     targets = [name for name, role in named.items() if role == "target"]
-    table, words = without_words(table, [] if given.task == "classification" else targets)
+    classes = targets if given.task == "classification" else []  # Any value may be one.
+    table, words = without_words(table, [name for name in targets if name not in classes])
+    kept = {*_trusted(table, given), *classes}
     measured = (n for n in well_filled(table.frame) if named.get(n, "input") in ("target", "input"))
-    table, codes = without_shared_codes(table, [name for name in measured if name not in trusted])
+    table, codes = without_shared_codes(table, [name for name in measured if name not in kept])
     return table, words + codes
 
 

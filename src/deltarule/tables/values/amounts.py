@@ -25,6 +25,7 @@ from .numbers import (
     PLAIN,
     Reading,
     are_codes,
+    could_fit,
     has_currency_sign,
     parse_number,
     read_numbers,
@@ -32,7 +33,6 @@ from .numbers import (
 )
 from .times import seconds
 
-_TRIAL = 2000  # Different cells, among which to look for multipliers.
 _RECURRING = 3  # Rows. A rarer word is a slip.
 _MANY = 10  # Different numbers. Fewer may be grades or bands, which make good categories.
 _CODE = r"EUR|USD|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|CZK|Rs|kr|zł|Kč"
@@ -121,7 +121,7 @@ def numerals(text: str, style: Style, rules: Collection[str]) -> Sequence[str]:
     """A cell's number, or the two ends of its range, in a form that `parse_number` may know."""
     if PLAIN.fullmatch(text) or type(text) is Exact or len(text) > LONGEST_NUMBER:
         return [text]
-    if style.duration and not math.isnan(length := seconds(text)):
+    if style.duration and not math.isnan(length := seconds(text, style.minutes)):
         return [Exact(length)]
     if _DASH.fullmatch(text) and Rule.ZERO_DASHES in rules and has_currency_sign(text):
         return [re.sub("[-–—]+", "0", text)]
@@ -145,14 +145,17 @@ def read_amounts(
         values[ranges] = np.where(rising, (values[ranges] + values[len(lows) :]) / 2, np.nan)
         return values[: len(lows)]
 
-    kept = {name: vars(expected)[name] for name in ("mixed", "multiplied", "duration")}
+    kept = {name: vars(expected)[name] for name in ("mixed", "multiplied", "duration", "minutes")}
     return [Reading(with_midpoints(values), replace(style, **kept)) for values, style in readings]
 
 
 def as_numbers_or_mixed(column: Column) -> list[Reading]:
     """The ways to read a column that is mostly numbers; none if it is not."""
-    is_multiplied = are_multiplied(column.name, column.texts[:: len(column.texts) // _TRIAL + 1])
-    expected = Style("number", mixed=True, multiplied=is_multiplied)
+    expected = Style("number", mixed=True, multiplied=True)
+    is_numeric = could_fit(column, partial(read_amounts, expected=expected))
+    expected = replace(
+        expected, multiplied=is_numeric and are_multiplied(column.name, column.texts)
+    )
     if not (readings := readings_of(column, partial(read_amounts, expected=expected))):
         return []
     fits = ~np.isnan(readings[0].values)

@@ -30,6 +30,7 @@ from .dates import (
 )
 from .distinct import Column, Mask
 from .missing import code_values
+from .multipliers import with_exponent
 from .numbers import (
     Reading,
     largest_fraction,
@@ -49,8 +50,8 @@ def _read_booleans(texts: Sequence[str], words: dict[str, float] = _BOOLEANS) ->
 
 
 _Reader = Callable[[Sequence[str]], list[Reading]]
-_READERS: dict[str, _Reader] = {"boolean": _read_booleans, "date": read_dates, "time": read_times}
-_READERS["duration"] = read_durations
+_READERS: dict[str, _Reader] = {"boolean": _read_booleans, "date": read_dates}
+_READERS |= {"duration": read_durations, "time": read_times}
 MOST_STRAYS = 20  # Words of a column that its style remembers.
 READY_TYPES = {"number": "iuf", "time": "iuf", "boolean": "b", "date": "M"}  # Of NumPy, by kind.
 # A model takes all three as numbers, so a later table may write one as another.
@@ -310,6 +311,10 @@ class ColumnReader:
         if kind == "number" and column.texts:
             reading = self._as_percentages(column, reading)
             self._compare_units(column.name)
+        if reading.style.multiplied and column.name not in self.stored:
+            multiplied = np.array([with_exponent(text) != text for text in column.texts]) & ~strays
+            example = f"{column.example(multiplied)} as {show(reading, multiplied)}"
+            self.notes.append(column_note("multipliers", column.name, f": read {example}."))
         if reading.style.mixed:
             return self._finish_mixed(column, reading)
         if kind == "number" and (bounds := amounts.bounds(column.texts) & ~strays).any():

@@ -40,7 +40,7 @@ _NO_NUMBER = _Number(math.nan, math.nan)
 _CASED_UNITS = {"mW", "mWh", "mV", "mJ", "mPa", "mHz", "Mg", "Mm", "kb", "Kb", "Mb", "Gb"}
 PLAIN = re.compile(r"-?[0-9.,]+")
 _ONE_MEANING = re.compile(r"[+-]?(\d{1,64}|inf(inity)?)", re.IGNORECASE | re.ASCII)
-_UNIT = re.compile(r"\s*([A-Z]{0,3}[$¥]|^Rp\.?|[€£₹₩₽₺₫₪₱₴₦฿원円元%])\s*")
+_UNIT = re.compile(r"\s*((?:[A-Z]{2} |[A-Z]{0,3})[$¥]|^Rp\.?|[€£₹₩₽₺₫₪₱₴₦฿원円元%])\s*")
 _CURRENCY = re.compile(r".*[$€£¥₹₩₽₺₫₪₱₴₦฿원円元]|eur|euros?|usd|gbp|chf|rp\.?|kr|zł|kč|tl|lei")
 GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?![\d.,])")  # 1.200 may be 1200.
 NUMBERED = re.compile(r"\d{1,4}(?:\.(0|[1-9]\d{0,2}))?")  # Like a section or a version.
@@ -95,10 +95,15 @@ def read_numbers(texts: Sequence[str], unit: str | None = None) -> list[Reading]
     texts, words = _without_unit(texts, unit)
     numbers = [parse_number(text) or _NO_NUMBER for text in texts]
     units = words | {number.unit for number in numbers} - {""}
+    if unit and units == {"$"} and unit.endswith("$"):  # The country goes without saying.
+        units = {unit}
     if len(units) > 1:  # Dollars and euros cannot be compared.
-        if unit not in units:
+        marked = [number.unit for number in numbers if number.unit]
+        usual = unit if unit and unit in units else mode(marked)
+        if usual != unit and (words or marked.count(usual) < (1 - OTHER_UNITS) * len(marked)):
             return []
-        numbers, units = [n if n.unit in ("", unit) else _NO_NUMBER for n in numbers], {unit}
+        fitting = ("", usual, "$") if usual.endswith("$") else ("", usual)
+        numbers, units = [n if n.unit in fitting else _NO_NUMBER for n in numbers], {usual}
     point, comma = np.array([number[:2] for number in numbers]).reshape(-1, 2).T
     only = {".": np.isnan(comma) & ~np.isnan(point), ",": np.isnan(point) & ~np.isnan(comma)}
     proven = [mark for mark in ".," if only[mark].any()]
@@ -116,13 +121,17 @@ def read_numbers(texts: Sequence[str], unit: str | None = None) -> list[Reading]
     return [reading(proven[0] if len(proven) == 1 else None)]
 
 
-def readings_of(column: Column, read: Callable[[Sequence[str]], list[Reading]]) -> list[Reading]:
-    """None if a sample of the texts rules this kind of value out, before all are parsed."""
+def could_fit(column: Column, read: Callable[[Sequence[str]], list[Reading]]) -> bool:
+    """False if a sample of the texts rules this kind of value out, before all are parsed."""
     trial = column.texts[:: len(column.texts) // _TRIAL + 1]
-    readings = read(trial)
-    if not any(4 * (~pd.isna(reading.values)).sum() >= len(trial) for reading in readings):
-        return []
-    return readings if trial == column.texts else read(column.texts)
+    return any(4 * (~pd.isna(reading.values)).sum() >= len(trial) for reading in read(trial))
+
+
+def readings_of(column: Column, read: Callable[[Sequence[str]], list[Reading]]) -> list[Reading]:
+    if len(column.texts) < _TRIAL:  # They are their own sample, and are read only once.
+        readings = read(column.texts)
+        return readings if could_fit(column, lambda _: readings) else []
+    return read(column.texts) if could_fit(column, read) else []
 
 
 def unit_key(unit: str) -> str:

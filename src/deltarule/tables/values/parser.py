@@ -7,6 +7,7 @@ evidence, as a training table is, in `columns`.
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from math import isinf, isnan, nan
 from typing import Any
@@ -27,8 +28,9 @@ BOOLEANS |= dict.fromkeys(("false", "0", "0.0", "f", "n", "no"), 0.0)
 _NUMBERS = int, float, np.integer, np.floating
 _DURATIONS = timedelta, np.timedelta64
 _ISO_DATE = re.compile(
-    r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?", re.ASCII
+    r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?", re.ASCII
 )
+_EARLIEST = np.datetime64("1000-01-01", "us")
 _MANY_DATES = 100  # From here on, pandas makes up for the time that it takes to start.
 
 
@@ -43,6 +45,9 @@ class ColumnParser:
         self.style = style = schema.columns[name]
         self.rules, self.separator = schema.rules, schema.separator
         self.gives_text = style.kind == "text" or style.mixed
+        self._had_several_zones = not style.zone and "%z" in (style.date_format or "")
+        day = re.sub("[ T]%[HI].*", "", style.date_format or "")  # It may have a time, or none.
+        self._date_formats = [style.date_format or "", day, f"{day} %H:%M", f"{day} %H:%M:%S"]
         self._codes = {*schema.codes(name)}
         self._coded_values = {*code_values(schema.codes(name), style)}
         self._missing = self._codes if style.mixed else self._codes | {*style.missing}
@@ -118,7 +123,9 @@ class ColumnParser:
         if not (number := parse_number(bare)):
             return nan
         # A bare number among percentages may be one, or a fraction.
-        if number.unit != (style.unit or "") and (number.unit or style.unit == "%"):
+        if number.unit != (style.unit or "") and (
+            number.unit or (style.unit == "%" and number.point)
+        ):
             return nan
         if number.point != number.comma and not isnan(number.point + number.comma):
             is_grouped = ("." if style.decimal == "," else ",") in bare
@@ -137,6 +144,8 @@ class ColumnParser:
             left = np.flatnonzero(np.isnat(found)).tolist()
         for at in left:
             found[at] = self._date(cells[at])
+        if (found < _EARLIEST).any():  # It is a placeholder or a slip, such as 0001-01-01.
+            raise DepartureError
         if self._coded_values:
             found[np.isin(dates.epoch_seconds(found), list(self._coded_values))] = None
         return found
@@ -148,7 +157,7 @@ class ColumnParser:
             if PLAIN.fullmatch(text) and text.count(".") < 2:
                 return self._day_number(text)
             cell = self._written_date(dates.with_hyphens(text))
-        elif isinstance(cell, datetime) and cell.tzinfo and not self.style.zone:
+        elif isinstance(cell, datetime) and cell.tzinfo and self._had_several_zones:
             raise DepartureError  # It may have been converted from the clocks that training took.
         if not (isinstance(cell, datetime) and cell.tzinfo):
             return cell
@@ -156,12 +165,13 @@ class ColumnParser:
         return local.replace(tzinfo=None)
 
     def _written_date(self, text: str) -> datetime:
-        try:
+        with suppress(ValueError):
             if _ISO_DATE.fullmatch(text):
                 return datetime.fromisoformat(text)
-            return datetime.strptime(text, self.style.date_format or "")
-        except ValueError:
-            raise DepartureError from None
+        for form in self._date_formats:
+            with suppress(ValueError):
+                return datetime.strptime(text, form)
+        raise DepartureError
 
     def _day_number(self, text: str) -> np.datetime64:
         if Rule.DAY_NUMBERS in self.rules and (number := parse_number(text)):

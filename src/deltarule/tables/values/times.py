@@ -7,12 +7,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from deltarule.tables.schema import Style
-from .numbers import Reading
+from .numbers import Reading, unit_key
 
 CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([AaPp])[Mm])?")
 # As pandas, Python and a stopwatch write them, and ISO 8601. 2:30 could be hours or minutes.
-_WRITTEN = re.compile(r"(?:(-?\d{1,9}) days?,? ?\+?)?(?:(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?))?")
-_ISO = re.compile(r"P(?:(-?\d+)D)?T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?")
+_WRITTEN = re.compile(r"(?:(-?\d{1,9}) days?,? ?\+?)?(?:(\d+):([0-5]?\d):([0-5]\d(?:\.\d+)?))?")
+_ISO = re.compile(r"P(?:(-?\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?")
+_LETTERED = re.compile(r"(?:(\d+)d ?)?(?:(\d+)h ?)?(?:(\d+)m(?:in)? ?)?(?:(\d+)s)?")
+_SHOWS_A_DURATION = re.compile(r":|^P.*T|\d[dhm](in)? ?\d")  # Unlike "3 days", "P1D" and "5m".
+_MINUTES = re.compile(r"[0-5]?\d:[0-5]\d(\.\d+)?")
+_UNIT_SECONDS = {"ms": 0.001, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
+_UNIT_SECONDS |= {"d": 86_400, "day": 86_400, "week": 604_800}
 
 
 def read_times(texts: Sequence[str]) -> list[Reading]:
@@ -29,21 +34,29 @@ def hours(text: str) -> float:
 
 
 def read_durations(texts: Sequence[str]) -> list[Reading]:
-    """None if all are like "3 days", which is a number with a unit."""
-    if not any(":" in text or text.startswith("P") for text in texts):
+    """None unless they are more than times of day, or numbers with a unit."""
+    short = [text for text in texts if _MINUTES.fullmatch(text)]
+    # 45:10 is no time of day, so beside 1:07:14 it is a race's minutes and seconds.
+    has_hours = any(text.count(":") == 2 for text in texts)
+    minutes = has_hours and any(int(text.split(":")[0]) > 24 for text in short)
+    others = (text for text in texts if not CLOCK.fullmatch(text))
+    if not (minutes or any(map(_SHOWS_A_DURATION.search, others))):
         return []
-    return [Reading(np.array([seconds(text) for text in texts]), Style("number", duration=True))]
+    values = np.array([seconds(text, minutes) for text in texts])
+    return [Reading(values, Style("number", duration=True, minutes=minutes))]
 
 
-def seconds(text: str) -> float:
-    """A duration, such as 2:30:00 or "1 days 02:30:00", or NaN."""
-    found = _WRITTEN.fullmatch(text) or _ISO.fullmatch(text)
+def seconds(text: str, minutes: bool) -> float:
+    """A duration, such as 2:30:00, "1 days 02:30:00" or "2h 30m", or NaN."""
+    if minutes and _MINUTES.fullmatch(text):
+        text = f"0:{text}"
+    found = _WRITTEN.fullmatch(text) or _ISO.fullmatch(text) or _LETTERED.fullmatch(text)
     if not (found and found.lastindex):
         return math.nan
     n_days, n_hours, n_minutes, n_seconds = map(float, found.groups("0"))
     return ((n_days * 24 + n_hours) * 60 + n_minutes) * 60 + n_seconds
 
 
-def unit_seconds(style: Style) -> int:
-    """A duration counts in seconds, or in hours in a column of times, as a workbook's do."""
-    return 3600 if style.kind == "time" else 1
+def unit_seconds(style: Style) -> float:
+    """A duration counts in its column's unit, and in hours among times, as a workbook's do."""
+    return 3600 if style.kind == "time" else _UNIT_SECONDS.get(unit_key(style.unit or ""), 1)
