@@ -68,11 +68,12 @@ class DelimitedReader:
         first = self.layout.first_line
         line, due = 1, first  # Those of the next block, and of the next row.
         for block in self.blocks():
-            offset, line = line - 1, line + count(block, "\n") + (not block.endswith(b"\n"))
+            n_breaks = count(block, "\n")
+            offset, line = line - 1, line + n_breaks + (not block.endswith(b"\n"))
             if line <= first or not re.search(rb"[^\r\n]", block):
                 continue
             layout = replace(self.layout, first_line=max(first - offset, 1))
-            parsed = _parse_if_regular(block, path, self.separator, layout, self.plan)
+            parsed = _parse_if_regular(block, n_breaks, path, self.separator, layout, self.plan)
             if not parsed or offset + layout.first_line != due:  # Or blank lines lay between.
                 raise IrregularError
             bulk, frame = parsed
@@ -125,12 +126,12 @@ def _first_rows(filled: Iterator[Row]) -> list[Row]:
 
 
 def _parse_if_regular(
-    data: bytes, path: Path | None, separator: str, layout: Layout, plan: Plan
+    data: bytes, n_breaks: int, path: Path | None, separator: str, layout: Layout, plan: Plan
 ) -> tuple[Bulk, pd.DataFrame] | None:
     start, end = sum(map(len, islice(io.BytesIO(data), layout.first_line - 1))), len(data)
     while data[end - 1] in b"\r\n":
         end -= 1
-    lines = range(layout.first_line, layout.first_line + count(data, "\n", start, end) + 1)
+    lines = range(layout.first_line, n_breaks - data.count(b"\n", end) + 2)
     bulk = Bulk(data, separator, lines, layout.first_line - 1)
     with suppress(pd.errors.ParserError, pd.errors.EmptyDataError, TableError):
         check_shape(len(lines), plan.width)

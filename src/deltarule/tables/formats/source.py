@@ -34,7 +34,8 @@ _MARKS = dict.fromkeys((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32")
 _MARKS |= dict.fromkeys((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16")
 _WINDOWS_SUPERSETS = {"euc-kr": "cp949", "shift_jis": "cp932", "big5": "cp950"}
 _POUNDS = re.compile(rb"(?<![\w\x80-\xff])\xa3(?![A-Za-z\x80-\xff])")
-_CELL_ENDS, _SAMPLED_CELLS = bytes.maketrans(b",;\t\r", b"\n" * 4), 500
+_CELL_ENDS = bytes.maketrans(b",;\t", b"\n\n\n")
+_SAMPLE = 500  # Lines, and different cells, that are not ASCII.
 
 
 def _unzip(file: IO[bytes]) -> IO[bytes]:
@@ -213,8 +214,9 @@ def _detect(piece: bytes) -> str:
     if piece.isascii():
         return "utf-8"
     # Each cell counts once, or a word on every line would outweigh all the others.
-    cells = dict.fromkeys(piece.translate(_CELL_ENDS).split(b"\n"))
-    sample = b"\n".join([cell for cell in cells if not cell.isascii()][:_SAMPLED_CELLS])
+    lines = [line for line in piece.splitlines() if not line.isascii()][:_SAMPLE]
+    cells = dict.fromkeys(b"\n".join(lines).translate(_CELL_ENDS).split(b"\n"))
+    sample = b"\n".join([cell for cell in cells if not cell.isascii()][:_SAMPLE])
     country = b"uk" if _POUNDS.search(sample) else None  # Unprompted, it takes £ for a Polish Ł.
     found: str = chardetng_py.detect(sample, allow_utf8=True, tld=country).lower()
     if found != "utf-8" and b"\0" in piece:

@@ -136,9 +136,12 @@ def read_amounts(
     texts: Sequence[str], expected: Style, rules: Collection[str] = RULES
 ) -> list[Reading]:
     """As `read_numbers`, but a range gives its midpoint and a bound its number."""
-    ends = [numerals(text, expected, rules) for text in texts]
-    lows, ranges = [each[0] for each in ends], [at for at, each in enumerate(ends) if each[1:]]
-    readings = read_numbers([*lows, *(ends[at][1] for at in ranges)], expected.unit)
+    lows, highs = list(texts), {}
+    for at, text in enumerate(texts):
+        lows[at], *high = numerals(text, expected, rules)
+        if high:
+            highs[at] = high[0]
+    readings, ranges = read_numbers([*lows, *highs.values()], expected.unit), list(highs)
     rising = np.any([values[ranges] <= values[len(lows) :] for values, _ in readings], axis=0)
 
     def with_midpoints(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -152,10 +155,9 @@ def read_amounts(
 def as_numbers_or_mixed(column: Column) -> list[Reading]:
     """The ways to read a column that is mostly numbers; none if it is not."""
     expected = Style("number", mixed=True, multiplied=True)
-    is_numeric = could_fit(column, partial(read_amounts, expected=expected))
-    expected = replace(
-        expected, multiplied=is_numeric and are_multiplied(column.name, column.texts)
-    )
+    if not could_fit(column, partial(read_amounts, expected=expected)):
+        return []
+    expected = replace(expected, multiplied=are_multiplied(column.name, column.texts))
     if not (readings := readings_of(column, partial(read_amounts, expected=expected))):
         return []
     fits = ~np.isnan(readings[0].values)

@@ -32,6 +32,8 @@ def are_multiplied(name: str, texts: Sequence[str]) -> bool:
     below 1.02M, but a credit of 12.50CR is nowhere near the other amounts.
     """
     texts = [text for text in texts if len(text) <= LONGEST_NUMBER]
+    if not re.search("[A-Za-z]", "".join(texts)):  # It spares a search in each.
+        return False
     found = list(filter(None, map(_MULTIPLIER.search, texts)))
     endings = {each[0] for each in found}
     if not found or endings == {" K"} or _TEMPERATURE.search(words_of(name)):
