@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import deltarule
 from deltarule import read_table
+from deltarule.data.text_columns import use_of
 from deltarule.tables import TableError, load_table
 from deltarule.tables.schema import RULES, Rule, Schema
 
@@ -205,6 +206,8 @@ def test_ticked_boxes_need_no_spaces(mark):
     boxes = np.array([f"box{letter}" for letter in "abcdefghijklmnop"])
     ticks = np.random.default_rng(0).random((600, 16)) < 0.35
     table = pd.DataFrame({"ticked": [mark.join(boxes[row]) for row in ticks]})
+    spaced = table.ticked.str.replace(mark, ", ")
+    assert use_of(table.ticked, embedded=True) == use_of(spaced, embedded=True)
     model = deltarule.train(table.assign(y=ticks[:, :4] @ [10, 8, -6, 5]), "y", **QUICK)
     assert model.held_out_["model"]["r2"] > 0.8
 
