@@ -166,6 +166,15 @@ def test_a_dict_does_not_depend_on_its_neighbours(model):
         assert_allclose(model.predict([row, odd, stray, row])[1], alone)
 
 
+@pytest.mark.parametrize(
+    ("name", "cell"), [("start", 15.5), ("took", np.timedelta64(90, "m")), ("share", 0.3)]
+)
+def test_a_value_among_texts_is_the_same_in_a_long_frame(model, name, cell):
+    rows = table().astype(str).astype(object)
+    rows.loc[0, name] = cell
+    assert model.predict(rows)[0] == model.predict(rows[:5])[0]
+
+
 def test_no_rows_give_no_answers(model):
     assert model.predict(table()[:0]).shape == (0,)
 

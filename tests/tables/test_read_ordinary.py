@@ -123,6 +123,10 @@ def test_later_cells_in_a_unit_that_goes_without_saying():
     assert column([pd.Timedelta(days=2)], schema=days) == [2]
 
 
+def test_a_month_in_capitals():
+    assert column(["06-APR-22", "30-DEC-21"]) == [*pd.to_datetime(["2022-04-06", "2021-12-30"])]
+
+
 def test_kelvins_need_no_space_under_the_name_of_a_temperature():
     assert column(["293.15K", "300K"], "Temperature") == [293.15, 300]
 

@@ -15,7 +15,7 @@ from .cells import Cells, Exact, clean, spell, spell_column
 from .names import fold, stored_spelling, with_same_keys
 from .nested import flat_record, flatten
 from .schema import Schema, Style
-from .values.times import unit_seconds
+from .values.times import clock, unit_seconds
 
 _ANY = Style("number")
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
@@ -274,6 +274,8 @@ def _plain(cell: Any, expected: Style) -> Any:
     """A duration stays a number beside a stray word, and a list or an Arrow map is text."""
     if isinstance(cell, datetime.timedelta | np.timedelta64):
         return pd.Timedelta(cell).total_seconds() / unit_seconds(expected)
+    if expected.kind == "time" and isinstance(cell, Real) and 0 <= float(cell) < 100:
+        return clock(3600 * float(cell))  # Hours, among cells that are written as a clock.
     if expected.unit == "%" and isinstance(cell, Real) and cell == cell:
         return Exact(float(cell))  # Unlike a text, it has not merely lost its % sign.
     return str(cell) if isinstance(cell, np.ndarray | list) else cell

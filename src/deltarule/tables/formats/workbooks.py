@@ -16,7 +16,7 @@ from deltarule.tables.layout.rows import data_rows
 from deltarule.tables.names import find_column
 from deltarule.tables.options import NoRowsError, TableError
 from deltarule.tables.schema import Rule
-from deltarule.tables.values.times import CLOCK
+from deltarule.tables.values.times import CLOCK, clock
 from . import ods, xlsx
 from .source import UNPACKING_ERRORS
 
@@ -88,10 +88,7 @@ def _filled_rows(sheet: "CalamineSheet") -> Iterator[tuple[int, list[Any]]]:
 def _spell_times(column: list[Any]) -> list[Any]:
     """Times and durations as a clock that runs past 24 hours; as hours, if no clock shows one."""
     seconds = {at: value for at, cell in enumerate(column) if (value := _seconds(cell)) is not None}
-    clocks = {
-        at: f"{s // 3600:02.0f}:{s // 60 % 60:02.0f}:{s % 60:09.6f}".removesuffix(".000000")
-        for at, s in seconds.items()
-    }
+    clocks = {at: clock(value) for at, value in seconds.items()}
     if not all(map(CLOCK.fullmatch, clocks.values())):
         clocks = {at: spell(value / 3600) for at, value in seconds.items()}
     return [clocks.get(at, cell) for at, cell in enumerate(column)]

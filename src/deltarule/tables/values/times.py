@@ -26,11 +26,17 @@ def read_times(texts: Sequence[str]) -> list[Reading]:
 
 def hours(text: str) -> float:
     """A time of day as the hours since midnight, or NaN."""
-    if not (clock := CLOCK.fullmatch(text)):
+    if not (found := CLOCK.fullmatch(text)):
         return math.nan
-    hour, minute, second, half = clock.groups("")
+    hour, minute, second, half = found.groups("")
     whole = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
     return whole + int(minute) / 60 + float(second or 0) / 3600
+
+
+def clock(length: float) -> str:
+    """Seconds as a clock that runs past 24 hours."""
+    text = f"{length // 3600:02.0f}:{length // 60 % 60:02.0f}:{length % 60:09.6f}"
+    return text.removesuffix(".000000")
 
 
 def read_durations(texts: Sequence[str]) -> list[Reading]:
