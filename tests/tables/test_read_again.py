@@ -133,3 +133,8 @@ def test_ranges_and_bounds_fit_any_column_of_numbers_but_an_old_models():
     assert "held a bound" in table.notes[0]
     del schema["rules"]
     assert load_table(later, schema=schema).frame["x"].isna().tolist() == [True, True, False, False]
+
+
+def test_a_column_with_an_order_of_its_own_does_not_take_its_neighbours(again):
+    with pytest.raises(TableError, match="'a' is ambiguous"):
+        again("a,b\n25/01/2020,01/25/2020\n", "a,b\n02.07.2023,06/13/2023\n")

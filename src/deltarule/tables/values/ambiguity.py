@@ -59,6 +59,13 @@ def choose(
             habits -= {"."}  # Prices are often pasted as written, beside a program's numbers.
         elif habits or not (cells.separator == ";" or (is_new and is_currency(unit))):
             return by_convention["."]
+    if (
+        kind == "date"
+        and unchanged
+        and all(map(before.get, shown))
+        and before.get(column.name) not in (None, *habits)
+    ):
+        habits = set()  # It had an order of its own in training, so theirs says nothing of it.
     if len(habits) == 1 and (fitting := by_convention.get(habits.pop())):
         request.notes.append(
             column_note(

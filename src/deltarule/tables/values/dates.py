@@ -35,6 +35,7 @@ LOOKS_LIKE_DATE = re.compile(
 _SHORT_YEAR = re.compile(r"^(\d\d?([-/. ])(?:\d\d?|[A-Za-z]{3})\2)\d\d\b")
 _FAR_YEAR = r"\b(?!1[7-9]|2[01])\d{4}"
 _TWELVE_HOURS = re.compile(r"\b\d\d?(:[\d:]+ ?)[AaPp][Mm]")
+_LATE_YEAR = re.compile(r"\b(?:2[2-9]|[3-9]\d)\d\d\b")
 _CAPITAL_MONTH = re.compile(r"(?<=\d[- /])[A-Z]{3,9}(?=[- /]\d)")
 _DAY_AND_MONTH = re.compile(r"^%[dm](\W)%[dm]")
 # Where several zones fit a column, these are the names that people know.
@@ -181,6 +182,7 @@ def _guess_format(text: str, order: str) -> str | None:
         return None
     # pandas guesses neither a year of two digits, nor APR, nor every hour of a twelve-hour clock.
     text = _TWELVE_HOURS.sub(r"11\1AM", text)
+    text = _LATE_YEAR.sub("2000", text)  # Nor does pandas 2 guess from 9999-12-31.
     text = _CAPITAL_MONTH.sub(lambda month: month[0].title(), text)
     full = _SHORT_YEAR.sub(r"\g<1>2000", text)
     with warnings.catch_warnings(action="ignore"):  # pandas warns of the order that it finds.
