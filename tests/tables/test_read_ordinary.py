@@ -37,6 +37,7 @@ def column(cells, name="a", schema=None):
         ("cp1252", "Température (°C);Prix (€);n"),
         ("cp1252", "Price (£);Over £5;n"),
         ("cp1250", "Łódź;Łomża;UDZIAŁ"),
+        ("cp1250", "Ł. Kowalski;Gdańsk;Wrocław"),
         ("utf-16", "Région;Größe;도시"),
         ("utf-32", "Région;Größe;도시"),
     ],
@@ -75,6 +76,9 @@ def test_a_word_on_every_line_does_not_outweigh_the_header(tmp_path):
         (["300 K", "77.4 K"], [300, 77.4]),
         (["0.5 M", "1 M"], [0.5, 1]),
         (["1 day", "3 days"], [1, 3]),
+        (["5 mn", "45 mn"], [5, 45]),  # Minutes, in French.
+        (["$5 mn", "$4.5 mn"], [5e6, 4.5e6]),
+        (["37:30", "40:00", "38:15:00"], [37.5, 40, 38.25]),  # A week's hours.
         (["0 days 02:30:00", "1 days 00:00:01"], [9000, 86_401]),
         (["PT2H", "P1DT30M", "P0D"], [7200, 88_200, 0]),
     ],
@@ -121,6 +125,30 @@ def test_later_cells_in_a_unit_that_goes_without_saying():
     dollars, days = (load_table(pd.DataFrame({"a": [c]})).schema for c in ("US$5", "3 days"))
     assert column(["$7"], schema=dollars) == [7]
     assert column([pd.Timedelta(days=2)], schema=days) == [2]
+
+
+@pytest.mark.parametrize(("slip", "step"), [("12:3x", 1), ("25:30", 2)])
+def test_one_slip_leaves_times_of_day_in_hours(slip, step):
+    cells = [f"{hour}:30" + ":00" * (hour % step == step - 1) for hour in range(24)]
+    assert column([*cells, slip])[1] == 1.5
+
+
+def test_part_numbers_are_no_months():
+    cells = [f"{4500 + 37 * k}-{k % 12 + 1:02}" for k in range(60)]
+    assert column(cells) == cells
+
+
+def test_keys_of_one_letter_keep_their_case():
+    assert list(load_table([{"t": 1, "y": 1}, {"T": 20.5, "y": 2}]).frame) == ["t", "y", "T"]
+
+
+def test_an_order_that_means_nothing_costs_nothing():
+    rng = np.random.default_rng(0)
+    shops, effects = [f"shop {k}" for k in range(400)], rng.normal(size=400)
+    places = rng.integers(0, 400, 2400)
+    table = pd.DataFrame({"shop": pd.Categorical.from_codes(places, shops, ordered=True)})
+    table["y"] = effects[places] + rng.normal(0, 0.3, 2400)
+    assert deltarule.evaluate(deltarule.train(table[:1000]), table[1000:])["model"]["rmse"] < 0.6
 
 
 def test_a_month_in_capitals():

@@ -282,10 +282,7 @@ def _fit_encoders(
     for name in (name for name in X.columns if name != data.exposure):
         style = schema.columns[name]
         kind = "text" if name in categorical else "mixed" if style.mixed else style.kind
-        ranks = RankEncoder.of(X[name], style.order, n_quantiles) if style.order else None
-        if ranks:  # They say all that scores of its rare levels would.
-            uses[name] = Use(category=True)
-        elif kind == "text":
+        if kind == "text":
             uses[name] = use_of(X[name], embedded, name in data.trusted, name in categorical)
         elif kind == "number" and embedded and could_be_codes(X[name]):
             uses[name] = Use(category=True, levels=True)
@@ -293,7 +290,8 @@ def _fit_encoders(
             settings = Settings(embedded, n_quantiles, schema.codes(name))
             fitted = (each.fit(X[name], settings) for each in ENCODERS if kind in each.reads)
             encoders += filter(None, fitted)
-        encoders += filter(None, [ranks])
+        if style.order and (ranks := RankEncoder.of(X[name], style.order, n_quantiles)):
+            encoders.append(ranks)
     scored, scores = fit_text(data, uses, encoders, folds, n_quantiles)
     if not encoders + scored:
         raise ValueError(

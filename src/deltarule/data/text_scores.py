@@ -64,8 +64,11 @@ def fit_text(
     targets, encoders, cells = _targets(data, weights, others), list[Encoder](), {}
     given = weights, folds, units_of(replace(data, groups=None))
     numeric = {encoder.column for encoder in others if encoder.kind == "number"}
+    ranks = {encoder.column: encoder for encoder in others if encoder.kind == "rank"}
     for blank in blanks:
         column = data.X[blank.column]
+        if blank.column in ranks and _order_suffices(targets[0], ranks[blank.column].cells(column)):
+            continue
         if blank.column in numeric:
             rough = _beyond_neighbours(targets[-1], column)
             if not _fitted(blank, column, [rough], *given, LEAST_R2_OF_A_CODE)[1].size:
@@ -105,6 +108,11 @@ def _targets(data: Dataset, weights: Array, others: list[Encoder]) -> list[Array
     X = np.column_stack([np.ones(len(t)), X])
     weighted = X.T * weights
     return [t, t - X @ np.linalg.solve(weighted @ X + np.eye(len(weighted)), weighted @ t)]
+
+
+def _order_suffices(t: Array, ranks: Array) -> bool:
+    """Whether neighbours in the order leave so little that scores could only add noise."""
+    return bool(_beyond_neighbours(t, pd.Series(ranks)).var() < LEAST_R2_OF_A_CODE * t.var())
 
 
 def _beyond_neighbours(t: Array, column: Column) -> Array:

@@ -117,7 +117,8 @@ def with_same_keys(rows: list[dict[Any, Any]]) -> list[dict[Any, Any]]:
         spellings[fold(str(key))].append(key)
     usual: dict[Any, Any] = {}
     for keys in spellings.values():
-        if keys[1:] and all(sum(key in row for key in keys) < 2 for row in rows):
+        is_word = len(str(keys[0])) > 2  # Case has a meaning in symbols, such as t and T.
+        if keys[1:] and is_word and all(sum(key in row for key in keys) < 2 for row in rows):
             usual |= dict.fromkeys(keys, keys[0])
     return [{usual.get(k, k): cell for k, cell in row.items()} for row in rows] if usual else rows
 

@@ -33,7 +33,7 @@ _PIECE, _LONGEST_PIECE = 2**20, 2**25
 _MARKS = dict.fromkeys((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32")
 _MARKS |= dict.fromkeys((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16")
 _WINDOWS_SUPERSETS = {"euc-kr": "cp949", "shift_jis": "cp932", "big5": "cp950"}
-_POUNDS = re.compile(rb"(?<![\w\x80-\xff])\xa3(?![A-Za-z\x80-\xff])")
+_POUNDS = re.compile(rb"(?<![\w\x80-\xff])\xa3(?= ?[\d)\]]|$)", re.MULTILINE)
 _CELL_ENDS = bytes.maketrans(b",;\t", b"\n\n\n")
 _SAMPLE = 500  # Lines, and different cells, that are not ASCII.
 

@@ -28,7 +28,7 @@ _PERIOD = re.compile(r"(\d{4})-?Q([1-4])|(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")
 _OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)?$")
 LOOKS_LIKE_DATE = re.compile(
     r"(?:[A-Za-z]{3,9},? )?"  # A weekday.
-    r"(?:\d{1,4}([-/.])\d\d?\1\d{1,4}|\d{4}[-/]\d\d|\d\d?/\d{4}"
+    r"(?:\d{1,4}([-/.])\d\d?\1\d{1,4}|[12]\d{3}[-/]\d\d|\d\d?/\d{4}"
     r"|(?:\d{1,4}[- /])?[A-Za-z]{3,9}[- /](?:\d\d?,? )?\d{4}|\d\d?([- /])[A-Za-z]{3}\2\d\d)"
     r"(?:,?[ T]\d.{0,30})?|" + _EAST_ASIAN.pattern
 )

@@ -10,8 +10,8 @@ import numpy as np
 from deltarule.tables.names import words_of
 from .numbers import LONGEST_NUMBER, has_currency_sign, parse_number
 
-_LETTERS = {"k": 3, "m": 6, "b": 9, "t": 12, "mm": 6, "cr": 7}  # Powers of ten.
-_WORDS = {"thousand": 3, "lakh": 5, "lac": 5, "mn": 6, "mio": 6, "million": 6, "crore": 7}
+_LETTERS = {"k": 3, "m": 6, "b": 9, "t": 12, "mm": 6, "mn": 6, "cr": 7}  # Powers of ten.
+_WORDS = {"thousand": 3, "lakh": 5, "lac": 5, "mio": 6, "million": 6, "crore": 7}
 _WORDS |= {"bn": 9, "billion": 9, "tn": 12, "trillion": 12}
 _POWERS = _LETTERS | _WORDS
 _MULTIPLIER = re.compile(rf"(?<=\d)( ?)((?ai:{'|'.join(_POWERS)}))(?:(?<=[a-z]{{3}})s)?\b(?!/)")

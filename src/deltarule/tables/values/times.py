@@ -16,6 +16,7 @@ _ISO = re.compile(r"P(?:(-?\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)
 _LETTERED = re.compile(r"(?:(\d+)d ?)?(?:(\d+)h ?)?(?:(\d+)m(?:in)? ?)?(?:(\d+)s)?")
 _SHOWS_A_DURATION = re.compile(r":|^P.*T|\d[dhm](in)? ?\d")  # Unlike "3 days", "P1D" and "5m".
 _MINUTES = re.compile(r"[0-5]?\d:[0-5]\d(\.\d+)?")
+_SECOND_HOUR = re.compile(r"0?1:[0-5]\d:[0-5]\d(\.\d+)?")
 _UNIT_SECONDS = {"ms": 0.001, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
 _UNIT_SECONDS |= {"d": 86_400, "day": 86_400, "week": 604_800}
 
@@ -41,15 +42,20 @@ def clock(length: float) -> str:
 
 def read_durations(texts: Sequence[str]) -> list[Reading]:
     """None unless they are more than times of day, or numbers with a unit."""
-    short = [text for text in texts if _MINUTES.fullmatch(text)]
-    # 45:10 is no time of day, so beside 1:07:14 it is a race's minutes and seconds.
-    has_hours = any(text.count(":") == 2 for text in texts)
-    minutes = has_hours and any(int(text.split(":")[0]) > 24 for text in short)
-    others = (text for text in texts if not CLOCK.fullmatch(text))
-    if not (minutes or any(map(_SHOWS_A_DURATION.search, others))):
+    minutes = _are_race_times(texts)
+    others = (t for t in texts if _SHOWS_A_DURATION.search(t) and not CLOCK.fullmatch(t))
+    if not (minutes or any(not math.isnan(seconds(text, False)) for text in others)):
         return []
     values = np.array([seconds(text, minutes) for text in texts])
     return [Reading(values, Style("number", duration=True, minutes=minutes))]
+
+
+def _are_race_times(texts: Sequence[str]) -> bool:
+    """Whether 45:10 is minutes and seconds: many such are no time of day, and the longer cells go
+    on from an hour, as 1:07:14 does."""
+    firsts = [int(text.partition(":")[0]) for text in texts if _MINUTES.fullmatch(text)]
+    goes_on = any(_SECOND_HOUR.fullmatch(text) for text in texts)
+    return goes_on and 10 * sum(first > 24 for first in firsts) > len(firsts)
 
 
 def seconds(text: str, minutes: bool) -> float:
