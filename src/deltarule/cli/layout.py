@@ -33,9 +33,8 @@ def column_lines(columns: list[Record], uses: dict[str, str]) -> list[str]:
         use = "" if others else uses.get(first["name"])
         role = f"input, as {use}" if use and first["role"] == "input" else first["role"]
         rows.append([name, first["kind"], role, f"{missing:,}" if missing else "", values])
-    for row, (name,) in zip(
-        rows, distinctly_wrapped([r[0] for r in rows], NAME_WIDTH, 1), strict=True
-    ):
+    shortened = distinctly_wrapped([row[0] for row in rows], NAME_WIDTH, 1)
+    for row, (name,) in zip(rows, shortened, strict=True):
         row[0] = name
     return aligned(rows, left=5)
 

@@ -19,7 +19,7 @@ from deltarule.notes import Note
 from deltarule.tables import frames
 from deltarule.tables.blocks import is_plain_number, numeric_blocks
 from deltarule.tables.parsed import ParsedRows, RowParser
-from deltarule.tables.schema import Schema, Style
+from deltarule.tables.schema import Schema
 from deltarule.tables.values.missing import code_values
 from . import stacked
 from .dataset import Dataset, as_numbers
@@ -148,7 +148,7 @@ class Encoding(Cacheless):
 
     @cached_property
     def _parser(self) -> RowParser:
-        schema = self.schema or Schema(dict.fromkeys(self.names, Style("number")))
+        schema = self.schema or Schema.of_numbers(self.names)
         return RowParser(schema, self.used_columns)
 
     @cached_property

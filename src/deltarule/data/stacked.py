@@ -35,7 +35,7 @@ class StackedEncoders:
         self.tables = {e: self._table(e) for e in encoders if isinstance(e, CategoryEncoder)}
 
     def matrix(self, rows: ParsedRows, dtype: np.dtype) -> Array:
-        numbers, coded = [], defaultdict[Slot, list[Array]](list)
+        numbers, blocks = [], defaultdict[Slot, list[Array]](list)
         with np.errstate(over="ignore", invalid="ignore"):  # Such values are clipped, or missing.
             for encoder in self.encoders:
                 cells = encoder.cells(rows.columns[encoder.column])
@@ -44,17 +44,16 @@ class StackedEncoders:
                     numbers += [parts[number.part] for number in encoder.numbers]
                 if encoder in self.tables:
                     slot, table = self.tables[encoder]
-                    coded[slot].append(table.take(cells, axis=1))
+                    blocks[slot].append(table.take(cells, axis=1))
                 else:
                     for feature in encoder.coded_features(np, cells, self.embedded):
-                        coded[feature.slot].append(feature.values[None])
-            blocks = self._of_numbers(np.array(numbers).reshape(len(numbers), len(rows)))
-            blocks[3:3] = coded[Slot.ONE_HOT]
-            blocks += coded[Slot.LEVEL] + coded[Slot.CALENDAR]
-            return np.ascontiguousarray(np.concatenate(blocks).T, dtype)
+                        blocks[feature.slot].append(feature.values[None])
+            blocks |= self._of_numbers(np.array(numbers).reshape(len(numbers), len(rows)))
+            in_order = [block for slot in sorted(blocks) for block in blocks[slot]]
+            return np.ascontiguousarray(np.concatenate(in_order).T, dtype)
 
-    def _of_numbers(self, x: Array) -> list[Array]:
-        """As `Numeric.features`, for x (K, N): the values, the flags, the steps and the bins."""
+    def _of_numbers(self, x: Array) -> dict[Slot, list[Array]]:
+        """As `Numeric.features`, for x (K, N)."""
         present = np.isfinite(x)
         x = np.where(present, x, self.medians)
         values = np.minimum(np.maximum(x, self.lows), self.highs)
@@ -64,7 +63,12 @@ class StackedEncoders:
         positions = np.empty((len(self.binned), x.shape[1]))
         for at, (k, edges, counts) in enumerate(self.binned):
             positions[at] = np.interp(x[k], edges, counts)
-        return [values, ~present[self.flagged], x[self.stepped] > self.steps, positions]
+        return {
+            Slot.VALUE: [values],
+            Slot.IS_MISSING: [~present[self.flagged]],
+            Slot.STEP: [x[self.stepped] > self.steps],
+            Slot.BIN: [positions],
+        }
 
     def _table(self, encoder: CategoryEncoder) -> tuple[Slot, Array]:
         """A category's coded features (features, codes), and the slot that they share."""

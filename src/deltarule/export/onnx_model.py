@@ -12,6 +12,7 @@ import onnx
 
 from deltarule import __version__
 from deltarule.engines.parameters import Parameters
+from deltarule.model.ensemble import FittedEnsemble
 from deltarule.model.outputs import SMALLEST_PROBABILITY, OutputMap
 from deltarule.model.quantiles import distributions, needed_columns
 from deltarule.model.record import Model
@@ -36,23 +37,22 @@ def to_onnx(
         X = (X if scaling.shift is None else X - scaling.shift) * scaling.factor
     embedded = EmbeddedInputs(X, stage) if (stage := model.net.embedding) else None
 
-    def mean(members: list[Parameters], weights: list[float]) -> Value:
+    def mean(ensemble: FittedEnsemble) -> Value:
         shares = [
             _forward(embedded.embed(member) if embedded else X.astype(member.dtype), member)
             * weight
-            for member, weight in zip(members, weights, strict=True)
+            for member, weight in zip(ensemble.members, ensemble.weights, strict=True)
         ]
         return sum(shares[1:], shares[0])
 
-    y = mean(model.members, model.member_weights)
+    y = mean(model.ensemble)
     needed = {name: cells[model.encoding.encoder(name)] for name in needed_columns(model)}
     if model.output.task == "regression":
         y = model.target_transform.inverse(Onnx, y, needed)
         y = y.op("Max", model.output.floors) if model.output.nonnegative else y
     _add_outputs(graph, model, y, flaw)
     if levels is not None or coverage is not None:
-        count = len(model.spread)
-        spreads = mean(model.spread, [1 / count] * count) if count else None
+        spreads = mean(model.spread_ensemble) if model.spread else None
         each = distributions(Onnx, model, y, spreads, needed)
 
         def unused(name: str) -> str:

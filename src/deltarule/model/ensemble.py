@@ -66,7 +66,7 @@ def _stacked(blocks: list[Array]) -> Array:
     return matrices[0][None] if len(blocks) == 1 else np.array(matrices)
 
 
-class Ensemble:
+class FittedEnsemble:
     def __init__(self, members: list[Parameters], weights: list[float]) -> None:
         self.members, self.weights = members, weights
         self._size = sum(member.net.n_parameters for member in members)

@@ -70,9 +70,8 @@ class Distribution:
     def _possible(self, value: Tensor) -> Tensor:
         """Not below the floor, and the prediction of 0 itself for a row of no exposure."""
         exposure = self.model.encoding.exposure
-        if (
-            exposure and self.model.plan
-        ):  # An earlier release's model has none, and answers as it did.
+        # An earlier release's model has no plan, and answers as it did.
+        if exposure and self.model.plan:
             value = self.xp.where(self.cells[exposure.column] > 0, value, self.prediction)
         return self.xp.maximum(value, self.model.output.floors[self.c])
 

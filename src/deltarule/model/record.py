@@ -20,7 +20,7 @@ from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.training.run import History
 from .drift import Monitor
-from .ensemble import Ensemble
+from .ensemble import FittedEnsemble
 from .outputs import OutputMap
 from .plan import FitPlan
 from .scaling import Scaling, as_inputs, check_finite, not_finite
@@ -117,12 +117,12 @@ class Model(Cacheless):
         return Monitor(self.encoding, self.profile)
 
     @cached_property
-    def ensemble(self) -> Ensemble:
-        return Ensemble(self.members, self.member_weights)
+    def ensemble(self) -> FittedEnsemble:
+        return FittedEnsemble(self.members, self.member_weights)
 
     @cached_property
-    def spread_ensemble(self) -> Ensemble:
-        return Ensemble(self.spread, [1 / len(self.spread)] * len(self.spread))
+    def spread_ensemble(self) -> FittedEnsemble:
+        return FittedEnsemble(self.spread, [1 / len(self.spread)] * len(self.spread))
 
     @cached_property
     def target_transform(self) -> TargetTransform:
@@ -206,7 +206,11 @@ class Model(Cacheless):
         return self._adjusted(y, self.target_transform.cells(rows)) if layer == -1 else y
 
     def mean_outputs(
-        self, rows: Any, layer: int = -1, n_threads: int | None = None, of: Ensemble | None = None
+        self,
+        rows: Any,
+        layer: int = -1,
+        n_threads: int | None = None,
+        of: FittedEnsemble | None = None,
     ) -> Array:
         """The weighted mean of the members, or else `of` other networks with the same inputs."""
         if (n_rows := rows.shape[0]) > ROWS_AT_A_TIME:

@@ -36,9 +36,8 @@ def from_dicts(X: Any) -> Any:
         return flatten(pd.DataFrame(dict(X))) if is_by_column(X) else from_dicts([X])
     if not (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
         return X
-    return pd.DataFrame(
-        flat_rows(X), dtype=object
-    )  # Or a missing value would make floats of codes.
+    # As objects, or a missing value would make floats of codes.
+    return pd.DataFrame(flat_rows(X), dtype=object)
 
 
 def is_by_column(X: Mapping[Any, Any]) -> bool:
@@ -230,7 +229,7 @@ def usual_types(
 ) -> pd.DataFrame:
     """Numbers, booleans and dates in NumPy's types, and anything else as text, in place.
 
-    Durations are seconds, or hours where the `schema` expects times, as a workbook's are.
+    Durations are seconds, unless the `schema` expects times or another unit.
     """
     stored = schema.columns if schema else {}
     styles = {fold(n): s for n, s in stored.items() if s.kind == "time" or s.unit}

@@ -84,6 +84,10 @@ class Schema:
     missing: list[str] = field(default_factory=list)  # The user's codes for every column.
     rules: tuple[str, ...] = RULES
 
+    @classmethod
+    def of_numbers(cls, names: Collection[str]) -> Self:
+        return cls(dict.fromkeys(names, Style("number")))
+
     def codes(self, column: str) -> list[str]:
         """All the user's codes for a missing value in this column."""
         return [*self.missing, *self.columns[column].codes]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -76,6 +76,13 @@ class Table:
         """A column as the user gave it: a frame's own values, or a file's text."""
         original = self._cells.original
         return self.written(name) if original is None else original[self._positions[name]]
+
+    def with_column(self, name: str, values: pd.Series, style: Style) -> Self:
+        """The same table, with one of its columns read another way."""
+        frame = self.frame.copy(deep=False)
+        frame[name] = values.array
+        styles = replace(self.styles, columns=self.styles.columns | {name: style})
+        return replace(self, frame=frame, styles=styles)
 
     def place(self, row: int) -> str:
         """Where the frame's row is in the file, such as "line 12"."""

@@ -2,24 +2,19 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import TypeVar
-
-import pandas as pd
 
 from deltarule.data.inspection import shared_codes
 from deltarule.model.plan import Choice
 from deltarule.notes import in_words, quote
 from deltarule.tables import Table
-from deltarule.tables.schema import RAREST_LEVEL, Style
+from deltarule.tables.schema import RAREST_LEVEL
 from deltarule.tables.values.amounts import bound, is_word, mixed_numbers
-
-T = TypeVar("T", bound=Table)
 
 MOST_GRADES = 10  # Different numbers. So few are classes, and then the words are too.
 MOST_WORDS = 0.2  # The share of a target's cells. More are likely to mean an amount, as Free does.
 
 
-def without_shared_codes(table: T, judged: list[str]) -> tuple[T, list[Choice]]:
+def without_shared_codes(table: Table, judged: list[str]) -> tuple[Table, list[Choice]]:
     """With a code that stands far outside several of the `judged` columns missing in them all."""
     choices = []
     for code, names in shared_codes(table.frame[judged]).items():
@@ -27,7 +22,7 @@ def without_shared_codes(table: T, judged: list[str]) -> tuple[T, list[Choice]]:
         for name in names:
             style = table.styles.columns[name]
             style = replace(style, codes=[*style.codes, code])
-            table = _with_column(table, name, table.frame[name].mask(is_coded[name]), style)
+            table = table.with_column(name, table.frame[name].mask(is_coded[name]), style)
         holders = [name for name in names if is_coded[name].any()]
         text = (
             f"Read {code} as missing in {in_words([*map(quote, holders)])}, since it lies far "
@@ -37,7 +32,7 @@ def without_shared_codes(table: T, judged: list[str]) -> tuple[T, list[Choice]]:
     return table, choices
 
 
-def without_words(table: T, targets: Collection[str]) -> tuple[T, list[Choice]]:
+def without_words(table: Table, targets: Collection[str]) -> tuple[Table, list[Choice]]:
     """With the few words in a target of numbers, such as "Ask for price", missing."""
     choices = []
     for name in targets:
@@ -50,7 +45,7 @@ def without_words(table: T, targets: Collection[str]) -> tuple[T, list[Choice]]:
         if not is_few or any(map(bound, counts.index)) or numbers.nunique() <= MOST_GRADES:
             continue
         common = [*style.missing, *words.index[words >= RAREST_LEVEL]]
-        table = _with_column(table, name, numbers, replace(style, mixed=False, missing=common))
+        table = table.with_column(name, numbers, replace(style, mixed=False, missing=common))
         notes = [note for note in table.notes if (note.code, note.column) != ("mixed", name)]
         table = replace(table, notes=notes)
         text = (
@@ -60,10 +55,3 @@ def without_words(table: T, targets: Collection[str]) -> tuple[T, list[Choice]]:
         )
         choices.append(Choice("missing", text, name))
     return table, choices
-
-
-def _with_column(table: T, name: str, values: "pd.Series[float]", style: Style) -> T:
-    frame = table.frame.copy(deep=False)
-    frame[name] = values.to_numpy()
-    styles = replace(table.styles, columns=table.styles.columns | {name: style})
-    return replace(table, frame=frame, styles=styles)

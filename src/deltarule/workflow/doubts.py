@@ -42,9 +42,8 @@ def _missing_codes(frame: pd.DataFrame, whole: pd.DataFrame) -> list[Note]:
     for code, names in inspection.missing_codes(frame).items():
         references = names if any("," in name for name in names) else [",".join(names)]
         given = [json.dumps(f"{each}={code}", ensure_ascii=False) for each in references]
-        if names[inspection.SEVERAL :] and not (whole.drop(columns=names) == float(code)).any(
-            axis=None
-        ):
+        are_many = len(names) > inspection.SEVERAL
+        if are_many and not (whole.drop(columns=names) == float(code)).any(axis=None):
             given = [code]
         text = (
             f"The value {code} in {in_words([*map(quote, names)])} looks like a code for a missing "

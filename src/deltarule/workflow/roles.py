@@ -173,7 +173,7 @@ def _with_yes_and_no(table: Table, targets: list[str]) -> Table:
         if {*table.frame[name].dropna().str.lower()} <= {"no", "yes", "n", "y"}:
             styles = replace(table.styles, columns=table.styles.columns | {name: Style("boolean")})
             column = load_table(table.frame[[name]], schema=styles).frame[name]
-            table = replace(table, frame=table.frame.assign(**{name: column}), styles=styles)
+            table = table.with_column(name, column, Style("boolean"))
     return table
 
 

@@ -134,7 +134,7 @@ def for_tables(model: Model) -> Model:
     """A model that was fitted on plain numbers, made ready for the cells of a table."""
     if model.encoding.schema:
         return model
-    schema = Schema(dict.fromkeys(model.encoding.names, Style("number")))
+    schema = Schema.of_numbers(model.encoding.names)
     return replace(model, encoding=replace(model.encoding, schema=schema))
 
 

@@ -17,7 +17,6 @@ import pandas as pd
 from deltarule.tables.blocks import consolidated, numeric_blocks
 from deltarule.tables.cells import TEXT
 from deltarule.tables.layout.header import Row
-from deltarule.tables.options import NoRowsError
 from .plan import NO_MARK, PLAIN_NA, Plan
 
 # Past this many columns, pandas' pieces of a few rows, and its words for a missing value in each
@@ -42,8 +41,6 @@ class Bulk:
         for line, cells in rows:
             lines.append(line)
             writer.writerow(cells)
-        if not lines:
-            raise NoRowsError("It has no rows of data.")
         return cls(text.detach().getvalue(), "\t", lines)
 
     def parse(self, plan: Plan, path: Path | None = None) -> pd.DataFrame:

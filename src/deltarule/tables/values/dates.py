@@ -114,9 +114,10 @@ def _read_in_order(cells: pd.Series, order: str, zone: str | None) -> Reading:
         if form := _guess_format(left.iloc[0], order):
             parsed = _utc_times(left, form)
             fits = parsed.notna().to_numpy()
+            values[left.index[fits]] = local = _local(parsed[fits], left[fits], form, zone)
             if "%z" in form.lower() and not zone:
-                offsets.append(_offsets(left[fits]).set_axis(parsed[fits]))
-            values[left.index[fits]] = _local(parsed[fits], left[fits], form, zone)
+                utc = pd.DatetimeIndex(parsed[fits])
+                offsets.append(pd.Series(local - utc.tz_localize(None).to_numpy(), utc))
             formats += [form] if fits.any() else []
             left = left[~fits] if fits[0] else left[~fits].iloc[1:]
         else:
