@@ -2,10 +2,12 @@
 
 import math
 import re
+from statistics import NormalDist
 
 import pytest
 
 FUNCTIONS = {"e": math.e, "ln": math.log, "tanh": math.tanh, "sign": lambda x: (x > 0) - (x < 0)}
+FUNCTIONS |= {"Φ": NormalDist().cdf, "φ": NormalDist().pdf}
 
 
 def calculate(working):

@@ -1,5 +1,6 @@
 """Seeded random networks, data and schedules, for holding one engine to another."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -94,11 +95,15 @@ def random_problem(seed, dtype="float64", stages=STAGES):
         pick(1, 2, 3, 10, 19) + (activation == "softmax"), activation, pick(None, 1.3)
     )
     net = Architecture(X.shape[1], (*layers, output), loss, parameter_of(loss), stage)
+    net = replace(net, n_frozen=0 if stage else min(pick(0, 0, 0, 1, 2), len(layers)))
+    net = replace(
+        net, label_smoothing=pick(0.0, 0.2) if "classification" in LOSSES[loss].tasks else 0.0
+    )
     weights = pick(None, rng.uniform(0, 2, n_rows).astype(dtype))
     data = Data(inputs, random_targets(net, rng, n_rows).astype(dtype), weights)
 
     optimizer = Optimizer(
-        pick("sgd", "adam"),
+        pick("sgd", "adam", "muon"),
         momentum=pick(0.0, 0.9),
         nesterov=pick(True, False),
         beta_1=pick(0.9, 0.5),

@@ -33,7 +33,7 @@ def test_rounding_is_to_nearest_with_ties_to_even():
 
 
 @pytest.mark.parametrize(
-    ("device", "seeds"), [pytest.param("cpu", range(600), marks=if_fast), ("jax-cpu", [16, 42])]
+    ("device", "seeds"), [pytest.param("cpu", range(600), marks=if_fast), ("jax-cpu", [12, 23, 50])]
 )
 def test_steps_follow_the_rounded_equations(device, seeds):
     """Another order of sums can tip a rounding, so errors are set beside rounding's effect."""

@@ -13,7 +13,7 @@ from deltarule.network.optimizers import Optimizer
 TOLERANCES = {"float64": 1e-9, "float32": 1e-4}
 SEEDS = range(156)
 # JAX compiles each problem afresh, so it gets a few that cover everything between them.
-JAX_SEEDS = {"float64": [38, 125, 154, 123, 2], "float32": [68, 139, 78, 40]}
+JAX_SEEDS = {"float64": [46, 72, 145, 59, 21], "float32": [98, 84, 49, 47]}
 reference = engine_for("numpy")
 
 
@@ -85,6 +85,12 @@ def test_the_few_problems_for_jax_cover_everything():
     assert {STAGES[seed % len(STAGES)] for seed in seeds} == {*STAGES}
     assert any(p.schedule.dropout.any() and len(p.parameters.net.layers) > 1 for p in problems)
     assert any(p.schedule.input_dropout.any() for p in problems)
+    assert any(net.n_frozen for net in nets)
+    assert any(net.label_smoothing for net in nets)
+    with_hidden = [
+        p for p in problems if len(p.parameters.net.layers) > p.parameters.net.n_frozen + 1
+    ]
+    assert {p.schedule.optimizer.name for p in with_hidden} == {"sgd", "adam", "muon"}
 
 
 def test_any_number_of_threads_gives_the_same_bits(dtype):

@@ -26,7 +26,12 @@ def test_activations_are_good_to_a_few_units_in_the_last_place(name, dtype):
     info = np.finfo(dtype)
     # Far below zero, mish is the difference of two numbers the size of u.
     floor = 8 * info.eps * abs(u) if name == "mish" else 4 * info.tiny
-    assert (abs(ours - exact) <= 8 * info.eps * abs(exact) + floor).all()
+    units = 8
+    if name in ("gelu", "silu"):  # A gate that underflows is multiplied by u.
+        floor = floor * np.maximum(abs(u), 1)
+    if name == "gelu":  # Below zero, a rounding error in u itself is magnified u² times.
+        units = 12 + np.clip(u, -40, 0) ** 2
+    assert (abs(ours - exact) <= units * info.eps * abs(exact) + floor).all()
 
 
 @both_precisions

@@ -19,11 +19,11 @@ def test_codes_are_distinct(table):
 
 
 def test_an_activation_without_a_kernel_is_an_error(monkeypatch):
-    monkeypatch.setitem(ACTIVATIONS, "gelu", ACTIVATIONS["relu"]._replace(code=99))
-    member = Parameters(Architecture(2, (Layer(1, "gelu"),)), "f")
-    with pytest.raises(ValueError, match="no kernel for 'gelu'"):
+    monkeypatch.setitem(ACTIVATIONS, "selu", ACTIVATIONS["relu"]._replace(code=99))
+    member = Parameters(Architecture(2, (Layer(1, "selu"),)), "f")
+    with pytest.raises(ValueError, match="no kernel for 'selu'"):
         engine_for().forward(member, DATA.inputs)
-    with pytest.raises(ValueError, match="no kernel for 'gelu'"):
+    with pytest.raises(ValueError, match="no kernel for 'selu'"):
         engine_for().gradient(member, DATA, 0)
 
 

@@ -221,7 +221,7 @@ NET = "content model members 0 architecture "
         (NET + "n_inputs", 10**12, "weights.0 is float32 .* needs"),
         (NET + "layers 0 units", 9, "weights.0 is float32"),
         (NET + "layers 0 units", "8", "should be a int"),
-        (NET + "layers 0 activation", "gelu", "Unknown activation"),
+        (NET + "layers 0 activation", "selu", "Unknown activation"),
         (NET + "layers 0 activation", "step", "cannot be trained"),
         (NET + "loss", "poisson", "needs the output activation"),
         ("content model members", [], "at least one member"),

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from deltarule.network.optimizers import Moments, Optimizer, update
+from deltarule.network import muon
+from deltarule.network.optimizers import Moments, Optimizer, Pace, update
 
 
 def stepped(optimizer, start, gradients, decay=0.0):
@@ -12,8 +13,8 @@ def stepped(optimizer, start, gradients, decay=0.0):
     names, start = ("weights.0", "biases.0"), np.array(start, float)
     state = Moments(*(dict.fromkeys(names, value) for value in (start, 0 * start, 0 * start)))
     for step, g in enumerate(gradients):
-        size = optimizer.step_size(0.1, step)
-        state = update(np, optimizer, state, dict.fromkeys(names, np.array(g)), size, decay)
+        pace = Pace(0.1, optimizer.step_size(0.1, step), decay)
+        state = update(np, optimizer, state, dict.fromkeys(names, np.array(g)), pace)
     return [state.parameters[name] for name in names]
 
 
@@ -51,3 +52,46 @@ def test_max_norm_shortens_only_the_units_that_are_too_long():
 def test_a_block_may_have_its_own_rate_and_decay():
     optimizer = Optimizer("sgd", 0, multipliers=(("biases.0", 3, 2),))
     assert_allclose(stepped(optimizer, 1, [1], decay=0.1), [0.9 - 0.1, 0.8 - 0.3])
+
+
+def with_singular_values(values, n_rows):
+    rng = np.random.default_rng(0)
+    U, V = (np.linalg.qr(rng.normal(size=(n, len(values))))[0] for n in (n_rows, len(values)))
+    return U, V, U * values @ V.T
+
+
+@pytest.mark.parametrize("size", [1e-5, 1, 1e10])
+def test_muon_keeps_the_singular_vectors_and_evens_out_their_values(size):
+    U, V, M = with_singular_values(size * np.geomspace(0.012, 1, 32), 50)
+    between = U.T @ muon.direction(np, M, 1e-8) @ V
+    assert_allclose(between, np.diag(np.diag(between)), atol=1e-9)
+    assert_allclose(np.diag(between), 1, atol=0.3)
+
+
+def test_muon_orthogonalises_each_group_of_units_alone():
+    M = np.random.default_rng(0).normal(size=(200, 70))
+    M[:, 32:64] *= 1000
+    for group in np.split(muon.direction(np, M, 1e-8), [32, 64], axis=1):
+        assert_allclose(np.linalg.svd(group, compute_uv=False), 1, atol=0.28)
+
+
+def test_muon_does_not_magnify_a_gradient_that_is_all_but_zero():
+    assert not muon.direction(np, np.zeros((3, 5)), 1e-8).any()
+    assert abs(muon.direction(np, np.full((3, 5), 1e-15), 1e-8)).max() < 1e-4
+
+
+def test_muon_is_for_the_hidden_weights_and_adam_for_the_rest():
+    rng, names = np.random.default_rng(0), ("weights.0", "biases.0", "weights.1")
+    g, h = rng.normal(size=(2, 4, 3))
+    after = {}
+    for name in "muon", "adam":
+        optimizer = Optimizer(name, momentum=0.5)
+        state = Moments(*[dict.fromkeys(names, 0 * g)] * 3)
+        for step, gradient in enumerate([g, h]):
+            pace = Pace(0.1, optimizer.step_size(0.1, step), 0.0)
+            state = update(np, optimizer, state, dict.fromkeys(names, gradient), pace)
+        after[name] = state.parameters
+    first, second = (muon.direction(np, ahead, 1e-8) for ahead in (1.5 * g, 0.25 * g + 1.5 * h))
+    assert_allclose(after["muon"]["weights.0"], -0.1 * (first + second))
+    for name in names[1:]:
+        assert_allclose(after["muon"][name], after["adam"][name])

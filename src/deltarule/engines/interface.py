@@ -87,10 +87,11 @@ class Schedule(NamedTuple):
 
 def bfloat16_layers(net: Architecture, inputs: Inputs, schedule: Schedule) -> tuple[int, ...]:
     """The layers whose three products take factors that are rounded to bfloat16. In narrow ones,
-    on small batches and on sparse rows, rounding would cost more than it saves."""
+    on small batches and on sparse rows, rounding would cost more than it saves. Frozen layers have
+    only one product, which is left as it is."""
     if not schedule.bfloat16 or schedule.batch_size < BFLOAT16_ROWS:
         return ()
-    first = 0 if isinstance(inputs.X, np.ndarray) else 1
+    first = max(net.n_frozen, 0 if isinstance(inputs.X, np.ndarray) else 1)
     layers = range(first, len(net.layers))
     return tuple(k for k in layers if min(net.widths[k : k + 2]) >= BFLOAT16_WIDTH)
 

@@ -8,7 +8,7 @@ from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import Batch, backpropagate, forward
 from deltarule.network.dropout import Dropout
-from deltarule.network.optimizers import Moments, update
+from deltarule.network.optimizers import Moments, Pace, update
 from .interface import Data, Inputs, LossAndGradient, Schedule, State, bfloat16_layers
 from .parameters import Parameters
 
@@ -52,8 +52,9 @@ class ReferenceEngine:
         dropout = Dropout(state.seed, state.step, *rates)
         net, optimizer = state.parameters.net, schedule.optimizer
         gradient = backpropagate(np, net, state.parameters, batch, schedule.alpha, dropout, rounded)
-        size = optimizer.step_size(float(schedule.rate[i]), state.step)
-        after = update(np, optimizer, before, gradient.blocks, size, float(schedule.decay[i]))
+        rate = float(schedule.rate[i])
+        pace = Pace(rate, optimizer.step_size(rate, state.step), float(schedule.decay[i]))
+        after = update(np, optimizer, before, gradient.blocks, pace)
         state.parameters.assign(after.parameters)
         state.first.assign(after.first)
         state.second.assign(after.second)

@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 
 from deltarule.network.arrays import Array
-from deltarule.network.network import Network, finite_array
+from deltarule.network.network import Network
 from .view import View
 
 LARGEST_BATCH = 1000
@@ -92,13 +91,3 @@ def is_whole(value: object) -> bool:
 def check_row(row: int | None, n_rows: int, first: int = 0) -> None:
     if row is not None and not (is_whole(row) and first <= row < first + n_rows):
         raise ValueError(f"row must be from {first} to {first + n_rows - 1}; got {row!r}.")
-
-
-def as_rows(name: str, values: Any, width: int) -> Array:
-    """A table. A flat list is one row or, where a row holds a single number, one column."""
-    try:
-        depth = np.ndim(values)
-    except ValueError:  # Ragged, which `finite_array` puts into words.
-        depth = 2
-    array = finite_array(name, values if depth else [values], 2 if depth > 1 else 1)
-    return array if depth > 1 else array.reshape((-1, 1) if width == 1 else (1, -1))

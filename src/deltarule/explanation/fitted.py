@@ -67,8 +67,14 @@ def _mlp(model: Model, data: Dataset, rows: Array, names: list[str]) -> Exercise
     x, t, frame = _inputs(model, data), _targets(model, data), named_frame(model, data.X)
     notes = [
         "This is a plain SGD step from the model's present weights. It leaves out any momentum, "
-        "Adam, penalty, dropout or row weight that training used."
+        "Adam, penalty, dropout, label smoothing, frozen layer or row weight that training used."
     ]
+    if model.settings.get("solver") == "muon":
+        notes.append(
+            "The model was trained by Muon, which starts from the very gradients shown here. Left "
+            "out is what it then does in a hidden layer: it adds the gradient to a momentum, makes "
+            "that matrix nearly orthogonal, and steps along it."
+        )
     if model.output.task == "classification" and len(rows) == 1:
         notes.append(f"The row's class is {model.output_names[data.y[0]]}.")
     if len(missing := frame.columns[frame.isna().any()]):

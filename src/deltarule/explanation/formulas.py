@@ -26,8 +26,16 @@ ACTIVATIONS = {
     "leaky_relu": Formula(("{u}", "{a} × {u}"), ("1", "{a}")),
     "elu": Formula(("{u}", "{times_a}(e^{u} - 1)"), ("1", "{z} + {a}")),
     "softplus": Formula("ln(1 + e^{u})", "1 / (1 + e^(-{u}))"),
+    "gelu": Formula("{u} × Φ({u})", "Φ({u}) + {u} × φ({u})"),
+    "silu": Formula("{u} / (1 + e^(-{u}))", "{z} + (1 - {z}) / (1 + e^(-{u}))"),
     "exp": Formula("e^{u}", "{z}"),
     "step": Formula(("1", "-1"), "0"),
+}
+SPOKEN = {
+    "logistic": "the sigmoid (logistic)",
+    "step": "the step",
+    "gelu": "GELU, in which Φ is the standard normal distribution function, and φ its density",
+    "silu": "SiLU",
 }
 
 # One output's part of E, and ∂E/∂y. {p} is Huber's threshold, or the quantile.
@@ -57,7 +65,7 @@ LOGISTIC_FROM_SUM = "ln(1 + e^({times_a}{u})) - {t} × {times_a}{u}"
 
 
 def spoken(activation: str) -> str:
-    return {"logistic": "the sigmoid (logistic)", "step": "the step"}.get(activation, activation)
+    return SPOKEN.get(activation, activation)
 
 
 def case(formula: str | tuple[str, str], above: bool) -> str:

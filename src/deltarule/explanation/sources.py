@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.network.network import DEFAULT_RATE, Network
-from .exercise import Exercise, as_rows, check_row
+from deltarule.network.handwritten import blaming
+from deltarule.network.network import DEFAULT_RATE, Network, as_rows
+from .exercise import Exercise, check_row
 from .forward_scenes import pass_forward
 from .mistakes import follow_mistakes
-from .network_file import blaming, read_network_file
+from .network_file import read_network_file
 from .result import Explanation
 from .step import take_step
 from .view import View

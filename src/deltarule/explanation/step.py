@@ -11,7 +11,7 @@ from deltarule.network.backprop import Batch, backpropagate, forward, loss, row_
 from deltarule.network.losses import check_targets
 from deltarule.network.network import Network
 from deltarule.network.numerical import numerical_derivative
-from deltarule.network.optimizers import Moments, Optimizer, update
+from deltarule.network.optimizers import Moments, Optimizer, Pace, update
 from .exercise import Exercise, batch_rows
 
 PLAIN_SGD = Optimizer("sgd", momentum=0.0)
@@ -87,7 +87,9 @@ def nudged(network: Network, batch: Batch, layer: int, source: int | None, unit:
 def descend(network: Network, gradient: Blocks, learning_rate: float) -> Network:
     """A copy of the network after a step of SGD. Blocks with no gradient stay as they are."""
     before = Moments(network.parameters, {}, {})
-    after = update(np, PLAIN_SGD, before, gradient, learning_rate, decay=0.0).parameters
+    after = update(
+        np, PLAIN_SGD, before, gradient, Pace(learning_rate, learning_rate, 0.0)
+    ).parameters
     moved = deepcopy(network)
     for name, block in moved.parameters.items():
         block[...] = after[name]

@@ -94,6 +94,7 @@ class Onnx:
     maximum = staticmethod(lambda x, least: x.op("Max", least) if least else x.op("Relu"))
     log1p = staticmethod(lambda x: Onnx.log(x + 1))
     expm1 = staticmethod(lambda x: Onnx.exp(x) - 1)
+    erf = staticmethod(lambda x: x.astype(np.float32).op("Erf").astype(x.dtype))  # No float64.
     isfinite = staticmethod(lambda x: Onnx.logical_not((x - x).op("IsNaN", gives=bool)))
     take = staticmethod(lambda table, rows: rows.graph.constant(table, table.dtype).pick(rows))
 

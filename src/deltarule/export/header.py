@@ -28,6 +28,8 @@ ACTIVATIONS = {
     "leaky_relu": "u < 0 ? {a} * u : u",
     "elu": "u < 0 ? {a} * expm1{f}(u) : u",
     "softplus": "(u < 0 ? 0 : u) + log1p{f}(exp{f}(-fabs{f}(u)))",
+    "gelu": "u * erfc{f}(u * -0.70710678118654752{f}) / 2",
+    "silu": "u / (1 + exp{f}(-u))",
     "mish": "u + {a} * u * (tanh{f}(log1p{f}(exp{f}(u))) - 1)",
     "exp": f"exp{{f}}(u > {LARGEST_EXPONENT:g} ? {LARGEST_EXPONENT:g} : u)",
     "softmax": "u",  # It needs every sum, so the template adds a pass of its own.

@@ -1,7 +1,7 @@
 """What a network is, and its equations.
 
-Read in this order: architecture, activations, losses, backprop, optimizers. Dropout and the
-embedded input stage are extras that a first reading can skip.
+Read in this order: architecture, activations, losses, backprop, optimizers. Muon, dropout and
+the embedded input stage are extras that a first reading can skip.
 
 This is the specification. The compiled engine is tested against it, `explain` prints it and JAX
 compiles it, so the equations are pure functions over an array namespace `xp`.

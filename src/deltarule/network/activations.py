@@ -1,6 +1,8 @@
 """The table of activations z = f(u), each with its derivative. `a` is the slope α."""
 
+import math
 from collections.abc import Callable
+from importlib import import_module
 from typing import NamedTuple
 
 from .arrays import Namespace, Tensor
@@ -29,6 +31,19 @@ def log_softmax(xp: Namespace, u: Tensor) -> Tensor:
     u = _steepened(xp, u, 1.0)
     u = u - u.max(axis=-1, keepdims=True)
     return u - xp.log(xp.exp(u).sum(axis=-1, keepdims=True))
+
+
+def normal_cdf(xp: Namespace, u: Tensor) -> Tensor:
+    """Φ(u), the standard normal distribution function. GELU is u Φ(u)."""
+    if hasattr(xp, "erf"):
+        return (1 + xp.erf(u * 0.5**0.5)) * 0.5
+    special = "jax.scipy.special" if xp.__name__ == "jax.numpy" else "scipy.special"
+    return import_module(special).ndtr(u)
+
+
+def _gelu_derivative(xp: Namespace, u: Tensor, z: Tensor, a: Tensor) -> Tensor:
+    density = xp.exp(-0.5 * xp.clip(u, -40, 40) ** 2) / math.sqrt(2 * math.pi)
+    return normal_cdf(xp, u) + u * density
 
 
 def mish_gate(xp: Namespace, u: Tensor) -> Tensor:
@@ -76,6 +91,12 @@ ACTIVATIONS = {
         default_slope=1.0,
     ),
     "softplus": Activation(6, softplus, lambda xp, u, z, a: logistic(xp, u)),
+    "gelu": Activation(11, lambda xp, u, a: u * normal_cdf(xp, u), _gelu_derivative),
+    "silu": Activation(
+        12,
+        lambda xp, u, a: u * logistic(xp, u),
+        lambda xp, u, z, a: z + logistic(xp, u) * (1 - z),
+    ),
     # The Tabular models' activation, u + a (mish(u) − u). Each unit learns its own a, its blend.
     "mish": Activation(
         7, lambda xp, u, a: u + a * u * (mish_gate(xp, u) - 1), _mish_derivative, hidden=False

@@ -1,6 +1,7 @@
 """A network's shape: an input stage, layers and a loss. Its numbers are kept apart."""
 
 import math
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -74,6 +75,8 @@ class Architecture(Cacheless):
     loss: str = "squared_error"
     loss_parameter: float = 0.0  # Huber's threshold, the quantile, or Tweedie's power.
     embedding: Embedding | None = None
+    label_smoothing: float = 0.0  # The share of each target that is spread over all the classes.
+    n_frozen: int = 0  # The first layers, which training leaves as they are.
 
     def __post_init__(self) -> None:
         _check_count("The number of inputs", self.n_inputs, 1)
@@ -96,6 +99,8 @@ class Architecture(Cacheless):
             raise ValueError(f"Tweedie's power must be between 1 and 2; got {self.loss_parameter}.")
         if self.embedding and self.embedding.n_columns != self.n_inputs:
             raise ValueError("The embedding's columns do not add up to the network's inputs.")
+        if not 0 <= self.n_frozen < (1 if self.embedding else len(self.layers)):
+            raise ValueError("Only hidden layers can be frozen, and none above an embedding.")
 
     @property
     def output(self) -> Layer:
@@ -109,6 +114,13 @@ class Architecture(Cacheless):
     def has_likelihood(self) -> bool:
         """Whether the loss cancels the derivative of the output activation."""
         return bool(LOSSES[self.loss].activations)
+
+    @property
+    def target_floor(self) -> float:
+        """What label smoothing gives to a wrong class. Outputs that are not a softmax's each choose
+        between yes and no."""
+        n_classes = self.output.units if self.output.activation == "softmax" else 2
+        return self.label_smoothing / n_classes
 
     def with_linear_output(self, units: int) -> "Architecture":
         layers = (*self.layers[:-1], Layer(units, "identity"))
@@ -137,6 +149,13 @@ class Architecture(Cacheless):
         return shapes
 
     @cached_property
+    def learned(self) -> list[str]:
+        """The blocks that training changes."""
+        frozen = [str(k) for k in range(self.n_frozen)]
+        names = (name for name in self.shapes if name != "bin_means")
+        return [name for name in names if name.partition(".")[2] not in frozen]
+
+    @cached_property
     def n_parameters(self) -> int:
         return sum(math.prod(shape) for name, shape in self.shapes.items() if name != "bin_means")
 
@@ -144,3 +163,8 @@ class Architecture(Cacheless):
 def is_weights(name: str) -> bool:
     """Whether a block is a layer's weights: only those are penalised and held to a norm."""
     return name.startswith("weights.")
+
+
+def is_hidden_weights(name: str, blocks: Container[str]) -> bool:
+    """Whether one of a network's blocks is the weights of a layer that has another above it."""
+    return is_weights(name) and f"weights.{int(name.partition('.')[2]) + 1}" in blocks

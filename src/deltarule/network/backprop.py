@@ -57,6 +57,12 @@ def forward(
     return traces
 
 
+def targets(xp: Namespace, net: Architecture, t: Tensor) -> Tensor:
+    """What the outputs are trained towards (N, C), with any label smoothing."""
+    t = target_matrix(xp, t, net.output.units)
+    return t * (1 - net.label_smoothing) + net.target_floor if net.label_smoothing else t
+
+
 def _output(net: Architecture, u: Tensor, y: Tensor, t: Tensor) -> Output:
     return Output(u, y, t, net.loss_parameter, net.output.activation, net.output.slope)
 
@@ -85,9 +91,9 @@ def loss(
     xp: Namespace, net: Architecture, blocks: Blocks, batch: Batch, last: Trace, alpha: float = 0.0
 ) -> Tensor:
     """E: the mean of the rows' losses, plus the L2 penalty α Σ W² / 2N."""
-    t = target_matrix(xp, batch.t, net.output.units)
+    t = targets(xp, net, batch.t)
     total = (batch.weights * row_losses(xp, net, last.u, last.z, t)).sum()
-    squares = sum((W * W).sum() for name, W in blocks.items() if is_weights(name))
+    squares = sum((blocks[name] * blocks[name]).sum() for name in net.learned if is_weights(name))
     return (total + alpha * squares / 2) / len(t)
 
 
@@ -103,7 +109,7 @@ def backpropagate(
     """The generalised delta rule: go forward, then carry ∂E/∂u back a layer at a time."""
     traces = forward(xp, net, parameters, batch.X, dropout, bfloat16)
     last, N = traces[-1], len(batch.X)
-    t = target_matrix(xp, batch.t, net.output.units)
+    t = targets(xp, net, batch.t)
     row_weights = xp.asarray(batch.weights, dtype=last.u.dtype).reshape(-1, 1)
     delta = output_delta(xp, net, last.u, last.z, t) * row_weights / N
 
@@ -114,7 +120,7 @@ def backpropagate(
         W, x, mask = parameters[f"weights.{k}"], traces[k].x, traces[k].mask
         d[f"weights.{k}"] = product(xp, x.T, delta, k in bfloat16) + alpha * W / N
         d[f"biases.{k}"] = delta.sum(axis=0)
-        if k == 0 and not net.embedding:
+        if k == net.n_frozen and not net.embedding:
             break
         d_z = product(xp, delta, W.T, k in bfloat16)
         d_z = d_z if mask is None else d_z * mask

@@ -30,6 +30,16 @@ def finite_array(name: str, values: ArrayLike, ndim: int) -> Array:
     return array
 
 
+def as_rows(name: str, values: Any, width: int) -> Array:
+    """A table. A flat list is one row or, where a row holds a single number, one column."""
+    try:
+        depth = np.ndim(values)
+    except ValueError:  # Ragged, which `finite_array` puts into words.
+        depth = 2
+    array = finite_array(name, values if depth else [values], 2 if depth > 1 else 1)
+    return array if depth > 1 else array.reshape((-1, 1) if width == 1 else (1, -1))
+
+
 class Network:
     """A fully connected network with given weights, to run `forward` or to `explain`.
 
@@ -41,6 +51,11 @@ class Network:
 
     >>> print(Network([[[0.5], [-1]]], [[0]], "sigmoid").explain([1, 2], [1], learning_rate=0.5))
     """
+
+    # Of a model whose columns had names: those of its inputs, and of the ones that only flag a
+    # category's level or a missing value. `init` matches inputs by them.
+    input_names: Sequence[str] = ()
+    flag_names: Sequence[str] = ()
 
     def __init__(
         self,

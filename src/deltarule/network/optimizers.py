@@ -1,16 +1,17 @@
-"""From a gradient to new parameters: SGD with momentum, and Adam."""
+"""From a gradient to new parameters: SGD with momentum, Adam and Muon."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .architecture import is_weights
+from . import muon
+from .architecture import is_hidden_weights, is_weights
 from .arrays import Blocks, Namespace, Tensor
 
 
 @dataclass(frozen=True)
 class Optimizer:
-    name: str = "adam"  # Or "sgd".
-    momentum: float = 0.9
+    name: str = "adam"  # Or "sgd"; or "muon", which leaves all but the hidden weights to Adam.
+    momentum: float = 0.9  # Of SGD and Muon.
     nesterov: bool = True
     beta_1: float = 0.9
     beta_2: float = 0.999
@@ -34,14 +35,20 @@ class Moments(NamedTuple):
     """Parameters, with what the optimizer remembers of their past gradients."""
 
     parameters: Blocks
-    first: Blocks  # SGD's velocity, or Adam's mean gradient.
+    first: Blocks  # SGD's velocity, Adam's mean gradient, or Muon's momentum.
     second: Blocks  # Adam's mean squared gradient.
 
 
-def update(
-    xp: Namespace, o: Optimizer, before: Moments, gradient: Blocks, size: Tensor, decay: Tensor
-) -> Moments:
-    """One step of the given size. `decay` is the share that weights lose whatever the gradient.
+class Pace(NamedTuple):
+    """How far one step goes."""
+
+    rate: Tensor
+    size: Tensor  # The `step_size` for that rate.
+    decay: Tensor  # The share that weights lose whatever the gradient.
+
+
+def update(xp: Namespace, o: Optimizer, before: Moments, gradient: Blocks, pace: Pace) -> Moments:
+    """One step, of the blocks that have a gradient.
 
     As in scikit-learn, Adam adds ε to the root of the uncorrected second moment. PyTorch and Optax
     correct it first.
@@ -49,8 +56,12 @@ def update(
     parameters, first, second = (dict(blocks) for blocks in before)
     for name, g in gradient.items():
         of_rate, of_decay = o.multipliers_of(name)
-        rho = size * of_rate
-        if o.name == "adam":
+        rho = pace.size * of_rate
+        if o.name == "muon" and is_hidden_weights(name, parameters):
+            m = first[name] = o.momentum * first[name] + g
+            ahead = o.momentum * m + g if o.nesterov else m
+            change = -pace.rate * of_rate * muon.direction(xp, ahead, o.epsilon)
+        elif o.name != "sgd":
             m = first[name] = o.beta_1 * first[name] + (1 - o.beta_1) * g
             v = second[name] = o.beta_2 * second[name] + (1 - o.beta_2) * g * g
             change = -rho * m / (xp.sqrt(v) + o.epsilon)
@@ -59,7 +70,7 @@ def update(
             change = o.momentum * velocity - rho * g if o.nesterov else velocity
         else:
             change = -rho * g
-        w = parameters[name] * (1 - decay * of_decay) + change
+        w = parameters[name] * (1 - pace.decay * of_decay) + change
         if o.max_norm is not None and is_weights(name):
             w = w * (o.max_norm / xp.maximum(xp.sqrt((w * w).sum(axis=0)), o.max_norm))
         parameters[name] = w

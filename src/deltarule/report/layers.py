@@ -1,6 +1,6 @@
 """What goes on inside each layer, from the equations run on a sample of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def passes(sample: Evaluation) -> tuple[list[Trace], list[Array]]:
     """The main member's forward pass, and the deltas (N, P) of each row's own loss, by layer."""
     member, X = main_member(sample), network_inputs(sample)
     t = sample.model.network_targets(sample.data)
-    deltas = backpropagate(np, member.net, member, Batch(X, t)).deltas
+    deltas = backpropagate(np, replace(member.net, n_frozen=0), member, Batch(X, t)).deltas
     return forward(np, member.net, member, X), [delta * len(X) for delta in deltas]
 
 

@@ -7,19 +7,18 @@ import numpy as np
 from deltarule.data.metrics import best_constant
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
-from deltarule.network.backprop import row_losses
-from deltarule.network.losses import target_matrix
+from deltarule.network.backprop import row_losses, targets
 
 NO_BETTER = 0.99  # Of a constant guess's loss.
 FEW_ROWS = 32  # A network can fit so few, and their epochs are too short for `tol` to judge.
 
 
-def constant_loss(net: Architecture, targets: Array, weights: Array | None) -> float:
+def constant_loss(net: Architecture, given: Array, weights: Array | None) -> float:
     """The loss of the outputs that do best without looking at the inputs."""
-    if targets.ndim == 1:  # Class numbers: a row for each class will do, weighted by its count.
-        weights = np.bincount(targets.astype(int), weights)
-        targets = np.arange(len(weights))
-    t = target_matrix(np, targets, net.output.units).astype(float)
+    if given.ndim == 1:  # Class numbers: a row for each class will do, weighted by its count.
+        weights = np.bincount(given.astype(int), weights)
+        given = np.arange(len(weights))
+    t = targets(np, net, given.astype(float))
     y = best_constant(t, weights, net.loss, net.loss_parameter)[None]
     u = np.log(np.maximum(y, 1e-12))  # Only a likelihood reads the sums.
     if net.output.activation == "logistic":

@@ -1,10 +1,10 @@
 """The activations of `network.activations`, and dropout, over a layer's rows."""
 
-from math import nan
+from math import nan, pi
 
 from deltarule.network.activations import ACTIVATIONS, LARGEST_EXPONENT, SATURATED
 from .compiling import inlined, kernel
-from .elementary import absorb, exp, expm1, log, log1p, uniform
+from .elementary import absorb, exp, expm1, log, log1p, scaled_tail, uniform
 from .plan import ABSENT, GAIN, LayerPlan
 from .pointers import Reals
 from .vectors import Vector, filled, lane_numbers, lanes, largest, load, store, total, where
@@ -16,9 +16,12 @@ RELU = ACTIVATIONS["relu"].code
 LEAKY_RELU = ACTIVATIONS["leaky_relu"].code
 ELU = ACTIVATIONS["elu"].code
 SOFTPLUS = ACTIVATIONS["softplus"].code
+GELU = ACTIVATIONS["gelu"].code
+SILU = ACTIVATIONS["silu"].code
 MISH = ACTIVATIONS["mish"].code
 EXP = ACTIVATIONS["exp"].code
 SOFTMAX = ACTIVATIONS["softmax"].code
+NORMAL_PEAK = (2 * pi) ** -0.5
 
 
 @inlined
@@ -47,9 +50,18 @@ def activation(code: int, u: Vector, a: Vector, one: Vector) -> tuple[Vector, Ve
     if code == ELU:
         z = where(u > 0, u, a * expm1(-abs(u)))
         return z, where(u > 0, 1, z + a), one
-    if code == SOFTPLUS:
+    if code == GELU:
+        e = exp(u * u * -0.5)
+        tail = e * scaled_tail(abs(u))
+        gate = where(u > 0, 1 - tail, tail)
+        return u * gate, gate + u * e * NORMAL_PEAK, one
+    if code == SOFTPLUS or code == SILU:  # noqa: SIM109
         e = exp(-abs(u))
-        return where(u < 0, 0, u) + log1p(e), where(u > 0, 1, e) / (1 + e), one
+        gate = where(u > 0, 1, e) / (1 + e)
+        if code == SOFTPLUS:
+            return where(u < 0, 0, u) + log1p(e), gate, one
+        z = u * gate
+        return z, z + gate * (1 - z), one
     if code == EXP:
         z = exp(where(u > LARGEST_EXPONENT, LARGEST_EXPONENT, u))
         return z, z, one

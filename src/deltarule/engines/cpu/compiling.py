@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import UnionType
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numba
@@ -55,7 +56,7 @@ class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
 def kernel(function: F, **options: Any) -> F:
     """A function that compiled code can call."""
     options |= {"no_cpython_wrapper": True, "pipeline_class": _KernelCompiler}
-    dispatcher = numba.njit(**options, **_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS | options)(function)
     # Numba would compile it afresh for each constant that it is called with.
     resolve = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, kws: resolve([*map(unliteral, args)], kws)
@@ -72,16 +73,27 @@ def spliced(function: F) -> F:
     return kernel(function, inline="always")
 
 
+def pruned(function: F) -> F:
+    """A kernel that is compiled without the branches that an argument of None rules out."""
+    return kernel(function, forceinline=True, no_rewrites=False)
+
+
 @cache
-def compiled(function: F, dtype: np.dtype[Any]) -> F:
+def compiled(function: F, dtype: np.dtype[Any], *given: str) -> F:
     """An entry point in one precision, typed by its annotations. It releases the GIL.
+
+    An optional argument must be None unless it is among those `given`, so that nobody waits for
+    code that they do not use.
 
     Nothing checks its arguments: callers must pass arrays of the right type, order and size.
     """
     hints = get_type_hints(function, include_extras=True)
     del hints["return"]
+    for name, hint in hints.items():
+        if isinstance(hint, UnionType):
+            hints[name] = get_args(hint)[0] if name in given else None
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    dispatcher._cache = _DiskCache(function, dtype)
+    dispatcher._cache = _DiskCache(function, dtype, *given)
     signature = tuple(_numba_type(hint, dtype) for hint in hints.values())
     with global_compiler_lock:  # So that threads which wait for one compile do not each count it.
         started, collecting = clock.now(), gc.isenabled()
@@ -99,6 +111,8 @@ def is_on_disk(function: Callable[..., Any], dtype: np.dtype[Any]) -> bool:
 
 
 def _numba_type(hint: Any, dtype: np.dtype[Any]) -> Any:
+    if hint is None:
+        return numba.none
     if get_origin(hint) is Annotated:
         return PointerType(_numba_type(get_args(hint)[1], dtype))
     if hint == "real":
@@ -122,9 +136,10 @@ def _fingerprint() -> str:
 class _DiskCache(caching.NullCache):  # type: ignore[misc]
     """Stands in for Numba's, which misses edits in other files and trips on damaged ones."""
 
-    def __init__(self, function: Callable[..., Any], dtype: np.dtype[Any]) -> None:
+    def __init__(self, function: Callable[..., Any], dtype: np.dtype[Any], *given: str) -> None:
         folder = Path(numba.config.CACHE_DIR or user_cache_path())
-        self.path = folder / "deltarule" / f"{function.__name__}-{dtype}-{_fingerprint()}.kernel"
+        name = "-".join([function.__name__, *given, str(dtype), _fingerprint()])
+        self.path = folder / "deltarule" / f"{name}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with contextlib.suppress(OSError):

@@ -1,4 +1,4 @@
-"""Exponentials, logarithms and the dropout hash, a whole vector at a time.
+"""Exponentials, logarithms, the normal tail and the dropout hash, a whole vector at a time.
 
 The C library's functions take one number a call. These are good to a few units in the last place.
 """
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba.core import types
+from numpy.polynomial import chebyshev
 
 from deltarule.network.dropout import GOLDEN_RATIO, MIXERS
 from .ir import I32, bits_of, broadcast, constants, lanewise, register_for
@@ -24,9 +25,10 @@ class Format(NamedTuple):
     bias: int
     exp_terms: int  # Of each series, for full precision.
     log_terms: int
+    tail_terms: int
 
 
-FORMATS = {32: Format(23, 127, 7, 7), 64: Format(52, 1023, 13, 16)}
+FORMATS = {32: Format(23, 127, 7, 7, 11), 64: Format(52, 1023, 13, 16, 24)}
 
 
 def _like(vector: Value, number: float) -> Value:
@@ -94,6 +96,19 @@ def log(b: Builder, x: Value) -> Value:
     mantissa = b.bitcast(b.sub(bits, b.shl(exponent, shift)), x.type)
     rest = _log1p(b, b.fsub(mantissa, _like(x, 1.0)))
     return lanewise("fmuladd", b, b.sitofp(exponent, x.type), _like(x, math.log(2)), rest)
+
+
+@primitive(same)
+def scaled_tail(b: Builder, x: Value) -> Value:
+    """Φ(−x) exp(x² / 2), for x from 0. It is nearly a polynomial in s = (4 − x) / (4 + x)."""
+    from scipy.special import erfcx
+
+    points = chebyshev.chebpts1(200)
+    exact = erfcx(4 * (1 - points) / (1 + points) / math.sqrt(2)) / 2
+    degree = FORMATS[bits_of(x.type.element)].tail_terms - 1
+    coefficients = chebyshev.cheb2poly(chebyshev.chebfit(points, exact, degree))
+    s = b.fsub(b.fdiv(_like(x, 8.0), b.fadd(x, _like(x, 4.0))), _like(x, 1.0))
+    return _polynomial(b, s, coefficients.tolist())
 
 
 def _absorb(b: Builder, key: Value, number: Value) -> Value:

@@ -20,6 +20,7 @@ from deltarule.engines.interface import (
 from deltarule.engines.parameters import Parameters, aligned_zeros
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
+from deltarule.network.muon import POLYNOMIALS
 from deltarule.network.optimizers import Optimizer
 from . import steps as entries
 from .activations import activation
@@ -27,7 +28,7 @@ from .boundary import check, checked_rows, source_of
 from .compiling import compiled
 from .losses import loss_terms
 from .passes import forward
-from .plan import ONES, Job, Plan, Rule, Source, StepSchedule, plan_for, tasks_for
+from .plan import ONES, Job, Muon, Plan, Rule, Source, StepSchedule, plan_for, tasks_for
 from .prediction import Predictor
 from .target import HAS_FAST_BFLOAT16, PIECE, TASK_ROWS, VECTOR_BYTES
 from .threads import for_each, in_parallel, threads_for
@@ -114,7 +115,8 @@ class CpuEngine:
         in_flight = min(size, PIECE)
         source = source_of(data.inputs, net.n_inputs, dtype)
         paired = bfloat16_layers(net, data.inputs, schedule) if HAS_FAST_BFLOAT16 else ()
-        plan = plan_for(net, in_flight, True, paired)
+        muon = _muon(schedule.optimizer)
+        plan = plan_for(net, in_flight, True, paired, muon is not None)
         rule = _rule(net, source, schedule, dtype)
         shares = 1 if rule.one_pass else shares
         updates = schedule.optimizer, shares, rule.one_pass
@@ -128,12 +130,13 @@ class CpuEngine:
         tallies = np.empty(in_flight), np.empty(len(tasks)), np.empty(shares * PIECE, np.int64)
         job = Job(*moments, gradient, work, *targets, tasks, task_starts, shares, *tallies)
         sizes = schedule.optimizer.step_size(schedule.rate, state.step + np.arange(len(losses)))
-        by_step = sizes, schedule.decay, schedule.dropout, schedule.input_dropout
+        by_step = schedule.rate, sizes, schedule.decay, schedule.dropout, schedule.input_dropout
         for values in by_step:
             check(values, losses.dtype, losses.shape)
         start = state.seed, state.step
         steps = StepSchedule(rows, len(rows), size, schedule.alpha, *start, *by_step, losses)
-        train = partial(compiled(entries.train, dtype), plan, source, job, rule)
+        entry = compiled(entries.train, dtype, *(["muon"] if muon else []))
+        train = partial(entry, plan, source, job, rule, muon)
 
         # Even one step can be long, so come back to Python between pieces, for Ctrl-C.
         pieces = len(rows) // size * -(-size // PIECE) + -(-(len(rows) % size) // PIECE)
@@ -147,14 +150,19 @@ class CpuEngine:
         return losses
 
 
+def _muon(o: Optimizer) -> Muon | None:
+    return Muon(o.momentum, np.ravel(POLYNOMIALS), len(POLYNOMIALS)) if o.name == "muon" else None
+
+
 def _rule(net: Architecture, source: Source, schedule: Schedule, dtype: np.dtype) -> Rule:
     o = schedule.optimizer
     plain = source.row_starts is None and not net.embedding and not schedule.input_dropout.any()
-    one_pass = plain and schedule.batch_size == 1 and o.name == "sgd" and o.max_norm is None
+    one_pass = plain and schedule.batch_size == 1 and o.name == "sgd"
+    one_pass = one_pass and o.max_norm is None and not net.n_frozen
     tall = net.n_inputs >= 256 and net.n_inputs * net.widths[1] > 0.6 * net.n_parameters
     half = round(net.n_inputs / 2 / TASK_ROWS) * TASK_ROWS
     split_k = half if plain and tall and not one_pass else 0
-    adam = o.name == "adam"
+    adam = o.name != "sgd"
     epsilon = max(o.epsilon, float(np.finfo(dtype).tiny))  # Or the padding would become 0 / 0.
     momentum = o.beta_1 if adam else o.momentum
     return Rule(adam, momentum, o.nesterov, o.beta_2, epsilon, o.max_norm or 0.0, one_pass, split_k)

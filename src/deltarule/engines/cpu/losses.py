@@ -77,6 +77,7 @@ def output_deltas(plan: Plan, job: Job, rows: Int64s, start: int, stop: int, sha
                 t = one * job.targets[row]
             else:
                 t = load_first(job.targets + (row * output.width + j), output.width - j)
+            t = t * plan.target_share + plan.target_floor
             y, deltas = load(line + (output.values + j)), line + (output.deltas + j)
             c, u = lane + j, load(line + (output.sums + j))
             terms, delta = loss_terms(plan.loss, output, c, u, y, t, plan.loss_parameter, one)

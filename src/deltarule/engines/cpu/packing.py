@@ -8,7 +8,6 @@ from .bfloat16 import pair
 from .compiling import kernel
 from .plan import ABSENT, Job, Plan, Task
 from .pointers import Reals
-from .target import TASK_COLUMNS
 from .tile import transpose
 from .vectors import lanes
 
@@ -22,8 +21,9 @@ def pack(plan: Plan, job: Job, task: Task, scratch: Reals) -> None:
         corner = task.first_column * layer.depth + task.first_row // 2 * width
         to = job.work + (layer.paired_weights + corner), width, layer.depth * width
         rows = -(-task.rows // width) * width  # With the padding, which is transposed too.
-        pair((W, stride), rows, columns, (scratch, TASK_COLUMNS // 2), to)
-        W, stride, columns = scratch, TASK_COLUMNS // 2, (columns + 1) // 2
+        pairs_stride = -(-columns // (2 * width)) * width
+        pair((W, stride), rows, columns, (scratch, pairs_stride), to)
+        W, stride, columns = scratch, pairs_stride, (columns + 1) // 2
     if layer.transposed != ABSENT:
         depth = layer.transposed_depth
         corner = task.first_row * depth + (task.first_column >> layer.paired) * width

@@ -7,9 +7,11 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from deltarule.engines.parameters import PADDING, Place, layout, padded, row_stride
+from deltarule.engines.interface import UPDATE_COST
+from deltarule.engines.parameters import PADDING, layout, padded, row_stride
+from deltarule.network import muon
 from deltarule.network.activations import ACTIVATIONS
-from deltarule.network.architecture import Architecture, Layer, is_weights
+from deltarule.network.architecture import Architecture, Layer, is_hidden_weights, is_weights
 from deltarule.network.arrays import Array
 from deltarule.network.losses import LOSSES
 from deltarule.network.optimizers import Optimizer
@@ -89,6 +91,7 @@ class Task(NamedTuple):
     of_rate: float
     of_decay: float
     of_penalty: float
+    by_muon: int  # 1 if it is all the weights of one of Muon's groups of units.
 
 
 class Plan(NamedTuple):
@@ -99,6 +102,8 @@ class Plan(NamedTuple):
     loss: int
     likelihood: int
     loss_parameter: float
+    target_share: float  # Label smoothing takes a target t to this times t,
+    target_floor: float  # plus this.
     split_k_sums: int  # Offset of a second buffer for the first layer's sums: see `split_k`.
     pairs_stride: int  # Of rows in scratch space whose columns are in pairs.
     pairs_depth: int  # The most pairs of rows.
@@ -139,6 +144,14 @@ class Rule(NamedTuple):
     split_k: int  # Where `split_k` divides the inputs, or 0 if it does not.
 
 
+class Muon(NamedTuple):
+    """What Muon's tasks need beside the `Rule`, which is then Adam's for the others."""
+
+    momentum: float
+    polynomials: Float64s  # Each (a, b, c), one after another.
+    n_polynomials: int
+
+
 class StepSchedule(NamedTuple):
     """The steps of one call."""
 
@@ -148,6 +161,7 @@ class StepSchedule(NamedTuple):
     alpha: float
     seed: int
     first_step: int
+    rates: Float64s
     sizes: Float64s
     decays: Float64s
     dropouts: Float64s
@@ -165,9 +179,14 @@ class Piece(NamedTuple):
     step: int  # Counted within the call.
     batch_rows: int
     ends_batch: bool
+    rate: float
     size: float
     decay: float
     penalty: float  # α / N
+
+
+# A task's gradient: its first row, its stride, and any factors. Row i is times factors[i].
+GradientRows = tuple[Reals, int, Reals]
 
 
 class Job(NamedTuple):
@@ -190,7 +209,13 @@ class Job(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def plan_for(net: Architecture, rows: int, training: bool, paired: tuple[int, ...] = ()) -> Plan:
+def plan_for(
+    net: Architecture,
+    rows: int,
+    training: bool,
+    paired: tuple[int, ...] = (),
+    has_muon: bool = False,
+) -> Plan:
     """The plan for up to `rows` rows in flight, with products in bfloat16 for `paired` layers."""
     places = layout(net)[0]
     end = ZEROS + max(padded(max(net.widths[1:])), TASK_COLUMNS)
@@ -226,8 +251,8 @@ def plan_for(net: Architecture, rows: int, training: bool, paired: tuple[int, ..
         activation = GAIN if k < 0 and net.embedding else ACTIVATIONS[layer.activation].code
         values = buffer(stride, True)
         sums = buffer(stride, True) if k == len(net.layers) - 1 else values
-        deltas = buffer(stride, training and (k >= 0 or blends != ABSENT))
-        d_blends = buffer(stride, training and blends != ABSENT)
+        deltas = buffer(stride, training and (k >= net.n_frozen or (k < 0 and blends != ABSENT)))
+        d_blends = buffer(stride, deltas != ABSENT and blends != ABSENT)
         shape = layer.units, stride, activation, float(layer.slope)
         blocks = offset(f"weights.{k}"), offset(f"biases.{k}"), blends
         entry = LayerPlan(*shape, *blocks, sums, values, deltas, d_blends)
@@ -244,10 +269,13 @@ def plan_for(net: Architecture, rows: int, training: bool, paired: tuple[int, ..
         panel = rows * (PANEL + pairs_stride)
         gradient = 2 * max(TASK_ROWS, stage.n_bins) * TASK_COLUMNS
         scratch = max(scratch, panel, gradient, padded(net.widths[0]))
+    if has_muon:  # A group's weights, and four small matrices.
+        scratch = max(scratch, (padded(max(net.widths[:-1])) + 4 * muon.GROUP) * muon.GROUP)
     loss = LOSSES[net.loss].code, net.has_likelihood, float(net.loss_parameter)
+    smoothing = 1.0 - net.label_smoothing, float(net.target_floor)
     split_k_sums = buffer(planned[1].stride, training)
     tables = table(planned), len(net.layers), table([stage]), level_starts
-    return Plan(*tables, *loss, split_k_sums, pairs_stride, pairs_depth, end, scratch)
+    return Plan(*tables, *loss, *smoothing, split_k_sums, pairs_stride, pairs_depth, end, scratch)
 
 
 @lru_cache(maxsize=64)
@@ -260,37 +288,50 @@ def tasks_for(
     one_pass: bool,
 ) -> tuple[Array, ...]:
     """The tasks of an update, and where each thread's share of them starts."""
-    plan = plan_for(net, rows, True, paired)
+    plan = plan_for(net, rows, True, paired, optimizer.name == "muon")
     layers = [LayerPlan(*layer) for layer in plan.layers.tolist()]
     tasks: list[Task] = []
-    for name, place in layout(net)[0].items():
-        if name != "bin_means":
-            tasks += _block_tasks(name, net.shapes[name], place, layers, optimizer)
+    for name in net.learned:
+        tasks += _block_tasks(net, name, layers, optimizer)
     if one_pass:  # It overwrites the first layer's values, so it must come last.
         whole = tasks[0]._replace(kind=Gradient.ONE_PASS, rows=net.widths[0], columns=net.widths[1])
         tasks = [*(task for task in tasks if task.kind != Gradient.FIRST_PRODUCT), whole]
-    cost = np.cumsum([0, *((task.rows + 2) * padded(task.columns) for task in tasks)])
+    cost = np.cumsum([0, *(_cost(task, rows) for task in tasks)])
     starts = np.abs(cost - np.linspace(0, cost[-1], shares + 1)[:, None]).argmin(axis=1)
     return table(tasks), starts.astype(np.int64)
 
 
+def _cost(task: Task, batch_rows: int) -> float:
+    """In proportion to its time."""
+    cost = (task.rows + 2) * padded(task.columns)
+    if not task.by_muon:
+        return cost
+    side = min(task.rows, task.columns)
+    return cost + (2 * side * cost + 9 * side**3) / (batch_rows + UPDATE_COST)
+
+
 def _block_tasks(
-    name: str, shape: tuple[int, ...], place: Place, layers: list[LayerPlan], optimizer: Optimizer
+    net: Architecture, name: str, layers: list[LayerPlan], optimizer: Optimizer
 ) -> list[Task]:
     kind, _, k = name.partition(".")
-    index = int(k) + 1 if k else 0
+    index, place = int(k) + 1 if k else 0, layout(net)[0][name]
     layer, below = layers[index], layers[index - 1]
-    height, width = (1, *shape)[-2:]
+    height, width = (1, *net.shapes[name])[-2:]
     code = {"bins": Gradient.BINS, "levels": Gradient.LEVELS}.get(kind, Gradient.PRODUCT)
     code = Gradient.FIRST_PRODUCT if name == "weights.0" else code
     right = layer.d_blends if kind in ("blends", "gains") else layer.deltas
     # A bin's gradient needs all the bins above it. Levels are narrow, so take more of them.
     tall = {Gradient.BINS: height, Gradient.LEVELS: TASK_ROWS * TASK_COLUMNS // PADDING}
-    most_rows, tasks = tall.get(code, TASK_ROWS), []
+    most_rows, most_columns = tall.get(code, TASK_ROWS), TASK_COLUMNS
+    by_muon = optimizer.name == "muon" and is_hidden_weights(name, net.shapes)
+    if by_muon:
+        most_rows, most_columns = height, muon.GROUP
     multipliers = *optimizer.multipliers_of(name), float(is_weights(name))
-    for j, i in product(range(0, width, TASK_COLUMNS), range(0, height, most_rows)):
+    tasks = []
+    for j, i in product(range(0, width, most_columns), range(0, height, most_rows)):
         corner = index * is_weights(name), place.offset + i * place.stride + j, place.stride
-        extent = i, min(most_rows, height - i), j, min(TASK_COLUMNS, width - j)
+        extent = i, min(most_rows, height - i), j, min(most_columns, width - j)
         left = (below.values + i, below.stride) if is_weights(name) else (ONES, 0)
-        tasks.append(Task(code, *corner, *extent, *left, right + j, layer.stride, *multipliers))
+        factors = *left, right + j, layer.stride
+        tasks.append(Task(code, *corner, *extent, *factors, *multipliers, by_muon))
     return tasks

@@ -6,7 +6,7 @@ from .elementary import absorb
 from .losses import output_deltas
 from .packing import pack
 from .passes import backward, forward, rows_of_share
-from .plan import DropoutPlan, Job, Piece, Plan, Rule, Source, StepSchedule
+from .plan import DropoutPlan, Job, Muon, Piece, Plan, Rule, Source, StepSchedule
 from .pointers import Int64s
 from .split_k import add_partial_sums, partial_sums
 from .target import PIECE
@@ -27,8 +27,11 @@ def _piece(steps: StepSchedule, index: int) -> Piece:
     dropout = DropoutPlan(key, first_row, steps.dropouts[step], steps.input_dropouts[step])
     rows, n_rows = steps.rows + (batch_start + first_row), min(PIECE, batch_rows - first_row)
     after, ends_batch = steps.n_rows - batch_start - batch_rows, first_row + PIECE >= batch_rows
-    size, decay, penalty = steps.sizes[step], steps.decays[step], steps.alpha / batch_rows
-    return Piece(rows, n_rows, after, dropout, step, batch_rows, ends_batch, size, decay, penalty)
+    rate, size, decay = steps.rates[step], steps.sizes[step], steps.decays[step]
+    penalty = steps.alpha / batch_rows
+    return Piece(
+        rows, n_rows, after, dropout, step, batch_rows, ends_batch, rate, size, decay, penalty
+    )
 
 
 @spliced
@@ -63,6 +66,7 @@ def train(
     source: Source,
     job: Job,
     rule: Rule,
+    muon: Muon | None,
     steps: StepSchedule,
     first_piece: int,
     end_piece: int,
@@ -101,7 +105,7 @@ def train(
                     _forward_backward(plan, source, job, rule, piece, primed, share)
                 elif phase == WEIGHTS:
                     repack = index + 1 < end_piece and not rule.max_norm
-                    update(plan, source, job, rule, piece, share, scratch, repack)
+                    update(plan, source, job, rule, muon, piece, share, scratch, repack)
                 else:
                     limit_norms(plan, job, rule.max_norm, share, scratch)
                 if machine.increment(shares_done) == (phases_begun + 1) * job.n_shares:

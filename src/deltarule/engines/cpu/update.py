@@ -1,11 +1,12 @@
 """The fused update: form a rectangle of the gradient, and use it while it is in cache."""
 
-from .compiling import inlined, kernel, spliced
+from .compiling import inlined, kernel, pruned, spliced
 from .embedding import add_bin_gradient, add_level_gradient
 from .inputs import add_sparse_gradient, stays_sparse
+from .muon import muon_step
 from .online import update_and_advance
 from .packing import pack
-from .plan import ZEROS, Gradient, Job, Piece, Plan, Rule, Source, Task
+from .plan import ABSENT, ZEROS, Gradient, GradientRows, Job, Muon, Piece, Plan, Rule, Source, Task
 from .pointers import Reals, null
 from .target import PIECE
 from .tile import multiply
@@ -13,13 +14,9 @@ from .vectors import filled, lanes, load, sqrt, store, total, where
 
 
 @kernel
-def _apply(
-    job: Job, rule: Rule, piece: Piece, task: Task, rows: Reals, stride: int, factors: Reals
-) -> float:
-    """`network.optimizers.update` for one task. Returns Σ W² from before the step.
-
-    Row i of the gradient is row i of `rows`, times factors[i] if there are factors.
-    """
+def _apply(job: Job, rule: Rule, piece: Piece, task: Task, gradient: GradientRows) -> float:
+    """`network.optimizers.update` for a task of SGD or Adam. Returns Σ W² from before the step."""
+    rows, stride, factors = gradient
     W, first, second = job.parameters, job.first, job.second
     rho, mu, beta_2 = piece.size * task.of_rate, rule.momentum, rule.beta_2
     remains, squares = 1 - piece.decay * task.of_decay, filled(W, 0)
@@ -51,6 +48,21 @@ def _apply(
     return result
 
 
+@pruned
+def _step(
+    job: Job,
+    rule: Rule,
+    muon: Muon | None,
+    piece: Piece,
+    task: Task,
+    gradient: GradientRows,
+    scratch: Reals,
+) -> float:
+    if muon is not None and task.by_muon:
+        return muon_step(job, rule, muon, piece, task, gradient, scratch)
+    return _apply(job, rule, piece, task, gradient)
+
+
 @inlined
 def _clear(gradient: Reals, stride: int, task: Task) -> None:
     for i in range(task.rows):
@@ -64,6 +76,7 @@ def update(
     source: Source,
     job: Job,
     rule: Rule,
+    muon: Muon | None,
     piece: Piece,
     share: int,
     scratch: Reals,
@@ -114,7 +127,7 @@ def update(
                         cursors[i] = source.row_starts[rows[i]]
                 add_sparse_gradient(source, rows, n, piece.dropout, cursors, task, work, g, stride)
         if piece.ends_batch:
-            job.squares[index] = _apply(job, rule, piece, task, g, stride, factors)
+            job.squares[index] = _step(job, rule, muon, piece, task, (g, stride, factors), scratch)
             if repack:
                 pack(plan, job, task, scratch)
 
@@ -125,6 +138,8 @@ def limit_norms(plan: Plan, job: Job, max_norm: float, share: int, factors: Real
     width = lanes(factors)
     for k in range(1, plan.n_layers + 1):
         layer, inputs = plan.layers[k], plan.layers[k - 1].width
+        if layer.deltas == ABSENT:  # It is frozen.
+            continue
         vectors = -(-layer.width // width)
         start = vectors * share // job.n_shares * width
         stop = vectors * (share + 1) // job.n_shares * width

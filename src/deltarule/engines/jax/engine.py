@@ -145,6 +145,7 @@ def _steps(states: Sequence[State], rows: Array, schedule: Schedule) -> Steps:
         batches.reshape(*numbers.shape, size),
         for_each_member(np.minimum(size, np.arange(rows.shape[1], 0, -size)), np.int32),
         for_each_member(numbers, np.uint32),
+        for_each_member(schedule.rate),
         for_each_member(schedule.optimizer.step_size(schedule.rate, numbers)),
         for_each_member(schedule.decay),
         for_each_member(schedule.dropout) if schedule.dropout.any() else None,

@@ -15,7 +15,7 @@ from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Blocks, Tensor
 from deltarule.network.backprop import Batch, backpropagate, forward
 from deltarule.network.dropout import Dropout
-from deltarule.network.optimizers import Moments, Optimizer, update
+from deltarule.network.optimizers import Moments, Optimizer, Pace, update
 
 
 class Sparse(NamedTuple):
@@ -49,6 +49,7 @@ class Steps(NamedTuple):
     rows: Tensor  # (batch,): a short batch is filled up with rows that will not count.
     count: Tensor  # How many of them count.
     number: Tensor
+    rate: Tensor
     size: Tensor
     decay: Tensor
     dropout: Tensor | None
@@ -67,7 +68,7 @@ def _blocks(net: Architecture, flat: Tensor) -> dict[str, Tensor]:
 def _flat(net: Architecture, blocks: Blocks) -> Tensor:
     """The inverse of `_blocks`. Blocks that are not given are zero."""
     places, size = layout(net)
-    flat = jnp.zeros(size, blocks["weights.0"].dtype)
+    flat = jnp.zeros(size, next(iter(blocks.values())).dtype)
     for name, block in blocks.items():
         offset, stride = places[name]
         padding = [(0, 0)] * (block.ndim - 1) + [(0, stride - block.shape[-1])]
@@ -121,7 +122,8 @@ def train(
         dropout = Dropout(seed, step.number, step.dropout, step.input_dropout)
         penalty = alpha * worth
         gradient = backpropagate(jnp, net, before.parameters, batch, penalty, dropout, bfloat16)
-        return update(jnp, optimizer, before, gradient.blocks, step.size, step.decay), gradient.loss
+        pace = Pace(step.rate, step.size, step.decay)
+        return update(jnp, optimizer, before, gradient.blocks, pace), gradient.loss
 
     def train_member(state: Tensor, seed: Tensor, steps: Steps) -> tuple[Tensor, Tensor]:
         before = Moments(*(_blocks(net, flat) for flat in state))
