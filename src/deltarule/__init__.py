@@ -5,7 +5,8 @@ TabularClassifier, TabularRegressor
                                  the default model, an ensemble that takes a raw table
 MLPClassifier, MLPRegressor, Perceptron
                                  faster replacements for scikit-learn's
-load, from_sklearn, read_table   models and tables from elsewhere
+load, from_sklearn, from_torch, read_table
+                                 models and tables from elsewhere
 explain, Network, plots          every number of a training step, and pictures of a model
 Callback, Checkpoint, Progress   following, stopping and resuming a fit
 exposure_scorer                  a scikit-learn scorer that passes an exposure on
@@ -20,7 +21,7 @@ __version__ = "0.3.0.dev0"
 # Names load on first use, so that `deltarule --help` does not wait for scikit-learn.
 _EXPORTS = {
     "estimators": "MLPClassifier MLPRegressor Perceptron TabularClassifier TabularRegressor",
-    "estimators.convert": "from_sklearn load",
+    "estimators.convert": "from_sklearn from_torch load",
     "estimators.scoring": "exposure_scorer",
     "explanation": "explain",
     "model.checkpoint": "Checkpoint",
@@ -36,7 +37,7 @@ _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.s
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
-    from deltarule.estimators.convert import from_sklearn, load
+    from deltarule.estimators.convert import from_sklearn, from_torch, load
     from deltarule.estimators.mlp import MLPClassifier, MLPRegressor
     from deltarule.estimators.perceptron import Perceptron
     from deltarule.estimators.scoring import exposure_scorer

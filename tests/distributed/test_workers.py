@@ -42,6 +42,14 @@ def _each_worker_trains(client):
         assert turns.most_common(2)[1][1] >= 5
 
 
+def test_frozen_layers_stay_as_they_are(client):
+    source = MLPClassifier(32, max_iter=1, scale=False).fit(TRAIN[NUMBERS], TRAIN.band)
+    model = clone(source).set_params(init=source.network_, frozen_layers=1, max_iter=5)
+    rows = in_parts(TRAIN, "band")
+    assert_array_equal(model.fit(rows[NUMBERS], rows.band).coefs_[0], source.coefs_[0])
+    assert model.loss_ < source.loss_
+
+
 def test_the_average_keeps_within_max_norm(client):
     model = MLPClassifier(32, learning_rate_init=0.02, max_norm=0.5, max_iter=5, random_state=0)
     rows = in_parts(TRAIN, "band")
@@ -49,8 +57,11 @@ def test_the_average_keeps_within_max_norm(client):
     assert 0.4 < (weights**2).sum(axis=0).max() ** 0.5 < 0.5001
 
 
-def test_an_mlp_on_sorted_rows_equals_one_machines(client):
-    model = MLPClassifier(32, learning_rate="cosine", learning_rate_init=0.02, max_iter=15)
+@pytest.mark.parametrize(("solver", "rate"), [("adam", 0.02), ("muon", 0.001)])
+def test_an_mlp_on_sorted_rows_equals_one_machines(client, solver, rate):
+    model = MLPClassifier(
+        32, solver=solver, learning_rate="cosine", learning_rate_init=rate, max_iter=15
+    )
     errors = []
     for rows in TRAIN, in_parts(TRAIN, "band"):
         model.set_params(random_state=0).fit(rows[NUMBERS], rows.band)

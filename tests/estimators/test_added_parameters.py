@@ -21,7 +21,7 @@ from samples import (
 from sklearn.exceptions import ConvergenceWarning
 
 import deltarule
-from deltarule import Callback, MLPClassifier, Perceptron
+from deltarule import Callback, MLPClassifier, MLPRegressor, Perceptron
 from deltarule.engines.cpu.engine import CpuEngine
 
 EXACT = {"scale": False, "dtype": "float64"}
@@ -347,3 +347,58 @@ def test_sigmoid_is_logistic(tmp_path):
     assert same_bits(*models)
     models[0].save(tmp_path / "model")
     assert deltarule.load(tmp_path / "model").activation == "sigmoid"
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [0, 1, 2, 3], [[1, 0], [0, 1]]])
+def test_label_smoothing_sets_how_sure_a_model_becomes(labels):
+    rows = np.eye(len(labels))
+    model = MLPClassifier(8, solver="lbfgs", label_smoothing=0.2, alpha=0, tol=1e-7, random_state=0)
+    surest = model.fit(rows, labels).predict_proba(rows).max(axis=1)
+    assert_allclose(surest, 0.8 + 0.2 / len(labels), atol=0.005)
+
+
+@pytest.mark.parametrize("schedule", ["constant", "cosine", "adaptive"])
+def test_the_rate_rises_over_the_warm_up_and_no_run_stops_in_it(schedule):
+    rows, seen = np.linspace(0, 1, 400)[:, None], []
+    model = MLPRegressor(learning_rate=schedule, warmup=0.5, max_iter=20, batch_size=4, tol=9)
+    model.set_params(n_iter_no_change=2, callbacks=[seen.append]).fit(rows, rows[:, 0])
+    rates = [progress.learning_rate for progress in seen]
+    assert_allclose(rates[:10], np.arange(1, 11) / 10_000, rtol=0.01)
+    assert max(rates) <= 0.001
+
+
+def test_a_stream_warms_up_only_once():
+    seen = []
+    model = MLPRegressor(warmup=0.5, max_iter=4, callbacks=[seen.append])
+    for _ in range(6):
+        model.partial_fit(np.eye(3), [1, 2, 3])
+    assert [progress.learning_rate for progress in seen[2:]] == [0.001] * 4
+
+
+def test_an_autoencoder_gives_up_its_bottleneck():
+    rows = np.random.default_rng(0).normal(size=(50, 6))
+    model = MLPRegressor(hidden_layer_sizes=(9, 2, 9), activation="tanh", max_iter=3).fit(
+        rows, rows
+    )
+    z = rows
+    for layer in range(3):
+        z = np.tanh(z @ model.coefs_[layer] + model.intercepts_[layer])
+        assert_allclose(model.hidden_features(rows, layer=layer), z, atol=1e-5)
+    assert model.hidden_features(rows, -2).shape == (50, 2)
+    for wrong in 3, -4, 1.0:
+        with pytest.raises(ValueError, match="from 0 to 2"):
+            model.hidden_features(rows, wrong)
+
+
+def test_writing_into_scaled_weights_says_what_to_do():
+    model = MLPRegressor(max_iter=1).fit(np.eye(12), np.arange(12))
+    before = model.predict(np.eye(12))
+    with pytest.raises(ValueError, match="Change a copy and assign it"):
+        model.coefs_[0][0][0] = 1
+    with pytest.raises(ValueError, match="Change a copy and assign it"):
+        model.intercepts_[1] += 1
+    biases = model.intercepts_[1].copy()
+    biases += 1
+    model.intercepts_[1] = biases
+    assert_allclose(model.predict(np.eye(12)), before + 1, atol=1e-5)
+    assert type(model.coefs_[0] * 2) is np.ndarray

@@ -68,16 +68,20 @@ class Learning:
     patience: int | None = flag("N", "Epochs to wait for an improvement.")
     tol: Number = flag("X", "The least change that counts as one.")
 
-    activation: Any = parsed(parsing.names, "NAME", "MLP: relu (default), sigmoid, tanh, ...")
+    activation: Any = parsed(parsing.names, "NAME", "MLP: relu (default), gelu, sigmoid, tanh, ...")
     activation_slope: Number = flag("X", "MLP: the activation's slope.")
     output_activation: Any = _named("NAME", "MLP: by default the loss's.")
+    label_smoothing: Number = flag("X", "MLP: the share of a target spread over all classes.")
     huber_delta: Number = flag("X", "MLP: the threshold of --loss huber (1).")
     quantile: Number = flag("X", "MLP: the one that --loss quantile predicts (0.5).")
-    solver: Any = _named("NAME", "MLP: adam (default), sgd or lbfgs.")
+    solver: Any = _named(
+        "NAME", "MLP: muon, adam, sgd or lbfgs (muon; or adam if you set the rate, batch or start)."
+    )
     batch_size: int | None = flag("N", "MLP: rows a step.")
     schedule: Any = _named("NAME", "MLP: cosine (default), constant, adaptive or invscaling.")
+    warmup: Number = flag("X", "MLP: the share of the run over which the rate rises.")
     power_t: Number = flag("X", "MLP: the exponent of invscaling (0.5).")
-    momentum: Number = flag("X", "MLP: SGD's momentum (0.9).")
+    momentum: Number = flag("X", "MLP: SGD's or Muon's momentum (0.9).")
     nesterov: Switch = switch("--nesterov/--no-nesterov", "MLP: Nesterov's momentum (yes).")
     beta_1: Number = flag("X", "MLP: Adam's first decay rate (0.9).")
     beta_2: Number = flag("X", "MLP: Adam's second decay rate (0.999).")
@@ -86,7 +90,12 @@ class Learning:
     input_dropout: Number = flag("X", "MLP: the dropout rate of inputs.")
     weight_decay: Number = flag("X", "MLP: decoupled weight decay.")
     max_norm: Number = flag("X", "MLP: a max-norm on each unit's weights.")
-    init: Any = parsed(parsing.init, "HOW", "MLP: glorot (default), he or LOW,HIGH.")
+    init: Any = parsed(
+        parsing.init,
+        "HOW",
+        "MLP: glorot (default), he, LOW,HIGH, or a model or TOML file to start from.",
+    )
+    frozen_layers: int | None = flag("N", "MLP: leave the first N layers of --init as they are.")
     sampling: Any = _named("HOW", "MLP: shuffle (default), replacement.")
     scale: Switch = switch("--scale/--no-scale", "MLP: standardise (yes).")
     dtype: str | None = flag("TYPE", "MLP: float32 (default), float64 or bfloat16.")

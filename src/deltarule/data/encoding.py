@@ -207,6 +207,11 @@ class Encoding(Cacheless):
         """For each column of the matrix; none for an array of plain numbers."""
         return [feature.name for feature, _ in self._layout] or self.columns or []
 
+    @property
+    def flag_names(self) -> list[str]:
+        """Of the features that are 1 for a category's level or a missing value, and else 0."""
+        return [f.name for f, _ in self._layout if f.slot in (Slot.IS_MISSING, Slot.ONE_HOT)]
+
     @cached_property
     def embedding(self) -> Embedding | None:
         bins = [feature.size for feature, _ in self._layout if feature.slot == Slot.BIN]

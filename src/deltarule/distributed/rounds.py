@@ -21,7 +21,7 @@ import numpy as np
 
 from deltarule.engines import engine_for, numba_fault
 from deltarule.engines.interface import Data, Inputs, Schedule, State, stacked
-from deltarule.engines.parameters import Parameters
+from deltarule.engines.parameters import Parameters, layout
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop, StepChunk
@@ -147,8 +147,8 @@ class Rounds(Loop):
         size = -(-whole.batch_size // copies)
         shares = whole.batch_size / size
         same["settings"] = replace(whole, batch_size=size, alpha=whole.alpha / shares)
-        # Adam divides by the gradient's noise, which is √shares larger in a share of a batch.
-        gain = shares**0.5 if whole.optimizer.name == "adam" else 1.0
+        # Adam and Muon divide by the gradient's noise, which is √shares larger in a share.
+        gain = shares**0.5 if whole.optimizer.name != "sgd" else 1.0
         # Momentum lengthens the steps.
         gain *= min(1, RATE_MARGIN * (1 - _momentum(copies, whole)))
         where: dict[str, Any] = {"store": store, "device": device, "n_threads": n_threads}
@@ -199,11 +199,14 @@ class Rounds(Loop):
             groups.append(ReplicaGroup(stacked([states[m] for m in members]), blocks[first], tasks))
 
         losses = np.empty((len(states), len(schedule.rate)))
+        frozen = layout(net)[0][net.learned[0]].offset  # Frozen layers lie first.
         for group, sums in zip(groups, self.store.round(groups), strict=True):
             for member, values, its_losses in zip(group.tasks[0].members, *sums, strict=True):
                 average = values / self.copies
                 if self.copies > 1:
-                    average[0] += self._look_ahead(average[0] - states[member].parameters.flat)
+                    before = states[member].parameters.flat
+                    average[0, :frozen] = before[:frozen]  # A mean of equals may be rounded.
+                    average[0] += self._look_ahead(average[0] - before)
                 states[member].unstack(average, step + len(its_losses))
                 losses[member] = its_losses / self.copies
         return losses

@@ -1,4 +1,4 @@
-"""Fitted estimators from elsewhere: from a file, or from scikit-learn."""
+"""Models from elsewhere: from a file, from scikit-learn or from PyTorch."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,6 +10,7 @@ from deltarule.data.encoding import Encoding
 from deltarule.data.metrics import mlp_metric
 from deltarule.data.targets import usual_positive
 from deltarule.engines.parameters import Parameters
+from deltarule.extras import require
 from deltarule.files import PathLike
 from deltarule.model import file
 from deltarule.model.folding import with_raw_layers
@@ -17,6 +18,7 @@ from deltarule.model.outputs import OutputMap
 from deltarule.model.plan import FitPlan
 from deltarule.model.record import Model
 from deltarule.network.architecture import Architecture, Layer
+from deltarule.network.network import Network
 from deltarule.training.run import History
 from .base import Estimator
 from .mlp import MLPClassifier, MLPRegressor
@@ -80,6 +82,19 @@ def from_sklearn(fitted: Any) -> Any:
     ours._adopt(replace(model, settings=ours._settings(), plan=plan))
     ours.n_iter_ = fitted.n_iter_
     return ours
+
+
+def from_torch(module: Any) -> Network:
+    """A `torch.nn.Sequential` of linear layers and activations as a `Network`, with its weights.
+
+    Give it to an MLP as `init` to train on from it, or call its `forward` or `explain`. It computes
+    what the module does in evaluation mode: dropout is left out, and batch normalisation is
+    multiplied into the weights. Any other kind of module raises a `ValueError` that names it.
+    """
+    require("torch", "torch", "from_torch")
+    from deltarule.model.pytorch import from_module
+
+    return from_module(module)
 
 
 def _mlp_model(fitted: Any, estimator: str, encoding: Encoding) -> Model:

@@ -53,26 +53,31 @@ held_out_ : dict or None
 hidden_layer_sizes : int or sequence of int, default=(100,)
     The width of each hidden layer.
 activation : str or list of str, default="relu"
-    "relu", "leaky_relu", "elu", "softplus", "tanh", "sigmoid" (or "logistic") or "identity";
-    or one of those for each hidden layer.
+    "relu", "gelu", "silu", "leaky_relu", "elu", "softplus", "tanh", "sigmoid" (or "logistic")
+    or "identity"; or one of those for each hidden layer.
 activation_slope : float, default=None
     The α of hidden logistic, tanh, leaky ReLU and ELU units: 0.1 for leaky ReLU, else 1.
 output_activation : str, default=None
     Any hidden activation, "softmax" or "exp". By default the one that suits the task and loss.
-solver : {"adam", "sgd", "lbfgs"}, default="adam"
+solver : {"adam", "muon", "sgd", "lbfgs"}, default="adam"
+    "muon" is Muon for the hidden layers' weights, and Adam for the rest. Under a cosine schedule
+    it usually reaches Adam's error in a fraction of the epochs.
 max_iter : int, default=200
     The most epochs, or iterations of L-BFGS.
 batch_size : int or "auto", default="auto"
     Rows in a minibatch. "auto" is 200, or all if there are fewer.
 learning_rate_init : float, default=0.001
+    So that the default suits Muon too, it steps at 20 times this under a cosine, and else 3.
 learning_rate : {"constant", "invscaling", "adaptive", "cosine"}, default="constant"
-    The schedule, for Adam too. "cosine" falls to 0 over `max_iter` epochs.
+    The schedule, for Adam and Muon too. "cosine" falls to 0 over `max_iter` epochs.
+warmup : float, default=0
+    The share of the `max_iter` epochs over which the rate first rises from 0.
 power_t : float, default=0.5
     The exponent of "invscaling".
 momentum, nesterovs_momentum : float and bool, default=0.9 and True
-    For SGD.
+    For SGD and Muon.
 beta_1, beta_2, epsilon : float, default=0.9, 0.999 and 1e-8
-    For Adam.
+    For Adam, alone or beside Muon.
 max_fun : int, default=15000
     The most loss evaluations of L-BFGS.
 alpha : float, default=0.0001
@@ -90,8 +95,12 @@ validation_fraction : float, default=0.1
 tol, n_iter_no_change : float and int, default=1e-4 and 10
     Stop when the loss or score has not improved by `tol` for more than this many epochs.
     A run that is no better than a constant guess has not converged, and goes on.
-init : "glorot", "he", float or (low, high), default="glorot"
-    The first weights: scikit-learn's, He's, or uniform within ±r or within a range.
+init : "glorot", "he", float, (low, high), Network or path, default="glorot"
+    The first weights: scikit-learn's, He's, or uniform within ±r or within a range. Or the layers
+    of a `Network`, a saved MLP or a TOML network, for as long as their shapes fit. They keep their
+    activations, unless `activation` is set to another than its default.
+frozen_layers : int, default=0
+    How many of the first layers training leaves as they are, with `init` or in a later fit.
 shuffle, sampling : bool and {"shuffle", "replacement"}, default=True and "shuffle"
     Whether each epoch's rows are reordered, or drawn with replacement.
 scale : bool, default=True

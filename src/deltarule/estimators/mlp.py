@@ -8,8 +8,10 @@ from numpy.typing import DTypeLike
 from sklearn.utils.metaestimators import available_if
 
 from deltarule.data.dataset import Dataset
+from deltarule.files import PathLike
 from deltarule.network.architecture import Layer
 from deltarule.network.losses import LOSSES
+from deltarule.network.network import Network
 from deltarule.training.initial import Init
 from deltarule.training.run import Callbacks
 from .docstrings import with_shared_parts
@@ -29,6 +31,9 @@ class MLPClassifier(ProbabilisticClassifier, BaseMLP):
     {mlp}
     loss : {"cross_entropy", "squared_error"}, default="cross_entropy"
         Squared error is against one-hot targets.
+    label_smoothing : float, default=0
+        The share of each target that is spread evenly over the classes, as in PyTorch. It often
+        lowers the error, and draws the probabilities away from 0 and 1.
     {class_weight}
     {pos_label}
     threshold : float, default=None
@@ -82,7 +87,9 @@ class MLPClassifier(ProbabilisticClassifier, BaseMLP):
         dtype: DTypeLike = "float32",
         output_activation: str | None = None,
         activation_slope: float | None = None,
-        init: Init = "glorot",
+        init: Init | Network | PathLike = "glorot",
+        frozen_layers: int = 0,
+        warmup: float = 0.0,
         dropout: float = 0.0,
         input_dropout: float = 0.0,
         weight_decay: float = 0.0,
@@ -93,6 +100,7 @@ class MLPClassifier(ProbabilisticClassifier, BaseMLP):
         callbacks: Callbacks | None = None,
         categorical: Sequence[str] | None = None,
         loss: str = "cross_entropy",
+        label_smoothing: float = 0.0,
         class_weight: dict[Any, float] | str | None = None,
         pos_label: Any = None,
         threshold: float | None = None,
@@ -177,7 +185,9 @@ class MLPRegressor(Regressor, BaseMLP):
         dtype: DTypeLike = "float32",
         output_activation: str | None = None,
         activation_slope: float | None = None,
-        init: Init = "glorot",
+        init: Init | Network | PathLike = "glorot",
+        frozen_layers: int = 0,
+        warmup: float = 0.0,
         dropout: float = 0.0,
         input_dropout: float = 0.0,
         weight_decay: float = 0.0,

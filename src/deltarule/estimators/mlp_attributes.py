@@ -5,7 +5,9 @@ from functools import partial
 from math import nan
 from typing import Any
 
-from deltarule.model.folding import as_network, raw_layers, with_raw_layers
+import numpy as np
+
+from deltarule.model.folding import raw_layers, raw_network, with_raw_layers
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.training.run import Run
@@ -27,6 +29,44 @@ class _LayerList(list[Array]):
         return list, ([*self],)
 
 
+class _Copy(np.ndarray[Any, Any]):
+    """Read-only weights, which say how to change the model."""
+
+    def _refuse_if_read_only(self) -> None:
+        if not self.flags.writeable:
+            raise ValueError(
+                "This array is a read-only copy of the weights, with the scaling multiplied in. "
+                "Change a copy and assign it: W = model.coefs_[0].copy(); W[0, 0] = 1; "
+                "model.coefs_[0] = W. Or fit with scale=False, whose weights can be written into."
+            )
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._refuse_if_read_only()
+        super().__setitem__(index, value)
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **options: Any) -> Any:
+        """So that `W *= 2` is refused likewise, and other results are plain arrays."""
+        for each in options.get("out", ()):
+            if isinstance(each, _Copy):
+                each._refuse_if_read_only()
+        if "out" in options:
+            options["out"] = tuple(map(_plain, options["out"]))
+        return getattr(ufunc, method)(*map(_plain, inputs), **options)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return np.asarray(self).__reduce_ex__(protocol)
+
+
+def _plain(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, _Copy) else value
+
+
 def _view(read: Callable[[Model], Any]) -> Any:
     return property(lambda estimator: read(estimator._fitted()))
 
@@ -39,7 +79,12 @@ def _raw(kind: int) -> Any:
         layers[kind] = arrays
         estimator.model_ = with_raw_layers(estimator.model_, *layers)
 
-    return property(lambda e: _LayerList(raw_layers(e._fitted())[kind], partial(assign, e)), assign)
+    def read(estimator: Estimator) -> _LayerList:
+        arrays = raw_layers(estimator._fitted())[kind]
+        arrays = [each if each.flags.writeable else each.view(_Copy) for each in arrays]
+        return _LayerList(arrays, partial(assign, estimator))
+
+    return property(read, assign)
 
 
 class MLPAttributes(Estimator):
@@ -54,7 +99,7 @@ class MLPAttributes(Estimator):
         self.n_iter_ = len(model.history.losses)
 
     coefs_, intercepts_ = _raw(0), _raw(1)
-    network_ = _view(lambda model: as_network(model, raw_layers(model)))
+    network_ = _view(raw_network)
     n_layers_ = _view(lambda model: len(model.net.widths))
     n_outputs_ = _view(lambda model: model.net.output.units)
     out_activation_ = _view(lambda model: model.net.output.activation)

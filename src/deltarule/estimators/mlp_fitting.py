@@ -4,6 +4,7 @@ import hashlib
 import logging
 from contextlib import nullcontext
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from deltarule.data.targets import class_weights, weighted
 from deltarule.engines import engine_for
 from deltarule.engines.interface import Data, Engine, Inputs, State
 from deltarule.engines.parameters import Parameters
+from deltarule.extras import require
 from deltarule.fitting.columns import clipped_columns
 from deltarule.fitting.partitions import PartReader, partitions
 from deltarule.fitting.planning import Planned, Wishes, rows_to_train_on
@@ -32,10 +34,11 @@ from deltarule.training.lbfgs import fit_lbfgs
 from deltarule.training.loop import Loop, Partitions, Validation
 from deltarule.training.plateau import NO_BETTER
 from deltarule.training.run import Callbacks, History, Progress, Run, undone_on_failure
-from . import mlp_design
+from . import mlp_design, transfer
 from .base import FitOptions
 from .inputs import by_partition, validation_pair
 from .mlp_attributes import MLPAttributes
+from .rules import NETWORK
 
 NOTHING_LEARNT = "The loss is no better than a constant guess's."
 
@@ -81,11 +84,31 @@ class BaseMLP(MLPAttributes):
         return self._fit_arguments(X, y, sample_weight, validation=validation_pair(X_val, y_val))
 
     @by_partition
-    def hidden_features(self, X: Any) -> Array:
-        """The last hidden layer's outputs (rows, units)."""
-        if len(self._fitted().net.layers) < 2:
+    def hidden_features(self, X: Any, layer: int = -1) -> Array:
+        """A hidden layer's outputs (rows, units). The first is 0, and the default is the last."""
+        if not (count := len(self._fitted().net.layers) - 1):
             raise ValueError("This network has no hidden layer.")
-        return self._outputs(X, -2)
+        if not isinstance(layer, Integral) or not -count <= layer < count:
+            raise ValueError(
+                f"`layer` must be a hidden layer's number, from 0 to {count - 1}; got {layer!r}."
+            )
+        return self._outputs(X, int(layer) % count)
+
+    def to_torch(self) -> Any:
+        """A copy of the network as a `torch.nn.Sequential`, with the scaling in its weights.
+
+        It takes rows of plain numbers (rows, columns), and gives a regressor's predictions or a
+        classifier's probabilities (rows, outputs). Two classes have one output, for the second.
+        """
+        require("torch", "torch", "to_torch")
+        from deltarule.model.pytorch import to_module
+
+        return to_module(self._fitted())
+
+    def _settings(self) -> dict[str, Any]:
+        """A network or a path in `init` has done its work once the model is fitted."""
+        settings = super()._settings()
+        return settings | {"init": "glorot"} if NETWORK.allows(self.init) else settings
 
     def _wishes(self, data: Dataset) -> Wishes:
         return Wishes(
@@ -126,10 +149,12 @@ class BaseMLP(MLPAttributes):
         by_class = class_weights(vars(self).get("class_weight"), data, data.weights)
         baseline, data = data.prior(data.weights), weighted(data, by_class)
         encoding, X = self._encoded(data, fitted)
-        net = mlp_design.architecture(self, X.shape[1], self._output_layer(data), plan.named_loss)
+        output = self._output_layer(data)
+        net = mlp_design.architecture(self, X.shape[1], output, plan.named_loss, fitted)
         if fitted:
             member, history = mlp_design.continued_member(self, net, fitted), fitted.history
         else:
+            net, borrowed = transfer.borrowed_layers(self, net, encoding, data)
             member, history = mlp_design.initial_member(self, net, random, len(data)), History()
         rows, held = np.arange(len(data)), None
         if self._stops_early and options.validation is None:
@@ -145,17 +170,20 @@ class BaseMLP(MLPAttributes):
         if fitted:
             seen = len(rows) * (1 if options.incremental else self.max_iter)
             share = seen / (seen + history.samples)
+            scaling = fitted.scaling
+            if scaling and not net.n_frozen:  # Another scaling would change what frozen layers do.
+                scaling = scaling.updated(X, rows, share, summary)
             model = fitted.with_more_rows(
                 data,
                 settings=self._settings(),
                 members=[member],
                 limits=kept_limits,
-                scaling=fitted.scaling and fitted.scaling.updated(X, rows, share, summary),
+                scaling=scaling,
                 output=_continued_output(fitted.output, data, rows, share),
             )
         else:
             model = self._assemble(
-                plan.decided(*clipped_columns(encoding, limits)),
+                plan.decided(*clipped_columns(encoding, limits), *mlp_design.rate_choices(self)),
                 data,
                 encoding,
                 members=[member],
@@ -165,6 +193,8 @@ class BaseMLP(MLPAttributes):
                 history=history,
                 baseline=baseline,
             )
+            if borrowed:
+                model = transfer.started_from(borrowed, model, data, X)
         return model, Rows(plan, data, X, rows, held, by_class)
 
     def _run_solver(
@@ -195,7 +225,7 @@ class BaseMLP(MLPAttributes):
         elif rows.held is not None:
             validation = self._validation(engine, batch.inputs, data, rows.held)
         n_rows = data.n_rows - len(data) + len(rows.training)
-        settings = mlp_design.training_settings(self, n_rows, alpha, options.warn)
+        settings = mlp_design.training_settings(self, model.net, n_rows, alpha, options.warn)
         loop = Loop(engine, run, batch, [rows.training], settings, validation, callbacks)
         if data.is_partitioned:
             loop = self._partitions(rows, batch, mean_weight).take_over(loop)

@@ -4,14 +4,17 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from math import inf
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from deltarule.data.ranking import THRESHOLD_RULES
 from deltarule.engines import DEVICES
+from deltarule.files import is_path
 from deltarule.network.activations import HIDDEN_ACTIVATIONS
 from deltarule.network.losses import LOSSES
+from deltarule.network.network import Network
 
 REGRESSION_LOSSES = [name for name, loss in LOSSES.items() if "regression" in loss.tasks]
 CLASS_LOSSES = [name for name, loss in LOSSES.items() if "classification" in loss.tasks]
@@ -71,6 +74,10 @@ UP_TO_ONE = number("from 0 to 1", lambda value: 0 <= value <= 1)
 _SHARE = number("between 0 and 1", lambda value: 0 < value < 1)
 _NUMBERS = list_of(number("", lambda value: abs(value) < inf))
 _RANGE = Rule("a range (low, high)", lambda v: _NUMBERS.allows(v) and len(v) == 2 and v[0] <= v[1])
+NETWORK = Rule(
+    "a Network such as a model's `network_`, or a file's path",
+    lambda v: isinstance(v, Network) or (is_path(v) and bool(Path(v).suffix or Path(v).is_file())),
+)
 _HIDDEN = one_of(*HIDDEN_ACTIVATIONS)
 _FLOATS = ("float32", "float64", np.float32, np.float64, np.dtype("f"), np.dtype("d"))
 
@@ -78,7 +85,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(["activation_slope", "max_norm", "time_limit"], either(POSITIVE, NONE)),
     **dict.fromkeys(["alpha", "power_t", "weight_decay"], NOT_NEGATIVE),
     **dict.fromkeys(["beta_1", "beta_2", "dropout", "input_dropout"], BELOW_ONE),
-    "validation_fraction": BELOW_ONE,
+    **dict.fromkeys(["label_smoothing", "validation_fraction", "warmup"], BELOW_ONE),
     **dict.fromkeys(["early_stopping", "fit_intercept", "nesterovs_momentum", "pocket"], BOOL),
     **dict.fromkeys(["scale", "shuffle", "warm_start"], BOOL),
     **dict.fromkeys(["epsilon", "eta0", "huber_delta", "learning_rate_init"], POSITIVE),
@@ -100,8 +107,9 @@ RULES: dict[str, Rule] = {
         "'float32', 'float64' or 'bfloat16'",
         lambda value: value is not None and value in (*_FLOATS, "bfloat16"),
     ),
+    "frozen_layers": whole(0),
     "hidden_layer_sizes": either(whole(1), list_of(whole(1))),
-    "init": either(one_of("glorot", "he"), NOT_NEGATIVE, _RANGE),
+    "init": either(one_of("glorot", "he"), NOT_NEGATIVE, _RANGE, NETWORK),
     "learning_rate": one_of("constant", "invscaling", "adaptive", "cosine"),
     "max_fun": whole(1),
     "max_iter": whole(1),
@@ -121,7 +129,7 @@ RULES: dict[str, Rule] = {
     ),
     "recipes": either(list_of(Rule("", lambda v: isinstance(v, dict)), "a list of dicts"), NONE),
     "sampling": one_of("shuffle", "replacement"),
-    "solver": one_of("adam", "sgd", "lbfgs"),
+    "solver": one_of("adam", "muon", "sgd", "lbfgs"),
     "threshold": either(_SHARE, one_of(*THRESHOLD_RULES), NONE),
     "tol": Rule("a number from 0", lambda value: isinstance(value, Real) and float(value) >= 0),
     "tweedie_power": number("between 1 and 2", lambda value: 1 < value < 2),

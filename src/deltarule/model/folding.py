@@ -65,3 +65,13 @@ def as_network(model: Model, layers: Layers) -> Network:
     activations = [layer.activation for layer in net.layers]
     slopes = [layer.slope for layer in net.layers]
     return Network(*layers, activations, net.loss, slopes=slopes, loss_parameter=net.loss_parameter)
+
+
+def raw_network(model: Model) -> Network:
+    """The Network that takes a plain model's inputs before scaling, and knows their names."""
+    network = as_network(model, raw_layers(model))
+    network.input_names, network.flag_names = (
+        model.encoding.feature_names,
+        model.encoding.flag_names,
+    )
+    return network

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import optuna
 import pandas as pd
@@ -18,6 +19,8 @@ from sqlalchemy import URL
 from sqlalchemy.exc import DatabaseError
 
 from deltarule import clock
+from deltarule.estimators.rules import NETWORK
+from deltarule.estimators.transfer import as_network
 from deltarule.files import PathLike, check_writable, locked
 from deltarule.training.recipes import LONG, WIDE, Recipe
 from deltarule.workflow.holdout import seed_of
@@ -56,12 +59,24 @@ MLP_SPACE = {
     "dropout": FloatDistribution(0, 0.5),
     "weight_decay": FloatDistribution(1e-4, 1, log=True),
 }
+MUON_RATES = FloatDistribution(1e-4, 4e-3, log=True)  # Its steps are longer at the same rate.
+
+
+def _space(problem: Problem) -> dict[str, Any]:
+    if problem.is_tabular:
+        return TABULAR_SPACE
+    space = dict(MLP_SPACE)
+    if problem.estimator.solver == "muon":
+        space["learning_rate_init"] = MUON_RATES
+    if NETWORK.allows(problem.estimator.init):  # Its layers must go on fitting.
+        del space["width"], space["depth"], space["activation"]
+    return space
 
 
 class Search:
     def __init__(self, problem: Problem, study: optuna.Study) -> None:
         self.problem, self.study = problem, study
-        self.space = TABULAR_SPACE if problem.is_tabular else MLP_SPACE
+        self.space = _space(problem)
         for trial in study.get_trials(states=[TrialState.RUNNING]):  # It was killed.
             study.tell(trial.number, state=TrialState.FAIL)
         done = [(t.number, t.params, t.user_attrs.get("outcome")) for t in study.trials]
@@ -149,7 +164,7 @@ def opened(problem: Problem, path: PathLike | None) -> Iterator[Search]:
     """A new search, or the one kept in the SQLite file at `path`."""
     with _quietly(), _storage(Path(path)) if path else nullcontext() as storage:
         study = optuna.create_study(storage=storage, study_name="deltarule", load_if_exists=True)
-        identity = problem.estimator._identity(problem.data.fingerprint())
+        identity = problem.estimator._identity(problem.data.fingerprint(), *_start(problem))
         if "identity" in study.user_attrs and study.user_attrs.get("version") != VERSION:
             raise ValueError(
                 f"The search in {path} is from another release of deltarule, whose trials were "
@@ -166,6 +181,12 @@ def opened(problem: Problem, path: PathLike | None) -> Iterator[Search]:
         seed = (seed_of(problem.estimator) + len(study.trials)) % 2**32
         study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=8, multivariate=True)
         yield Search(problem, study)
+
+
+def _start(problem: Problem) -> list[str]:
+    """A hash of any network that the trials start from."""
+    init: Any = vars(problem.estimator).get("init")
+    return [joblib.hash(as_network(init).parameters)] if NETWORK.allows(init) else []
 
 
 @contextmanager

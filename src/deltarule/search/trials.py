@@ -50,6 +50,8 @@ class Problem:
         """A point in the space as the estimator's parameters. No values are the default."""
         if self.is_tabular or not values:
             return {"recipes": [values]} if values else {}
+        if "width" not in values:
+            return values
         others = {name: value for name, value in values.items() if name not in ("width", "depth")}
         return {"hidden_layer_sizes": (values["width"],) * values["depth"], **others}
 

@@ -68,7 +68,7 @@ def tune(
 
     Parameters
     ----------
-    estimator : a Tabular model, or an MLP with the solver "adam" or "sgd"
+    estimator : a Tabular model, or an MLP with any solver but "lbfgs"
         The default to beat. It is left as it is.
     X, y, sample_weight, groups, time, exposure
         As for a Tabular model's `fit`. Of Dask input, the trials see a sample.
@@ -158,5 +158,7 @@ def _check(estimator: Estimator, time_limit: float, max_trials: int | None) -> N
     rules = {"time_limit": POSITIVE, "max_trials": either(whole(1), NONE)}
     check({"time_limit": time_limit, "max_trials": max_trials}, rules)
     if not isinstance(estimator, BaseTabular | BaseMLP) or vars(estimator).get("solver") == "lbfgs":
-        raise ValueError("Tuning is for a Tabular model, or an MLP with the solver adam or sgd.")
+        raise ValueError(
+            "Tuning is for a Tabular model, or an MLP with the solver adam, muon or sgd."
+        )
     estimator._check_parameters()

@@ -121,12 +121,13 @@ class Loop:
     def _epoch(self) -> tuple[float, float]:
         """Take an epoch's steps, a chunk at a time. Returns its loss and last rate."""
         run, settings = self.run, self.settings
+        # A cosine that `partial_fit` takes past its planned epochs starts again.
+        epoch = run.epoch % settings.epochs if settings.schedule == "cosine" else run.epoch
         for first, batch_sizes, n_steps, take in self._chunks():
             if first == 0:
                 losses, sizes = np.empty((2, n_steps))
             end = first + len(batch_sizes)
-            # A run that `partial_fit` takes past its planned epochs starts its schedule again.
-            positions = run.epoch % settings.epochs + (np.arange(first, end) + 0.5) / n_steps
+            positions = epoch + (np.arange(first, end) + 0.5) / n_steps
             positions = np.maximum(positions / settings.epochs, self._clock)
             by_member = take(schedule := settings.at(positions, run.rate_factor))
             if not np.isfinite(by_member).all():
@@ -156,6 +157,8 @@ class Loop:
 
         result = score if settings.keep_best and score is not None else -loss
         improved = run.best_result is None or result >= run.best_result + settings.tol
+        # Slow progress says nothing while the rate is still rising.
+        improved |= run.epoch <= settings.warmup * settings.epochs
         run.epochs_without_improvement = 0 if improved else run.epochs_without_improvement + 1
         run.best_result = result if run.best_result is None else max(run.best_result, result)
         run.stopped = self._clock >= 1 or settings.is_overfitting_noise(run.history)

@@ -57,7 +57,7 @@ def check_training_memory(
     if solver == "lbfgs":  # The weights, the engine's copy and the gradient; SciPy's are float64.
         copies, history = 3, 8 * n_parameters * (LBFGS_VECTORS + 2 * min(epochs, LBFGS_HISTORY))
     else:  # The weights, the optimizer's moments, and the best weights so far.
-        copies = (3 if solver == "adam" else 2) * STATE_COPIES[device] + keep_best
+        copies = (2 if solver == "sgd" else 3) * STATE_COPIES[device] + keep_best
     gradient = size * (batch_size > ROWS_IN_FLIGHT)
     # Each row in flight has a value and a delta for each unit.
     activations = min(batch_size, ROWS_IN_FLIGHT) * (net.widths[0] + 2 * sum(net.widths[1:]))

@@ -18,7 +18,7 @@ class Settings:
     rate: float
     schedule: str = "constant"  # Or "invscaling", "adaptive", "cosine".
     power_t: float = 0.5
-    warmup: float = 0.0  # The share of a cosine run over which the rate rises from zero.
+    warmup: float = 0.0  # The share of the run over which the rate rises from zero.
     alpha: float = 0.0
     weight_decay: float = 0.0
     dropout: float = 0.0
@@ -50,8 +50,8 @@ class Settings:
         rate = ones * (self.rate * rate_factor)
         if self.schedule == "cosine":
             rate *= _cosine(positions, self.warmup)
-            if self.warmup:
-                rate *= np.minimum(positions / self.warmup, 1)
+        if self.warmup:
+            rate *= np.minimum(positions / self.warmup, 1)
         strength = _cosine(positions, 0.5) if self.fade else ones
         decay = rate * strength * self.weight_decay
         dropouts = strength * self.dropout, strength * self.input_dropout

@@ -12,7 +12,8 @@ from deltarule import estimators
 from deltarule.data.dataset import Dataset
 from deltarule.data.targets import named_classes
 from deltarule.estimators.base import Estimator
-from deltarule.estimators.rules import ParameterError
+from deltarule.estimators.rules import NETWORK, ParameterError
+from deltarule.estimators.transfer import as_network
 
 # The parameter that each flag sets, where its name differs.
 _SHARED = {"seed": "random_state", "epochs": "max_iter", "patience": "n_iter_no_change"}
@@ -26,8 +27,11 @@ PARAMETERS = {
 }
 _SPOKEN = {"Tabular": "the default model", "MLP": "`hidden`", "Perceptron": "`perceptron=True`"}
 
+_STEP_PARAMETERS = {"learning_rate", "learning_rate_init", "batch_size", "init"}
+_STEP_PARAMETERS |= {"momentum", "nesterovs_momentum", "beta_1", "beta_2", "epsilon"}
+
 Parameters = Mapping[str, Any]
-_IN_STEPS = '`solver="adam"` or `solver="sgd"`', lambda p: p.get("solver") != "lbfgs"
+_IN_STEPS = "a `solver` other than lbfgs", lambda p: p.get("solver") != "lbfgs"
 _CAN_STOP = (
     "`early_stopping=True`, or a `schedule` other than cosine",
     lambda p: p["early_stopping"] or p.get("learning_rate") != "cosine",
@@ -35,10 +39,13 @@ _CAN_STOP = (
 # Flags that have an effect only beside another.
 _NEEDS: list[tuple[str, tuple[str, Callable[[Parameters], object]]]] = [
     ("batch_size learning_rate schedule shuffle sampling early_stopping patience", _IN_STEPS),
-    ("dropout input_dropout weight_decay max_norm", _IN_STEPS),
+    ("dropout input_dropout weight_decay max_norm warmup", _IN_STEPS),
     ("patience tol", _CAN_STOP),
-    ("momentum nesterov", ('`solver="sgd"`', lambda p: p["solver"] == "sgd")),
-    ("beta_1 beta_2 epsilon", ('`solver="adam"`', lambda p: p["solver"] == "adam")),
+    ("momentum nesterov", ('`solver="sgd"` or muon', lambda p: p["solver"] in ("sgd", "muon"))),
+    (
+        "beta_1 beta_2 epsilon",
+        ('`solver="adam"` or muon', lambda p: p["solver"] in ("adam", "muon")),
+    ),
     ("power_t", ('`schedule="invscaling"`', lambda p: p["learning_rate"] == "invscaling")),
     ("validation_fraction", ("`early_stopping=True`", lambda p: p["early_stopping"])),
     ("huber_delta", ('`loss="huber"`', lambda p: p["loss"] == "huber")),
@@ -62,6 +69,9 @@ class Learner:
         if isinstance(hidden := flags.get("hidden"), int | np.integer):
             flags["hidden"] = (int(hidden),) if hidden else ()
         if not flags.pop("perceptron", False):
+            if NETWORK.allows(flags.get("init")):
+                flags["init"] = network = as_network(flags["init"])
+                flags.setdefault("hidden", network.architecture.widths[1:-1])
             return cls("MLP" if "hidden" in flags else "Tabular", flags)
         if "hidden" in flags:
             raise ValueError("A perceptron has no hidden layer. Give `hidden` or `perceptron`.")
@@ -85,7 +95,7 @@ class Learner:
             flag = "`time_limit`" if time_limit else "`checkpoint`"
             raise ValueError(f"{flag} does not apply to `perceptron=True`. Limit it with `epochs`.")
         if checkpoint and self.flags.get("solver") == "lbfgs":
-            raise ValueError('`checkpoint` needs `solver="adam"` or `solver="sgd"`.')
+            raise ValueError("`checkpoint` needs a `solver` other than lbfgs.")
         if checkpoint and time_limit:
             raise ValueError(
                 "A run under `time_limit` depends on the clock, so `checkpoint` could not resume "
@@ -152,16 +162,26 @@ class Learner:
 
 def mlp_defaults(n_rows: int, given: Parameters) -> dict[str, Any]:
     """A fixed length under a cosine. A small table gets small batches and more epochs."""
-    if given.get("solver") == "lbfgs":
+    solver = given.get("solver", _default_solver(given))
+    if solver == "lbfgs":
         return {}
     batch_size = 32 if n_rows < 10_000 else 128
-    steps = math.ceil(n_rows / batch_size)
+    fewest_epochs, fewest_steps = (8, 400) if solver == "muon" else (20, 1000)
     return {
+        "solver": solver,
         "learning_rate": "cosine",
-        "learning_rate_init": 0.05 if given.get("solver") == "sgd" else 0.003,
+        "learning_rate_init": 0.001 if solver == "muon" else 0.05 if solver == "sgd" else 0.003,
         "batch_size": batch_size,
-        "max_iter": max(20, math.ceil(1000 / steps)),
+        "max_iter": max(fewest_epochs, math.ceil(fewest_steps / math.ceil(n_rows / batch_size))),
     }
+
+
+def _default_solver(given: Parameters) -> str:
+    """Muon, but for whoever sets the steps or the start by hand: those suit one solver or another,
+    and are usually written for Adam."""
+    by_hand = given.keys() & _STEP_PARAMETERS
+    suits_muon = np.size(given["hidden_layer_sizes"]) and given.get("scale", True)
+    return "muon" if suits_muon and not by_hand else "adam"
 
 
 def _estimator_class(family: str, task: str) -> type[Estimator] | None:

@@ -31,7 +31,7 @@ def init(text: str) -> Any:
     try:
         ends = tuple(map(float, text.split(",")))
     except ValueError:
-        return name(text)
+        return name(text) if name(text) in ("glorot", "he") else text  # Or else a path.
     return ends[0] if len(ends) == 1 else ends
 
 
