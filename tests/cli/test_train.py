@@ -199,7 +199,10 @@ def test_every_reading_option_has_a_flag():
         ("--perceptron --dropout 0.1", "--dropout does not apply to --perceptron"),
         ("--hidden 4 --folds 3", "--folds does not apply to --hidden"),
         ("--hidden 4 --perceptron", "no hidden layer"),
-        ("--hidden 4 --momentum 0.5", "--momentum has no effect without --solver sgd"),
+        (
+            "--hidden 4 --solver adam --momentum 0.5",
+            "--momentum has no effect without --solver sgd",
+        ),
         ("--hidden 4 --patience 3", "--patience has no effect without --early-stopping"),
         ("--hidden 4 --quantile 0.9", "--quantile has no effect without --loss quantile"),
         ("--hidden 4 --learning-rate 0", "--learning-rate must be a number above 0; got 0.0"),

@@ -48,6 +48,9 @@ def test_a_module_clips_what_the_model_clips():
     model = MLPRegressor(max_iter=3).fit(slipped, y)
     assert model.model_.limits
     assert_allclose(outputs(model.to_torch(), slipped)[:, 0], model.predict(slipped), atol=1e-4)
+    assert_allclose(
+        deltarule.from_torch(model.to_torch()).forward(X)[:, 0], model.predict(X), atol=1e-4
+    )
 
 
 def test_a_model_that_encodes_is_refused():
@@ -68,7 +71,7 @@ def test_dropout_batch_normalisation_and_nesting_convert():
 
 
 @pytest.mark.parametrize(
-    "last", [nn.LayerNorm(3), nn.GELU("tanh"), nn.Softplus(2), nn.Softmax(0), nn.LogSoftmax(1)]
+    "last", [nn.LayerNorm(3), nn.GELU("tanh"), nn.Softplus(2), nn.Softmax(0), nn.PReLU()]
 )
 def test_any_other_function_is_refused_by_name(last):
     with pytest.raises(ValueError, match=f"Cannot convert {type(last).__name__}"):

@@ -67,18 +67,49 @@ def test_a_chosen_activation_overrules_the_inherited_one(source):
     assert model.network_.activations[:2] == ["tanh", "tanh"]
 
 
-def test_inputs_are_matched_by_name():
-    frame, sales = shops(400)
-    source = MLPRegressor(hidden_layer_sizes=16, max_iter=150, random_state=0).fit(frame, sales)
-    frame, sales = shops(400, 1)
-    some = (frame.town != "Ayr") & (frame.floors == 2)
-    rows = frame[some][["town", "floors", "area"]].assign(new=np.arange(some.sum()))
-    model = MLPRegressor(hidden_layer_sizes=16, init=source.network_, **STILL).fit(
-        rows, sales[some]
+@pytest.mark.filterwarnings("ignore::deltarule.DriftWarning")
+@pytest.mark.parametrize("columns", [["area", "floors"], ["area", "floors", "town", "remark"]])
+@pytest.mark.parametrize("rows", ["town == 'Cork'", "town != 'Ayr'", "floors == 2", "area > 500"])
+def test_inputs_are_matched_by_name_and_encoded_as_before(columns, rows):
+    frame, sales = shops(900)
+    words = np.where(sales > sales.median(), "a big and busy shop, no. ", "a small quiet one, no. ")
+    frame["remark"] = words + frame.index.astype(str)
+    frame.loc[::9, "area"] = np.nan if "town" in columns else 500
+    source = MLPRegressor(hidden_layer_sizes=16, max_iter=90, random_state=0).fit(
+        frame[columns], sales
     )
-    assert_allclose(model.predict(rows), source.predict(rows), rtol=1e-4)
-    with pytest.raises(ValueError, match="rows lack: 'area'"):
-        model.fit(rows.drop(columns="area"), sales[some])
+    assert source.model_.encoding.used_columns == columns
+    some = frame.query(rows).index
+    frame = frame[columns[::-1]].assign(new=np.resize([*"abc"], len(frame)))
+    model = MLPRegressor(hidden_layer_sizes=16, init=source.network_, **STILL)
+    model.fit(frame.loc[some], sales[some]).partial_fit(frame.loc[some], sales[some])
+    seen = frame if "town" in columns else frame.loc[some]
+    assert_allclose(model.predict(seen), source.predict(seen[columns]), rtol=0.001)
+    with pytest.raises(ValueError, match=f"rows lack: '{columns[-2]}'"):
+        model.fit(frame.drop(columns=columns[-2]), sales)
+
+
+def test_a_new_level_is_learnt_and_a_column_of_another_kind_is_refused():
+    frame, sales = shops(600)
+    settings = {"hidden_layer_sizes": 16, "batch_size": 20, "random_state": 0}
+    model = MLPRegressor(**settings, init=MLPRegressor(**settings).fit(frame, sales).network_)
+    frame.loc[:99, "town"], frame.loc[100:199, "town"] = "Derry", "Ely"
+    sales[:100] += 30_000
+    assert model.fit(frame, sales).score(frame, sales) > 0.95
+    with pytest.raises(ValueError, match="'town' as text, and these rows as number"):
+        model.fit(frame.assign(town=frame.floors), sales)
+
+
+def test_an_output_for_other_classes_is_not_kept(source):
+    model = MLPClassifier((40, 20), init=source.network_, **STILL).fit(X, y + 1)
+    assert "Started from 2 of the 3" in str(model.plan_)
+
+
+def test_a_first_batch_of_one_row_keeps_the_output(source):
+    model = MLPClassifier((40, 20), init=source.network_).partial_fit(
+        X[:1], y[:1], classes=range(10)
+    )
+    assert model.score(X, y) > 0.9
 
 
 def test_an_output_for_a_target_in_other_units_is_not_kept():
@@ -119,8 +150,8 @@ def test_tuning_leaves_the_layers_alone(source):
 @pytest.mark.parametrize(
     ("sizes", "settings", "message"),
     [
-        (30, {}, r"have \(40, 20, 10\) units"),
-        ((40, 30), {"frozen_layers": 2}, "first 2 must agree"),
+        (30, {}, r"have \(40, 20\) units"),
+        ((40, 30), {"frozen_layers": 2}, "for the 2 frozen layers"),
         ((40, 20), {"frozen_layers": 3}, "only the 2 hidden layers"),
         (40, {"frozen_layers": 1, "init": "he"}, "needs an `init`"),
         (40, {"init": "xavier"}, "'glorot', 'he'"),

@@ -86,7 +86,11 @@ def test_a_test_frame_and_a_model_fitted_in_python_are_scored():
     ("options", "keywords", "flags"),
     [
         ({"epochs": 5}, "`epochs` does not apply", "--epochs does not apply"),
-        ({"hidden": 4, "momentum": 0.5}, '`solver="sgd"`', "without --solver sgd or muon."),
+        (
+            {"hidden": 4, "solver": "adam", "momentum": 0.5},
+            '`solver="sgd"`',
+            "without --solver sgd or muon.",
+        ),
         ({"hidden": 4, "learning_rate": 0}, "`learning_rate` must", "--learning-rate must"),
         ({"target": "day"}, "`date_order='dmy'`", "--date-order 'dmy'"),
         ({"date_order": "dmy", "target": "`drop`"}, "'`drop`' is always", "'`drop`' is always"),

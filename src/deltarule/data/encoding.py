@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -207,11 +207,6 @@ class Encoding(Cacheless):
         """For each column of the matrix; none for an array of plain numbers."""
         return [feature.name for feature, _ in self._layout] or self.columns or []
 
-    @property
-    def flag_names(self) -> list[str]:
-        """Of the features that are 1 for a category's level or a missing value, and else 0."""
-        return [f.name for f, _ in self._layout if f.slot in (Slot.IS_MISSING, Slot.ONE_HOT)]
-
     @cached_property
     def embedding(self) -> Embedding | None:
         bins = [feature.size for feature, _ in self._layout if feature.slot == Slot.BIN]
@@ -262,15 +257,27 @@ def fit_encoding(
     only: list[str] | None = None,
     folds: Array | None = None,
     exposure: ExposureEncoder | None = None,
+    inherited: Sequence[Encoder] = (),
 ) -> tuple[Encoding, TextScores]:
     """With `only`, the other columns are left out as if they were constant. Text is scored out of
-    `folds`, if the model has its own."""
+    `folds`, if the model has its own. `inherited` are another model's encoders, which its columns
+    keep."""
     X, schema, encoders, scores = data.X, data.schema, list[Encoder](), TextScores()
     if schema is None:
         return Encoding(X.shape[1], data.columns), scores
-    if embedded or categorical or (frames.is_frame(X) and not is_numeric(X)):
+    if embedded or categorical or inherited or (frames.is_frame(X) and not is_numeric(X)):
         X = dense_columns(X, data.names, only or data.names)
         encoders, scores = _fit_encoders(replace(data, X=X), schema, embedded, categorical, folds)
+        if inherited:
+            encoders = _with_inherited(encoders, inherited)
+            own = {e.name for e in encoders if e not in inherited}
+            scores = replace(scores, cells={n: c for n, c in scores.cells.items() if n in own})
+        if not encoders:
+            raise ValueError(
+                "No column can help to predict: each is constant, or text that says nothing of the "
+                "target."
+            )
+        encoders.sort(key=lambda e: cast(int, X.columns.get_loc(e.column)))
         encoders += [exposure] if exposure else []
     used = [encoder.column for encoder in encoders] or data.names
     schema = schema.redacted(used, [*data.target_names, data.weight_column])
@@ -298,12 +305,20 @@ def _fit_encoders(
         if style.order and (ranks := RankEncoder.of(X[name], style.order, n_quantiles)):
             encoders.append(ranks)
     scored, scores = fit_text(data, uses, encoders, folds, n_quantiles)
-    if not encoders + scored:
-        raise ValueError(
-            "No column can help to predict: each is constant, or text that says nothing of the "
-            "target."
-        )
-    return sorted(encoders + scored, key=lambda e: cast(int, X.columns.get_loc(e.column))), scores
+    return encoders + scored, scores
+
+
+def _with_inherited(fitted: list[Encoder], inherited: Sequence[Encoder]) -> list[Encoder]:
+    """The inherited encoders, with any new levels; and the fitted ones of the other columns."""
+    levels = {e.name: e.levels for e in fitted if isinstance(e, CategoryEncoder)}
+    kept = [
+        replace(e, levels=sorted({*e.levels, *levels.get(e.name, ())}))
+        if isinstance(e, CategoryEncoder)
+        else e
+        for e in inherited
+    ]
+    columns = {e.column for e in inherited}
+    return kept + [e for e in fitted if e.column not in columns]
 
 
 def _with_spellings_of_levels(schema: Schema, encoders: list[Encoder]) -> Schema:

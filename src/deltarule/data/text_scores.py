@@ -45,7 +45,7 @@ class TextScores:
         if not self.cells:
             return {}
         places = first_places(self.keys, row_keys(data.X[self.columns], data.y))
-        own = {e.name: e.cells(data.X[e.column]) for e in encoders if e.is_fitted_to_target}
+        own = {e.name: e.cells(data.X[e.column]) for e in encoders if e.name in self.cells}
         return {n: np.where(places < 0, own[n], self.cells[n][:, places]) for n in own}
 
 

@@ -17,6 +17,7 @@ from sklearn.utils.validation import validate_data
 from deltarule import clock
 from deltarule.data import targets
 from deltarule.data.dataset import Dataset, ZeroWeightError
+from deltarule.data.encoders import Encoder
 from deltarule.data.encoding import Encoding, fit_encoding
 from deltarule.data.exposure import PASSED, with_exposure_column
 from deltarule.data.splits import validation_split
@@ -314,7 +315,9 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
                 error.add_note("A frame may hold text and dates, as may a Tabular model's array.")
             raise
 
-    def _encoded(self, data: Dataset, fitted: Model | None) -> tuple[Encoding, Any]:
+    def _encoded(
+        self, data: Dataset, fitted: Model | None, inherited: Sequence[Encoder] = ()
+    ) -> tuple[Encoding, Any]:
         """A plain model's encoding, and these rows' matrix.
 
         Rows that the encoders of text were fitted to get their out-of-fold scores.
@@ -322,7 +325,9 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         if fitted:
             known = self._text_scores.of(data, fitted.encoding.encoders)
             return fitted.encoding, fitted.imputed(fitted.encoding.transform(data.X, known))
-        encoding, self._text_scores = fit_encoding(data, False, self._categorical())
+        encoding, self._text_scores = fit_encoding(
+            data, False, self._categorical(), inherited=inherited
+        )
         return encoding, encoding.transform(data.X, self._text_scores.cells)
 
     def _assemble(self, plan: FitPlan, data: Dataset, encoding: Encoding, **parts: Any) -> Model:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from deltarule.model.folding import raw_layers, raw_network, with_raw_layers
+from deltarule.model.folding import FittedNetwork, raw_layers, with_raw_layers
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.training.run import Run
@@ -99,7 +99,7 @@ class MLPAttributes(Estimator):
         self.n_iter_ = len(model.history.losses)
 
     coefs_, intercepts_ = _raw(0), _raw(1)
-    network_ = _view(raw_network)
+    network_ = _view(FittedNetwork)
     n_layers_ = _view(lambda model: len(model.net.widths))
     n_outputs_ = _view(lambda model: model.net.output.units)
     out_activation_ = _view(lambda model: model.net.output.activation)

@@ -18,7 +18,7 @@ from deltarule.training.initial import initial_parameters
 from deltarule.training.memory import check_training_memory
 from deltarule.training.settings import Settings
 from .base import Estimator, FitOptions
-from .rules import NETWORK, to_json
+from .rules import is_network, to_json
 
 AUTO_BATCH_SIZE = 200
 # Muon's rate over `learning_rate_init`, so that scikit-learn's default suits it. Only a rate that
@@ -101,7 +101,7 @@ def initial_member(
     names = [layer.activation for layer in net.layers[:-1]]
     names.append(names[-1] if names else str(mlp.activation))
     logistic = [ALIASES.get(name, name) == "logistic" for name in names]
-    init = "glorot" if NETWORK.allows(mlp.init) else mlp.init
+    init = "glorot" if is_network(mlp.init) else mlp.init
     return initial_parameters(net, init, random, _precision(mlp), logistic)
 
 

@@ -38,7 +38,7 @@ from . import mlp_design, transfer
 from .base import FitOptions
 from .inputs import by_partition, validation_pair
 from .mlp_attributes import MLPAttributes
-from .rules import NETWORK
+from .rules import is_network
 
 NOTHING_LEARNT = "The loss is no better than a constant guess's."
 
@@ -108,7 +108,7 @@ class BaseMLP(MLPAttributes):
     def _settings(self) -> dict[str, Any]:
         """A network or a path in `init` has done its work once the model is fitted."""
         settings = super()._settings()
-        return settings | {"init": "glorot"} if NETWORK.allows(self.init) else settings
+        return settings | {"init": "glorot"} if is_network(self.init) else settings
 
     def _wishes(self, data: Dataset) -> Wishes:
         return Wishes(
@@ -148,13 +148,15 @@ class BaseMLP(MLPAttributes):
         plan, data, fitted = planned.plan, rows_to_train_on(planned)[0], options.fitted
         by_class = class_weights(vars(self).get("class_weight"), data, data.weights)
         baseline, data = data.prior(data.weights), weighted(data, by_class)
-        encoding, X = self._encoded(data, fitted)
+        source = None if fitted else transfer.source_of(self, data)
+        encoding, X = self._encoded(data, fitted, transfer.inherited_encoders(source, data))
         output = self._output_layer(data)
         net = mlp_design.architecture(self, X.shape[1], output, plan.named_loss, fitted)
         if fitted:
             member, history = mlp_design.continued_member(self, net, fitted), fitted.history
         else:
-            net, borrowed = transfer.borrowed_layers(self, net, encoding, data)
+            if source:
+                net, borrowed = transfer.borrowed_layers(source, self, net, encoding, data)
             member, history = mlp_design.initial_member(self, net, random, len(data)), History()
         rows, held = np.arange(len(data)), None
         if self._stops_early and options.validation is None:
@@ -193,8 +195,8 @@ class BaseMLP(MLPAttributes):
                 history=history,
                 baseline=baseline,
             )
-            if borrowed:
-                model = transfer.started_from(borrowed, model, data, X)
+            if source:
+                model = transfer.started_from(borrowed, model, data, X, not options.incremental)
         return model, Rows(plan, data, X, rows, held, by_class)
 
     def _run_solver(

@@ -1,6 +1,7 @@
 """What each parameter of each estimator may be, and the JSON that a model file holds for it."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Mapping
 from math import inf
 from numbers import Integral, Real
@@ -11,7 +12,6 @@ import numpy as np
 
 from deltarule.data.ranking import THRESHOLD_RULES
 from deltarule.engines import DEVICES
-from deltarule.files import is_path
 from deltarule.network.activations import HIDDEN_ACTIVATIONS
 from deltarule.network.losses import LOSSES
 from deltarule.network.network import Network
@@ -65,6 +65,13 @@ def list_of(item: Rule, wording: str = "a list of those") -> Rule:
     return Rule(wording, allows)
 
 
+def is_network(init: object) -> bool:
+    """Whether an MLP's `init` is a network or its file, and not a way to draw weights."""
+    if isinstance(init, str) and init not in ("glorot", "he"):
+        return bool(Path(init).suffix) or Path(init).is_file()
+    return isinstance(init, Network | os.PathLike)
+
+
 NONE = Rule("None", lambda value: value is None)
 BOOL = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 POSITIVE = number("above 0", lambda value: 0 < value < inf)
@@ -74,10 +81,7 @@ UP_TO_ONE = number("from 0 to 1", lambda value: 0 <= value <= 1)
 _SHARE = number("between 0 and 1", lambda value: 0 < value < 1)
 _NUMBERS = list_of(number("", lambda value: abs(value) < inf))
 _RANGE = Rule("a range (low, high)", lambda v: _NUMBERS.allows(v) and len(v) == 2 and v[0] <= v[1])
-NETWORK = Rule(
-    "a Network such as a model's `network_`, or a file's path",
-    lambda v: isinstance(v, Network) or (is_path(v) and bool(Path(v).suffix or Path(v).is_file())),
-)
+_NETWORK = Rule("a file's path, or a Network as from `network_` or `from_torch`", is_network)
 _HIDDEN = one_of(*HIDDEN_ACTIVATIONS)
 _FLOATS = ("float32", "float64", np.float32, np.float64, np.dtype("f"), np.dtype("d"))
 
@@ -109,7 +113,7 @@ RULES: dict[str, Rule] = {
     ),
     "frozen_layers": whole(0),
     "hidden_layer_sizes": either(whole(1), list_of(whole(1))),
-    "init": either(one_of("glorot", "he"), NOT_NEGATIVE, _RANGE, NETWORK),
+    "init": either(one_of("glorot", "he"), NOT_NEGATIVE, _RANGE, _NETWORK),
     "learning_rate": one_of("constant", "invscaling", "adaptive", "cosine"),
     "max_fun": whole(1),
     "max_iter": whole(1),

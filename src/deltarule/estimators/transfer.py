@@ -1,5 +1,6 @@
 """Starting an MLP from another network's layers."""
 
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deltarule.data.dataset import Dataset
+from deltarule.data.encoders import Encoder
 from deltarule.data.encoding import Encoding
 from deltarule.engines.reference import ReferenceEngine
 from deltarule.files import PathLike
 from deltarule.model import file
-from deltarule.model.folding import Layers, raw_layers, raw_network, with_raw_layers
+from deltarule.model.folding import FittedNetwork, raw_layers, with_raw_layers
 from deltarule.model.plan import Choice
 from deltarule.model.record import Model
 from deltarule.network.activations import ACTIVATIONS
@@ -20,9 +22,10 @@ from deltarule.network.arrays import Array
 from deltarule.network.handwritten import blaming, read_network
 from deltarule.network.network import Network
 from deltarule.notes import in_words, quote
+from deltarule.tables.schema import Schema
 from deltarule.training.plateau import constant_loss
 from .base import Estimator
-from .rules import NETWORK
+from .rules import is_network
 
 SAMPLE_ROWS = 256
 FAR_WORSE = 25  # Times a constant guess's loss: for a number, five deviations out.
@@ -33,10 +36,10 @@ class Borrowed(NamedTuple):
 
     weights: list[Array]
     biases: list[Array]
-    out_of: int  # How many layers it has.
+    source: Network
 
 
-def as_network(init: Network | PathLike) -> Network:
+def network_of(init: Network | PathLike) -> Network:
     if isinstance(init, Network):
         return init
     if Path(init).suffix.lower() == ".toml":
@@ -45,32 +48,64 @@ def as_network(init: Network | PathLike) -> Network:
     model = file.load(init).model
     if not model.estimator.startswith("MLP"):
         raise ValueError(f"`init` must be an MLP's file, and {init} holds a {model.estimator}.")
-    return raw_network(model)
+    return FittedNetwork(model)
+
+
+def source_of(mlp: Estimator, data: Dataset) -> Network | None:
+    """The network in `init`, if there is one, checked against these rows' columns."""
+    if not is_network(mlp.init):
+        if mlp.frozen_layers:
+            raise ValueError("`frozen_layers` needs an `init` whose layers are to be kept.")
+        return None
+    source = network_of(mlp.init)
+    if encoding := _named_encoding(source, data):
+        _check_columns(encoding, data)
+    return source
+
+
+def _check_columns(encoding: Encoding, data: Dataset) -> None:
+    def kind(schema: Schema | None, name: str) -> str:
+        found = schema.columns[name].kind if schema else "number"
+        return "number" if found == "boolean" else found
+
+    if lacking := [quote(name) for name in encoding.used_columns if name not in data.names]:
+        raise ValueError(f"`init` takes columns that these rows lack: {in_words(lacking)}.")
+    for name in encoding.used_columns:
+        if (theirs := kind(encoding.schema, name)) != (ours := kind(data.schema, name)):
+            advice = " Name it in `categorical`." if theirs == "text" else ""
+            raise ValueError(
+                f"`init` reads the column {quote(name)} as {theirs}, and these rows as "
+                f"{ours}.{advice}"
+            )
+
+
+def _named_encoding(source: Network | None, data: Dataset) -> Encoding | None:
+    """The source's, if its columns and these rows' both have names to match them by."""
+    if isinstance(source, FittedNetwork) and source.encoding.columns and data.columns:
+        return source.encoding
+    return None
+
+
+def inherited_encoders(source: Network | None, data: Dataset) -> list[Encoder]:
+    """Its layers compute the same only on inputs that are encoded as its own were."""
+    encoding = _named_encoding(source, data)
+    return encoding.encoders if encoding else []
 
 
 def borrowed_layers(
-    mlp: Estimator, net: Architecture, encoding: Encoding, data: Dataset
-) -> tuple[Architecture, Borrowed | None]:
-    """The layers of any network in `init` that fit, and `net` with their activations."""
-    if not NETWORK.allows(mlp.init):
-        if net.n_frozen:
-            raise ValueError("`frozen_layers` needs an `init` whose layers are to be kept.")
-        return net, None
-    source = as_network(mlp.init)
-    theirs = source.architecture.layers
-    first_weights, first_biases = _first_layer(source, encoding, data)
+    source: Network, mlp: Estimator, net: Architecture, encoding: Encoding, data: Dataset
+) -> tuple[Architecture, Borrowed]:
+    """The source's layers that fit, and `net` with their activations."""
+    theirs, layers = source.architecture.layers, list(net.layers)
+    W, b = _first_layer(source, encoding, data)
     count = _count_that_fit(theirs, net.layers)
     if count < max(1, net.n_frozen):
-        shape = tuple(layer.units for layer in theirs)
         raise ValueError(
-            f"The layers of `init` have {shape} units, and this network's have {net.widths[1:]}. "
-            f"At least the first {max(1, net.n_frozen)} must agree."
+            f"The hidden layers of `init` have {source.architecture.widths[1:-1]} units, and this "
+            f"network's have {net.widths[1:-1]}. Give it the same widths, at least for "
+            f"{f'the {net.n_frozen} frozen layers' if net.n_frozen > 1 else 'the first layer'}."
         )
-    weights, biases = (
-        [first_weights, *source.weights[1:count]],
-        [first_biases, *source.biases[1:count]],
-    )
-    layers = list(net.layers)
+    weights, biases = [W, *source.weights[1:count]], [b, *source.biases[1:count]]
     if count == len(layers) and theirs[-1].activation == net.output.activation:
         steepness = theirs[-1].slope / net.output.slope
         weights[-1], biases[-1] = weights[-1] * steepness, biases[-1] * steepness
@@ -82,7 +117,7 @@ def borrowed_layers(
                 '`init`. Choose another, such as `activation="sigmoid"`.'
             )
         layers[: len(hidden)] = hidden
-    return replace(net, layers=tuple(layers)), Borrowed(weights, biases, len(theirs))
+    return replace(net, layers=tuple(layers)), Borrowed(weights, biases, source)
 
 
 def _count_that_fit(theirs: tuple[Layer, ...], ours: tuple[Layer, ...]) -> int:
@@ -99,44 +134,41 @@ def _count_that_fit(theirs: tuple[Layer, ...], ours: tuple[Layer, ...]) -> int:
 
 def _first_layer(source: Network, encoding: Encoding, data: Dataset) -> tuple[Array, Array]:
     """Its weights and biases, with a row for each of our inputs: by name, if both have names."""
-    W, b, names = source.weights[0], source.biases[0], encoding.feature_names
-    if not (names and source.input_names):
+    W, b = source.weights[0], source.biases[0]
+    if not (theirs := _named_encoding(source, data)):
         if len(W) != encoding.width:
             raise ValueError(f"`init` takes {len(W)} inputs, and these rows give {encoding.width}.")
         return W, b
-    rows = dict(zip(source.input_names, W, strict=True))
-    # A flag that these rows never raise is 0, and a number that never varies is part of the bias.
-    absent = sorted(rows.keys() - {*names} - {*source.flag_names})
-    if lacking := [quote(name) for name in absent if name not in data.names]:
-        raise ValueError(f"`init` takes inputs that these rows lack: {in_words(lacking)}.")
-    for name in absent:
-        values = data.X[name].dropna()
-        if values.nunique() != 1 or values.dtype.kind not in "biuf":
-            raise ValueError(f"`init` takes {quote(name)} as a number, and here it is not one.")
-        b = b + float(values.iloc[0]) * rows[name]
+    rows, names = dict(zip(theirs.feature_names, W, strict=True)), encoding.feature_names
+    for name in sorted({*theirs.used_columns} - {*encoding.used_columns}):
+        values = data.X[name].dropna().astype(float)  # They are all alike, and so were left out.
+        b = b + (values.max() if len(values) else 0) * rows[name]
     return np.array([rows.get(name, np.zeros(len(b))) for name in names]), b
 
 
-def started_from(borrowed: Borrowed, model: Model, data: Dataset, X: Any) -> Model:
-    """A new model with those layers in place of its first ones. X is the data's matrix."""
-    fresh, count, why = raw_layers(model), len(borrowed.weights), ""
-    fresh = [W.copy() for W in fresh[0]], [b.copy() for b in fresh[1]]
+def started_from(borrowed: Borrowed, model: Model, data: Dataset, X: Any, is_whole: bool) -> Model:
+    """A new model with those layers in place of its first ones.
+
+    X is the data's matrix, and `is_whole` is false for one batch of a stream.
+    """
+    source, count, why = borrowed.source, len(borrowed.weights), ""
+    fresh_weights, fresh_biases = deepcopy(raw_layers(model))
 
     def with_first(count: int) -> Model:
-        layers: Layers = (
-            borrowed.weights[:count] + fresh[0][count:],
-            borrowed.biases[:count] + fresh[1][count:],
-        )
-        return with_raw_layers(model, *layers)
+        weights = borrowed.weights[:count] + fresh_weights[count:]
+        return with_raw_layers(model, weights, borrowed.biases[:count] + fresh_biases[count:])
 
-    started = with_first(count)
-    # An output of the same shape may be for a target in other units, and be slow to unlearn.
-    if count == len(model.net.layers) and model.scaling and _is_far_off(started, data, X):
-        count, why = count - 1, " Its output was far from these targets, so the output is new."
-        started = with_first(count)
-    text = f"Started from {count} of the {borrowed.out_of} layers of `init`.{why}"
-    assert started.plan is not None
-    return replace(started, plan=started.plan.decided(Choice("init", text, is_routine=True)))
+    # An output of the same shape may be for another target, and be slow to unlearn.
+    if count == len(model.net.layers):
+        if isinstance(source, FittedNetwork) and source.classes != FittedNetwork(model).classes:
+            count, why = count - 1, " Its classes are not these, so the output is new."
+        elif is_whole and model.scaling and _is_far_off(with_first(count), data, X):
+            count, why = count - 1, " Its output was far from these targets, so the output is new."
+    text = f"Started from {count} of the {len(source.weights)} layers of `init`.{why}"
+    assert model.plan is not None
+    return replace(
+        with_first(count), plan=model.plan.decided(Choice("init", text, is_routine=True))
+    )
 
 
 def _is_far_off(model: Model, data: Dataset, X: Any) -> bool:
@@ -144,4 +176,5 @@ def _is_far_off(model: Model, data: Dataset, X: Any) -> bool:
     sample = model.engine_data(replace(data, X=None).take(rows), X[rows])
     with np.errstate(all="ignore"):
         loss, _ = ReferenceEngine().gradient(model.members[0], sample, 0.0)
-    return not loss <= FAR_WORSE * constant_loss(model.net, sample.targets, sample.weights)
+    constant = constant_loss(model.net, sample.targets, sample.weights)
+    return constant > 1e-9 and not loss <= FAR_WORSE * constant

@@ -67,11 +67,10 @@ def as_network(model: Model, layers: Layers) -> Network:
     return Network(*layers, activations, net.loss, slopes=slopes, loss_parameter=net.loss_parameter)
 
 
-def raw_network(model: Model) -> Network:
-    """The Network that takes a plain model's inputs before scaling, and knows their names."""
-    network = as_network(model, raw_layers(model))
-    network.input_names, network.flag_names = (
-        model.encoding.feature_names,
-        model.encoding.flag_names,
-    )
-    return network
+class FittedNetwork(Network):
+    """A plain model's network for raw values, which knows what its inputs and outputs stand for."""
+
+    def __init__(self, model: Model) -> None:
+        vars(self).update(vars(as_network(model, raw_layers(model))))
+        self.encoding = model.encoding
+        self.classes = model.output_names if model.output.task == "classification" else None

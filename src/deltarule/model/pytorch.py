@@ -49,9 +49,9 @@ MODULES = {
     "exp": Exp,
     "softmax": nn.Softmax,
 }
-NAMES = {kind: name for name, kind in MODULES.items()}
+NAMES = {kind: name for name, kind in MODULES.items()} | {nn.LogSoftmax: "softmax"}
 SLOPES = {"leaky_relu": "negative_slope", "elu": "alpha"}  # Other slopes only steepen the sums.
-IDLE = nn.Identity, nn.Dropout, nn.Flatten  # On rows of numbers, in evaluation mode.
+IDLE = nn.Identity, nn.Dropout, nn.Flatten, Clip  # On ordinary rows, in evaluation mode.
 LOSSES = {"softmax": "cross_entropy", "logistic": "cross_entropy", "exp": "poisson"}
 
 
@@ -98,22 +98,22 @@ def from_module(module: Any) -> Network:
     if not isinstance(module, nn.Module):
         raise TypeError(f"from_torch takes a torch.nn.Sequential; got a {type(module).__name__}.")
     layers: list[_Layer] = []
-    factor, shift = np.ones(1), np.zeros(1)  # Of batch normalisation that waits for a layer.
+    waiting = None  # Batch normalisation, for the next layer's weights to take in.
     for part in _parts(module):
         is_open = bool(layers) and layers[-1].activation == "identity"
-        is_waiting = bool(shift.any() or (factor != 1).any())
         if type(part) is nn.Linear:
             W = _values(part.weight).T
             b = 0 if part.bias is None else _values(part.bias)
-            layers.append(_Layer(W * factor[:, None], (W * shift[:, None]).sum(axis=0) + b))
-            factor, shift = np.ones(1), np.zeros(1)
-        elif type(part) is nn.BatchNorm1d and part.track_running_stats:
+            a, c = waiting or (np.ones(len(W)), np.zeros(len(W)))
+            layers.append(_Layer(W * a[:, None], c @ W + b))
+            waiting = None
+        elif type(part) is nn.BatchNorm1d and part.track_running_stats and not waiting:
             a, c = _normalisation(part)
             if is_open:
                 layers[-1] = _Layer(layers[-1].weights * a, layers[-1].biases * a + c)
             else:
-                factor, shift = factor * a, shift * a + c
-        elif _is_known(part) and is_open and not is_waiting:
+                waiting = a, c
+        elif _is_known(part) and is_open:
             name = layers[-1].activation = NAMES[type(part)]
             layers[-1].slope = getattr(part, SLOPES[name]) if name in SLOPES else None
         else:
@@ -122,7 +122,7 @@ def from_module(module: Any) -> Network:
                 "nn.Sequential of Linear layers, each with at most one of ReLU, GELU, SiLU, "
                 "LeakyReLU, ELU, Softplus, Tanh, Sigmoid and Softmax; and Dropout and BatchNorm1d."
             )
-    if not layers or shift.any() or (factor != 1).any():
+    if not layers or waiting:
         raise ValueError("The module must end with a Linear layer, or with its activation.")
     return Network(
         [layer.weights for layer in layers],

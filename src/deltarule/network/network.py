@@ -52,11 +52,6 @@ class Network:
     >>> print(Network([[[0.5], [-1]]], [[0]], "sigmoid").explain([1, 2], [1], learning_rate=0.5))
     """
 
-    # Of a model whose columns had names: those of its inputs, and of the ones that only flag a
-    # category's level or a missing value. `init` matches inputs by them.
-    input_names: Sequence[str] = ()
-    flag_names: Sequence[str] = ()
-
     def __init__(
         self,
         weights: Sequence[ArrayLike],

@@ -19,8 +19,8 @@ from sqlalchemy import URL
 from sqlalchemy.exc import DatabaseError
 
 from deltarule import clock
-from deltarule.estimators.rules import NETWORK
-from deltarule.estimators.transfer import as_network
+from deltarule.estimators.rules import is_network
+from deltarule.estimators.transfer import network_of
 from deltarule.files import PathLike, check_writable, locked
 from deltarule.training.recipes import LONG, WIDE, Recipe
 from deltarule.workflow.holdout import seed_of
@@ -68,7 +68,7 @@ def _space(problem: Problem) -> dict[str, Any]:
     space = dict(MLP_SPACE)
     if problem.estimator.solver == "muon":
         space["learning_rate_init"] = MUON_RATES
-    if NETWORK.allows(problem.estimator.init):  # Its layers must go on fitting.
+    if is_network(problem.estimator.init):  # Its layers must go on fitting.
         del space["width"], space["depth"], space["activation"]
     return space
 
@@ -186,7 +186,7 @@ def opened(problem: Problem, path: PathLike | None) -> Iterator[Search]:
 def _start(problem: Problem) -> list[str]:
     """A hash of any network that the trials start from."""
     init: Any = vars(problem.estimator).get("init")
-    return [joblib.hash(as_network(init).parameters)] if NETWORK.allows(init) else []
+    return [joblib.hash(network_of(init).parameters)] if is_network(init) else []
 
 
 @contextmanager

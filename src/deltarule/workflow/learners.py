@@ -12,8 +12,8 @@ from deltarule import estimators
 from deltarule.data.dataset import Dataset
 from deltarule.data.targets import named_classes
 from deltarule.estimators.base import Estimator
-from deltarule.estimators.rules import NETWORK, ParameterError
-from deltarule.estimators.transfer import as_network
+from deltarule.estimators.rules import ParameterError, is_network
+from deltarule.estimators.transfer import network_of
 
 # The parameter that each flag sets, where its name differs.
 _SHARED = {"seed": "random_state", "epochs": "max_iter", "patience": "n_iter_no_change"}
@@ -28,7 +28,7 @@ PARAMETERS = {
 _SPOKEN = {"Tabular": "the default model", "MLP": "`hidden`", "Perceptron": "`perceptron=True`"}
 
 _STEP_PARAMETERS = {"learning_rate", "learning_rate_init", "batch_size", "init"}
-_STEP_PARAMETERS |= {"momentum", "nesterovs_momentum", "beta_1", "beta_2", "epsilon"}
+_STEP_PARAMETERS |= {"beta_1", "beta_2", "epsilon"}
 
 Parameters = Mapping[str, Any]
 _IN_STEPS = "a `solver` other than lbfgs", lambda p: p.get("solver") != "lbfgs"
@@ -69,8 +69,8 @@ class Learner:
         if isinstance(hidden := flags.get("hidden"), int | np.integer):
             flags["hidden"] = (int(hidden),) if hidden else ()
         if not flags.pop("perceptron", False):
-            if NETWORK.allows(flags.get("init")):
-                flags["init"] = network = as_network(flags["init"])
+            if is_network(flags.get("init")):
+                flags["init"] = network = network_of(flags["init"])
                 flags.setdefault("hidden", network.architecture.widths[1:-1])
             return cls("MLP" if "hidden" in flags else "Tabular", flags)
         if "hidden" in flags:

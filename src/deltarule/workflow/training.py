@@ -13,7 +13,7 @@ from deltarule.data.dataset import Dataset
 from deltarule.data.splits import folds_of, is_splitter, with_folds
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.inputs import read_like
-from deltarule.estimators.rules import NONE, POSITIVE, RULES, either
+from deltarule.estimators.rules import NONE, POSITIVE, RULES, either, is_network
 from deltarule.files import PathLike, is_path, locked
 from deltarule.fitting.planning import Planned
 from deltarule.model.evaluation import Evaluation
@@ -196,6 +196,9 @@ class Job:
         if self.learner.family == "Tabular":
             template.set_params(counts=self.counts, duplicates=self.duplicates)
         notes = table.notes + doubts(table, planned.plan.time_column)
+        if is_network(self.learner.flags.get("init")) and self.test is None:
+            text = "If `init` was trained on these rows, no row is truly held out: give a `test`."
+            notes.append(Note("init", text))
         return Prepared(table, template, planned, notes)
 
     def run(self, prepared: Prepared, watcher: holdout.Watcher | None = None) -> Estimator:
@@ -228,6 +231,11 @@ class Job:
         return estimator
 
     def _read(self) -> TrainingTable:
+        if is_path(self.data) and Path(self.data).suffix == ".toml":
+            raise ValueError(
+                f"{self.data} is a network, and not a table. To train it, give a table, with this "
+                "file as `init`."
+            )
         if is_path(self.data) and (Path(self.data).is_dir() or self.scheduler):
             self.learner.check_partitioned()
             return prepare_folder(self.data, self.reading, self.roles)
