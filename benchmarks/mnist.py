@@ -4,12 +4,19 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 # Chosen by training on the first 50,000 training images and scoring the other 10,000.
-SHARED = "--learning-rate 0.002 --dropout 0.1 --input-dropout 0.35 --weight-decay 0.2"
-RUNS = "--hidden 800 --epochs 30", "--hidden 500,300 --epochs 60"
-RUNS += tuple(f"{flags} --dtype bfloat16" for flags in RUNS)
+ADAM = "--learning-rate 0.002 --dropout 0.1 --input-dropout 0.35 --weight-decay 0.2"
+RUNS = [
+    "--hidden 512,512,512,512 --activation gelu --solver muon --epochs 200 --batch-size 256 "
+    "--learning-rate 0.0002 --input-dropout 0.35 --dropout 0.05 --max-norm 1 "
+    "--label-smoothing 0.1 --dtype bfloat16",
+    f"--hidden 500,300 --epochs 60 {ADAM}",
+    f"--hidden 500,300 --epochs 60 {ADAM} --dtype bfloat16",
+    f"--hidden 800 --epochs 30 {ADAM}",
+]
 
 
 def error(folder, flags, seed):
@@ -23,5 +30,7 @@ def error(folder, flags, seed):
 
 if __name__ == "__main__":
     for flags in RUNS:
-        errors = [error(Path(sys.argv[1]), f"{flags} {SHARED}", seed) for seed in range(3)]
+        started = time.perf_counter()
+        errors = [error(Path(sys.argv[1]), flags, seed) for seed in range(3)]
+        print(f"{(time.perf_counter() - started) / 3:.0f} s each:", end=" ")
         print(flags, *(f"{e:.2f}%" for e in errors), f"mean {sum(errors) / 3:.2f}%", flush=True)

@@ -105,10 +105,22 @@ def test_an_output_for_other_classes_is_not_kept(source):
     assert "Started from 2 of the 3" in str(model.plan_)
 
 
-def test_a_first_batch_of_one_row_keeps_the_output(source):
+def test_tables_without_headers_keep_their_levels():
+    frame, sales = shops(300)
+    settings = {"hidden_layer_sizes": 8, "categorical": []}
+    source = MLPRegressor(**settings, max_iter=90).fit(rows := frame.to_numpy(), sales)
+    some = (frame.town != "Ayr").to_numpy()
+    model = MLPRegressor(**settings, init=source.network_, **STILL).fit(rows[some], sales[some])
+    assert_allclose(model.predict(rows), source.predict(rows), rtol=0.001)
+
+
+def test_a_stream_of_single_rows_keeps_what_it_started_with(source):
     model = MLPClassifier((40, 20), init=source.network_).partial_fit(
         X[:1], y[:1], classes=range(10)
     )
+    assert model.score(X, y) > 0.9
+    for row in range(1, 30):
+        model.partial_fit(X[[row]], y[[row]])
     assert model.score(X, y) > 0.9
 
 

@@ -63,7 +63,7 @@ def with_singular_values(values, n_rows):
 @pytest.mark.parametrize("size", [1e-5, 1, 1e10])
 def test_muon_keeps_the_singular_vectors_and_evens_out_their_values(size):
     U, V, M = with_singular_values(size * np.geomspace(0.012, 1, 32), 50)
-    between = U.T @ muon.direction(np, M, 1e-8) @ V
+    between = U.T @ muon.direction(np, M) @ V
     assert_allclose(between, np.diag(np.diag(between)), atol=1e-9)
     assert_allclose(np.diag(between), 1, atol=0.3)
 
@@ -71,13 +71,13 @@ def test_muon_keeps_the_singular_vectors_and_evens_out_their_values(size):
 def test_muon_orthogonalises_each_group_of_units_alone():
     M = np.random.default_rng(0).normal(size=(200, 70))
     M[:, 32:64] *= 1000
-    for group in np.split(muon.direction(np, M, 1e-8), [32, 64], axis=1):
+    for group in np.split(muon.direction(np, M), [32, 64], axis=1):
         assert_allclose(np.linalg.svd(group, compute_uv=False), 1, atol=0.28)
 
 
 def test_muon_does_not_magnify_a_gradient_that_is_all_but_zero():
-    assert not muon.direction(np, np.zeros((3, 5)), 1e-8).any()
-    assert abs(muon.direction(np, np.full((3, 5), 1e-15), 1e-8)).max() < 1e-4
+    assert not muon.direction(np, np.zeros((3, 5))).any()
+    assert abs(muon.direction(np, np.full((3, 5), 1e-15))).max() < 1e-4
 
 
 def test_muon_is_for_the_hidden_weights_and_adam_for_the_rest():
@@ -91,7 +91,7 @@ def test_muon_is_for_the_hidden_weights_and_adam_for_the_rest():
             pace = Pace(0.1, optimizer.step_size(0.1, step), 0.0)
             state = update(np, optimizer, state, dict.fromkeys(names, gradient), pace)
         after[name] = state.parameters
-    first, second = (muon.direction(np, ahead, 1e-8) for ahead in (1.5 * g, 0.25 * g + 1.5 * h))
+    first, second = (muon.direction(np, ahead) for ahead in (1.5 * g, 0.25 * g + 1.5 * h))
     assert_allclose(after["muon"]["weights.0"], -0.1 * (first + second))
     for name in names[1:]:
         assert_allclose(after["muon"][name], after["adam"][name])

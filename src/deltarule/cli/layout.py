@@ -105,6 +105,7 @@ def model_lines(model: Record) -> list[str]:
         "Inputs": _some(model["inputs"]),
         "Layers": "; ".join(networks),
         "Parameters": f"{model['parameters']:,}",
+        "Solver": model["settings"].get("solver"),
         "Epochs": model["epochs"],
         "Trained on": model["rows"] and f"{model['rows']:,} rows",
     }

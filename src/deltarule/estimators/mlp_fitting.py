@@ -183,6 +183,7 @@ class BaseMLP(MLPAttributes):
                 scaling=scaling,
                 output=_continued_output(fitted.output, data, rows, share),
             )
+            model = transfer.with_function_kept(fitted, model)
         else:
             model = self._assemble(
                 plan.decided(*clipped_columns(encoding, limits), *mlp_design.rate_choices(self)),

@@ -80,10 +80,13 @@ def _check_columns(encoding: Encoding, data: Dataset) -> None:
 
 
 def _named_encoding(source: Network | None, data: Dataset) -> Encoding | None:
-    """The source's, if its columns and these rows' both have names to match them by."""
-    if isinstance(source, FittedNetwork) and source.encoding.columns and data.columns:
-        return source.encoding
-    return None
+    """The source's, if its columns can be matched to these rows' by name. The columns of two tables
+    without headers are named by their positions."""
+    if not isinstance(source, FittedNetwork):
+        return None
+    theirs = source.encoding
+    can_match = theirs.columns if data.columns else theirs.encoders and not theirs.columns
+    return theirs if can_match else None
 
 
 def inherited_encoders(source: Network | None, data: Dataset) -> list[Encoder]:
@@ -139,7 +142,8 @@ def _first_layer(source: Network, encoding: Encoding, data: Dataset) -> tuple[Ar
         if len(W) != encoding.width:
             raise ValueError(f"`init` takes {len(W)} inputs, and these rows give {encoding.width}.")
         return W, b
-    rows, names = dict(zip(theirs.feature_names, W, strict=True)), encoding.feature_names
+    rows = dict(zip(theirs.feature_names, W, strict=True))
+    names = encoding.feature_names or encoding.names
     for name in sorted({*theirs.used_columns} - {*encoding.used_columns}):
         values = data.X[name].dropna().astype(float)  # They are all alike, and so were left out.
         b = b + (values.max() if len(values) else 0) * rows[name]
@@ -169,6 +173,17 @@ def started_from(borrowed: Borrowed, model: Model, data: Dataset, X: Any, is_who
     return replace(
         with_first(count), plan=model.plan.decided(Choice("init", text, is_routine=True))
     )
+
+
+def with_function_kept(before: Model, after: Model) -> Model:
+    """After a later fit has changed the scaling. Weights that were borrowed are converted, so that
+    they compute the same; those that were drawn at random are better off under the new scales."""
+    if not (before.plan and any(choice.topic == "init" for choice in before.plan.choices)):
+        return after
+    pairs = (before.scaling, after.scaling), (before.output.scaling, after.output.scaling)
+    if all(old.scales_like(new) for old, new in pairs if old and new):
+        return after
+    return with_raw_layers(after, *raw_layers(before))
 
 
 def _is_far_off(model: Model, data: Dataset, X: Any) -> bool:

@@ -117,6 +117,10 @@ class Scaling(Cacheless):
         """Of an array, or of a value in an export's graph."""
         return scaled * self.scale + (0 if self.shift is None else self.shift)
 
+    def scales_like(self, other: "Scaling") -> bool:
+        shifts: Any = self.shift, other.shift
+        return np.array_equal(*shifts) and np.array_equal(self.scale, other.scale)
+
     def given_scale(self, columns: Array) -> "Scaling":
         """The same, but with a scale of 1 in those of `columns` that have none."""
         return replace(self, scale=np.where(columns & (self.scale == 0), 1.0, self.scale))

@@ -60,7 +60,7 @@ def update(xp: Namespace, o: Optimizer, before: Moments, gradient: Blocks, pace:
         if o.name == "muon" and is_hidden_weights(name, parameters):
             m = first[name] = o.momentum * first[name] + g
             ahead = o.momentum * m + g if o.nesterov else m
-            change = -pace.rate * of_rate * muon.direction(xp, ahead, o.epsilon)
+            change = -pace.rate * of_rate * muon.direction(xp, ahead)
         elif o.name != "sgd":
             m = first[name] = o.beta_1 * first[name] + (1 - o.beta_1) * g
             v = second[name] = o.beta_2 * second[name] + (1 - o.beta_2) * g * g

@@ -6,7 +6,7 @@ X is read only to form it and to take their product Q.
 
 from math import sqrt
 
-from deltarule.network.muon import GROUP, LEAST_NORM
+from deltarule.network.muon import EPSILON, GROUP, LEAST_NORM
 from .compiling import inlined, kernel
 from .plan import ZEROS, GradientRows, Job, Muon, Piece, Rule, Task
 from .pointers import Reals
@@ -34,24 +34,21 @@ def muon_step(
 
     R = scratch + -(-rows // width) * width * GROUP
     spare, W = R + SQUARE, (job.parameters + task.offset, task.stride)
-    size = -piece.rate * task.of_rate
+    size, start = -piece.rate * task.of_rate, (zeros, 0)
+    left, right = (X, stride, 1), (X, stride, width)  # X as either factor of a product.
     if rows >= columns:
-        multiply(
-            (R, GROUP), (zeros, 0), (X, 1, stride), (X, stride, width), columns, columns, rows, 0
-        )
-        Q = _inverse_root(muon, rule.epsilon, R, columns, size, spare, zeros)
-        multiply(W, W, (X, stride, 1), (Q, GROUP, width), rows, columns, columns, 0)
+        multiply((R, GROUP), start, (X, 1, stride), right, columns, columns, rows, 0)
+        Q = _inverse_root(muon, R, columns, size, spare, zeros)
+        multiply(W, W, left, (Q, GROUP, width), rows, columns, columns, 0)
     else:  # X Xᵀ is the smaller, and gives the same from the left.
         for cell in range(rows * stride, -(-rows // width) * width * stride, width):
             store(X + cell, filled(X, 0))
         for i in range(0, rows, width):
             for j in range(0, columns, width):
                 transpose(spare + (j * GROUP + i), GROUP, X + (i * stride + j), stride)
-        multiply(
-            (R, GROUP), (zeros, 0), (X, stride, 1), (spare, GROUP, width), rows, rows, columns, 0
-        )
-        Q = _inverse_root(muon, rule.epsilon, R, rows, size, spare, zeros)
-        multiply(W, W, (Q, GROUP, 1), (X, stride, width), rows, columns, rows, 0)
+        multiply((R, GROUP), start, left, (spare, GROUP, width), rows, rows, columns, 0)
+        Q = _inverse_root(muon, R, rows, size, spare, zeros)
+        multiply(W, W, (Q, GROUP, 1), right, rows, columns, rows, 0)
     return squares
 
 
@@ -85,12 +82,10 @@ def _advance_momentum(
 
 
 @kernel
-def _inverse_root(
-    muon: Muon, epsilon: float, R: Reals, n: int, size: float, spare: Reals, zeros: Reals
-) -> Reals:
+def _inverse_root(muon: Muon, R: Reals, n: int, size: float, spare: Reals, zeros: Reals) -> Reals:
     """Q, which is nearly `size` / √R, of n rows. It lies among the three matrices of `spare`."""
     Q, Z, S = spare, spare + SQUARE, spare + 2 * SQUARE
-    trace = epsilon * epsilon
+    trace = EPSILON * EPSILON
     for i in range(n):
         trace += R[i * GROUP + i]
     norm = max(sqrt(_combine(R, n, 0.0, 1 / trace, R, 0.0, R)), LEAST_NORM)
