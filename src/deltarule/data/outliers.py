@@ -94,8 +94,15 @@ def _slip_limits(
     return limits
 
 
+def _median(x: Array) -> float:
+    """The upper one. Partitioning is slow where most values are equal, as in an image's margin."""
+    middle = len(x) // 2
+    is_commonest = np.count_nonzero(x == x[middle]) > middle
+    return float(x[middle] if is_commonest else np.partition(x, middle)[middle])
+
+
 def _far_rows(x: Array, far: Callable[[Array], float]) -> Array:
-    distances = np.abs(x - np.partition(x, len(x) // 2)[len(x) // 2])  # From the median.
+    distances = np.abs(x - _median(x))
     most = min(_most_slips(len(x)), int(np.count_nonzero(distances)) - FEWEST_OTHERS)
     if most < 1:
         return np.empty(0, int)
