@@ -67,7 +67,9 @@ def test_another_librarys_rate_gets_a_warning(caplog):
     ("options", "solver"),
     [
         ({"hidden": 8}, "muon"),
-        ({"hidden": 8, "epochs": 2, "dropout": 0.1}, "muon"),
+        ({"hidden": 8, "dropout": 0.1}, "muon"),
+        ({"hidden": 8, "epochs": 2, "solver": "muon"}, "muon"),
+        ({"hidden": 8, "epochs": 2}, "adam"),
         ({"hidden": 8, "learning_rate": 0.01}, "adam"),
         ({"hidden": 8, "batch_size": 1, "epochs": 1}, "adam"),
         ({"hidden": 8, "scale": False}, "adam"),

@@ -75,7 +75,7 @@ class Learning:
     huber_delta: Number = flag("X", "MLP: the threshold of --loss huber (1).")
     quantile: Number = flag("X", "MLP: the one that --loss quantile predicts (0.5).")
     solver: Any = _named(
-        "NAME", "MLP: muon, adam, sgd or lbfgs (muon; or adam if you set the rate, batch or start)."
+        "NAME", "MLP: muon, adam, sgd or lbfgs (muon; adam if you set epochs, rate or batch)."
     )
     batch_size: int | None = flag("N", "MLP: rows a step.")
     schedule: Any = _named("NAME", "MLP: cosine (default), constant, adaptive or invscaling.")

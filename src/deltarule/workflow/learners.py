@@ -27,7 +27,7 @@ PARAMETERS = {
 }
 _SPOKEN = {"Tabular": "the default model", "MLP": "`hidden`", "Perceptron": "`perceptron=True`"}
 
-_STEP_PARAMETERS = {"learning_rate", "learning_rate_init", "batch_size", "init"}
+_STEP_PARAMETERS = {"learning_rate", "learning_rate_init", "batch_size", "max_iter", "init"}
 _STEP_PARAMETERS |= {"beta_1", "beta_2", "epsilon"}
 
 Parameters = Mapping[str, Any]
@@ -177,8 +177,8 @@ def mlp_defaults(n_rows: int, given: Parameters) -> dict[str, Any]:
 
 
 def _default_solver(given: Parameters) -> str:
-    """Muon, but for whoever sets the steps or the start by hand: those suit one solver or another,
-    and are usually written for Adam."""
+    """Muon, but for whoever sets the steps, their number or the start by hand: those suit one
+    solver or another, and are usually written for Adam. In as many epochs, Muon may overfit."""
     by_hand = given.keys() & _STEP_PARAMETERS
     suits_muon = np.size(given["hidden_layer_sizes"]) and given.get("scale", True)
     return "muon" if suits_muon and not by_hand else "adam"
