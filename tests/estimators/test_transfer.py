@@ -105,6 +105,15 @@ def test_an_output_for_other_classes_is_not_kept(source):
     assert "Started from 2 of the 3" in str(model.plan_)
 
 
+def test_an_output_for_targets_in_another_order_is_not_kept():
+    frame, sales = shops(300)
+    targets = pd.DataFrame({"gain": sales - sales.mean(), "loss": sales.mean() - sales})
+    source = MLPRegressor(hidden_layer_sizes=8, max_iter=20).fit(frame, targets)
+    model = MLPRegressor(hidden_layer_sizes=8, init=source.network_, **STILL)
+    assert "Started from 2 of the 2" in str(model.fit(frame, targets).plan_)
+    assert "Started from 1 of the 2" in str(model.fit(frame, targets[["loss", "gain"]]).plan_)
+
+
 def test_tables_without_headers_keep_their_levels():
     frame, sales = shops(300)
     settings = {"hidden_layer_sizes": 8, "categorical": []}

@@ -13,7 +13,7 @@ from deltarule.data.encoding import Encoding
 from deltarule.engines.reference import ReferenceEngine
 from deltarule.files import PathLike
 from deltarule.model import file
-from deltarule.model.folding import FittedNetwork, raw_layers, with_raw_layers
+from deltarule.model.folding import FittedNetwork, output_labels, raw_layers, with_raw_layers
 from deltarule.model.plan import Choice
 from deltarule.model.record import Model
 from deltarule.network.activations import ACTIVATIONS
@@ -164,8 +164,8 @@ def started_from(borrowed: Borrowed, model: Model, data: Dataset, X: Any, is_who
 
     # An output of the same shape may be for another target, and be slow to unlearn.
     if count == len(model.net.layers):
-        if isinstance(source, FittedNetwork) and source.classes != FittedNetwork(model).classes:
-            count, why = count - 1, " Its classes are not these, so the output is new."
+        if isinstance(source, FittedNetwork) and source.output_labels != output_labels(model):
+            count, why = count - 1, " Its classes or targets differ, so the output is new."
         elif is_whole and model.scaling and _is_far_off(with_first(count), data, X):
             count, why = count - 1, " Its output was far from these targets, so the output is new."
     text = f"Started from {count} of the {len(source.weights)} layers of `init`.{why}"

@@ -73,4 +73,9 @@ class FittedNetwork(Network):
     def __init__(self, model: Model) -> None:
         vars(self).update(vars(as_network(model, raw_layers(model))))
         self.encoding = model.encoding
-        self.classes = model.output_names if model.output.task == "classification" else None
+        self.output_labels = output_labels(model)
+
+
+def output_labels(model: Model) -> list[str] | None:
+    """Its classes, labels or several targets, in order. A lone number needs no telling apart."""
+    return model.output_names if model.output.n_outputs > 1 else None
