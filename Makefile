@@ -5,7 +5,7 @@ BIN := .venv/bin
 .PHONY: demo test test-floors lint
 
 demo: .venv/.base
-	$(BIN)/deltarule train examples/penguins.csv --target species -o penguins.safetensors
+	$(BIN)/deltarule train examples/penguins.csv --target species --preset fast -o penguins.safetensors
 	$(BIN)/deltarule predict penguins.safetensors examples/new-penguins.csv --keep name --proba
 	@echo "These rows were trained on, so this score flatters the model; the held-out one does not."
 	$(BIN)/deltarule evaluate penguins.safetensors examples/penguins.csv

@@ -21,6 +21,7 @@ from deltarule import (
     load,
 )
 from deltarule.distributed import blocks, sample
+from deltarule.distributed.rounds import Rounds
 from deltarule.model.checkpoint import Checkpoint
 from deltarule.training.loop import Loop
 from deltarule.training.run import DivergenceError
@@ -275,4 +276,5 @@ def test_a_tabular_model_takes_the_same_steps_on_partitions_as_in_memory():
     ours = model.score(table[1000:], table.y[1000:])
     model.fit(table[["a", "b"]][:1000], table.y[:1000])
     assert ours > 0.9 * model.score(table[1000:], table.y[1000:]) > 0.5
-    assert [sum(loop.lengths) for loop in loops[:2]] == [800, 1000]
+    rows = [sum(loop.lengths) for loop in loops if isinstance(loop, Rounds)]
+    assert rows == [800] * (len(rows) - 1) + [1000]

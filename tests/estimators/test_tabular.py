@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -6,7 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import deltarule
 from deltarule import TabularClassifier, TabularRegressor, clock
-from deltarule.training import ensemble, recipes
+from deltarule.training import ensemble
+from deltarule.training.mixing import apportioned
+from deltarule.training.portfolio import PORTFOLIO, default_recipes
 
 SMALL = {"recipes": [{"width": 32, "depth": 2, "epochs": 10}], "n_folds": 3, "random_state": 0}
 
@@ -191,13 +195,44 @@ def test_predictions_may_pass_the_training_range():
     assert TabularRegressor(**SMALL).fit(x, 10 * x[:, 0]).predict([[1.2]]) > 10
 
 
-def test_the_second_recipe_regularises_more_on_a_noisy_table_than_on_a_clean_one():
-    X, seconds = np.random.default_rng(0).normal(size=(400, 4)), []
-    for noise in 0.01, 5:
-        y = X[:, 0] * X[:, 1] + noise * np.random.default_rng(1).normal(size=400)
-        kept = TabularRegressor(random_state=0).fit(X, y).recipes_
-        seconds.append(kept[-1]["dropout"])
-    assert seconds[0] < recipes.NARROW.dropout < seconds[1]
+def test_the_default_mixes_several_recipes_and_beats_the_fast_preset():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4500, 6))
+    truth = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2])
+    y = truth[:500] + rng.normal(0, 0.5, 500)
+    default, fast = (
+        TabularRegressor(preset=preset, random_state=0).fit(X[:500], y)
+        for preset in ("default", "fast")
+    )
+    assert (len(fast.recipes_), len(fast.model_.members)) == (1, 5)
+    assert len(default.recipes_) > 2
+    assert len(default.model_.members) <= 20
+    assert sum(default.model_.member_weights) == pytest.approx(1)
+    assert default.score(X[500:], truth[500:]) > fast.score(X[500:], truth[500:])
+    with pytest.raises(ValueError, match="preset"):
+        TabularRegressor(preset="quick").fit(X[:500], y)
+
+
+def test_a_large_table_gets_fewer_recipes():
+    counts = [len(default_recipes("default", n_rows, 80)) for n_rows in (10**4, 10**5, 10**7)]
+    assert counts[0] == len(PORTFOLIO) > counts[2] == 2
+    assert counts == sorted(counts, reverse=True)
+
+
+def test_members_are_kept_in_proportion_to_their_recipes_shares():
+    assert apportioned(np.array([0.5, 0.3, 0.19, 0.01, 0]), 10, 5).tolist() == [5, 3, 2, 0, 0]
+    assert apportioned(np.array([0.9, 0.1, 0]), 20, 5).tolist() == [5, 5, 0]
+
+
+def test_a_recipe_that_does_not_stop_early_fits_even_noise():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 5)), rng.normal(size=300)
+    recipe = {"solver": "muon", "frequency": 15, "depth": 2, "epochs": 12}
+    stopped, close = (
+        TabularRegressor(recipes=[recipe | {"early_stopping": stops}], random_state=0).fit(X, y)
+        for stops in (True, False)
+    )
+    assert stopped.score(X, y) < 0.3 < 0.8 < close.score(X, y)
 
 
 def test_a_small_difference_of_like_columns_is_found():
@@ -221,7 +256,7 @@ def test_a_run_that_overfits_noise_ends_early_and_the_next_recipe_still_runs():
     rng, heard = np.random.default_rng(0), []
     model = TabularRegressor(random_state=0, callbacks=[heard.append])
     model.fit(rng.normal(size=(300, 5)), rng.normal(size=300))
-    first, second = {progress.epochs: progress for progress in heard}.values()
+    first, second = next(pair for pair in pairwise(heard) if pair[1].epoch == 1)
     assert first.epoch < first.epochs / 2
     assert second.fraction > first.fraction
 

@@ -50,6 +50,7 @@ class Learning:
     threshold: Any = THRESHOLD
     loss: Any = _named("NAME", "squared_error, absolute_error, poisson, tweedie, gamma, ...")
     tweedie_power: Number = flag("X", "Between 1 and 2 (1.5).")
+    preset: Any = _named("NAME", "Default model: fast trains one recipe in place of several.")
     folds: int | None = flag("N", "Default model: cross-validation folds (5).")
     trend: Switch = switch("--trend/--no-trend", "Default model: carry a trend on (by backtests).")
     counts: Switch = switch("--counts/--no-counts", "Whether --weight counts individuals.")

@@ -114,8 +114,13 @@ class Numeric:
         for step in self.steps:
             yield Feature(Slot.STEP, f"{name} > {step:g}", x > step)
         if self.edges is not None:
-            position = xp.interp(x, self.edges, np.arange(len(self.edges)))
-            yield Feature(Slot.BIN, name, position, len(self.edges) - 1)
+            yield self.binned(xp, x, name)
+
+    def binned(self, xp: Namespace, x: Tensor, name: str) -> Feature:
+        """The positions among its bins of values that are not missing."""
+        assert self.edges is not None
+        position = xp.interp(x, self.edges, np.arange(len(self.edges)))
+        return Feature(Slot.BIN, name, position, len(self.edges) - 1)
 
 
 def standardised(xp: Namespace, x: Tensor, median: Tensor, scale: Tensor) -> Tensor:

@@ -22,6 +22,7 @@ from deltarule.tables.parsed import ParsedRows, RowParser
 from deltarule.tables.schema import Schema
 from deltarule.tables.values.missing import code_values
 from . import stacked
+from .combinations import Combination
 from .dataset import Dataset, as_numbers
 from .encoders import (
     ENCODERS,
@@ -37,7 +38,7 @@ from .encoders import (
 from .exposure import ExposureEncoder
 from .sparse import dense_columns, sparse_matrix
 from .text_columns import Use, could_be_codes, use_of
-from .text_scores import TextScores, fit_text
+from .text_scores import OutOfFoldCells, fit_text
 
 # Bin edges come from this many of the rows' quantiles, and as many of the distinct values'.
 QUANTILES, ROWS_FOR_A_QUANTILE = (25, 100), 50
@@ -53,6 +54,7 @@ class Encoding(Cacheless):
     schema: Schema | None = None  # How their cells are written. None if they must be numbers.
     encoders: list[Encoder] = field(default_factory=list)  # One or more for each used column.
     embedded: bool = False  # For a Tabular model, which also wants numbers scaled and clipped.
+    combinations: list[Combination] = field(default_factory=list)  # Their bins follow the others.
 
     def __post_init__(self) -> None:
         if self.columns is not None and len(self.columns) != self.n_columns:
@@ -61,6 +63,10 @@ class Encoding(Cacheless):
             known = {*self.names} & {*(self.schema.columns if self.schema else ())}
             if not known.issuperset(self.used_columns):
                 raise ValueError("The encoding uses a column that it does not list.")
+        for each in self.combinations:
+            kinds = {self.kind(column) for column in each.columns}
+            if not self.embedded or kinds != {"number" if each.is_arithmetic else "category"}:
+                raise ValueError(f"The columns of the combination {each.name!r} do not suit it.")
 
     @cached_property
     def names(self) -> list[str]:
@@ -85,6 +91,20 @@ class Encoding(Cacheless):
     def cells(self, rows: Any, columns: Iterable[str]) -> dict[str, Array]:
         """Of rows as read: for each of these columns, its first encoder's cells (N, 1)."""
         return {name: self.encoder(name).cells(rows[name])[:, None] for name in columns}
+
+    def fitted_cells(self, rows: Any) -> dict[str, Array]:
+        """By name, the values that come from a fit to the training rows, as new rows get them."""
+        texts = (e for e in self.encoders if e.is_fitted_to_target)
+        found = {e.name: e.cells(rows[e.column]) for e in texts}
+        for each, parts in self.parts_of.items():
+            if not each.is_arithmetic:
+                found[each.name] = each.values(np, [e.cells(rows[e.column]) for e in parts])
+        return found
+
+    @cached_property
+    def parts_of(self) -> dict[Combination, list[Encoder]]:
+        """The encoders whose cells each combination takes."""
+        return {each: list(map(self.encoder, each.columns)) for each in self.combinations}
 
     @property
     def categories(self) -> list[CategoryEncoder]:
@@ -153,10 +173,10 @@ class Encoding(Cacheless):
 
     @cached_property
     def _stacked(self) -> stacked.StackedEncoders:
-        return stacked.StackedEncoders(self.encoders, self.embedded)
+        return stacked.StackedEncoders(self.encoders, self.parts_of, self.embedded)
 
     def transform(self, rows: Any, known: Mapping[str, Array] | None = None) -> Any:
-        """The matrix for rows that have been read. Some encoders' cells may be `known`, by name."""
+        """The matrix for rows that have been read. Its `fitted_cells` may be `known`."""
         if not self.encoders:
             return _matrix(rows) if frames.is_frame(rows) else rows
         if hasattr(rows, "tocsr"):
@@ -164,30 +184,43 @@ class Encoding(Cacheless):
         if isinstance(rows, ParsedRows) and len(rows) <= stacked.FEW_ROWS and not known:
             return self._stacked.matrix(rows, self.dtype)
         matrix = np.empty((len(rows), self.width), self.dtype)
-        with np.errstate(over="ignore", invalid="ignore"):  # Such values are clipped, or missing.
+        known = known or {}
+        combined = dict.fromkeys(chain.from_iterable(self.parts_of.values()), np.empty(0))
+        with np.errstate(all="ignore"):  # Such values are clipped, or missing.
             for encoder in self.encoders:  # One at a time, so that only the matrix is large.
-                cells = (known or {}).get(encoder.name) if encoder.is_fitted_to_target else None
+                cells = known.get(encoder.name) if encoder.is_fitted_to_target else None
                 cells = encoder.cells(rows[encoder.column]) if cells is None else cells
                 features = encoder.features(np, cells, self.embedded)
                 places = self.places[encoder]
                 for place, feature in zip(places, in_matrix_order(features), strict=True):
                     matrix[:, place] = feature.values
+                if encoder in combined:
+                    combined[encoder] = cells
+            for each, parts in self.parts_of.items():
+                values = None if each.is_arithmetic else known.get(each.name)
+                values = each.values(np, [combined[e] for e in parts]) if values is None else values
+                matrix[:, self.places[each][0]] = each.feature(np, values).values
         return matrix
 
     def features(self, xp: Namespace, cells: Mapping[Encoder, Tensor]) -> list[Feature]:
         """The matrix's columns in order, from each encoder's `cells`."""
         each = (e.features(xp, cells[e], self.embedded) for e in self.encoders)
-        return in_matrix_order(chain.from_iterable(each))
+        pairs = self.parts_of.items()
+        combined = (c.feature(xp, c.values(xp, [cells[e] for e in parts])) for c, parts in pairs)
+        return in_matrix_order(chain(*each, combined))
 
     @cached_property
-    def _layout(self) -> list[tuple[Feature, Encoder]]:
-        """Each of the matrix's columns, with no rows, and the encoder that it comes from."""
-        found = [(f, e) for e in self.encoders for f in e.features(np, e.no_cells, self.embedded)]
+    def _layout(self) -> list[tuple[Feature, Encoder | Combination]]:
+        """Each of the matrix's columns, with no rows, and what it comes from."""
+        found: list[tuple[Feature, Encoder | Combination]] = [
+            (f, e) for e in self.encoders for f in e.features(np, e.no_cells, self.embedded)
+        ]
+        found += [(each.feature(np, np.empty(0)), each) for each in self.combinations]
         return sorted(found, key=lambda pair: pair[0].slot)
 
     @cached_property
-    def places(self) -> dict[Encoder, list[int]]:
-        """Where each encoder's features go in the matrix."""
+    def places(self) -> dict[Encoder | Combination, list[int]]:
+        """Where each one's features go in the matrix."""
         places = defaultdict(list)
         for place, (_, encoder) in enumerate(self._layout):
             places[encoder].append(place)
@@ -226,14 +259,32 @@ class Encoding(Cacheless):
 
     @cached_property
     def sources(self) -> list[str]:
-        """The user's column behind each value that reaches the first layer."""
+        """The user's column behind each value that reaches the first layer; of two, the first."""
         widths = {Slot.BIN: BIN_WIDTH, Slot.LEVEL: LEVEL_WIDTH, Slot.CALENDAR: LEVEL_WIDTH}
         sources = [e.column for f, e in self._layout for _ in range(widths.get(f.slot, 1))]
         return sources or self.names
 
-    def by_column(self, values: Array) -> Array:
-        """Values (N, `sources`), summed for each of the `used_columns`."""
-        return np.asarray((self._source_matrix @ values.T).T)
+    def last_shares(self, rows: Any) -> Array:
+        """For rows that have been read, each combination's `last_share` (N, combinations)."""
+        if self.combinations and hasattr(rows, "tocsr"):
+            rows = dense_columns(rows, self.names, self.used_columns)
+        shares = np.empty((rows.shape[0], len(self.combinations)))
+        for at, (each, parts) in enumerate(self.parts_of.items()):
+            medians = [number.median for e in parts for number in e.numbers]
+            shares[:, at] = each.last_share([e.cells(rows[e.column]) for e in parts], medians)
+        return shares
+
+    def by_column(self, values: Array, last_shares: Array) -> Array:
+        """Values (N, `sources`), summed for each of the `used_columns`. Those of a combination are
+        divided between its columns."""
+        sums = np.asarray((self._source_matrix @ values.T).T)
+        for each, shares in zip(self.combinations, last_shares.T, strict=True):
+            assert self.embedding is not None
+            start = BIN_WIDTH * self.places[each][0] - (BIN_WIDTH - 1) * self.embedding.n_plain
+            moved = values[:, start : start + BIN_WIDTH].sum(axis=1) * shares
+            sums[:, self.used_columns.index(each.columns[0])] -= moved
+            sums[:, self.used_columns.index(each.columns[-1])] += moved
+        return sums
 
     @cached_property
     def _source_matrix(self) -> Any:
@@ -258,11 +309,11 @@ def fit_encoding(
     folds: Array | None = None,
     exposure: ExposureEncoder | None = None,
     inherited: Sequence[Encoder] = (),
-) -> tuple[Encoding, TextScores]:
+) -> tuple[Encoding, OutOfFoldCells]:
     """With `only`, the other columns are left out as if they were constant. Text is scored out of
     `folds`, if the model has its own. `inherited` are another model's encoders, which its columns
     keep."""
-    X, schema, encoders, scores = data.X, data.schema, list[Encoder](), TextScores()
+    X, schema, encoders, scores = data.X, data.schema, list[Encoder](), OutOfFoldCells()
     if schema is None:
         return Encoding(X.shape[1], data.columns), scores
     if embedded or categorical or inherited or (frames.is_frame(X) and not is_numeric(X)):
@@ -287,10 +338,9 @@ def fit_encoding(
 
 def _fit_encoders(
     data: Dataset, schema: Schema, embedded: bool, categorical: Collection[str], folds: Array | None
-) -> tuple[list[Encoder], TextScores]:
+) -> tuple[list[Encoder], OutOfFoldCells]:
     X, uses, encoders = data.X, {}, list[Encoder]()
-    by_rows = int(np.clip(len(X) // ROWS_FOR_A_QUANTILE, *QUANTILES))
-    n_quantiles = max(3, min(by_rows, MOST_BINNED_VALUES // (2 * X.shape[1]))) * embedded
+    n_quantiles = quantiles_for(*X.shape) * embedded
     for name in (name for name in X.columns if name != data.exposure):
         style = schema.columns[name]
         kind = "text" if name in categorical else "mixed" if style.mixed else style.kind
@@ -306,6 +356,12 @@ def _fit_encoders(
             encoders.append(ranks)
     scored, scores = fit_text(data, uses, encoders, folds, n_quantiles)
     return encoders + scored, scores
+
+
+def quantiles_for(n_rows: int, n_columns: int) -> int:
+    """How many to take the edges of a table's bins from."""
+    by_rows = int(np.clip(n_rows // ROWS_FOR_A_QUANTILE, *QUANTILES))
+    return max(3, min(by_rows, MOST_BINNED_VALUES // (2 * n_columns)))
 
 
 def _with_inherited(fitted: list[Encoder], inherited: Sequence[Encoder]) -> list[Encoder]:

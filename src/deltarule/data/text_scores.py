@@ -3,9 +3,9 @@
 A score that was fitted to a row would flatter it, so each training row gets its out-of-fold score.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -33,20 +33,28 @@ SIGNIFICANT = 3.0  # Standard errors, of the covariance of a column's scores wit
 
 
 @dataclass
-class TextScores:
-    """The training rows' out-of-fold scores. They are not saved with a model."""
+class OutOfFoldCells:
+    """The training rows' own values for the inputs that were fitted to those rows: scores of text,
+    and tables of levels. They are not saved with a model."""
 
-    cells: dict[str, Array] = field(default_factory=dict)  # By the encoder's name.
+    cells: dict[str, Array] = field(default_factory=dict)  # By the name of what gives them.
     keys: Array = field(default_factory=lambda: np.empty(0))  # A hash of each row,
     columns: list[str] = field(default_factory=list)  # in these columns and the target.
 
-    def of(self, data: Dataset, encoders: list[Encoder]) -> dict[str, Array]:
-        """The cells of more rows to train on, which may include some of these."""
+    def including(self, cells: dict[str, Array], data: Dataset, columns: list[str]) -> Self:
+        if not cells:
+            return self
+        keys = row_keys(data.X[columns], data.y)
+        return type(self)(self.cells | cells, keys, columns)
+
+    def of(self, data: Dataset, as_new: Callable[[Any], dict[str, Array]]) -> dict[str, Array]:
+        """The cells of more rows to train on, which may include some of these. `as_new` gives those
+        of rows that were never seen."""
         if not self.cells:
             return {}
         places = first_places(self.keys, row_keys(data.X[self.columns], data.y))
-        own = {e.name: e.cells(data.X[e.column]) for e in encoders if e.name in self.cells}
-        return {n: np.where(places < 0, own[n], self.cells[n][:, places]) for n in own}
+        new = as_new(data.X)
+        return {n: np.where(places < 0, new[n], own[..., places]) for n, own in self.cells.items()}
 
 
 def fit_text(
@@ -55,10 +63,10 @@ def fit_text(
     others: list[Encoder],
     folds: Array | None,
     n_quantiles: int,
-) -> tuple[list[Encoder], TextScores]:
+) -> tuple[list[Encoder], OutOfFoldCells]:
     """Encoders for those of the columns whose scores say something. `others` are the rest's."""
     if not (blanks := [e for name in uses for e in _blank_encoders(data.X[name], uses[name])]):
-        return [], TextScores()
+        return [], OutOfFoldCells()
     weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.mean()
     folds = fold_numbers(data, FOLDS, np.random.RandomState(0)) if folds is None else folds
     targets, encoders, cells = _targets(data, weights, others), list[Encoder](), {}
@@ -78,10 +86,8 @@ def fit_text(
         if numbers := [*filter(None, (Numeric.fit(part, x, n_quantiles) for part, x in parts))]:
             encoders.append(replace(encoder, numbers=numbers))
             cells[encoder.name] = scores
-    if not encoders:
-        return [], TextScores()
     columns = list(dict.fromkeys(encoder.column for encoder in others + encoders))
-    return encoders, TextScores(cells, row_keys(data.X[columns], data.y), columns)
+    return encoders, OutOfFoldCells().including(cells, data, columns)
 
 
 def _blank_encoders(column: Column, use: Use) -> Iterator[TextEncoder]:

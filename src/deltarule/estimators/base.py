@@ -21,7 +21,7 @@ from deltarule.data.encoders import Encoder
 from deltarule.data.encoding import Encoding, fit_encoding
 from deltarule.data.exposure import PASSED, with_exposure_column
 from deltarule.data.splits import validation_split
-from deltarule.data.text_scores import TextScores
+from deltarule.data.text_scores import OutOfFoldCells
 from deltarule.distributed import is_lazy
 from deltarule.files import PathLike
 from deltarule.fitting.assembly import assemble
@@ -65,7 +65,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
     _model: Model
     _rules: ClassVar[Mapping[str, Rule]] = RULES
     _is_tabular: ClassVar[bool] = False
-    _text_scores = TextScores()
+    _out_of_fold_cells = OutOfFoldCells()
     _run: Run | None = None
 
     @by_partition
@@ -323,12 +323,12 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         Rows that the encoders of text were fitted to get their out-of-fold scores.
         """
         if fitted:
-            known = self._text_scores.of(data, fitted.encoding.encoders)
+            known = self._out_of_fold_cells.of(data, fitted.encoding.fitted_cells)
             return fitted.encoding, fitted.imputed(fitted.encoding.transform(data.X, known))
-        encoding, self._text_scores = fit_encoding(
+        encoding, self._out_of_fold_cells = fit_encoding(
             data, False, self._categorical(), inherited=inherited
         )
-        return encoding, encoding.transform(data.X, self._text_scores.cells)
+        return encoding, encoding.transform(data.X, self._out_of_fold_cells.cells)
 
     def _assemble(self, plan: FitPlan, data: Dataset, encoding: Encoding, **parts: Any) -> Model:
         """A plain model, whose weights are yet to be trained."""

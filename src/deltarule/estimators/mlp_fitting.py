@@ -236,10 +236,10 @@ class BaseMLP(MLPAttributes):
 
     def _partitions(self, rows: Rows, sample: Data, mean_weight: float) -> Partitions:
         """All the rows of a partitioned dataset, encoded as its sample was."""
-        model, text_scores = self._model, self._text_scores
+        model, out_of_fold_cells = self._model, self._out_of_fold_cells
 
         def encode(part: Dataset) -> Data:
-            matrix = model.encode(part.X, text_scores.of(part, model.encoding.encoders))
+            matrix = model.encode(part.X, out_of_fold_cells.of(part, model.encoding.fitted_cells))
             check_finite(matrix)
             return model.engine_data(part, matrix)
 

@@ -118,6 +118,7 @@ RULES: dict[str, Rule] = {
     "max_fun": whole(1),
     "max_iter": whole(1),
     "mode": one_of("online", "batch"),
+    "preset": one_of("default", "fast"),
     "n_folds": whole(2),
     "n_iter_no_change": either(whole(1), Rule("inf", lambda value: value == inf)),
     "n_jobs": either(Rule("a whole number", lambda v: isinstance(v, Integral) and v != 0), NONE),
@@ -149,6 +150,11 @@ RECIPE_RULES = {
     "weight_decay": NOT_NEGATIVE,
     "epochs": POSITIVE,
     "bin_rate": NOT_NEGATIVE,
+    "solver": one_of("adam", "muon"),
+    "batch_scale": POSITIVE,
+    "gain_rate": NOT_NEGATIVE,
+    "frequency": NOT_NEGATIVE,
+    "early_stopping": BOOL,
     "screened": BOOL,
 }
 

@@ -61,28 +61,29 @@ class BaseTabular(Estimator):
 
     def run_stages(self, planned: Planned, options: FitOptions) -> TabularFit:
         """All that a fit gives, leaving the estimator as it is."""
-        data, validation = planned.data, self._validation_rows(planned.data, options)
+        return fit_tabular(planned, self.stage_options(planned.data, options))
+
+    def stage_options(self, data: Dataset, options: FitOptions) -> TabularOptions:
+        validation = self._validation_rows(data, options)
 
         def identity() -> object:
             return data.fingerprint(), validation and validation.fingerprint()
 
-        return fit_tabular(
-            planned,
-            TabularOptions(
-                estimator=type(self).__name__,
-                settings=self._settings(),
-                random=self._random(),
-                n_folds=int(self.cv if isinstance(self.cv, Integral) else self.n_folds),
-                recipes=[Recipe(**changes) for changes in self.recipes or ()],
-                categorical=self._categorical(),
-                class_weight=vars(self).get("class_weight"),
-                device=self.device,
-                n_threads=self.n_threads,
-                callbacks=self._callbacks(options, identity),
-                validation=validation,
-                seconds=min(filter(None, (self.time_limit, options.seconds)), default=None),
-                started=options.started,
-            ),
+        return TabularOptions(
+            estimator=type(self).__name__,
+            settings=self._settings(),
+            random=self._random(),
+            n_folds=int(self.cv if isinstance(self.cv, Integral) else self.n_folds),
+            recipes=[Recipe(**changes) for changes in self.recipes or ()],
+            preset=self.preset,
+            categorical=self._categorical(),
+            class_weight=vars(self).get("class_weight"),
+            device=self.device,
+            n_threads=self.n_threads,
+            callbacks=self._callbacks(options, identity),
+            validation=validation,
+            seconds=min(filter(None, (self.time_limit, options.seconds)), default=None),
+            started=options.started,
         )
 
     def _wishes(self, data: Dataset) -> Wishes:

@@ -104,6 +104,13 @@ class Onnx:
         return typed.graph.node("Where", [condition, typed.like(x), typed.like(y)], typed.dtype)
 
     @staticmethod
+    def searchsorted(keys: Any, x: Value) -> Value:
+        """The place of each whole number among the `keys`. For any other it is 0, and not the place
+        where it would go."""
+        lookup = {"keys_int64s": keys.tolist(), "values_int64s": list(range(len(keys)))}
+        return x.op("LabelEncoder", domain="ai.onnx.ml", default_int64=0, **lookup)
+
+    @staticmethod
     def interp(x: Value, points: Any, values: Any) -> Value:
         """For a column x (N, 1). At a point that repeats it gives the last value, as NumPy does."""
         points, values = np.asarray(points, float), np.asarray(values, float)

@@ -167,6 +167,9 @@ def _unseen_levels(
             continue
         masked = X.copy()
         masked[:, places] = 0
+        for each in encoding.combinations:
+            if encoder.column in each.columns:
+                masked[:, encoding.places[each]] = each.feature(np, np.zeros(1)).values
         masked_cells = {**cells, encoder.column: np.zeros((len(X), 1), int)}
         guess, size = predict(masked, masked_cells), transform.size(np, masked_cells)
         size = 1 if size is None else size

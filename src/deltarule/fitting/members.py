@@ -12,10 +12,11 @@ from deltarule.engines.parameters import Parameters
 from deltarule.model.plan import Choice
 from deltarule.model.target import TargetReader
 from deltarule.network.arrays import Array
-from deltarule.training.ensemble import Ensemble, FoldFeatureMasks, FoldModels
+from deltarule.training.ensemble import Ensemble, FoldModels
 from deltarule.training.input_map import InputMap, whitening
 from deltarule.training.loop import Partitions
 from . import linear
+from .combining import with_combinations
 from .options import TabularOptions
 from .partitions import PartReader, partitions
 from .preprocessing import Preprocessed
@@ -52,68 +53,74 @@ class Members:
 
 
 def fit_members(inputs: Preprocessed, options: TabularOptions, deadline: float | None) -> Members:
-    """The first recipe is tried again with a linear score, if its errors suggest one."""
-    ensemble = _whitened_ensemble(inputs, options)
-    first = ensemble.fit_next([], deadline)
-    if not first.was_cut_short and (rival_inputs := _with_linear_score(inputs, first)):
-        rival = _ensemble_with_scores(rival_inputs, options)
-        second = rival.fit_again(first, deadline)
-        if rival.error(second) < ensemble.error(first):
-            inputs, ensemble, first = rival_inputs, rival, second
-        first = first._replace(was_cut_short=second.was_cut_short)
+    inputs, ensemble, first = fit_first(inputs, options, deadline)
     by_recipe = ensemble.mixed(ensemble.fit_rest(first, deadline))
     if inputs.plan.fine_tune:
         by_recipe = [ensemble.fine_tuned(each, deadline) for each in by_recipe]
     return Members(inputs, ensemble, by_recipe)
 
 
-def _whitened_ensemble(inputs: Preprocessed, options: TabularOptions) -> Ensemble:
-    """In a forecast, columns may drift apart, so there they are not whitened."""
-    data, input_map = inputs.engine_data(), None
-    if inputs.rows.data.times is None and inputs.masks.screened is None:
-        input_map = whitening(data.inputs.X[: len(inputs.folds), : inputs.encoding.n_values])
-    if input_map:
-        input_map.apply(data.inputs.X)
-    return _ensemble(inputs, options, data, input_map, inputs.masks)
+def fit_first(
+    inputs: Preprocessed, options: TabularOptions, deadline: float | None
+) -> tuple[Preprocessed, Ensemble, FoldModels]:
+    """The first recipe, on the inputs that suit it best. It is tried again with each kind of input
+    that its errors suggest, and those are kept with which it does better."""
+    ensemble = _ensemble(inputs, options)
+    first = ensemble.fit_next([], deadline)
+    for suggest in _with_linear_score, _with_combinations:
+        if first.was_cut_short or not (rival_inputs := suggest(inputs, ensemble, first)):
+            continue
+        rival = _ensemble(rival_inputs, options)
+        second = rival.fit_again(first, deadline)
+        if rival.error(second) < ensemble.error(first):
+            inputs, ensemble, first = rival_inputs, rival, second
+        first = first._replace(was_cut_short=second.was_cut_short, done=second.done)
+    return inputs, ensemble, first
 
 
-def _with_linear_score(inputs: Preprocessed, first: FoldModels) -> Preprocessed | None:
+def _with_combinations(
+    inputs: Preprocessed, ensemble: Ensemble, first: FoldModels
+) -> Preprocessed | None:
+    """The user's own validation rows have no say in which are tried."""
+    if inputs.rows.validation is None:
+        return with_combinations(inputs, first.out_of_fold)
+    return with_combinations(inputs, ensemble.mean_outputs([first], np.arange(len(inputs.folds))))
+
+
+def _with_linear_score(inputs: Preprocessed, _: Ensemble, first: FoldModels) -> Preprocessed | None:
     """None unless a linear model can tell a good part of the first recipe's errors."""
     encoding = linear.linear_encoding(inputs.encoding)
     if encoding is None or len(inputs.validated) < 2 * encoding.n_values:
         return None
     rows = np.arange(len(inputs.validated))[:: 1 + len(inputs.validated) // linear.MOST_ROWS]
     data = inputs.validated.in_memory().take(rows)
-    scores = {} if inputs.rows.validation else inputs.text_scores.cells
+    scores = {} if inputs.rows.validation else inputs.out_of_fold_cells.cells
     X = encoding.transform(data.X, {name: cells[:, rows] for name, cells in scores.items()})
-    t, weights = _targets_and_weights(inputs, data)
+    t, weights = inputs.targets_and_weights(data)
     if not linear.explains_errors(encoding, X, first.out_of_fold[rows], t, weights):
         return None
     plan = inputs.plan.decided(_LINEAR, linear_score=True)
     return replace(inputs, plan=plan, transform=replace(inputs.transform, encoding=encoding))
 
 
-def _ensemble_with_scores(inputs: Preprocessed, options: TabularOptions) -> Ensemble:
-    data = inputs.engine_data()
-    t, weights = _targets_and_weights(inputs, inputs.rows.data)
-    input_map = linear.put_in_scores(inputs.encoding, data.inputs.X, t, weights, inputs.folds)
-    masks = inputs.masks.showing(np.flatnonzero(input_map.matrix.diagonal() != 1))
-    return _ensemble(inputs, options, data, input_map, masks)
+def _whiten(inputs: Preprocessed, X: Array) -> InputMap | None:
+    """In place. In a forecast, columns may drift apart, so there they are not whitened."""
+    if inputs.rows.data.times is not None or inputs.masks.screened is not None:
+        return None
+    if input_map := whitening(X[: len(inputs.folds), : inputs.encoding.n_values]):
+        input_map.apply(X)
+    return input_map
 
 
-def _targets_and_weights(inputs: Preprocessed, data: Dataset) -> tuple[Array, Array]:
-    t = inputs.transform.targets(data, data.n_outputs)[:, -inputs.head.layer.units :]
-    weights = inputs.transform.weights(data)
-    return t, np.ones(len(t)) if weights is None else weights.astype(float)
-
-
-def _ensemble(
-    inputs: Preprocessed,
-    options: TabularOptions,
-    data: Data,
-    input_map: InputMap | None,
-    masks: FoldFeatureMasks,
-) -> Ensemble:
+def _ensemble(inputs: Preprocessed, options: TabularOptions) -> Ensemble:
+    data, masks = inputs.engine_data(), inputs.masks
+    input_map: InputMap | None
+    if inputs.plan.linear_score:
+        t, weights = inputs.targets_and_weights(inputs.rows.data)
+        input_map = linear.put_in_scores(inputs.encoding, data.inputs.X, t, weights, inputs.folds)
+        masks = masks.showing(np.flatnonzero(input_map.matrix.diagonal() != 1))
+    else:
+        input_map = _whiten(inputs, data.inputs.X)
     split = inputs.split(options.n_folds)
     return Ensemble(
         engine_for(options.device, options.n_threads),
@@ -124,6 +131,7 @@ def _ensemble(
         inputs.head.prior,
         options.random,
         options.recipes,
+        options.preset,
         options.callbacks,
         _partitions(inputs, options, data, input_map, len(split.held)),
         input_map,
@@ -141,10 +149,10 @@ def _partitions(
     rows, transform, n_units = inputs.rows, inputs.transform, inputs.head.layer.units
     if not rows.data.is_partitioned:
         return None
-    encoding, text_scores = inputs.encoding, inputs.text_scores
+    encoding, out_of_fold_cells = inputs.encoding, inputs.out_of_fold_cells
 
     def encode(part: Dataset) -> Data:
-        X = encoding.transform(part.X, text_scores.of(part, encoding.encoders))
+        X = encoding.transform(part.X, out_of_fold_cells.of(part, encoding.fitted_cells))
         if input_map:
             input_map.apply(X)
         return transform.engine_data(Inputs(X), part, n_units)

@@ -18,7 +18,8 @@ class TabularOptions:
     settings: dict[str, Any]  # and its parameters as they are saved.
     random: np.random.RandomState
     n_folds: int
-    recipes: Sequence[Recipe]  # With none, some are taken to suit the table.
+    recipes: Sequence[Recipe]  # With none, some are taken to suit the table,
+    preset: str  # under this preset.
     categorical: Sequence[str]
     class_weight: Any
     device: str

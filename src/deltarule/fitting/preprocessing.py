@@ -15,7 +15,7 @@ from deltarule.data.screening import Screen, screen
 from deltarule.data.splits import fold_numbers, split_method
 from deltarule.data.steps import with_steps
 from deltarule.data.targets import check_weights, class_weights, row_weights
-from deltarule.data.text_scores import TextScores
+from deltarule.data.text_scores import OutOfFoldCells
 from deltarule.engines.interface import Data, Inputs
 from deltarule.model.plan import FitPlan
 from deltarule.model.target import TargetTransform
@@ -49,7 +49,7 @@ class Preprocessed:
     rows: Weighted
     folds: Array
     transform: TargetTransform
-    text_scores: TextScores
+    out_of_fold_cells: OutOfFoldCells
     head: heads.Head
     masks: FoldFeatureMasks
     baseline: Array
@@ -79,13 +79,19 @@ class Preprocessed:
 
     def engine_data(self) -> Data:
         """The training rows, and then any of the user's validation rows."""
-        training = self._encoded(self.rows.data, self.text_scores.cells)
+        training = self._encoded(self.rows.data, self.out_of_fold_cells.cells)
         if self.rows.validation is None:
             return training
         both = training, self._encoded(self.rows.validation, {})
         weights = [np.ones(len(d.targets), "f") if d.weights is None else d.weights for d in both]
         X, targets = np.concatenate([d.inputs.X for d in both]), [d.targets for d in both]
         return Data(Inputs(X), np.concatenate(targets), np.concatenate(weights))
+
+    def targets_and_weights(self, data: Dataset) -> tuple[Array, Array]:
+        """Of some rows, as the networks' outputs (N, units) are compared with them."""
+        t = self.transform.targets(data, data.n_outputs)[:, -self.head.layer.units :]
+        weights = self.transform.weights(data)
+        return t, np.ones(len(t)) if weights is None else weights.astype(float)
 
     def _encoded(self, data: Dataset, known: Mapping[str, Array]) -> Data:
         inputs = Inputs(self.encoding.transform(data.X, known))
@@ -102,7 +108,9 @@ def preprocess(planned: Planned, options: TabularOptions) -> Preprocessed:
 
     chosen = screen(rates, folds)
     only = chosen and [*chosen.kept]
-    encoding, text_scores = fit_encoding(rates, True, options.categorical, only, folds, exposure)
+    encoding, out_of_fold_cells = fit_encoding(
+        rates, True, options.categorical, only, folds, exposure
+    )
     plan = plan.decided(*left_out(data, encoding, only))
     if plan.time_column not in encoding.used_columns:
         plan = replace(plan, time_column=None, trend="none")
@@ -120,7 +128,7 @@ def preprocess(planned: Planned, options: TabularOptions) -> Preprocessed:
     encoding, steps = with_steps(encoding, learnt, folds, options.random)
     transform = replace(transform, encoding=encoding, scaling=head.output.scaling)
     masks = _masks(encoding, steps, chosen)
-    return Preprocessed(plan, rows, folds, transform, text_scores, head, masks, baseline)
+    return Preprocessed(plan, rows, folds, transform, out_of_fold_cells, head, masks, baseline)
 
 
 def _weighted(planned: Planned, validation: Dataset | None, class_weight: Any) -> Weighted:

@@ -14,7 +14,6 @@ from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
 from deltarule.model.references import fit_references, reference_sample
 from deltarule.network.arrays import Array
-from deltarule.training.recipes import NARROW
 from . import calibration
 from .assembly import assemble
 from .calibration import Calibration
@@ -73,7 +72,7 @@ def _backtest(planned: Planned, inputs: Preprocessed, options: TabularOptions) -
         return None
     start = min(np.quantile(known, 1 - FORECAST_SHARE), known[known < known.max()].max())
     later = np.flatnonzero(timeline.times > start)
-    small = replace(options, n_folds=2, recipes=[NARROW], callbacks=(), validation=None)
+    small = replace(options, n_folds=2, recipes=(), preset="fast", callbacks=(), validation=None)
     small = replace(small, seconds=options.seconds and options.seconds * BACKTEST_SHARE)
     try:
         fit = fit_tabular(planned.of_rows(data.without(later)), replace(small, started=clock.now()))

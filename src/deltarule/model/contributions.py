@@ -108,6 +108,7 @@ def _of_members(model: Model, rows: Any, signs: Array, references: Array) -> Con
     encoding, scaling = model.encoding, model.scaling
     encoded, references = model.encode(rows), scaling.apply(references) if scaling else references
     parts, baseline = np.zeros((len(signs), len(encoding.used_columns))), np.zeros(len(signs))
+    last_shares = encoding.last_shares(rows)
     for places, stack in model.ensemble.stacks:
         net, r, K = stack.net, references[places], references.shape[1]
         weights = np.take(model.member_weights, places)
@@ -119,7 +120,8 @@ def _of_members(model: Model, rows: Any, signs: Array, references: Array) -> Con
             sums = split(traces[-1].u.astype(float), K)
             delta, start = _head(model, net.output, *sums, signs[block])
             by_input = input_contributions(net, stack.blocks, traces, delta)
-            parts[block] += encoding.by_column(np.einsum("m,mnd->nd", weights, by_input))
+            mean = np.einsum("m,mnd->nd", weights, by_input)
+            parts[block] += encoding.by_column(mean, last_shares[block])
             baseline[block] += weights @ start.mean(axis=0)
     return Contributions(encoding.used_columns, parts, baseline)
 

@@ -48,6 +48,9 @@ class FitPlan:
         Categories by whose usual sizes the target is divided.
     linear_score : bool
         Whether the networks are given a linear model's prediction.
+    combinations : list of str
+        The inputs that were made from two columns, such as "debt / income", or from a category's
+        counts.
     target_limits : list
         The range that training clips a target to, if it has a slip.
     fine_tune, intervals : bool
@@ -67,6 +70,7 @@ class FitPlan:
     drivers: list[str] = field(default_factory=list)
     size_columns: list[str] = field(default_factory=list)
     linear_score: bool = False
+    combinations: list[str] = field(default_factory=list)
     target_limits: list[Limits] = field(default_factory=list)
     fine_tune: bool = False
     intervals: bool = False

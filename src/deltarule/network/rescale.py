@@ -19,13 +19,19 @@ from .backprop import Trace
 NEAR = 1e-3  # Between points any closer, a secant would be mostly rounding.
 
 
-def secant(f: Callable[[Array], Array], u: Array, r: Array, z: Array | None = None) -> Array:
-    """(f(u) − f(r)) / (u − r), or the slope at r where u is near it. z is f(u), if it is known."""
-    run, exact = u - r, r.astype(float)
-    slopes = (f(u) if z is None else z) - f(r)
+def secant(
+    f: Callable[[Array], Array], u: Array, r: Array, *, known: tuple[Array, Array] | None = None
+) -> Array:
+    """(f(u) − f(r)) / (u − r), or the slope at r where u is near it.
+
+    f(u) and f(r) may be `known`.
+    """
+    run, slopes = u - r, np.subtract(*(known or (f(u), f(r))))
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         slopes /= run
-    np.copyto(slopes, (f(exact + NEAR) - f(exact - NEAR)) / (2 * NEAR), where=np.abs(run) < NEAR)
+    if (is_near := np.abs(run) < NEAR).any():
+        above, below = f(np.add.outer([NEAR, -NEAR], r))
+        np.copyto(slopes, (above - below) / (2 * NEAR), where=is_near)
     return np.asarray(slopes)
 
 
@@ -46,7 +52,7 @@ def input_contributions(
         if k > 0:
             _, u, z, a, _ = traces[k - 1]
             f = partial(_activation, net.layers[k - 1].activation, a)
-            delta *= secant(f, *split(u, K), z[:, K:])
+            delta *= secant(f, *split(u, K), known=split(z, K))
     return np.asarray(np.einsum("kmnd,kmnd->mnd", delta, np.subtract(*split(traces[0].x, K))) / K)
 
 

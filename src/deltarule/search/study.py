@@ -22,7 +22,7 @@ from deltarule import clock
 from deltarule.estimators.rules import is_network
 from deltarule.estimators.transfer import network_of
 from deltarule.files import PathLike, check_writable, locked
-from deltarule.training.recipes import LONG, WIDE, Recipe
+from deltarule.training.recipes import Recipe
 from deltarule.workflow.holdout import seed_of
 from .choice import Choice, TrialRecord, choose, objective
 from .runners import runner_for
@@ -45,8 +45,6 @@ TABULAR_SPACE = {
 }
 # Tried first, since they differ from one another and each helps on many tables.
 PORTFOLIO = [
-    LONG,
-    WIDE,
     Recipe(depth=2, weight_decay=0.02, epochs=24, bin_rate=1.5),
     Recipe(128, 4, "relu", learning_rate=0.5, dropout=0.05, epochs=40, bin_rate=1),
     Recipe(256, dropout=0.15, weight_decay=0.02),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import cycle, islice
 from typing import NamedTuple
 
@@ -18,26 +18,20 @@ from deltarule.network.losses import MEAN_AND_QUANTILES, target_matrix
 from .input_map import InputMap
 from .loop import Loop, Partitions, Validation
 from .memory import check_training_memory
-from .mixing import Criterion
-from .recipes import (
-    LEVELS,
-    SCREENED,
-    SPREAD,
-    Recipe,
-    default_recipes,
-    initial_member,
-    without_quantiles,
-)
+from .mixing import Criterion, apportioned
+from .portfolio import SCREENED, SPREAD, default_recipes
+from .recipes import LEVELS, Recipe, initial_member, without_quantiles
 from .run import Callbacks, History, Run
 from .settings import Settings
 
 NOISY = 0.4  # The share of a constant's loss that is left, above which a target counts as noisy.
 FINE_TUNING_EPOCHS, FINE_TUNING_RATE = 0.2, 0.15  # Of the epochs up to the peak, and of the rate.
+MEMBERS_FOR_A_FOLD = 4  # That are kept of the default recipes.
 SPREAD_LOSS, LEAST_SPREAD_GAIN = "gamma", 0.002
 
 
 class FoldModels(NamedTuple):
-    """One recipe's members, in the order of their folds."""
+    """One recipe's members: at first, one for each fold."""
 
     recipe: Recipe
     members: list[Parameters]
@@ -84,15 +78,16 @@ class Ensemble:
     head: Architecture  # The members' input stage, output layer and loss.
     prior: Array  # The outputs that they start with.
     random: np.random.RandomState
-    recipes: Sequence[Recipe] = ()  # With none, it takes some to suit the table.
+    recipes: Sequence[Recipe] = ()  # With none, it takes some to suit the table,
+    preset: str = "default"  # under this preset.
     callbacks: Callbacks = ()
     partitions: Partitions | None = None  # All the rows, if `data` is only a sample of them.
     input_map: InputMap | None = None  # That has been applied to the data.
 
     def fit_next(self, fitted: list[FoldModels], deadline: float | None) -> FoldModels:
         """The recipe that follows those that have been `fitted`."""
-        left = self._recipes(fitted)[len(fitted) :]
-        costs = [recipe.cost(self.stage.width) for recipe in left]
+        left = self._recipes[len(fitted) :]
+        costs = [recipe.cost(self._n_rows, self.stage.width) for recipe in left]
         done = fitted[-1].done if fitted else 0.0
         return self._fit_recipe(
             left[0], deadline, (done, done + (1 - done) * costs[0] / sum(costs))
@@ -105,7 +100,7 @@ class Ensemble:
 
     def fit_rest(self, first: FoldModels, deadline: float | None) -> list[FoldModels]:
         fitted = [first]
-        while len(fitted) < len(self._recipes(fitted)) and not fitted[-1].was_cut_short:
+        while len(fitted) < len(self._recipes) and not fitted[-1].was_cut_short:
             fitted.append(self.fit_next(fitted, deadline))
         return fitted
 
@@ -114,15 +109,26 @@ class Ensemble:
         return self._judge.error(models.out_of_fold - self._judge.true)
 
     def mixed(self, fitted: list[FoldModels]) -> list[FoldModels]:
-        """The recipes worth keeping, with the shares that give the least out-of-fold error."""
+        """The recipes worth keeping, with the shares that give the least out-of-fold error.
+
+        Of the default ones, those with small shares keep fewer members, so that predicting stays
+        quick. Each goes on round the folds from where the last left off.
+        """
         residuals = [each.out_of_fold - self._judge.true for each in fitted]
-        shares = self._judge.best_mix(np.array(residuals))
-        return [t._replace(share=share) for t, share in zip(fitted, shares, strict=True) if share]
+        shares, n_folds = self._judge.best_mix(np.array(residuals)), len(self.split.held)
+        most = n_folds * (len(self.recipes) or MEMBERS_FOR_A_FOLD)
+        counts = apportioned(shares, most, n_folds)
+        shares, folds, kept = shares / shares[counts > 0].sum(), cycle(range(n_folds)), []
+        for each, share, count in zip(fitted, shares, counts, strict=True):
+            if members := [each.members[fold] for fold in sorted(islice(folds, count))]:
+                kept.append(each._replace(members=members, share=share))
+        return kept
 
     def fine_tuned(self, models: FoldModels, deadline: float | None) -> FoldModels:
         """The members after a little more training on all the rows, so that their folds count too.
 
-        The number of epochs is in proportion to their best epoch.
+        The number of epochs is in proportion to their best epoch, and they are regularised as they
+        were then.
         """
         if models.was_cut_short or (deadline is not None and deadline <= clock.now()):
             return models
@@ -130,9 +136,19 @@ class Ensemble:
         full = self._settings(models.recipe, members[0].net, deadline)
         wanted = FINE_TUNING_EPOCHS * models.peak * full.epochs
         epochs, rate = max(1, round(wanted)), FINE_TUNING_RATE * full.rate * min(1, wanted)
-        settings = replace(full, epochs=epochs, rate=rate, keep_best=False)
-        settings = replace(settings, dropout=0, input_dropout=0, weight_decay=0)
-        run = Run([State.start(member, 0) for member in members], np.random.RandomState(0))
+        (strength,) = full.strength(np.array([models.peak]))
+        settings = replace(
+            full,
+            epochs=epochs,
+            rate=rate,
+            keep_best=False,
+            dropout=strength * full.dropout,
+            input_dropout=strength * full.input_dropout,
+            weight_decay=strength * full.weight_decay,
+        )
+        run = Run(
+            [State.start(each, at) for at, each in enumerate(members)], np.random.RandomState(0)
+        )
         loop = Loop(self.engine, run, self.data, [self._training] * len(members), settings)
         (self.partitions.take_over(loop, all_rows=True) if self.partitions else loop).train(epochs)
         return models._replace(members=members)
@@ -174,16 +190,18 @@ class Ensemble:
         return list(map(self.input_map.folded_into, members) if self.input_map else members)
 
     def _settings(self, recipe: Recipe, net: Architecture, deadline: float | None) -> Settings:
-        n_rows = self.partitions.n_rows if self.partitions else len(self._training)
         seconds = None if deadline is None else max(deadline - clock.now(), 1e-3)
-        settings = recipe.settings(net, n_rows, seconds)
+        settings = recipe.settings(net, self._n_rows, seconds)
         return replace(settings, bfloat16=self.engine.has_fast_bfloat16)
 
-    def _recipes(self, fitted: list[FoldModels]) -> Sequence[Recipe]:
-        """All of them, as far as those `fitted` so far can tell."""
+    @cached_property
+    def _recipes(self) -> Sequence[Recipe]:
         first = [] if self.masks.screened is None else [SCREENED]
-        peak = fitted[len(first)].peak if fitted[len(first) :] else 0.5
-        return self.recipes or first + default_recipes(self.head.output.units, peak)
+        return self.recipes or first + default_recipes(self.preset, self._n_rows, self.stage.width)
+
+    @property
+    def _n_rows(self) -> int:
+        return self.partitions.n_rows if self.partitions else len(self._training)
 
     @property
     def stage(self) -> Embedding:
@@ -251,7 +269,8 @@ class Ensemble:
         check_training_memory(net, np.float32, members=n_members, keep_best=True)
         every, few = self.masks
         masks = islice(cycle(few if recipe.screened and few is not None else every), n_members)
-        members = [initial_member(net, self._bin_means, prior, m, self.random) for m in masks]
+        start = partial(initial_member, net, self._bin_means, prior)
+        members = [start(mask, recipe.frequency, self.random) for mask in masks]
         states = [State.start(member, self.random.randint(2**31)) for member in members]
         return Run(states, np.random.RandomState(self.random.randint(2**31)))
 
@@ -261,13 +280,14 @@ class Ensemble:
         run = self._start(recipe)
         members = [state.parameters for state in run.states]
         settings = self._settings(recipe, members[0].net, deadline)
-        if self.head.output.activation != "exp":  # A deviance swings too widely at the peak rate.
+        # A deviance swings too widely at the peak rate to tell that a run is futile.
+        if recipe.early_stopping and self.head.output.activation != "exp":
             settings = replace(settings, noisy_score=NOISY * self._constant_score)
         validation = Validation(self._metric, self._predictions)
         rows = self.split.training
         loop = Loop(self.engine, run, self.data, rows, settings, validation, self.callbacks, span)
         (self.partitions.take_over(loop) if self.partitions else loop).train(settings.epochs)
-        peak = int(np.argmax(run.history.scores)) / settings.epochs
+        peak = int(np.argmax(run.history.scores)) / settings.epochs if settings.keep_best else 1
         cut_short = run.stopped and not settings.is_overfitting_noise(run.history)
         out_of_fold = self._out_of_fold(members)
         return FoldModels(recipe, members, out_of_fold, run.history, peak, cut_short, span[1])

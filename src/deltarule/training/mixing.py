@@ -59,6 +59,13 @@ class Criterion:
         return Predictions(self.true, np.add(self.true, residuals, dtype=float), loss=self.loss)
 
 
+def apportioned(shares: Array, total: int, most_each: int) -> Array:
+    """Whole numbers, of up to this total, in proportion to the shares (Sainte-Laguë's method)."""
+    claims = shares[:, None] / (np.arange(most_each) + 0.5)
+    met = np.argsort(-claims, axis=None, kind="stable")[: min(total, np.count_nonzero(claims))]
+    return np.bincount(met // most_each, minlength=len(shares))
+
+
 def _least_squares_mix(residuals: Array) -> Array:
     products = np.einsum("inc,jnc->ij", residuals, residuals, dtype=float)
     products = products / max(products.trace(), 1e-300) + 1e-9 * np.eye(len(residuals))

@@ -9,16 +9,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deltarule.engines.parameters import Parameters
-from deltarule.network.architecture import Architecture, Layer, is_weights
+from deltarule.network.architecture import (
+    BIN_WIDTH,
+    Architecture,
+    Layer,
+    is_hidden_weights,
+    is_weights,
+)
 from deltarule.network.arrays import Array
 from deltarule.network.losses import MEAN_AND_QUANTILES
 from deltarule.network.optimizers import Optimizer
 from .settings import Settings
 
 # How fast each kind of block learns, beside the weights.
-RATES = {"gains": 12.0, "levels": 1.0, "biases": 0.1, "blends": 0.1}
+RATES = {"levels": 1.0, "biases": 0.1, "blends": 0.1}
 LEVELS = (np.arange(15) + 0.5) / 15  # With the mean, they fill one vector of outputs.
-FEW_OUTPUTS = 4  # More need a wide layer.
+MUON_STEP, MUON_MOMENTUM = 0.03, 0.85  # How far a unit's weights move, at a learning rate of 1.
 
 
 @dataclass(frozen=True)
@@ -32,11 +38,23 @@ class Recipe:
     weight_decay: float = 0.01
     epochs: float = 32  # For 8,000 to 16,000 rows. Smaller tables get more, and larger ones fewer.
     bin_rate: float = 0.25  # How fast the piecewise-linear embeddings learn.
+    solver: str = "adam"  # Or "muon".
+    batch_scale: float = 1.0  # Times a batch of 32 to 256 rows, by the size of the table.
+    gain_rate: float = 12.0  # How fast each input's gain learns, which selects among the inputs.
+    frequency: float = (
+        0.0  # Of the waves that embeddings start as, in cycles. With 0, random walks.
+    )
+    early_stopping: bool = True  # Otherwise it fits its rows closely, as a deep tree would.
     screened: bool = False  # Of a wide table, it sees only the columns that are significant.
 
-    def cost(self, n_inputs: int) -> float:
-        """In proportion to the time that it takes."""
-        return self.epochs * self.width * (n_inputs + (self.depth - 1) * self.width)
+    def epochs_for(self, n_rows: int) -> int:
+        length = np.clip((np.clip(n_rows, 8000, 16000) / n_rows) ** 0.5, 0.5, 3)
+        return max(1, round(self.epochs * float(length)))
+
+    def cost(self, n_rows: int, n_inputs: int) -> float:
+        """The multiply-adds of a member's forward passes, which its time is in proportion to."""
+        weights = self.width * (n_inputs + (self.depth - 1) * self.width)
+        return float(self.epochs_for(n_rows) * n_rows * weights)
 
     def architecture(self, head: Architecture) -> Architecture:
         """`head` with hidden layers. A lone mean is learnt beside some quantiles: their gradients
@@ -48,27 +66,30 @@ class Recipe:
         return replace(head, layers=(*hidden, head.output))
 
     def settings(self, net: Architecture, n_rows: int, seconds: float | None) -> Settings:
-        multipliers = []
+        peak_rate = self.learning_rate * (0.05 if net.loss == "cross_entropy" else 0.1)
+        rates, multipliers = RATES | {"bins": self.bin_rate, "gains": self.gain_rate}, []
         for name, shape in net.shapes.items():
             kind = name.partition(".")[0]
-            rate = self.bin_rate if kind == "bins" else RATES.get(kind, 1.0)
-            # Under Adam, this is the same as dividing a layer's sums by √fan-in.
-            fan_in = shape[0] if is_weights(name) else 1
+            rate = rates.get(kind, 1.0)
             decay = {"biases": 0.0, "bins": 1.0}.get(kind, rate**2)
-            multipliers.append((name, rate / fan_in**0.5, decay))
-        length = np.clip((np.clip(n_rows, 8000, 16000) / n_rows) ** 0.5, 0.5, 3)
+            if self.solver == "muon" and is_hidden_weights(name, net.shapes):
+                rate = MUON_STEP * self.learning_rate / peak_rate
+            elif is_weights(name):  # Under Adam, this is as if its sums were divided by √fan-in.
+                rate /= shape[0] ** 0.5
+            multipliers.append((name, rate, decay))
+        batch_size = 32 << int(np.searchsorted([1000, 4000, 12000], n_rows, "right"))
         return Settings(
-            Optimizer(beta_2=0.95, multipliers=tuple(multipliers)),
-            epochs=max(1, round(self.epochs * length)),
-            batch_size=32 << int(np.searchsorted([1000, 4000, 12000], n_rows, "right")),
-            rate=self.learning_rate * (0.05 if net.loss == "cross_entropy" else 0.1),
+            Optimizer(self.solver, MUON_MOMENTUM, beta_2=0.95, multipliers=tuple(multipliers)),
+            epochs=self.epochs_for(n_rows),
+            batch_size=max(1, round(batch_size * self.batch_scale)),
+            rate=peak_rate,
             schedule="cosine",
             warmup=0.1,
             weight_decay=self.weight_decay,
             dropout=self.dropout,
             input_dropout=self.input_dropout,
             fade=True,
-            keep_best=True,
+            keep_best=self.early_stopping,
             seconds=seconds,
         )
 
@@ -78,6 +99,7 @@ def initial_member(
     bin_means: Array,
     prior: Array,
     visible: Array,
+    frequency: float,
     random: np.random.RandomState,
 ) -> Parameters:
     """A network that predicts the prior, since its last weights start at zero.
@@ -94,12 +116,23 @@ def initial_member(
             block[:] = random.normal(0, deviations[kind], block.shape)
         elif is_weights(name) and name != f"weights.{last}":
             block[:] = random.normal(0, 1.3 / len(block) ** 0.5, block.shape)
+    if frequency:
+        parameters["bins"][:] = _waves(bin_means, frequency, random)
     if net.embedding:  # Training may never meet an unknown level, which should then say nothing.
         parameters["levels"][np.cumsum([0, *net.embedding.levels])[:-1]] = 0
     parameters["gains"][:] = visible / np.sqrt(visible.mean() or 1)
     parameters["weights.0"][~visible] = 0
     parameters.assign({"bin_means": bin_means, f"biases.{last}": _sums_for(net.output, prior)})
     return parameters
+
+
+def _waves(bin_means: Array, frequency: float, random: np.random.RandomState) -> Array:
+    """The rise over each bin of embeddings that are cosines of a number's rank: the periodic
+    embeddings of Gorishniy et al. (2022), which training is then free to reshape."""
+    widths = np.repeat(bin_means > 0, BIN_WIDTH, axis=1)  # No row reaches past a column's last bin.
+    edges = np.pad(np.cumsum(widths, axis=0), [(1, 0), (0, 0)]) / np.maximum(widths.sum(axis=0), 1)
+    cycles, phases = random.normal(0, frequency, edges.shape[1]), random.rand(edges.shape[1])
+    return np.asarray(np.diff(np.cos(2 * np.pi * (cycles * edges + phases)), axis=0))
 
 
 def without_quantiles(member: Parameters) -> Parameters:
@@ -115,22 +148,3 @@ def _sums_for(layer: Layer, y: Array) -> Array:
         return y
     y = y.clip(1e-6, None if layer.activation == "exp" else 1 - 1e-6)
     return np.asarray(np.log(y / (1 - y) if layer.activation == "logistic" else y))
-
-
-NARROW = Recipe()  # Cheap, and good nearly everywhere. How it overfits decides what follows.
-SCREENED = Recipe(screened=True)
-SPREAD = Recipe(width=32, depth=2, learning_rate=0.5, epochs=6, screened=True)  # For error sizes.
-WIDE = Recipe(width=192, depth=2, dropout=0.15, input_dropout=0.05)
-CAUTIOUS = Recipe(width=128, depth=2, dropout=0.3, input_dropout=0.1, weight_decay=0.02, epochs=12)
-LONG = Recipe(
-    width=96, learning_rate=0.5, dropout=0.03, weight_decay=0.003, epochs=56, bin_rate=0.5
-)
-
-
-def default_recipes(n_outputs: int, peak: float) -> list[Recipe]:
-    """`peak` is how far through its run the first recipe scored best."""
-    if peak < 1 / 3:  # It soon overfits, so the table is largely noise.
-        return [NARROW, CAUTIOUS]
-    if peak > 2 / 3 and n_outputs <= FEW_OUTPUTS:  # It was still learning.
-        return [NARROW, LONG]
-    return [NARROW, WIDE]

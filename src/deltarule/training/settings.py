@@ -44,15 +44,18 @@ class Settings:
         worse = max(history.scores[recent:]) < score - 0.05 * abs(score)
         return score < self.noisy_score and worse and max(history.losses[recent:]) < 0.9 * loss
 
+    def strength(self, positions: Array) -> Array:
+        """How much of the dropout and the decay is in force at these positions in the run."""
+        return _cosine(positions, 0.5) if self.fade else np.ones(len(positions))
+
     def at(self, positions: Array, rate_factor: float) -> Schedule:
         """The schedule for steps at these positions in the run, from 0 to 1."""
-        ones = np.ones(len(positions))
-        rate = ones * (self.rate * rate_factor)
+        rate = np.full(len(positions), float(self.rate * rate_factor))
         if self.schedule == "cosine":
             rate *= _cosine(positions, self.warmup)
         if self.warmup:
             rate *= np.minimum(positions / self.warmup, 1)
-        strength = _cosine(positions, 0.5) if self.fade else ones
+        strength = self.strength(positions)
         decay = rate * strength * self.weight_decay
         dropouts = strength * self.dropout, strength * self.input_dropout
         by_step = rate, decay, *dropouts
