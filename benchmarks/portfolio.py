@@ -30,9 +30,8 @@ from deltarule.engines.interface import Inputs
 from deltarule.estimators.base import FitOptions
 from deltarule.fitting.members import fit_first
 from deltarule.fitting.preprocessing import preprocess
-from deltarule.training.ensemble import MEMBERS_FOR_A_FOLD
 from deltarule.training.mixing import Criterion, apportioned
-from deltarule.training.portfolio import BASE
+from deltarule.training.portfolio import BASE, MEMBERS_FOR_A_FOLD
 
 MOST_ROWS, MOST_HELD_OUT = 10_000, 12_000
 SPLITS = {1200: 3, 4000: 2}  # Small tables are split more often, by their rows.

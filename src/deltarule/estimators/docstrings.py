@@ -122,6 +122,9 @@ network_ : Network
     A copy of the fitted network.
 """,
     "tabular": """
+preset : {"default", "fast"}, default="default"
+    "fast" trains one recipe in place of several, in about a sixth of the time, for about 1% more
+    error.
 time_limit : float, default=None
     Seconds. The schedule is shortened, and later recipes are left out, to end by about then.
 n_folds : int, default=5
@@ -138,7 +141,8 @@ duplicates : bool, default=None
 recipes : list of dict, default=None
     Hyperparameters to train in place of the default ones, such as [{"width": 256}]. The keys
     are width, depth, activation, epochs, learning_rate, dropout, input_dropout, weight_decay,
-    bin_rate and screened. `deltarule.tune` searches for them.
+    bin_rate, solver, batch_scale, gain_rate, frequency, early_stopping and screened.
+    `deltarule.tune` searches for them.
 """,
     "tabular_rows": """
 X : pandas, polars, Arrow or Dask frame, array, or list of dicts

@@ -15,6 +15,7 @@ from deltarule.network.arrays import Array
 from deltarule.training.ensemble import Ensemble, FoldModels
 from deltarule.training.input_map import InputMap, whitening
 from deltarule.training.loop import Partitions
+from deltarule.training.portfolio import MEMBERS_FOR_A_FOLD, MEMBERS_WITH_COMBINATIONS
 from . import linear
 from .combining import with_combinations
 from .options import TabularOptions
@@ -54,7 +55,8 @@ class Members:
 
 def fit_members(inputs: Preprocessed, options: TabularOptions, deadline: float | None) -> Members:
     inputs, ensemble, first = fit_first(inputs, options, deadline)
-    by_recipe = ensemble.mixed(ensemble.fit_rest(first, deadline))
+    usual = MEMBERS_WITH_COMBINATIONS if inputs.plan.combinations else MEMBERS_FOR_A_FOLD
+    by_recipe = ensemble.mixed(ensemble.fit_rest(first, deadline), len(options.recipes) or usual)
     if inputs.plan.fine_tune:
         by_recipe = [ensemble.fine_tuned(each, deadline) for each in by_recipe]
     return Members(inputs, ensemble, by_recipe)

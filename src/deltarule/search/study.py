@@ -4,7 +4,7 @@ import base64
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from deltarule import clock
 from deltarule.estimators.rules import is_network
 from deltarule.estimators.transfer import network_of
 from deltarule.files import PathLike, check_writable, locked
+from deltarule.training.portfolio import BASE
 from deltarule.training.recipes import Recipe
 from deltarule.workflow.holdout import seed_of
 from .choice import Choice, TrialRecord, choose, objective
@@ -42,11 +43,17 @@ TABULAR_SPACE = {
     "weight_decay": FloatDistribution(1e-3, 0.05, log=True),
     "epochs": IntDistribution(8, 64, log=True),
     "bin_rate": FloatDistribution(0.02, 2, log=True),
+    "solver": CategoricalDistribution(["adam", "muon"]),
+    "batch_scale": IntDistribution(1, 3),
+    "gain_rate": FloatDistribution(1, 24, log=True),
+    "frequency": FloatDistribution(0, 4),
 }
-# Tried first, since they differ from one another and each helps on many tables.
-PORTFOLIO = [
-    Recipe(depth=2, weight_decay=0.02, epochs=24, bin_rate=1.5),
-    Recipe(128, 4, "relu", learning_rate=0.5, dropout=0.05, epochs=40, bin_rate=1),
+# Tried first, since they are unlike the default's recipes and one another.
+FIRST_TRIALS = [
+    replace(BASE, width=128, dropout=0.08, weight_decay=0.01, batch_scale=1, frequency=1),
+    Recipe(96, learning_rate=0.5, dropout=0.03, weight_decay=0.003, epochs=56, bin_rate=0.5),
+    replace(BASE, learning_rate=0.6, dropout=0.08, weight_decay=0.02, gain_rate=3),
+    replace(BASE, activation="relu", bin_rate=0.02, frequency=0.5),
     Recipe(256, dropout=0.15, weight_decay=0.02),
 ]
 MLP_SPACE = {
@@ -102,7 +109,7 @@ class Search:
                     "The starting hyperparameters diverge. Try a smaller learning rate."
                 )
             self._tell(self.study.ask(), outcome)
-            for recipe in map(asdict, PORTFOLIO if self.problem.is_tabular else []):
+            for recipe in map(asdict, FIRST_TRIALS if self.problem.is_tabular else []):
                 if recipe not in outcome.recipes:
                     self.study.enqueue_trial({name: recipe[name] for name in self.space})
         choice, runner = choose(self.problem, self.complete), runner_for(self.problem)

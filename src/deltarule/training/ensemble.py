@@ -26,7 +26,6 @@ from .settings import Settings
 
 NOISY = 0.4  # The share of a constant's loss that is left, above which a target counts as noisy.
 FINE_TUNING_EPOCHS, FINE_TUNING_RATE = 0.2, 0.15  # Of the epochs up to the peak, and of the rate.
-MEMBERS_FOR_A_FOLD = 4  # That are kept of the default recipes.
 SPREAD_LOSS, LEAST_SPREAD_GAIN = "gamma", 0.002
 
 
@@ -108,16 +107,15 @@ class Ensemble:
         """Out of fold."""
         return self._judge.error(models.out_of_fold - self._judge.true)
 
-    def mixed(self, fitted: list[FoldModels]) -> list[FoldModels]:
+    def mixed(self, fitted: list[FoldModels], for_a_fold: int) -> list[FoldModels]:
         """The recipes worth keeping, with the shares that give the least out-of-fold error.
 
-        Of the default ones, those with small shares keep fewer members, so that predicting stays
-        quick. Each goes on round the folds from where the last left off.
+        In all they keep so many members `for_a_fold`, and those with small shares the fewest. Each
+        goes on round the folds from where the last left off.
         """
         residuals = [each.out_of_fold - self._judge.true for each in fitted]
         shares, n_folds = self._judge.best_mix(np.array(residuals)), len(self.split.held)
-        most = n_folds * (len(self.recipes) or MEMBERS_FOR_A_FOLD)
-        counts = apportioned(shares, most, n_folds)
+        counts = apportioned(shares, for_a_fold * n_folds, n_folds)
         shares, folds, kept = shares / shares[counts > 0].sum(), cycle(range(n_folds)), []
         for each, share, count in zip(fitted, shares, counts, strict=True):
             if members := [each.members[fold] for fold in sorted(islice(folds, count))]:

@@ -32,6 +32,8 @@ SCREENED = replace(FAST, screened=True)  # It comes first on a wide table.
 SPREAD = Recipe(32, 2, learning_rate=0.5, epochs=6, solver="muon", screened=True)  # For errors.
 
 FEWEST_RECIPES, BUDGET = 2, 1.6e11  # Of their `cost`, which one core takes about 30 s for.
+# That are kept, so that predicting stays quick. Combinations of columns make each member slower.
+MEMBERS_FOR_A_FOLD, MEMBERS_WITH_COMBINATIONS = 4, 3
 
 
 def default_recipes(preset: str, n_rows: int, n_inputs: int) -> list[Recipe]:

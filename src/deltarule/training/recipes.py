@@ -39,7 +39,7 @@ class Recipe:
     epochs: float = 32  # For 8,000 to 16,000 rows. Smaller tables get more, and larger ones fewer.
     bin_rate: float = 0.25  # How fast the piecewise-linear embeddings learn.
     solver: str = "adam"  # Or "muon".
-    batch_scale: float = 1.0  # Times a batch of 32 to 256 rows, by the size of the table.
+    batch_scale: float = 1  # Times a batch of 32 to 256 rows, by the size of the table.
     gain_rate: float = 12.0  # How fast each input's gain learns, which selects among the inputs.
     frequency: float = (
         0.0  # Of the waves that embeddings start as, in cycles. With 0, random walks.
