@@ -77,6 +77,15 @@ def test_a_cross_of_categories_is_found_and_its_errors_are_not_flattered(of_cate
     assert 0.88 < np.mean((low <= y) & (y <= high)) < 0.98
 
 
+def test_no_table_holds_the_target_of_one_row(of_categories):
+    encoding, X = of_categories.model_.encoding, orders(4000, 0)[0]
+    name = "mean target by shop and product"
+    is_alone = X.groupby(["shop", "product"])["size"].transform("count") == 1
+    means = encoding.fitted_cells(encoding.read(X))[name]
+    assert is_alone.any()
+    assert ((means == 0) == is_alone).all()
+
+
 def test_how_common_a_level_is_can_be_an_input():
     def visits(seed):
         sizes = np.random.default_rng(0).integers(3, 12, 600)

@@ -28,6 +28,7 @@ MOST_DIRECTIONS = 2  # Of the errors, if there are several outputs.
 # are merely likely go to the trial with it.
 CLEAR, LIKELY = 1.8, -1.0
 MOST_KEYS = 1 << 15  # Of a table: the commonest.
+FEWEST_ROWS = 2  # Of a key, so that no model file gives away one row's target.
 SHRINKAGE = 5.0  # Of a mean, in rows of the overall mean.
 
 
@@ -186,15 +187,16 @@ def _table(operation: str, row_keys: Array, rows: Rows) -> tuple[Array, Array, A
     keys, places, counts = np.unique(row_keys, return_inverse=True, return_counts=True)
     n_folds = rows.folds.max() + 1
 
-    def outside_folds(values: Array) -> Array:
+    def outside_folds(values: Array | None) -> Array:
         sums = np.bincount(places * n_folds + rows.folds, values, len(keys) * n_folds)
         by_fold = sums.reshape(-1, n_folds)
         return np.asarray(by_fold.sum(axis=1, keepdims=True) - by_fold)
 
-    by_fold = outside_folds(rows.weights)
+    by_fold, is_enough = outside_folds(rows.weights), outside_folds(None) >= FEWEST_ROWS
     if operation == MEAN:
         target = _main_directions(rows.targets, rows.weights)[:, 0]
         by_fold = outside_folds(rows.weights * target) / (by_fold + SHRINKAGE)
-    is_kept = np.isin(np.arange(len(keys)), np.argsort(-counts, kind="stable")[:MOST_KEYS])
-    values = np.where(is_kept[places], by_fold[places, rows.folds], 0)
+    commonest = np.argsort(-counts, kind="stable")[:MOST_KEYS]
+    is_kept = np.isin(np.arange(len(keys)), commonest) & (counts >= FEWEST_ROWS)
+    values = np.where(is_kept[:, None] & is_enough, by_fold, 0)[places, rows.folds]
     return keys[is_kept], by_fold[is_kept].mean(axis=1).astype(np.float32), values
