@@ -19,6 +19,7 @@ from typer.testing import CliRunner
 import deltarule
 from deltarule import plots
 from deltarule.cli import app
+from deltarule.training import ensemble, portfolio
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -52,6 +53,8 @@ def run_command(line):
 def test_the_code_runs(page, tmp_path, monkeypatch, request):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    if page.name != "tabular.md":  # That page runs the default, and the others need not wait.
+        monkeypatch.setattr(ensemble, "default_recipes", lambda *_: [portfolio.FAST])
     matplotlib.use("agg")
     request.addfinalizer(lambda: pyplot.close("all"))
     namespace = {"__name__": "__main__"}

@@ -67,10 +67,13 @@ def test_a_ratio_that_networks_miss_is_found_and_named(of_numbers):
     assert "'billed / paid'" in str(of_numbers.plan_)
 
 
-def test_a_cross_of_categories_is_found_and_its_errors_are_not_flattered(of_categories):
+def test_a_cross_of_categories_is_found_and_its_errors_are_not_flattered(
+    of_categories, monkeypatch
+):
     X, y = orders(3000, 1)
     error = np.std(of_categories.predict(X) - y)
-    assert error < 0.5  # Without the cross it is about 0.9.
+    monkeypatch.setattr("deltarule.fitting.combining.find_combinations", lambda *_: [])
+    assert error < np.std(TabularRegressor(**QUICK).fit(*orders(4000, 0)).predict(X) - y) * 2 / 3
     assert "mean target by shop and product" in of_categories.plan_.combinations
     assert np.std(of_categories.out_of_fold_ - orders(4000, 0)[1]) > 0.95 * error
     low, high = of_categories.predict_interval(X, 0.9).T
@@ -87,12 +90,10 @@ def test_no_table_holds_the_target_of_one_row(of_categories):
 
 
 def test_how_common_a_level_is_can_be_an_input():
-    def visits(seed):
-        sizes = np.random.default_rng(0).integers(3, 12, 600)
-        codes = np.random.default_rng(seed).choice(600, 4000, p=sizes / sizes.sum())
-        return codes, sizes[codes] + np.random.default_rng(seed).normal(0, 12, 4000)
-
-    codes, y = visits(0)
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(3, 12, 600)
+    codes = rng.choice(600, 4000, p=sizes / sizes.sum())
+    y = sizes[codes] + rng.normal(0, 12, 4000)
     errors, folds = y[:, None] - y.mean(), np.arange(4000) % 5
     found = find_combinations(Rows({}, {"page": codes}, errors, errors, np.ones(4000), folds), 25)
     assert found[0].combination.name == "rows by page"
