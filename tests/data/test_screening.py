@@ -30,7 +30,10 @@ def dataset(X, y, **given):
 def test_one_column_is_found_among_many():
     y = WIDE[:, 700] > 4
     assert (
-        TabularClassifier(random_state=0).fit(WIDE[:200], y[:200]).score(WIDE[200:], y[200:]) > 0.95
+        TabularClassifier(preset="fast", random_state=0)
+        .fit(WIDE[:200], y[:200])
+        .score(WIDE[200:], y[200:])
+        > 0.95
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import r2_score, roc_auc_score
 
 import deltarule
 from deltarule import TabularClassifier, TabularRegressor
@@ -73,7 +73,8 @@ def test_a_cross_of_categories_is_found_and_its_errors_are_not_flattered(
     X, y = orders(3000, 1)
     error = np.std(of_categories.predict(X) - y)
     monkeypatch.setattr("deltarule.fitting.combining.find_combinations", lambda *_: [])
-    assert error < np.std(TabularRegressor(**QUICK).fit(*orders(4000, 0)).predict(X) - y) * 2 / 3
+    without = TabularRegressor(**QUICK).fit(*orders(4000, 0))
+    assert error**2 < np.var(without.predict(X) - y) / 2
     assert "mean target by shop and product" in of_categories.plan_.combinations
     assert np.std(of_categories.out_of_fold_ - orders(4000, 0)[1]) > 0.95 * error
     low, high = of_categories.predict_interval(X, 0.9).T
@@ -117,6 +118,32 @@ def test_shuffled_targets_score_at_chance_out_of_fold():
     model = TabularClassifier(**QUICK).fit(X, y)
     assert model.plan_.combinations == []
     assert roc_auc_score(y, model.out_of_fold_[:, 1]) < 0.55
+
+
+@pytest.mark.parametrize("are_copies", [False, True])
+def test_means_of_levels_do_not_give_away_the_targets_of_groups_or_copies(are_copies):
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(300), 10)
+    X = pd.DataFrame({name: rng.integers(0, 60, 300)[groups] for name in ("clinic", "doctor")})
+    X = "number " + X.astype(str)
+    X["x"] = rng.normal(size=300)[groups] if are_copies else rng.normal(size=3000)
+    y = (rng.random(300) < 0.5)[groups]
+    model = TabularClassifier(preset="fast", random_state=0)
+    model.fit(X, y, groups=None if are_copies else groups)
+    assert roc_auc_score(y, model.out_of_fold_[:, 1]) < 0.65  # Of 300 groups, stopped at its best.
+
+
+@pytest.mark.parametrize("effect", [0, 0.7])
+def test_scores_of_thin_levels_do_not_give_away_held_out_targets(effect, monkeypatch):
+    """With no effect, means are forced on the networks. With one, the levels get scores."""
+    monkeypatch.setattr("deltarule.data.combination_search.CLEAR", 99 if effect else -99)
+    monkeypatch.setattr("deltarule.data.combination_search.LIKELY", -99)
+    rng = np.random.default_rng(0)
+    shop, till = rng.integers(0, 500, 8000), rng.integers(0, 3, 8000)
+    X = "number " + pd.DataFrame({"shop": shop, "till": till}).astype(str)
+    X["x"] = rng.normal(size=8000)
+    y = effect * rng.normal(size=500)[shop] + rng.normal(size=8000)
+    model = TabularRegressor(preset="fast", random_state=0).fit(X[:3000], y[:3000])
+    assert r2_score(y[:3000], model.out_of_fold_) < model.score(X[3000:], y[3000:]) + 0.05
 
 
 def test_a_folds_own_rows_have_no_say_in_what_it_chooses():
@@ -178,10 +205,13 @@ def test_contributions_go_to_the_columns_that_were_combined(of_numbers, of_categ
     assert parts["shop"].corr(parts["product"]) > 0.5
 
 
-def test_a_column_at_its_median_gets_no_share_of_a_ratio(of_numbers):
-    ratio = next(c for c in of_numbers.model_.encoding.combinations if c.operation == "/")
-    cells = [np.array([1.0, 1.02]), np.array([0.98, 1.0])]
-    np.testing.assert_allclose(ratio.last_share(cells, [1.0, 1.0]), [1, 0], atol=1e-6)
+def test_a_column_that_is_as_in_the_background_has_no_part(of_numbers, of_categories):
+    row = accounts(1, 1)[0]
+    changed = of_numbers.contributions(row.assign(paid=row.billed * 0.98), background=row).iloc[0]
+    assert abs(changed.billed) < 1e-4 < 1 < abs(changed.paid)
+    row = orders(1, 1)[0]
+    changed = of_categories.contributions(row.assign(shop="s3"), background=row).iloc[0]
+    assert abs(changed["product"]) < 1e-4 < 0.05 < abs(changed.shop)
 
 
 def test_a_damaged_combination_is_refused(of_numbers, of_categories):

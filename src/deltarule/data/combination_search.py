@@ -46,12 +46,14 @@ class Rows(NamedTuple):
     errors: Array  # (N, C)
     weights: Array
     folds: Array
+    allows_means: bool = True
 
 
 class Found(NamedTuple):
     combination: Combination
     values: Array  # Of the training rows. A table's come from the other folds.
     is_chosen: Array  # By each fold.
+    nested: Array | None = None  # A mean's values with each fold left out as well (F, N).
 
 
 def find_combinations(rows: Rows, n_quantiles: int) -> list[Found]:
@@ -152,7 +154,7 @@ def _of_categories(rows: Rows) -> Iterator[tuple[list[Candidate], Array]]:
     own = {name: scores([name]) for name in names if large}
     found = [own[name] for name in large]
     found += [scores([a, b]) - np.maximum(own[a], own[b]).clip(min=0) for a, b in pairs]
-    for at, operation in enumerate([COUNT, MEAN]):
+    for at, operation in enumerate([COUNT, MEAN] if rows.allows_means else [COUNT]):
         named = [Candidate(operation, columns) for columns in candidates]
         yield named, np.transpose([each[at] for each in found])
 
@@ -170,33 +172,42 @@ def _fitted(candidate: Candidate, rows: Rows, n_quantiles: int, is_chosen: Array
     """None if it has too few values to be binned."""
     operation, columns = candidate
     table: list[Array] = []
+    nested = None
     if operation in ARITHMETIC:
         with np.errstate(all="ignore"):
             values = ARITHMETIC[operation](*(rows.numbers[name] for name in columns))
     else:
-        *table, values = _table(operation, level_keys([rows.categories[c] for c in columns]), rows)
+        keys = level_keys([rows.categories[name] for name in columns])
+        *table, values, nested = _table(operation, keys, rows)
     number = Numeric.fit("value", values, n_quantiles)
     if number is None or number.edges is None:
         return None
-    return Found(Combination(operation, columns, number, *table), values, is_chosen)
+    combination = Combination(operation, columns, number, *table)
+    return Found(combination, values, is_chosen, nested if operation == MEAN else None)
 
 
-def _table(operation: str, row_keys: Array, rows: Rows) -> tuple[Array, Array, Array]:
-    """Its keys and their values; and each row's value by the other folds, to which it is as new as
-    a later row will be to the table."""
+def _table(operation: str, row_keys: Array, rows: Rows) -> tuple[Array, Array, Array, Array]:
+    """Its keys and their values; each row's value by the other folds, to which it is as new as a
+    later row will be to the table; and those values with each fold left out as well."""
     keys, places, counts = np.unique(row_keys, return_inverse=True, return_counts=True)
     n_folds = rows.folds.max() + 1
-
-    def outside_folds(values: Array | None) -> Array:
-        sums = np.bincount(places * n_folds + rows.folds, values, len(keys) * n_folds)
-        by_fold = sums.reshape(-1, n_folds)
-        return np.asarray(by_fold.sum(axis=1, keepdims=True) - by_fold)
-
-    by_fold, is_enough = outside_folds(rows.weights), outside_folds(None) >= FEWEST_ROWS
-    if operation == MEAN:
-        target = _main_directions(rows.targets, rows.weights)[:, 0]
-        by_fold = outside_folds(rows.weights * target) / (by_fold + SHRINKAGE)
     commonest = np.argsort(-counts, kind="stable")[:MOST_KEYS]
     is_kept = np.isin(np.arange(len(keys)), commonest) & (counts >= FEWEST_ROWS)
-    values = np.where(is_kept[:, None] & is_enough, by_fold, 0)[places, rows.folds]
-    return keys[is_kept], by_fold[is_kept].mean(axis=1).astype(np.float32), values
+    target = _main_directions(rows.targets, rows.weights)[:, 0]
+    # The rows, their weight and their weighted target (3, keys, F).
+    terms = np.ones(len(places)), rows.weights, rows.weights * target
+    cells, size = places * n_folds + rows.folds, len(keys) * n_folds
+    within = np.reshape([np.bincount(cells, each, size) for each in terms], (3, -1, n_folds))
+    outside = within.sum(axis=2, keepdims=True) - within
+
+    def value(sums: Array) -> Array:
+        return np.asarray(sums[2] / (sums[1] + SHRINKAGE) if operation == MEAN else sums[1])
+
+    def of_rows(sums: Array) -> Array:
+        return np.where(is_kept[places] & (sums[0] >= FEWEST_ROWS), value(sums), 0)
+
+    own = outside[:, places, rows.folds]
+    others = (within[:, places, fold] * (rows.folds != fold) for fold in range(n_folds))
+    nested = np.array([of_rows(own - each) for each in others], np.float32)
+    table = value(outside[:, is_kept]).mean(axis=1).astype(np.float32)
+    return keys[is_kept], table, of_rows(own), nested

@@ -49,10 +49,11 @@ class Combination:
 
     @property
     def name(self) -> str:
+        columns = [f"column {name}" if name.isdigit() else name for name in self.columns]
         if self.is_arithmetic:
-            return f" {self.operation} ".join(self.columns)
+            return f" {self.operation} ".join(columns)
         what = "rows" if self.operation == COUNT else "mean target"
-        return f"{what} by {' and '.join(self.columns)}"
+        return f"{what} by {' and '.join(columns)}"
 
     def values(self, xp: Namespace, cells: Sequence[Tensor]) -> Tensor:
         """From the cells of its columns. Levels that never came together in training give 0."""
@@ -67,19 +68,33 @@ class Combination:
         present = xp.where(xp.isfinite(values), values, self.number.median)
         return self.number.binned(xp, present, self.name)
 
-    def last_share(self, cells: Sequence[Array], typical: Sequence[float]) -> Array:
-        """How much of each row's departure from a typical row is due to its last column, from 0 to
-        1: that column's Shapley value, beside the other's. Categories share equally."""
+    def last_share(self, cells: Sequence[Array], background: Sequence[Array]) -> Array:
+        """How much of each row's departure from the `background`'s cells is due to its last column,
+        from 0 to 1. For numbers, that is by their Shapley values against its medians; and for
+        categories, by how much of it has another level."""
         if not self.is_arithmetic:
-            return np.full(len(cells[0]), 0.5)
+            first, last = (
+                1 - np.bincount(usual, minlength=own.max(initial=0) + 1)[own] / len(usual)
+                for own, usual in ((cells[0], background[0]), (cells[-1], background[-1]))
+            )
+            return _share(last, first)
         (a, b), n_rows = cells, len(cells[0])
-        usual_a, usual_b = np.full(n_rows, typical[0]), np.full(n_rows, typical[1])
+        usual_a, usual_b = (np.full(n_rows, _median(each)) for each in background)
         with np.errstate(all="ignore"):
             pairs = np.array([[a, a, usual_a, usual_a], [b, usual_b, b, usual_b]])
             both, only_a, only_b, neither = self.feature(np, self.values(np, [*pairs])).values
         whole, difference = both - neither, only_b - only_a
-        first, last = np.abs(whole - difference), np.abs(whole + difference)
-        return np.asarray((last + 1e-9) / (first + last + 2e-9))
+        return _share(np.abs(whole + difference), np.abs(whole - difference))
+
+
+def _share(own: Array, other: Array) -> Array:
+    """A half where both are 0."""
+    return np.asarray((own + 1e-9) / (own + other + 2e-9))
+
+
+def _median(values: Array) -> float:
+    present = values[np.isfinite(values)]
+    return float(np.median(present)) if len(present) > 1 else float(np.append(present, np.nan)[0])
 
 
 def level_keys(codes: Sequence[Tensor]) -> Tensor:

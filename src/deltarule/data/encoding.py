@@ -264,14 +264,27 @@ class Encoding(Cacheless):
         sources = [e.column for f, e in self._layout for _ in range(widths.get(f.slot, 1))]
         return sources or self.names
 
-    def last_shares(self, rows: Any) -> Array:
-        """For rows that have been read, each combination's `last_share` (N, combinations)."""
-        if self.combinations and hasattr(rows, "tocsr"):
-            rows = dense_columns(rows, self.names, self.used_columns)
+    def last_shares(self, rows: Any, background: Any = None) -> Array:
+        """For rows that have been read, each combination's `last_share` (N, combinations).
+
+        With no `background` rows, numbers are compared with their medians in training, and
+        categories with an unseen level.
+        """
+        encoders = {*chain.from_iterable(self.parts_of.values())}
+
+        def cells(X: Any) -> dict[Encoder, Array]:
+            if encoders and hasattr(X, "tocsr"):
+                X = dense_columns(X, self.names, self.used_columns)
+            return {e: e.cells(X[e.column]) for e in encoders}
+
+        own = cells(rows)
+        if background is None:
+            usual = {e: np.array([e.numbers[0].median if e.numbers else 0]) for e in encoders}
+        else:
+            usual = cells(background)
         shares = np.empty((rows.shape[0], len(self.combinations)))
         for at, (each, parts) in enumerate(self.parts_of.items()):
-            medians = [number.median for e in parts for number in e.numbers]
-            shares[:, at] = each.last_share([e.cells(rows[e.column]) for e in parts], medians)
+            shares[:, at] = each.last_share([own[e] for e in parts], [usual[e] for e in parts])
         return shares
 
     def by_column(self, values: Array, last_shares: Array) -> Array:

@@ -40,12 +40,21 @@ class OutOfFoldCells:
     cells: dict[str, Array] = field(default_factory=dict)  # By the name of what gives them.
     keys: Array = field(default_factory=lambda: np.empty(0))  # A hash of each row,
     columns: list[str] = field(default_factory=list)  # in these columns and the target.
+    # Some of the cells again, with each fold in turn left out as well (folds, ...). A network that
+    # knows a row's level could learn that level's total from the usual cells, and so tell the
+    # targets of the fold that validates it.
+    nested: dict[str, Array] = field(default_factory=dict)
 
-    def including(self, cells: dict[str, Array], data: Dataset, columns: list[str]) -> Self:
+    def without_fold(self, fold: int) -> dict[str, Array]:
+        return self.cells | {name: each[fold] for name, each in self.nested.items()}
+
+    def including(
+        self, cells: dict[str, Array], nested: dict[str, Array], data: Dataset, columns: list[str]
+    ) -> Self:
         if not cells:
             return self
         keys = row_keys(data.X[columns], data.y)
-        return type(self)(self.cells | cells, keys, columns)
+        return type(self)(self.cells | cells, keys, columns, self.nested | nested)
 
     def of(self, data: Dataset, as_new: Callable[[Any], dict[str, Array]]) -> dict[str, Array]:
         """The cells of more rows to train on, which may include some of these. `as_new` gives those
@@ -68,8 +77,11 @@ def fit_text(
     if not (blanks := [e for name in uses for e in _blank_encoders(data.X[name], uses[name])]):
         return [], OutOfFoldCells()
     weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.mean()
+    # Only a model with folds of its own needs nested cells, and only for a level that it can tell.
+    told = {encoder.column for encoder in others if folds is not None}
     folds = fold_numbers(data, FOLDS, np.random.RandomState(0)) if folds is None else folds
     targets, encoders, cells = _targets(data, weights, others), list[Encoder](), {}
+    nested = {}
     given = weights, folds, units_of(replace(data, groups=None))
     numeric = {encoder.column for encoder in others if encoder.kind == "number"}
     ranks = {encoder.column: encoder for encoder in others if encoder.kind == "rank"}
@@ -81,13 +93,16 @@ def fit_text(
             rough = _beyond_neighbours(targets[-1], column)
             if not _fitted(blank, column, [rough], *given, LEAST_R2_OF_A_CODE)[1].size:
                 continue
-        encoder, scores = _fitted(blank, column, targets, *given)
+        encoder, scores, refit = _fitted(blank, column, targets, *given)
         parts = encoder.parts(np, scores).items()
         if numbers := [*filter(None, (Numeric.fit(part, x, n_quantiles) for part, x in parts))]:
             encoders.append(replace(encoder, numbers=numbers))
             cells[encoder.name] = scores
+            if encoder.column in told:
+                each = [refit(weights * (folds != fold)) for fold in range(folds.max() + 1)]
+                nested[encoder.name] = np.array(each, np.float32)
     columns = list(dict.fromkeys(encoder.column for encoder in others + encoders))
-    return encoders, OutOfFoldCells().including(cells, data, columns)
+    return encoders, OutOfFoldCells().including(cells, nested, data, columns)
 
 
 def _blank_encoders(column: Column, use: Use) -> Iterator[TextEncoder]:
@@ -135,30 +150,40 @@ def _fitted(
     folds: Array,
     units: Array,
     least: float = LEAST_R2,
-) -> tuple[TextEncoder, Array]:
-    """With a score for each column of those targets that it predicts; and its training cells."""
+) -> tuple[TextEncoder, Array, Callable[[Array], Array]]:
+    """With a score for each column of those targets that it predicts; its training cells; and a
+    function that gives those cells under other weights."""
     is_level, (places, texts) = isinstance(blank, LevelEncoder), distinct_texts(column)
     found = blank.tokenise(texts)
     tokens, counts = found.frequencies(np.bincount(places, minlength=len(texts)))
     kept = np.argsort(-counts, kind="stable")[: MOST_WEIGHTS // sum(t.shape[1] for t in targets)]
     kept = np.sort(kept[counts[kept] >= (1 if is_level else 2)])
+    nothing = blank, blank.no_cells, np.asarray
     if not len(kept):
-        return blank, blank.no_cells
+        return nothing
     idf = 1 + np.log((1 + len(places)) / (1 + counts[kept])) * (not is_level)
     known: Any = {"tokens": tokens[kept], "idf": idf.astype(np.float32)}
     A = replace(blank, **known, weights=np.empty((len(kept), 0))).tf_idf(found)[places]
 
-    fits: list[CrossFit] = []
+    def cross_fit(t: Array, weights: Array) -> CrossFit:
+        lots = np.array_split(t, -(-t.shape[1] // TARGETS_AT_A_TIME), axis=1)
+        each = [(shrunk_means if is_level else ridge)(A, lot, weights, folds) for lot in lots]
+        return CrossFit(*map(np.hstack, zip(*each, strict=True)))
+
+    fits, predicted = [], []
     for t in targets:
         scaled = (t / max(t.std(), 1e-300)).astype(np.float32)
-        lots = np.array_split(scaled, -(-t.shape[1] // TARGETS_AT_A_TIME), axis=1)
-        each = [(shrunk_means if is_level else ridge)(A, lot, weights, folds) for lot in lots]
-        fit = CrossFit(*map(np.hstack, zip(*each, strict=True)))
-        fits += [fit] if _helps(fit.out_of_fold, scaled, weights, units, least) else []
+        if _helps((fit := cross_fit(scaled, weights)).out_of_fold, scaled, weights, units, least):
+            fits.append(fit)
+            predicted.append(scaled)
     if not fits:
-        return blank, blank.no_cells
+        return nothing
+
+    def refit(weights: Array) -> Array:
+        return np.hstack([cross_fit(t, weights).out_of_fold for t in predicted]).T
+
     learnt, scores = map(np.hstack, zip(*fits, strict=True))
-    return replace(blank, **known, weights=learnt), scores.T.astype(float)
+    return replace(blank, **known, weights=learnt), scores.T.astype(float), refit
 
 
 def _helps(scores: Array, t: Array, weights: Array, units: Array, least: float) -> bool:

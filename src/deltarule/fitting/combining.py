@@ -31,12 +31,15 @@ def with_combinations(inputs: Preprocessed, outputs: Array) -> Preprocessed | No
     numbers = [name for name in numbers if name != inputs.plan.time_column]
     categories = [encoder.column for encoder in encoding.categories]
     frame = dense_columns(data.X, data.names, encoding.used_columns)
-    cells = (
-        {name: encoding.encoder(name).cells(frame[name]) for name in names}
-        for names in (numbers, categories)
-    )
+
+    def cells(names: list[str]) -> dict[str, Array]:
+        return {name: encoding.encoder(name).cells(frame[name]) for name in names}
+
     t, weights = inputs.targets_and_weights(data)
-    rows = Rows(next(cells), next(cells), t, t - outputs, weights, inputs.folds)
+    allows_means = not data.is_partitioned  # Its members cannot each have rows of their own.
+    rows = Rows(
+        cells(numbers), cells(categories), t, t - outputs, weights, inputs.folds, allows_means
+    )
     n_quantiles = min(QUANTILES[0], quantiles_for(len(data), len(encoding.used_columns)))
     if not (found := find_combinations(rows, n_quantiles)):
         return None
@@ -47,6 +50,8 @@ def with_combinations(inputs: Preprocessed, outputs: Array) -> Preprocessed | No
     own = np.repeat([each.is_chosen for each in found], BIN_WIDTH, axis=0)
     masks = FoldFeatureMasks(np.insert(inputs.masks.inputs, [end] * len(own), own.T, axis=1))
     tables = {f.combination.name: f.values for f in found if not f.combination.is_arithmetic}
+    nested = {f.combination.name: f.nested for f in found if f.nested is not None}
+    known = inputs.out_of_fold_cells.including(tables, nested, data, encoding.used_columns)
     names = [each.name for each in combined.combinations]
     text = (
         f"Combinations: the networks are also given {', '.join(map(quote, names))}, since they did "
@@ -56,6 +61,6 @@ def with_combinations(inputs: Preprocessed, outputs: Array) -> Preprocessed | No
         inputs,
         plan=inputs.plan.decided(Choice("combinations", text, is_routine=True), combinations=names),
         transform=replace(inputs.transform, encoding=combined),
-        out_of_fold_cells=inputs.out_of_fold_cells.including(tables, data, encoding.used_columns),
+        out_of_fold_cells=known,
         masks=masks,
     )

@@ -137,7 +137,33 @@ def _ensemble(inputs: Preprocessed, options: TabularOptions) -> Ensemble:
         options.callbacks,
         _partitions(inputs, options, data, input_map, len(split.held)),
         input_map,
+        _own_rows(inputs, data, input_map, split.training),
     )
+
+
+def _own_rows(
+    inputs: Preprocessed, shared: Data, input_map: InputMap | None, training: list[Array]
+) -> tuple[Data, list[Array]] | None:
+    """Each member's training rows in turn, with cells that its own fold's targets have no part in.
+    None if the `shared` rows will do. Of two folds, that would leave the cells no rows at all."""
+    rows, known = inputs.rows, inputs.out_of_fold_cells
+    if not known.nested or rows.validation or rows.data.is_partitioned or len(training) < 3:
+        return None
+
+    def mapped(cells: dict[str, Array]) -> Array:
+        X = inputs.encoding.transform(rows.data.X, cells)
+        if input_map:
+            input_map.apply(X)
+        return np.asarray(X)
+
+    offset = shared.inputs.X - mapped(known.cells)  # That makes a linear score an out-of-fold one.
+    every = np.concatenate(training)
+    places = np.split(np.arange(len(every)), np.cumsum([*map(len, training)])[:-1])
+    X = offset[every]
+    for fold, (own, some) in enumerate(zip(places, training, strict=True)):
+        X[own] += mapped(known.without_fold(fold))[some]
+    weights = None if shared.weights is None else shared.weights[every]
+    return Data(Inputs(X), shared.targets[every], weights), places
 
 
 def _partitions(

@@ -92,7 +92,8 @@ def contributions(
     if background is not None:
         encoded = model.encode(reference_sample(background))
         references = fit_references(model.members, model.scaling, encoded)
-    found = _of_members(model, rows, signs, reference_rows(model, references))
+    last_shares = model.encoding.last_shares(rows, background)
+    found = _of_members(model, rows, signs, reference_rows(model, references), last_shares)
     if output.task == "regression":
         total = (output.numbers(y) * signs).sum(axis=1)
         return _adding_up_to(total, _in_target_units(model, rows, background, signs, found))
@@ -103,12 +104,13 @@ def contributions(
     return _adding_up_to(total, found)
 
 
-def _of_members(model: Model, rows: Any, signs: Array, references: Array) -> Contributions:
+def _of_members(
+    model: Model, rows: Any, signs: Array, references: Array, last_shares: Array
+) -> Contributions:
     """The weighted mean of the members' own. `signs` (N, outputs) pick what is explained."""
     encoding, scaling = model.encoding, model.scaling
     encoded, references = model.encode(rows), scaling.apply(references) if scaling else references
     parts, baseline = np.zeros((len(signs), len(encoding.used_columns))), np.zeros(len(signs))
-    last_shares = encoding.last_shares(rows)
     for places, stack in model.ensemble.stacks:
         net, r, K = stack.net, references[places], references.shape[1]
         weights = np.take(model.member_weights, places)

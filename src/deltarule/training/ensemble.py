@@ -82,6 +82,8 @@ class Ensemble:
     callbacks: Callbacks = ()
     partitions: Partitions | None = None  # All the rows, if `data` is only a sample of them.
     input_map: InputMap | None = None  # That has been applied to the data.
+    # If each member must have its own copy of its training rows: the copies, and each one's rows.
+    own_rows: tuple[Data, list[Array]] | None = None
 
     def fit_next(self, fitted: list[FoldModels], deadline: float | None) -> FoldModels:
         """The recipe that follows those that have been `fitted`."""
@@ -173,6 +175,7 @@ class Ensemble:
             prior=sizes.mean(axis=0),
             callbacks=(),
             partitions=None,
+            own_rows=None,
         )
         models = ensemble._fit_recipe(SPREAD, deadline, (0, 1))
         ours, constant = (
@@ -282,8 +285,8 @@ class Ensemble:
         if recipe.early_stopping and self.head.output.activation != "exp":
             settings = replace(settings, noisy_score=NOISY * self._constant_score)
         validation = Validation(self._metric, self._predictions)
-        rows = self.split.training
-        loop = Loop(self.engine, run, self.data, rows, settings, validation, self.callbacks, span)
+        data, rows = self.own_rows or (self.data, self.split.training)
+        loop = Loop(self.engine, run, data, rows, settings, validation, self.callbacks, span)
         (self.partitions.take_over(loop) if self.partitions else loop).train(settings.epochs)
         peak = int(np.argmax(run.history.scores)) / settings.epochs if settings.keep_best else 1
         cut_short = run.stopped and not settings.is_overfitting_noise(run.history)
