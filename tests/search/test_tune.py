@@ -26,7 +26,7 @@ LONG = 600  # Seconds. These searches end by their number of trials.
 def small_networks(monkeypatch):
     small = {"width": study.IntDistribution(16, 32), "depth": study.IntDistribution(1, 2)}
     monkeypatch.setattr(study, "MLP_SPACE", study.MLP_SPACE | small)
-    monkeypatch.setattr(study, "PORTFOLIO", [Recipe(16, 1, epochs=4), Recipe(32, 2, epochs=8)])
+    monkeypatch.setattr(study, "FIRST_TRIALS", [Recipe(16, 1, epochs=4), Recipe(32, 2, epochs=8)])
     small["epochs"] = study.IntDistribution(4, 8)
     monkeypatch.setattr(study, "TABULAR_SPACE", study.TABULAR_SPACE | small)
 
