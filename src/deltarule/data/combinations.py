@@ -93,8 +93,11 @@ def _share(own: Array, other: Array) -> Array:
 
 
 def _median(values: Array) -> float:
-    present = values[np.isfinite(values)]
-    return float(np.median(present)) if len(present) > 1 else float(np.append(present, np.nan)[0])
+    """Of those that are not missing. For a request, `np.median` would take most of the time."""
+    present = np.sort(values[np.isfinite(values)])
+    if not len(present):
+        return np.nan
+    return float(present[(len(present) - 1) // 2] / 2 + present[len(present) // 2] / 2)
 
 
 def level_keys(codes: Sequence[Tensor]) -> Tensor:

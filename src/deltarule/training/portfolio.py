@@ -27,7 +27,7 @@ PORTFOLIO = [
     replace(BASE, depth=2, dropout=0.1, weight_decay=0.015, epochs=24, bin_rate=1),
     replace(BASE, frequency=1.5),
 ]
-FAST = replace(BASE, epochs=24, frequency=1.5)
+FAST = replace(BASE, epochs=24, frequency=1.5)  # The last of those, shortened.
 SCREENED = replace(FAST, screened=True)  # It comes first on a wide table.
 SPREAD = Recipe(32, 2, learning_rate=0.5, epochs=6, solver="muon", screened=True)  # For errors.
 
