@@ -11,7 +11,7 @@ from command import normal
 import deltarule
 from deltarule import TabularClassifier, TabularRegressor
 from deltarule.data.dataset import Dataset
-from deltarule.data.encoding import fit_encoding
+from deltarule.data.encoding_fitting import fit_encoding
 from deltarule.data.screening import screen
 from deltarule.data.steps import with_steps
 from deltarule.data.targets import for_regression

@@ -18,7 +18,8 @@ from deltarule import clock
 from deltarule.data import targets
 from deltarule.data.dataset import Dataset, ZeroWeightError
 from deltarule.data.encoders import Encoder
-from deltarule.data.encoding import Encoding, fit_encoding
+from deltarule.data.encoding import Encoding
+from deltarule.data.encoding_fitting import fit_encoding
 from deltarule.data.exposure import PASSED, with_exposure_column
 from deltarule.data.splits import validation_split
 from deltarule.data.text_scores import OutOfFoldCells

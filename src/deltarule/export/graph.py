@@ -105,10 +105,10 @@ class Onnx:
 
     @staticmethod
     def searchsorted(keys: Any, x: Value) -> Value:
-        """The place of each whole number among the `keys`. For any other it is 0, and not the place
-        where it would go."""
+        """The place of each whole number among the `keys`. For any other it is past their end, and
+        not the place where it would go."""
         lookup = {"keys_int64s": keys.tolist(), "values_int64s": list(range(len(keys)))}
-        return x.op("LabelEncoder", domain="ai.onnx.ml", default_int64=0, **lookup)
+        return x.op("LabelEncoder", domain="ai.onnx.ml", default_int64=len(keys), **lookup)
 
     @staticmethod
     def interp(x: Value, points: Any, values: Any) -> Value:

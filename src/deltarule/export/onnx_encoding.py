@@ -59,9 +59,7 @@ def _codes(category: CategoryEncoder, text: Value) -> Value:
 
 def _scores(encoder: TextEncoder, tokens: Value) -> list[Value]:
     """Each is a column (N, 1). Unknown tokens pick a last row of zeros."""
-    count, table = len(encoder.tokens), encoder.table
-    lookup = {"keys_int64s": encoder.tokens.tolist(), "values_int64s": list(range(count))}
-    rows = tokens.op("LabelEncoder", domain="ai.onnx.ml", default_int64=count, **lookup)
+    table, rows = encoder.table, Onnx.searchsorted(encoder.tokens, tokens)
     sums = Onnx.take(table, rows).astype(float).sum(axis=1, keepdims=False)
     length = sums.pick([0], axis=1).op("Sqrt") + LEAST_LENGTH
     return [sums.pick([at], axis=1) / length for at in range(1, table.shape[1])]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from deltarule.data.combination_search import Rows, find_combinations
-from deltarule.data.encoding import QUANTILES, quantiles_for
+from deltarule.data.encoding_fitting import QUANTILES, quantiles_for
 from deltarule.data.sparse import dense_columns
 from deltarule.model.plan import Choice
 from deltarule.network.architecture import BIN_WIDTH

@@ -8,7 +8,8 @@ import numpy as np
 
 from deltarule.data.dataset import Dataset
 from deltarule.data.encoders import Encoder, Numeric
-from deltarule.data.encoding import Encoding, fit_encoding
+from deltarule.data.encoding import Encoding
+from deltarule.data.encoding_fitting import fit_encoding
 from deltarule.data.exposure import ExposureEncoder
 from deltarule.data.metrics import best_constant
 from deltarule.data.screening import Screen, screen

@@ -41,9 +41,7 @@ class Recipe:
     solver: str = "adam"  # Or "muon".
     batch_scale: float = 1  # Times a batch of 32 to 256 rows, by the size of the table.
     gain_rate: float = 12.0  # How fast each input's gain learns, which selects among the inputs.
-    frequency: float = (
-        0.0  # Of the waves that embeddings start as, in cycles. With 0, random walks.
-    )
+    frequency: float = 0.0  # Embeddings start as waves of so many cycles; with 0, as random walks.
     early_stopping: bool = True  # Otherwise it fits its rows closely, as a deep tree would.
     screened: bool = False  # Of a wide table, it sees only the columns that are significant.
 
