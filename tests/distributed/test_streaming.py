@@ -278,3 +278,14 @@ def test_a_tabular_model_takes_the_same_steps_on_partitions_as_in_memory():
     assert ours > 0.9 * model.score(table[1000:], table.y[1000:]) > 0.5
     rows = [sum(loop.lengths) for loop in loops if isinstance(loop, Rounds)]
     assert rows == [800] * (len(rows) - 1) + [1000]
+
+
+def test_scores_of_rare_levels_do_not_narrow_the_intervals():
+    rng = np.random.default_rng(0)
+    effects, shops = rng.normal(0, 0.7, 2500), rng.integers(0, 2500, 20_000)
+    rows = pd.DataFrame({"shop": [f"s{n}" for n in shops], "x": rng.normal(size=len(shops))})
+    rows["y"] = effects[shops] + rng.normal(size=len(shops))
+    parts, new = dd.from_pandas(rows[:10_000], npartitions=3), rows[10_000:]
+    model = TabularRegressor(preset="fast", random_state=0).fit(parts[["shop", "x"]], parts.y)
+    low, high = model.predict_interval(new, 0.9).T
+    assert 0.89 < np.mean((low <= new.y) & (new.y <= high)) < 0.92

@@ -78,15 +78,20 @@ def fit_text(
         return [], OutOfFoldCells()
     weights = np.ones(len(data)) if data.weights is None else data.weights / data.weights.mean()
     # Only a model with folds of its own needs nested cells, and only for a level that it can tell.
-    told = {encoder.column for encoder in others if folds is not None}
+    told = {encoder.column for encoder in others if folds is not None and not data.is_partitioned}
+    # Partitions cannot be encoded again for each fold. There, only the rows of levels that the
+    # networks cannot tell have a say in the scores.
+    levels = {e.column: e for e in others if e.kind == "category" and data.is_partitioned}
     folds = fold_numbers(data, FOLDS, np.random.RandomState(0)) if folds is None else folds
     targets, encoders, cells = _targets(data, weights, others), list[Encoder](), {}
     nested = {}
-    given = weights, folds, units_of(replace(data, groups=None))
+    units = units_of(replace(data, groups=None))
     numeric = {encoder.column for encoder in others if encoder.kind == "number"}
     ranks = {encoder.column: encoder for encoder in others if encoder.kind == "rank"}
     for blank in blanks:
         column = data.X[blank.column]
+        has_say = levels[blank.column].cells(column) == 0 if blank.column in levels else True
+        given = weights * has_say, folds, units
         if blank.column in ranks and _order_suffices(targets[0], ranks[blank.column].cells(column)):
             continue
         if blank.column in numeric:

@@ -147,7 +147,7 @@ def _own_rows(
     """Each member's training rows in turn, with cells that its own fold's targets have no part in.
     None if the `shared` rows will do. Of two folds, that would leave the cells no rows at all."""
     rows, known = inputs.rows, inputs.out_of_fold_cells
-    if not known.nested or rows.validation or rows.data.is_partitioned or len(training) < 3:
+    if not known.nested or rows.validation or len(training) < 3:
         return None
 
     def mapped(cells: dict[str, Array]) -> Array:
