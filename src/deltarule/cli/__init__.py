@@ -6,12 +6,13 @@ Each command imports what it needs when it is called, so that `--help` does not 
 from . import streams
 from .app import build_app, without_tracebacks
 from .explain import explain
+from .playground import playground
 from .predict import predict
 from .saved import evaluate, export, info, report
 from .train import train
 from .tune import tune
 
-app = build_app(train, predict, evaluate, info, explain, report, export, tune)
+app = build_app(train, predict, evaluate, info, explain, playground, report, export, tune)
 
 
 def main() -> None:

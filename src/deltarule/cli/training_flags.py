@@ -16,8 +16,8 @@ _named = partial(parsed, parsing.name)
 
 
 @dataclass(frozen=True)
-class Columns:
-    """The fields of `Roles`."""
+class Inputs:
+    """The fields of `Roles` that say what is predicted from what."""
 
     target: list[str] | None = flag(
         "COLUMN", "What to predict, by name or position (the last). Repeat it for several."
@@ -28,6 +28,12 @@ class Columns:
         "COLUMN", "Keep it as it is, though it looks like an ID or has a slip."
     )
     categorical: list[str] | None = flag("COLUMN", "Its numbers are codes.")
+
+
+@dataclass(frozen=True)
+class Columns(Inputs):
+    """All the fields of `Roles`."""
+
     weight: str | None = flag("COLUMN", "Sample weights.")
     exposure: str | None = flag("COLUMN", "The time or size that the target is proportional to.")
     group: str | None = flag("COLUMN", "Score on groups never trained on.")

@@ -54,6 +54,7 @@ class FitOptions:
 
     fitted: Model | None = None  # The model to train on from.
     incremental: bool = False  # It is `partial_fit`.
+    trains: bool = True  # Or it is `initialize`.
     validation: Dataset | tuple[Any, Any] | None = None  # The user's own rows.
     initial: tuple[Any, Any] = (None, None)  # A perceptron's weights and biases.
     callbacks: Callbacks | None = None  # In place of the estimator's own.

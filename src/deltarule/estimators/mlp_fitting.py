@@ -83,6 +83,13 @@ class BaseMLP(MLPAttributes):
         """
         return self._fit_arguments(X, y, sample_weight, validation=validation_pair(X_val, y_val))
 
+    def initialize(self, X: Any, y: Any) -> Self:
+        """Do all that `fit` does before its first step, and return the estimator.
+
+        The initial weights can then be read or changed, and `partial_fit` trains on from them.
+        """
+        return self._fit_arguments(X, y, None, trains=False)
+
     @by_partition
     def hidden_features(self, X: Any, layer: int = -1) -> Array:
         """A hidden layer's outputs (rows, units). The first is 0, and the default is the last."""
@@ -129,7 +136,10 @@ class BaseMLP(MLPAttributes):
             random = self._run.random if self._run else self._random()
             self._model, rows = self._build(planned, options, random)
             self._publish_columns(self._model.encoding)
-            self._run_solver(engine, rows, options, random)
+            if options.trains:
+                self._run_solver(engine, rows, options, random)
+            else:
+                self._run, self.n_iter_ = self._current_run(random), 0
         if not options.incremental:  # One batch of a stream would give poor ones.
             self._model = with_references(self._model, rows.X)
 

@@ -126,6 +126,13 @@ class Perceptron(Classifier):
         """
         return self._fit_arguments(X, y, sample_weight, initial=(coef_init, intercept_init))
 
+    def initialize(self, X: Any, y: Any) -> Self:
+        """Do all that `fit` does before its first step, and return the estimator.
+
+        The weights of 0 can then be changed, and `partial_fit` trains on from them.
+        """
+        return self._fit_arguments(X, y, None, trains=False)
+
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one epoch. The first call must announce all the `classes`."""
         return self._partial_fit(X, y, sample_weight, classes)
@@ -220,9 +227,9 @@ class Perceptron(Classifier):
         self._scaling = scaling
         self._start_from(*options.initial)
         self._trainer = self._current_trainer(options.incremental)
-        with self._trainer.undone_on_failure():
-            problem = self._problem(X, data)
-            self._train(self._trainer, problem, data, options)
+        if options.trains:
+            with self._trainer.undone_on_failure():
+                self._train(self._trainer, self._problem(X, data), data, options)
         if scaling:
             model = with_raw_layers(self._model, *raw_layers(replace(self.model_, scaling=scaling)))
             # The means are for contributions.

@@ -1,5 +1,6 @@
 """A fitted model with rows of a table: as its network sees them, or as reasons if it is Tabular."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -53,9 +54,7 @@ def fitted_exercise(
     model = record_of(fitted)
     evaluation = Evaluation.of(model, X, y)
     check_row(row, len(data := evaluation.data))
-    names = evaluation.names
-    if model.output.task == "classification":
-        names = [f"class {name}" if name.lstrip("-").isdigit() else name for name in names]
+    names = _spoken(model, evaluation.names)
     if model.estimator == "Perceptron":
         return _perceptron(model, data, row, names)
     return _mlp(model, data, batch_rows(len(data), row, mode, batch_size), names)
@@ -85,7 +84,7 @@ def _mlp(model: Model, data: Dataset, rows: Array, names: list[str]) -> Exercise
             f"The model standardises its {scaled}. All that follows is in those units, as in "
             "training, so the weights differ from coefs_."
         )
-    view = _view(model, names, notes)
+    view = view_of(model, notes, names)
     n = slice(None) if len(rows) > 1 else 0
     view = replace(view, scaled_inputs=Scaled(x[n], inputs) if inputs else None)
     view = replace(view, scaled_target=Scaled(t[n], outputs) if outputs else None)
@@ -124,11 +123,19 @@ def _perceptron(model: Model, data: Dataset, row: int | None, names: list[str]) 
         )
     network = Network([W], [b], "step")
     place, mode = None if row is None else int(rows.searchsorted(row)), given.get("mode", "online")
-    view = _view(model, names, notes)
+    view = view_of(model, notes, names)
     return Exercise(network, X, t, *rule, place, mode, row_numbers=rows + 1, view=view)
 
 
-def _view(model: Model, names: list[str], notes: list[str]) -> View:
+def _spoken(model: Model, names: list[str]) -> list[str]:
+    """Of the outputs. A class that is a number would be taken for a value."""
+    has_classes = model.output.task == "classification"
+    return [f"class {n}" if has_classes and n.lstrip("-").isdigit() else n for n in names]
+
+
+def view_of(model: Model, notes: Sequence[str] = (), names: list[str] | None = None) -> View:
+    """With the model's labels for its inputs and, unless they have `names`, for its outputs."""
+    names = names or _spoken(model, model.output_names)
     outputs = names[-model.net.output.units :]  # A lone output stands for the second class.
     return View(input_labels=model.encoding.feature_names, output_labels=outputs, notes=notes)
 

@@ -52,12 +52,16 @@ def layer_health(sample: Evaluation) -> list[LayerHealth]:
     layers, found = main_member(sample).net.layers, []
     traces, deltas = passes(sample.sample(MOST_ROWS))
     for k, (layer, trace, delta) in enumerate(zip(layers, traces, deltas, strict=True)):
-        squares = (delta**2).sum(axis=1)
-        sizes = squares.mean() ** 0.5, (squares * (trace.x**2).sum(axis=1)).mean() ** 0.5
+        sizes = (delta**2).sum(axis=1).mean() ** 0.5, gradient_size(trace, delta)
         name = f"hidden {k + 1}" if layers[k + 1 :] else "output"
         idle = _idle(layer, trace) if layers[k + 1 :] and len(delta) >= FEWEST_ROWS else ()
         found.append(LayerHealth(name, layer, *sizes, *idle))
     return found
+
+
+def gradient_size(trace: Trace, delta: Array) -> float:
+    """The root mean square over the rows of the length of ∂E/∂W, from each row's own deltas."""
+    return float(((delta**2).sum(axis=1) * (trace.x**2).sum(axis=1)).mean() ** 0.5)
 
 
 def _idle(layer: Layer, trace: Trace) -> tuple[int, int]:

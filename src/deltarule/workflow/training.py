@@ -182,7 +182,7 @@ class Job:
 
     def prepare(self) -> Prepared:
         """Read the table, and plan its fit."""
-        table = self._read()
+        table = self.read()
         planned = self.learner.estimator(table.data, table.roles).plan_rows(
             self._with_folds(table),
             holds_rows_out=True,
@@ -230,7 +230,7 @@ class Job:
                 raise
         return estimator
 
-    def _read(self) -> TrainingTable:
+    def read(self) -> TrainingTable:
         if is_path(self.data) and Path(self.data).suffix == ".toml":
             raise ValueError(
                 f"{self.data} is a network, and not a table. To train it, give a table, with this "
