@@ -19,13 +19,18 @@ def calculate(working):
 
 def assert_arithmetic_holds(explanation, at_least):
     """Each `name = working = result` is true, and a name is used only after its own line."""
+    _check_lines(explanation.rounded(15), at_least, rel=1e-9, abs=1e-12)
+    _check_lines(explanation.rounded(6), at_least, rel=2e-5, abs=0)
+
+
+def _check_lines(explanation, at_least, **tolerance):
     known, checked = {}, 0
-    for line in str(explanation.rounded(15)).splitlines():
+    for line in str(explanation).splitlines():
         if match := re.match(r"(\S+(?: \d+\])?) += (?:(.*?) = )?(\S+)(?:    .*)?$", line):
             name, working, result = match.groups()
-            if working:
+            if working and (tolerance["abs"] or "too fine for float64" not in line):
                 value = known[working] if working in known else calculate(working)
-                assert value == pytest.approx(float(result), rel=1e-9, abs=1e-12), line
+                assert value == pytest.approx(float(result), **tolerance), line
                 checked += 1
             known[name] = float(result)
     assert checked >= at_least

@@ -38,8 +38,7 @@ def test_buttons_and_keys_step_both_ways(browser, tmp_path):
         page.click("#next")
         assert "0.593269992" in page.locator("section:visible").inner_text()
         page.click("section:visible [data-unit=h2]")
-        dimmed = page.locator("section:visible dl .dimmed dt").all_inner_texts()
-        assert dimmed == ["u[h1]", "h1"]
+        assert page.locator("section:visible dl .own dt").all_inner_texts() == ["u[h2]", "h2"]
         page.keyboard.press("ArrowRight")
         assert heading(page) == "Forward through the output layer"
         page.click("button:text-is('Update')")
@@ -63,6 +62,8 @@ FAULTS = """(() => {
         const size = parseFloat(getComputedStyle(text).fontSize) * Math.hypot(a, b);
         if (text.getBBox().width && size < 10.5) faults.push(`small: ${text.textContent}`);
     }
+    for (const frame of scene.querySelectorAll(".tables .scroll"))
+        if (frame.scrollWidth > frame.clientWidth + 1) faults.push("a table is cut");
     if (["Loss", "Result"].includes(scene.dataset.phase))
         for (const output of scene.querySelectorAll("[data-unit^=y] circle"))
             if (isOutside(output.getBoundingClientRect())) faults.push("an output is hidden");
@@ -102,16 +103,16 @@ def test_a_choice_lasts_and_has_an_address(browser, tmp_path):
         page.evaluate("location.hash = '#8/x2'")
         page.reload()
         assert heading(page) == "The gradients of the hidden layer"
-        lit = page.locator("section:visible dl > :not(.dimmed) dt").all_inner_texts()
+        lit = page.locator("section:visible dl .own dt").all_inner_texts()
         assert lit == ["∂E/∂w[x2→h1]", "∂E/∂w[x2→h2]"]
         page.keyboard.press("Escape")
-        assert page.locator("section:visible .dimmed").count() == 0
+        assert page.locator("section:visible :is(.dimmed, .own)").count() == 0
 
 
 def test_on_a_phone_everything_can_be_read(browser, trained, tmp_path):
     batch = deltarule.explain(EXAMPLES / "xor.toml", mode="batch")
     others = (deltarule.explain(path) for path in sorted(EXAMPLES.glob("*.toml")))
-    for explanation in *others, batch, trained:
+    for explanation in *others, batch, batch.open("h1"), trained.open("h1.2"), trained:
         with visit(browser, page_of(explanation, tmp_path), 390) as page:
             for _ in range(page.locator("section").count()):
                 assert page.evaluate(FAULTS) == []
@@ -119,6 +120,52 @@ def test_on_a_phone_everything_can_be_read(browser, trained, tmp_path):
             captions = page.locator("section:visible .node .caption").all_text_contents()
     assert "body_mass_g is missing" in "".join(captions)
     assert "imputes the missing values of body_mass_g" in str(trained)
+
+
+def test_a_table_that_is_too_wide_keeps_every_number_in_view(browser, tmp_path):
+    path = page_of(deltarule.explain(EXAMPLES / "xor.toml", mode="batch"), tmp_path)
+    numbers = {}
+    for width in 1920, 390:
+        with visit(browser, path, width) as page:
+            page.locator("#slider").fill("7")
+            assert "a table is cut" not in page.evaluate(FAULTS)
+            numbers[width] = sorted(page.locator("section td.number:visible").all_inner_texts())
+    assert numbers[390] == numbers[1920]
+    assert len(numbers[390]) == 6 * 5 + 4 + 2
+
+
+def test_a_chosen_units_equations_come_first_and_none_fades(browser, trained, tmp_path):
+    in_order = """[...document.querySelectorAll("section:not([hidden]) dl > div")]
+        .sort((a, b) => a.offsetTop - b.offsetTop)
+        .map((line) => [line.matches(".own"), line.dataset.of, getComputedStyle(line).opacity])"""
+    with visit(browser, page_of(trained, tmp_path)) as page:
+        page.locator("section:visible [data-unit='h2.3']").press("Enter")
+        marked = 0
+        for _ in range(page.locator("section").count()):
+            lines = page.evaluate(in_order)
+            own = [is_own for is_own, unit, _ in lines if unit]
+            assert own == sorted(own, reverse=True)
+            assert {opacity for *_, opacity in lines} <= {"1"}
+            marked += sum(own)
+            page.keyboard.press("ArrowRight")
+    assert marked > 10
+
+
+def test_rows_that_meet_share_a_label_and_no_absent_line_is_promised(browser, tmp_path):
+    with visit(
+        browser, page_of(deltarule.explain(EXAMPLES / "xor-by-hand.toml"), tmp_path)
+    ) as page:
+        page.locator("#slider").fill("2")
+        labels = page.locator("section:visible .row").all_text_contents()
+        assert labels == ["row 1", "rows 2 and 3", "row 4"]
+    from_zero = deltarule.explain(EXAMPLES / "perceptron.toml", from_zero=True)
+    with visit(browser, page_of(from_zero, tmp_path)) as page:
+        promised = []
+        for _ in from_zero.numbers.corrections:
+            page.keyboard.press("ArrowRight")
+            promised.append(page.locator("section:visible .key.dashed").count())
+            assert page.locator("section:visible .after").count() == promised[-1]
+        assert promised[:2] == [0, 1]
 
 
 def test_in_firefox(trained, tmp_path):

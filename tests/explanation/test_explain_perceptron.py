@@ -77,7 +77,8 @@ def test_boundaries_far_from_the_rows_are_in_sight_and_mistakes_count_rows():
     X = X * [3, 7] + [40, 190]  # Like a penguin's bill and flipper.
     explanation = deltarule.explain(Perceptron().fit(X, y), X, y, from_zero=True)
     _, *updates, end = (scene.drawing for scene in explanation._scenes)
-    assert all(plane.after.in_sight for plane in updates)
+    assert all(plane.after.pose.in_sight for plane in updates)
+    assert {plane.scatter for plane in updates} == {end.scatter}  # The axes never jump.
     assert [line.pose.in_sight for line in end.boundaries] == [True] * 3
     assert explanation.to_dict()["mistakes_before"] == 60
 

@@ -19,7 +19,9 @@ def explain(
     source: Path = Argument(metavar="NETWORK", help="A TOML file, or a saved model."),
     data: Path | None = Argument(None, metavar="DATA", help="A table of rows, for a saved model."),
     *,
-    row: int | None = flag("N", "The row, counted from 1 (1, or all for a perceptron)."),
+    row: int | None = flag(
+        "N", "The row, counted from 1 (1; an MLP's worst; all for a perceptron)."
+    ),
     html: Path | None = flag("FILE", "Write a page that steps through a drawing."),
     as_json: bool = JSON,
     unit: str | None = flag("NAME", "Show every weight of one unit, such as h37."),

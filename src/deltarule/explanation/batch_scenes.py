@@ -78,8 +78,8 @@ class BatchScenes(StepScenes):
         equations = [
             Equation(f"E[{name}]", "", write(losses[n])) for n, name in self.show.rows.shown
         ]
-        total = write.total(losses, self.shown_rows, lambda n: write.operand(losses[n]))
-        equations.append(Equation("E", f"({total}) / {len(losses)}", write(step.loss_before)))
+        total = write.working.sum(losses, self.shown_rows)
+        equations.append(Equation.of("E", f"({total}) / {len(losses)}", step.loss_before, write))
         rules = [f"E[row] = {loss_rule(write, step.network.architecture)}", "E = Σ E[row] / N"]
         drawing, text = self._diagram(), ["The batch's loss E is the mean of its rows' losses."]
         drawing.lit = self.units.names[-1]
@@ -156,7 +156,7 @@ class BatchScenes(StepScenes):
         grid, parameters = self._by_row(k, places), (self._parameter(k, *at) for at in places)
         lines = []
         for line, p in zip(grid.rows, parameters, strict=True):
-            finely = self.write.apart(p.old, p.new)
+            finely = p.writer(self.write)
             lines.append([*line, finely(p.old), self.write.change(p.change), finely(p.new)])
         table = NumberGrid([*grid.header, "weight", "change", "new weight"], lines, grid.caption)
         drawing = self._diagram(active=k, flowing=False)

@@ -14,13 +14,14 @@ from deltarule.model.folding import as_network, live_layers
 from deltarule.model.record import Model, record_of
 from deltarule.model.scaling import Scaling, check_finite
 from deltarule.network.arrays import Array
+from deltarule.network.backprop import forward, row_losses
 from deltarule.network.losses import target_matrix
 from deltarule.network.network import Network
 from .exercise import Exercise, batch_rows, check_row
 from .reasons import Account, Reasons
 from .view import Scaled, View
 
-MOST_PERCEPTRON_ROWS = 2000
+MOST_ROWS = 2000  # That a perceptron is shown, or among which a row is chosen.
 MOST_CLASSES = 3
 
 
@@ -57,16 +58,26 @@ def fitted_exercise(
     names = _spoken(model, evaluation.names)
     if model.estimator == "Perceptron":
         return _perceptron(model, data, row, names)
-    return _mlp(model, data, batch_rows(len(data), row, mode, batch_size), names)
+    rows = batch_rows(len(data), row, mode, batch_size)
+    if row is not None or len(rows) > 1 or len(data) == 1:
+        return _mlp(model, data, rows, names)
+    # A trained model gets most rows so nearly right that their steps show nothing.
+    first = _mlp(model, data, np.arange(min(len(data), MOST_ROWS)), names)
+    last = forward(np, first.network.architecture, first.network.parameters, first.X)[-1]
+    losses = row_losses(np, first.network.architecture, last.u, last.z, first.targets)
+    which = "the rows" if len(data) <= MOST_ROWS else f"the first {MOST_ROWS:,} rows"
+    note = f"Of {which}, this one has the largest loss."
+    return _mlp(model, data, losses.argmax(keepdims=True), names, note)
 
 
-def _mlp(model: Model, data: Dataset, rows: Array, names: list[str]) -> Exercise:
+def _mlp(model: Model, data: Dataset, rows: Array, names: list[str], *said: str) -> Exercise:
     """The step is taken where training takes it: on the live weights, in scaled units."""
     data, inputs, outputs = data.take(rows), model.scaling, model.output.scaling
     x, t, frame = _inputs(model, data), _targets(model, data), named_frame(model, data.X)
     notes = [
+        *said,
         "This is a plain SGD step from the model's present weights. It leaves out any momentum, "
-        "Adam, penalty, dropout, label smoothing, frozen layer or row weight that training used."
+        "Adam, penalty, dropout, label smoothing, frozen layer or row weight that training used.",
     ]
     if model.settings.get("solver") == "muon":
         notes.append(
@@ -76,6 +87,8 @@ def _mlp(model: Model, data: Dataset, rows: Array, names: list[str]) -> Exercise
         )
     if model.output.task == "classification" and len(rows) == 1:
         notes.append(f"The row's class is {model.output_names[data.y[0]]}.")
+        if model.net.output.units == 1:
+            notes[-1] += f" The one output y stands for {names[1]}, so its target is {t[0, 0]:g}."
     if len(missing := frame.columns[frame.isna().any()]):
         notes.append(f"The model imputes the missing values of {', '.join(missing)}.")
     if inputs or outputs:
@@ -94,7 +107,7 @@ def _mlp(model: Model, data: Dataset, rows: Array, names: list[str]) -> Exercise
 
 
 def _perceptron(model: Model, data: Dataset, row: int | None, names: list[str]) -> Exercise:
-    spaced = np.linspace(0, len(data) - 1, min(len(data), MOST_PERCEPTRON_ROWS)).round().astype(int)
+    spaced = np.linspace(0, len(data) - 1, min(len(data), MOST_ROWS)).round().astype(int)
     rows = spaced
     if row is not None:  # The others are wanted only to draw the plane.
         rows = np.union1d(rows[: None if model.net.n_inputs == 2 else 0], [row])
@@ -137,7 +150,12 @@ def view_of(model: Model, notes: Sequence[str] = (), names: list[str] | None = N
     """With the model's labels for its inputs and, unless they have `names`, for its outputs."""
     names = names or _spoken(model, model.output_names)
     outputs = names[-model.net.output.units :]  # A lone output stands for the second class.
-    return View(input_labels=model.encoding.feature_names, output_labels=outputs, notes=notes)
+    return View(
+        input_labels=model.encoding.feature_names,
+        output_labels=outputs,
+        has_classes=model.output.task == "classification",
+        notes=notes,
+    )
 
 
 def _inputs(model: Model, data: Dataset) -> Array:

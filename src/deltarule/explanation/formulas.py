@@ -1,13 +1,20 @@
 """How each equation is written down. These are only words: the results come from `network`."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from deltarule.network.arrays import Array
+from .calculator import calculate
+
+MOST_DIGITS = 17  # They tell any two float64 numbers apart.
+LAST_DIGIT_SLACK = 2  # How far the last digit of a result may be from what its working gives.
+FLOAT_NOISE = 1e-13
+CHANGE_TOLERANCE = 0.005  # Of the difference between an old and a new value, as they are written.
 
 
 class Formula(NamedTuple):
@@ -85,14 +92,22 @@ class Writer:
     digits: int
 
     def __call__(self, value: float) -> str:
-        return f"{value + 0.0:.{self.digits}g}"  # Adding 0 turns −0 into 0.
+        # A short number such as 0.1 has only noise past its fifteenth digit.
+        digits = min(self.digits, 15) if float(f"{value:.15g}") == value else self.digits
+        return f"{value + 0.0:.{digits}g}"  # Adding 0 turns −0 into 0.
 
-    def apart(self, before: float, after: float) -> "Writer":
-        """With as many more digits as show how the two differ, if float64 can."""
-        if before == after or self(before) != self(after):
-            return self
-        hidden = math.log10(max(abs(before), abs(after)) / abs(after - before))
-        return Writer(min(16, max(self.digits + 1, math.ceil(hidden) + 2)))
+    @property
+    def working(self) -> "Writer":
+        """For the numbers that go into a formula. `Equation.of` settles their digits."""
+        return _Draft(self.digits)
+
+    def apart(self, before: float, after: float) -> Self:
+        """With as many more digits as the two need, to differ by what they really do."""
+        for digits in range(self.digits, MOST_DIGITS):
+            shown = float(Writer(digits)(after)) - float(Writer(digits)(before))
+            if math.isclose(shown, after - before, rel_tol=CHANGE_TOLERANCE):
+                return type(self)(digits)
+        return type(self)(MOST_DIGITS)
 
     def change(self, value: float) -> str:
         return "+" * bool(value > 0) + self(value)
@@ -113,8 +128,37 @@ class Writer:
             parts.append(f"{self.operand(others.sum())} [{others.size:,} more]")
         return " + ".join(parts)
 
+    def sum(self, terms: Array, shown: Sequence[int]) -> str:
+        return self.total(terms, shown, lambda i: self.operand(terms[i]))
+
     def dot(self, left: Array, right: Array, shown: Sequence[int]) -> str:
         return self.total(left * right, shown, lambda i: self.product(left[i], right[i]))
+
+
+class _Draft(Writer):
+    """Numbers in full, each marked with the digits that it should have at least."""
+
+    def __call__(self, value: float) -> str:
+        return f"⟨{float(value)!r} {self.digits}⟩"
+
+
+def with_enough_digits(working: str, result: float, write: Writer) -> str | None:
+    """A draft's numbers, with as few more digits as let a reader reach the written result, as in
+    0.99999995 - 1 = -5e-08. None if not even all of float64's digits would."""
+    shown = float(write(result))
+    last_digit = 10.0 ** (math.floor(math.log10(abs(shown))) + 1 - write.digits) if shown else 0.0
+    slack = max(LAST_DIGIT_SLACK * last_digit, FLOAT_NOISE * abs(shown))
+    for extra in range(MOST_DIGITS):
+        if abs(calculate(text := written(working, extra)) - shown) <= slack:
+            return text
+    return None
+
+
+def written(draft: str, extra: int = 0) -> str:
+    def number(found: re.Match[str]) -> str:
+        return Writer(min(int(found[2]) + extra, MOST_DIGITS))(float(found[1]))
+
+    return re.sub(r"⟨(\S+) (\d+)⟩", number, draft)
 
 
 def activation_rule(write: Writer, activation: str, slope: float) -> str:

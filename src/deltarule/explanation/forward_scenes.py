@@ -83,13 +83,13 @@ class ForwardScenes:
         trace, layer = self.run.layers[k], self.network.architecture.layers[k]
         units, write, W, b = self.units, self.write, self.network.weights[k], self.network.biases[k]
         inputs = range(len(W)) if units.opened and units.opened[0] == k + 1 else units.shown[k]
-        equations = []
+        equations, draft = [], write.working
         for j, name in units.named(k + 1):
             for n, row in self.show.rows.shown[:ROWS_WORKED]:
-                working = f"{write.dot(W[:, j], trace.x[n], inputs)} + {write.operand(b[j])}"
+                working = f"{draft.dot(W[:, j], trace.x[n], inputs)} + {draft.operand(b[j])}"
                 remark = f"{row}: {name} = {write(trace.z[n, j])}"
                 equations.append(
-                    Equation(f"u[{name}]", working, write(trace.u[n, j]), name, remark)
+                    Equation.of(f"u[{name}]", working, trace.u[n, j], write, name, remark)
                 )
         function = formulas.activation_rule(write, layer.activation, layer.slope)
         rules = [f"u = Σ w × {units.letter(k)} + b", f"{units.letter(k + 1)} = {function}"]
@@ -157,7 +157,8 @@ class ForwardScenes:
         if self.units.widths[k] != 2 or len(self.run.rows) == 1:
             return None
         weights = unit_weights(self.network, k)
-        planes = Planes(self.run.layers[k].x, self.run.targets, self.units, k, weights)
+        run = self.run
+        planes = Planes(run.layers[k].x, run.targets, run.rows, self.units, k, weights)
         return planes.of(weights, 0 if len(weights) == 1 else None)
 
     def _diagram(self, active: int | None = None) -> Diagram:

@@ -69,10 +69,10 @@ class MistakeScenes:
     def _sum(
         self, symbol: str, j: int, row: int, w: Array, u: float, inputs: Sequence[int]
     ) -> Equation:
-        write, t = self.write, self.given.targets[row, j]
-        working = f"{write.dot(w[:-1], self.given.X[row], inputs)} + {write.operand(w[-1])}"
+        draft, t = self.write.working, self.given.targets[row, j]
+        working = f"{draft.dot(w[:-1], self.given.X[row], inputs)} + {draft.operand(w[-1])}"
         remark = f"t = {t:g}, so {'right' if t * u > 0 else 'a mistake'}"
-        return Equation(symbol, working, write(u), self.units.names[1][j], remark)
+        return Equation.of(symbol, working, u, self.write, self.units.names[1][j], remark)
 
     def _correction(self, number: int, c: Correction) -> Scene:
         write, numbers = self.write, self.given.numbers[c.rows]
@@ -85,13 +85,13 @@ class MistakeScenes:
         ]
         for i in [*inputs, None] if self.given.update_biases else inputs:
             if i is None:
-                pull, place = write.total(t, shown, lambda n: write.operand(t[n])), -1
+                pull, place = write.working.sum(t, shown), -1
             else:
-                pull, place = write.dot(t, X[:, i], shown), i
+                pull, place = write.working.dot(t, X[:, i], shown), i
             pull = f"({pull})" if len(t) > 1 else pull
             finely = write.apart(old := c.before[place], new := c.after[place])
-            working = f"{finely(old)} + {write(self.given.learning_rate)} × {pull}"
-            equations.append(Equation(units.weight(0, i, c.unit), working, finely(new), name))
+            working = f"{finely.working(old)} + {write.working(self.given.learning_rate)} × {pull}"
+            equations.append(Equation.of(units.weight(0, i, c.unit), working, new, finely, name))
         title, text = self._account(number, c)
         drawing: Diagram | Plane
         if self.n_inputs == 2:
@@ -162,7 +162,7 @@ class MistakeScenes:
         every = np.vstack(
             [unit_weights(self.run.network), *(c.after for c in self.run.corrections)]
         )
-        return Planes(self.given.X, self.given.targets, self.units, 0, every)
+        return Planes(self.given.X, self.given.targets, self.given.numbers, self.units, 0, every)
 
     def _diagram(self, j: int, weights: Array, rows: Array, units: Units) -> Diagram:
         """One unit and its weights."""

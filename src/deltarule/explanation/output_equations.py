@@ -23,8 +23,9 @@ def activation_slope(write: Writer, layer: LayerStep, j: int, name: str) -> tupl
     u, z = layer.sums[j], layer.outputs[j]
     value = float(derivative(np, layer.activation, u, z, layer.slope))
     formula = case(formulas.ACTIVATIONS[layer.activation].derivative, u > 0)
-    working = formula.format(u=write.operand(u), z=write.operand(z), **write.slope(layer.slope))
-    return value, Equation(f"f′[{name}]", working, write(value), name)
+    draft = write.working
+    working = formula.format(u=draft.operand(u), z=draft.operand(z), **draft.slope(layer.slope))
+    return value, Equation.of(f"f′[{name}]", working, value, write, name)
 
 
 def slope_rule(write: Writer, activation: str, slope: float, z: str) -> str:
@@ -78,34 +79,35 @@ class OutputEquations:
         self.u, self.y, self.t = self.layer.sums, self.layer.outputs, step.target
         self.softmax = self.layer.activation == "softmax"
         self.shift = self.u.max() if np.abs(self.u).max() > LARGEST_PLAIN_EXPONENT else 0.0
-        self.formula, self.constants = _loss_formula(self.net), _constants(write, self.net)
+        self.draft = write.working
+        self.formula, self.constants = _loss_formula(self.net), _constants(self.draft, self.net)
 
     def softmax_outputs(self) -> Worked:
         write, powers = self.write, np.exp(self.u - self.shift)
-        total = write(powers.sum())
-        terms = write.total(powers, self.shown, lambda j: f"e^{self._exponent(j)}")
-        equations = [Equation("S", terms, total)]
+        total = self.draft(powers.sum())
+        terms = self.draft.total(powers, self.shown, lambda j: f"e^{self._exponent(j)}")
+        equations = [Equation.of("S", terms, powers.sum(), write)]
         for j in self.shown:
             name, working = self.names[j], f"e^{self._exponent(j)} / {total}"
-            equations.append(Equation(name, working, write(self.y[j]), name))
+            equations.append(Equation.of(name, working, self.y[j], write, name))
         power = "e^(u - max u)" if self.shift else "e^u"
         return [f"S = Σ {power}", f"y = {power} / S"], equations
 
     def _exponent(self, j: int) -> str:
-        u = self.write.operand(self.u[j])
-        return f"({u} - {self.write.operand(self.shift)})" if self.shift else u
+        u = self.draft.operand(self.u[j])
+        return f"({u} - {self.draft.operand(self.shift)})" if self.shift else u
 
     def loss(self) -> Worked:
         write, parts = self.write, self._loss_parts()
         rules = [f"E = {loss_rule(write, self.net)}"]
         if len(parts) == 1:
-            return rules, [Equation("E", self._loss_part(0), write(self.step.loss_before))]
+            return rules, [Equation.of("E", self._loss_part(0), self.step.loss_before, write)]
         equations = [
-            Equation(f"E[{self.names[j]}]", self._loss_part(j), write(parts[j]), self.names[j])
+            Equation.of(f"E[{self.names[j]}]", self._loss_part(j), parts[j], write, self.names[j])
             for j in self.shown
         ]
-        total = write.total(parts, self.shown, lambda j: write.operand(parts[j]))
-        return rules, [*equations, Equation("E", total, write(self.step.loss_before))]
+        total = self.draft.sum(parts, self.shown)
+        return rules, [*equations, Equation.of("E", total, self.step.loss_before, write)]
 
     def _loss_parts(self) -> Array:
         """Each output's share of E. Unless softmax ties them, each is a row of its own."""
@@ -120,7 +122,7 @@ class OutputEquations:
         if formula == formulas.LOGISTIC_LIKELIHOOD and min(y, 1 - y) < NEARLY_CERTAIN:
             formula = formulas.LOGISTIC_FROM_SUM
         elif formula == formulas.SOFTMAX_LIKELIHOOD and y == 0:
-            total, t = self.write(np.exp(self.u - self.shift).sum()), self.write(self.t[j])
+            total, t = self.draft(np.exp(self.u - self.shift).sum()), self.draft(self.t[j])
             return formulas.SOFTMAX_FROM_SUM.format(t=t, S=total, u=self._exponent(j))
         elif self.net.loss == "poisson" and self.t[j] == 0:
             formula = "{y}"  # t ln t tends to 0.
@@ -133,25 +135,25 @@ class OutputEquations:
         d_y, equations = loss_derivative(np, self.net, self.u, self.y, self.t), []
         for j in self.shown:
             name, working = self.names[j], self._in_values(slope, j)
-            equations.append(Equation(f"∂E/∂{name}", working, write(d_y[j]), name))
+            equations.append(Equation.of(f"∂E/∂{name}", working, d_y[j], write, name))
             if not self.softmax:
                 value, equation = activation_slope(write, self.layer, j, name)
-                equations += [equation, self._delta(j, write.product(d_y[j], value))]
+                equations += [equation, self._delta(j, self.draft.product(d_y[j], value))]
         if not self.softmax:
             return rules, equations
         mean = float(d_y @ self.y)
-        equations.append(Equation("G", write.dot(d_y, self.y, self.shown), write(mean)))
+        equations.append(Equation.of("G", self.draft.dot(d_y, self.y, self.shown), mean, write))
         for j in self.shown:
-            difference = f"({write(d_y[j])} - {write.operand(mean)})"
-            equations.append(self._delta(j, f"{write(self.y[j])} × {difference}"))
+            difference = f"({self.draft(d_y[j])} - {self.draft.operand(mean)})"
+            equations.append(self._delta(j, f"{self.draft(self.y[j])} × {difference}"))
         return rules, equations
 
     def _delta(self, j: int, working: str) -> Equation:
         name = self.names[j]
-        return Equation(f"δ[{name}]", working, self.write(self.layer.deltas[j]), name)
+        return Equation.of(f"δ[{name}]", working, self.layer.deltas[j], self.write, name)
 
     def _in_values(self, formula: str | tuple[str, str], j: int) -> str:
         error = self.y[j] - self.t[j]
         above = abs(error) > self.net.loss_parameter if self.net.loss == "huber" else error > 0
-        u, y, t = (self.write.operand(values[j]) for values in (self.u, self.y, self.t))
+        u, y, t = (self.draft.operand(values[j]) for values in (self.u, self.y, self.t))
         return case(formula, above).format(u=u, y=y, t=t, **self.constants)

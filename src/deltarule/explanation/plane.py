@@ -8,11 +8,13 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from deltarule.network.arrays import Array
+from deltarule.notes import in_words
 from .view import Units
 
 SIZE = 400
 OUT_OF_SIGHT = 0.75 * SIZE  # From the centre: beyond the corners.
 MOST_POINTS, MOST_CLASSES = 600, 8
+FEW_ROWS, TOGETHER = 12, 20  # So few are each labelled, and those so near share a label.
 NEAR = 8  # Times the rows' own range. A boundary further off would shrink them to a dot.
 
 
@@ -31,8 +33,9 @@ class Pose(NamedTuple):
 class Scatter:
     """The rows in a frame that also holds the points `beside` them. Many scenes share one."""
 
-    def __init__(self, key: str, X: Array, classes: Array, beside: Array) -> None:
-        self.key, self.X, self.classes, self.few = key, X, classes, len(X) <= 12
+    def __init__(self, key: str, X: Array, classes: Array, numbers: Array, beside: Array) -> None:
+        self.key, self.X, self.classes, self.numbers = key, X, classes, numbers
+        self.few = len(X) <= FEW_ROWS
         room = 0.7 if self.few else 0.1  # A truth table's boundary roams far from its rows.
         low, high = X.min(axis=0) - room * _range(X), X.max(axis=0) + room * _range(X)
         outside = beside[((beside < low) | (beside > high)).any(axis=1)]
@@ -48,6 +51,17 @@ class Scatter:
         """Each row's place and class."""
         placed = np.round((self.X[rows] - self.centre) * self.scale + SIZE / 2, 1)
         return [(x, y, c) for (x, y), c in zip(placed, self.classes[rows], strict=True)]
+
+    def labels(self, rows: Array) -> list[tuple[float, float, str]]:
+        """The rows' numbers, with one label for all that lie together."""
+        groups: dict[tuple[float, float], list[str]] = {}
+        for (x, y, _), number in zip(self.marks(rows), self.numbers[rows], strict=True):
+            place = next((at for at in groups if math.dist(at, (x, y)) < TOGETHER), (x, y))
+            groups.setdefault(place, []).append(str(number))
+        return [
+            (x, y, f"rows {in_words(each)}" if each[1:] else f"row {each[0]}")
+            for (x, y), each in groups.items()
+        ]
 
     def ticks(self, axis: int) -> list[tuple[float, str]]:
         """Round values along an axis, each with its place."""
@@ -81,6 +95,7 @@ class Boundary(NamedTuple):
     caption: str
     colour: int | None
     pose: Pose | None
+    absence: str  # Why its line cannot be seen, if it cannot.
 
 
 @dataclass
@@ -93,17 +108,20 @@ class Plane:
     legend: list[str]  # By class.
     boundaries: list[Boundary]
     main: Boundary | None  # The one whose sides are shaded.
-    after: Pose | None  # Where the update moves it.
+    after: Boundary | None  # Where the update moves it.
     rings: list[tuple[float, float, int]]
+    labels: list[tuple[float, float, str]]
 
 
 class Planes:
-    """Drawings of one layer's boundaries, in frames that keep them in sight.
+    """Drawings of one layer's boundaries, all in one frame, which keeps the near ones in sight.
 
     `every` has the weights of all the boundaries that will be drawn, each with its bias last.
     """
 
-    def __init__(self, X: Array, targets: Array, units: Units, layer: int, every: Array) -> None:
+    def __init__(
+        self, X: Array, targets: Array, numbers: Array, units: Units, layer: int, every: Array
+    ) -> None:
         self.units, self.layer, last = units, layer, len(units.widths) - 1
         self.is_one_hot = targets.shape[1] > 1 and bool(((targets > 0).sum(axis=1) == 1).all())
         kinds, classes = np.unique(targets, axis=0, return_inverse=True)
@@ -122,40 +140,37 @@ class Planes:
         normals, u = every[:, :2] * scale, every[:, :2] @ centre + every[:, 2]
         with np.errstate(all="ignore"):
             ways = -normals * (u / (normals**2).sum(axis=1))[:, None]
-        distances, nearest = np.abs(ways).max(axis=1), centre + ways * scale
-        self.frames = [
-            Scatter(f"rows-{layer}-{n}", X, classes.ravel(), nearest[distances < reach])
-            for n, reach in enumerate([0, NEAR, 1e12])
-        ]
+        beside = (centre + ways * scale)[np.abs(ways).max(axis=1) < NEAR]
+        self.frame = Scatter(f"rows-{layer}", X, classes.ravel(), numbers, beside)
 
     def of(
         self, weights: Array, main: int | None, after: Array | None = None, rows: Sequence[int] = ()
     ) -> Plane:
-        """Of units with these `weights` (units, 3). The updates share a frame, if they can."""
-        units, stage = self.units, self.layer + 1
-        drawn = sorted({*units.shown[stage], *([] if main is None else [main])})
-        needed = [*weights[drawn]] if after is None or main is None else [weights[main], after]
-
-        def in_sight(frame: Scatter) -> int:
-            return sum(bool(pose and pose.in_sight) for pose in map(frame.pose, needed))
-
-        frame = max(self.frames[after is not None :], key=in_sight)
+        """Of units with these `weights` (units, 3), and with rings round some `rows`."""
+        units, stage, frame = self.units, self.layer + 1, self.frame
         is_by_class = self.is_one_hot and stage == len(units.widths) - 1
         first_colour = 0 if is_by_class else len(self.legend)
-        lines = {
-            j: Boundary(
-                units.names[stage][j],
-                units.captioned(stage, j),
-                first_colour + j if len(weights) > 1 else None,
-                frame.pose(weights[j]),
-            )
-            for j in drawn
-        }
+
+        def boundary(j: int, own: Array) -> Boundary:
+            colour = first_colour + j if len(weights) > 1 else None
+            names, pose = (units.names[stage][j], units.captioned(stage, j)), frame.pose(own)
+            return Boundary(*names, colour, pose, _absence(own, pose))
+
+        drawn = sorted({*units.shown[stage], *([] if main is None else [main])})
+        lines = {j: boundary(j, weights[j]) for j in drawn}
         own = None if main is None else lines[main]
-        moved = None if after is None else frame.pose(after)
-        if moved and own and own.pose:  # Within half a turn, so that it moves the short way.
-            turns = round((own.pose.degrees - moved.degrees) / 360)
-            moved = Pose(moved.degrees + 360 * turns, moved.offset)
+        moved = None if after is None or main is None else boundary(main, after)
+        if moved and moved.pose and own and own.pose:  # So that it turns the short way.
+            turns = round((own.pose.degrees - moved.pose.degrees) / 360)
+            moved = moved._replace(pose=Pose(moved.pose.degrees + 360 * turns, moved.pose.offset))
         axes = [units.captioned(self.layer, i) for i in range(2)]
-        rings = frame.marks(np.array(rows[:MOST_POINTS], int))
-        return Plane(frame, axes, self.legend[:MOST_CLASSES], [*lines.values()], own, moved, rings)
+        ringed = np.array(rows[:MOST_POINTS], int)
+        named = np.arange(len(frame.X)) if frame.few else ringed[: int(len(ringed) == 1)]
+        marks = frame.marks(ringed), frame.labels(named)
+        return Plane(frame, axes, self.legend[:MOST_CLASSES], [*lines.values()], own, moved, *marks)
+
+
+def _absence(weights: Array, pose: Pose | None) -> str:
+    if not pose or not weights[:2].any():
+        return "no line, as both weights are 0"
+    return "" if pose.in_sight else "outside this view"

@@ -39,30 +39,34 @@ class RowScenes(StepScenes):
         return Scene("Start", f"Row {step.rows[0]} and its target", text, drawing, rules, equations)
 
     def _given(self, stage: int, values: Array, scaled: Scaled | None) -> Iterator[Equation]:
-        exact = Writer(max(self.view.digits, 10))  # Centring cancels the leading digits.
-        for j in self.units.shown[stage]:
-            name, working, remark = self.units.names[stage][j], "", self.units.label(stage, j)
+        draft, whole = self.write.working, Writer(max(self.view.digits, 10)).working
+        for j, name in self.units.named(stage):
+            symbol, remark = f"t[{name}]" if stage else name, self.units.label(stage, j)
+            if stage and self.view.has_classes:
+                remark = f"the row is {remark}" if values[j] else f"the row is not {remark}"
             if scaled and (scaling := scaled.scaling).factor[j]:
                 shift = 0.0 if scaling.shift is None else scaling.shift[j]
-                centred = f"({exact(scaled.raw[j])} - {exact.operand(shift)})"
-                working = f"{centred} / {self.write(scaling.scale[j])}"
-            elif scaled:
+                centred = f"({whole(scaled.raw[j])} - {draft.operand(shift)})"
+                working = f"{centred} / {draft(scaling.scale[j])}"
+                yield Equation.of(symbol, working, values[j], self.write, name, remark)
+                continue
+            if scaled:
                 remark = f"{remark} (constant in training, so always 0)".strip()
-            symbol = f"t[{name}]" if stage else name
-            yield Equation(symbol, working, self.write(values[j]), name, remark)
+            yield Equation(symbol, "", self.write(values[j]), name, remark)
 
     def _forward(self, k: int) -> Scene:
         layer, units, write = self.layers[k], self.units, self.write
         rules, equations = [f"u = Σ w × {self.units.letter(k)} + b"], []
-        formula, slope = formulas.ACTIVATIONS.get(layer.activation), write.slope(layer.slope)
+        formula, draft = formulas.ACTIVATIONS.get(layer.activation), write.working
+        slope = draft.slope(layer.slope)
         for j, name in self.units.named(k + 1):
             u, weights = layer.sums[j], layer.weights[:, j]
-            products = write.dot(weights, layer.inputs, units.shown[k])
-            working = f"{products} + {write.operand(layer.biases[j])}"
-            equations.append(Equation(f"u[{name}]", working, write(u), name))
+            products = draft.dot(weights, layer.inputs, units.shown[k])
+            working = f"{products} + {draft.operand(layer.biases[j])}"
+            equations.append(Equation.of(f"u[{name}]", working, u, write, name))
             if formula:
-                working = case(formula.function, u > 0).format(u=write.operand(u), **slope)
-                equations.append(Equation(name, working, write(layer.outputs[j]), name))
+                working = case(formula.function, u > 0).format(u=draft.operand(u), **slope)
+                equations.append(Equation.of(name, working, layer.outputs[j], write, name))
         if formula:
             function = formulas.activation_rule(write, layer.activation, layer.slope)
             rules.append(f"{self.units.letter(k + 1)} = {function}")
@@ -110,16 +114,21 @@ class RowScenes(StepScenes):
         layer, above, write = self.layers[k], self.layers[k + 1], self.write
         for j, name in self.units.named(k + 1):
             slope, equation = activation_slope(write, layer, j, name)
-            collected = write.dot(above.weights[j], above.deltas, self.units.shown[k + 2])
-            working = f"({collected}) × {write.operand(slope)}"
-            yield from (equation, Equation(f"δ[{name}]", working, write(layer.deltas[j]), name))
+            collected = write.working.dot(above.weights[j], above.deltas, self.units.shown[k + 2])
+            working = f"({collected}) × {write.working.operand(slope)}"
+            yield equation
+            yield Equation.of(f"δ[{name}]", working, layer.deltas[j], write, name)
 
     def _gradients(self, k: int) -> Scene:
         layer, write, equations = self.layers[k], self.write, []
         for i, j in self.units.places(k):
             p, delta = self._parameter(k, i, j), layer.deltas[j]
-            working = f"δ[{p.unit}]" if i is None else write.product(delta, layer.inputs[i])
-            equations.append(Equation(f"∂E/∂{p.name}", working, write(p.gradient), p.unit))
+            name = f"∂E/∂{p.name}"
+            if i is None:
+                equations.append(Equation(name, f"δ[{p.unit}]", write(p.gradient), p.unit))
+            else:
+                working = write.working.product(delta, layer.inputs[i])
+                equations.append(Equation.of(name, working, p.gradient, write, p.unit))
         text = [
             "By the chain rule, a weight's gradient is the δ at its end times the value at its "
             "start. A bias is a weight whose input is always 1."
@@ -138,7 +147,7 @@ class RowScenes(StepScenes):
         for i in [*range(len(layer.inputs)), None]:
             p = self._parameter(k, i, j)
             x, label = (1.0, "") if i is None else (layer.inputs[i], self.units.label(k, i))
-            finely = write.apart(p.old, p.new)
+            finely = p.writer(write)
             middle = map(write, (p.old * x, p.gradient, self.step.numerical(k, i, j)))
             cells = write(x), finely(p.old), *middle, write.change(p.change), finely(p.new)
             rows.append([f"{p.name} {label}".strip(), *cells])

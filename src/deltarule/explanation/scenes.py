@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .diagram import Diagram
+from .formulas import Writer, with_enough_digits, written
 from .plane import Plane
 from .waterfall import Waterfall
 
@@ -17,6 +18,16 @@ class Equation(NamedTuple):
     result: str
     unit: str = ""
     remark: str = ""
+
+    @classmethod
+    def of(
+        cls, name: str, draft: str, value: float, write: Writer, unit: str = "", remark: str = ""
+    ) -> "Equation":
+        """One whose arithmetic holds. The `draft` of its working is by `write.working`."""
+        if (working := with_enough_digits(draft, value, write)) is None:
+            working = written(draft)
+            remark = "; ".join(filter(None, [remark, "too fine for float64 to show"]))
+        return cls(name, working, write(value), unit, remark)
 
     @property
     def steps(self) -> str:

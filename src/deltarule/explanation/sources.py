@@ -33,8 +33,8 @@ def explain(
     """A training step with every number. Nothing that is passed in is changed.
 
     `source` is the path of a TOML network, or else a `Network` or a fitted MLP or perceptron with
-    rows `X` and their targets `y`. `row` is an index, by default 0. `learning_rate` and
-    `update_biases` replace the source's own.
+    rows `X` and their targets `y`. `row` is an index: by default 0 or, for a fitted MLP, that of
+    the largest loss. `learning_rate` and `update_biases` replace the source's own.
 
     `batch_size` takes a step on that many rows from `row` on, in matrix form, and `mode="batch"` on
     all the rows. A network with hidden step units has no gradient, and is shown forward.

@@ -1,5 +1,6 @@
 """The order of a step's scenes, and those that are the same for one row and for a batch."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from deltarule.network.arrays import Array
 from .diagram import Diagram
-from .formulas import Writer
+from .formulas import CHANGE_TOLERANCE, Writer
 from .scenes import Equation, NumberGrid, Scene, counted
 from .step import Step
 from .view import Units, View, most_important
@@ -26,6 +27,15 @@ class Parameter(NamedTuple):
     gradient: float
     new: float
     change: float
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether the change is too small beside the value for float64 to make it faithfully."""
+        return not math.isclose(self.new - self.old, self.change, rel_tol=CHANGE_TOLERANCE)
+
+    def writer(self, write: Writer) -> Writer:
+        """For the old and the new value."""
+        return write if self.is_lost else write.apart(self.old, self.new)
 
 
 class Check(NamedTuple):
@@ -119,10 +129,12 @@ class StepScenes:
         for i, j in self.units.places(k):
             p = self._parameter(k, i, j)
             if i is not None or step.update_biases:
-                finely = write.apart(p.old, p.new)
-                working = f"{finely(p.old)} - {write.product(step.learning_rate, p.gradient)}"
+                finely = p.writer(write)
+                move = write.working.product(step.learning_rate, p.gradient)
+                working = f"{finely.working(p.old)} - {move}"
                 remark = f"change {write.change(p.change)}" if p.change else "no change"
-                equations.append(Equation(p.name, working, finely(p.new), p.unit, remark))
+                remark += ", which is lost in rounding" * p.is_lost
+                equations.append(Equation.of(p.name, working, p.new, finely, p.unit, remark))
         w = "W" if step.is_batch else "w"
         text, rules = "Each weight moves against its gradient.", [f"{w} ← {w} - ρ × ∂E/∂{w}"]
         changes = -step.learning_rate * layer.weight_gradients

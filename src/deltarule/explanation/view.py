@@ -31,6 +31,7 @@ class View:
     unit: str | None = None  # The one that is opened.
     input_labels: Sequence[str] = ()
     output_labels: Sequence[str] = ()
+    has_classes: bool = False  # Whether each output stands for a class.
     notes: Sequence[str] = ()
     scaled_inputs: Scaled | None = None
     scaled_target: Scaled | None = None

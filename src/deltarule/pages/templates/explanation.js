@@ -5,6 +5,7 @@ const [back, next, slider, count, choosing, linking] = "back next slider count c
   .split(" ")
   .map((id) => document.getElementById(id));
 const hasAddress = location.protocol !== "about:"; // Not in a notebook's frame.
+const LONGEST_MATRIX = 9; // Rows. A matrix is short, and keeps its order.
 let current = 0;
 let chosen = null;
 
@@ -18,6 +19,7 @@ function show(wanted) {
   slider.ariaValueText = scenes[current].querySelector("h2").textContent;
   count.textContent = `${current + 1} / ${scenes.length}`;
   choosing.hidden = !scenes[current].querySelector("[data-unit]");
+  fitTables(scenes[current]);
   singleOut(scenes[current]);
   centre(scenes[current].querySelector(".lit"));
   const top = document.querySelector("main > header");
@@ -31,6 +33,29 @@ function centre(node) {
   frame.scrollLeft += node.getBoundingClientRect().x - frame.getBoundingClientRect().x - frame.clientWidth / 2;
 }
 
+// Columns that would be cut off go on in a copy of their table, below it.
+function fitTables(scene) {
+  const hide = (table, isHidden) => {
+    for (const row of table.rows) for (const cell of row.cells) cell.hidden = isHidden(cell.cellIndex);
+  };
+  for (const copy of scene.querySelectorAll(".continued")) copy.remove();
+  for (const table of scene.querySelectorAll("table")) {
+    hide(table, () => false);
+    for (let part = table, first = 1; ; ) {
+      const edge = table.parentNode.getBoundingClientRect().right + 1;
+      const cut = [...part.rows[0].cells].findIndex((cell, n) => n > first && cell.getBoundingClientRect().right > edge);
+      if (cut < 0) break;
+      const rest = part.cloneNode(true);
+      rest.classList.add("continued");
+      rest.caption?.remove();
+      hide(part, (n) => n > 0 && (n < first || n >= cut));
+      hide(rest, (n) => n > 0 && n < cut);
+      part.after(rest);
+      [part, first] = [rest, cut];
+    }
+  }
+}
+
 // The units that a line, an equation or a cell is about. A name such as w[x1→h2] has two.
 function unitsOf(part) {
   const names = part.matches("td")
@@ -40,16 +65,18 @@ function unitsOf(part) {
   return [part.dataset.of, ...symbols].join(" ").split(/[^\w.]+/);
 }
 
-// What is not about the chosen unit fades, in each part of the scene that has something on it.
+// The chosen unit's lines stand out in the drawing. Its equations and cells are marked, and come first.
 function singleOut(scene) {
+  const isOwn = (part) => chosen !== null && unitsOf(part).includes(chosen);
   for (const unit of scene.querySelectorAll("[data-unit]")) unit.ariaPressed = unit.dataset.unit === chosen;
-  for (const group of scene.querySelectorAll("figure, dl, table")) {
-    const parts = [...group.querySelectorAll("[data-of], td")];
-    const own = new Set(parts.filter((part) => chosen && unitsOf(part).includes(chosen)));
-    for (const part of parts) {
-      const isHeading = part.cellIndex === 0 && [...part.parentNode.cells].some((cell) => own.has(cell));
-      part.classList.toggle("dimmed", own.size > 0 && !own.has(part) && !isHeading);
-    }
+  const drawn = [...scene.querySelectorAll("figure [data-of]")], isDrawn = drawn.some(isOwn);
+  for (const part of drawn) part.classList.toggle("dimmed", isDrawn && !isOwn(part));
+  for (const part of scene.querySelectorAll("dl > div, td")) part.classList.toggle("own", isOwn(part));
+  for (const table of scene.querySelectorAll("table")) {
+    const rows = (table.rowsInOrder ??= [...table.rows].slice(1));
+    if (rows.length <= LONGEST_MATRIX) continue;
+    const own = rows.filter((row) => row.querySelector(".own"));
+    table.tBodies[0].append(...new Set([...own, ...rows]));
   }
   if (hasAddress) history.replaceState(null, "", `#${current + 1}${chosen ? `/${chosen}` : ""}`);
 }
@@ -92,4 +119,8 @@ document.onkeydown = (event) => {
 for (const control of document.querySelectorAll("nav, .hint")) control.hidden = scenes.length < 2;
 linking.hidden = !hasAddress;
 onhashchange = followAddress;
+onresize = () => {
+  fitTables(scenes[current]);
+  singleOut(scenes[current]);
+};
 followAddress();
