@@ -1,4 +1,4 @@
-"""Make the tutorial's pictures by running its code: python docs/make_images.py [MNIST_FOLDER]
+"""Make the manual's pictures by running its code: python docs/make_images.py [MNIST_FOLDER]
 
 It needs the `dev` extra, and chromium on PATH.
 """
@@ -6,18 +6,21 @@ It needs the `dev` extra, and chromium on PATH.
 import contextlib
 import re
 import shutil
+import signal
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 import deltarule
 
 DOCS = Path(__file__).resolve().parent
 EXAMPLES = DOCS.parent / "examples"
 SCREENSHOTS = {"perceptron": ("perceptron", 2), "backpropagation": ("worked-step", 6)}  # Scenes.
+PLAYGROUND = "#data=spiral&hidden=8,8&solver=adam&rate=0.02&seed=1"
 
 
 def run_tutorial() -> None:
@@ -37,6 +40,23 @@ def take_screenshots() -> None:
             page.locator("#slider").fill(str(scene))
             page.locator("#slider").blur()
             page.locator("main").screenshot(path=f"{name}.png")
+        photograph_playground(browser.new_page(viewport={"width": 1440, "height": 900}))
+
+
+def photograph_playground(page: Page) -> None:
+    command = [sys.executable, "-m", "deltarule", "playground", "--no-browser", "--port", "0"]
+    server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    try:
+        page.goto(server.stdout.readline().split()[-1] + PLAYGROUND)
+        page.click("#play")
+        page.wait_for_selector("#epochs:text-matches('^1[2-9].$')", timeout=60_000)
+        page.click("#play")
+        page.mouse.move(0, 0)
+        page.locator("#play").blur()
+        page.screenshot(path="playground.png", full_page=True)
+    finally:
+        server.send_signal(signal.SIGINT)
+        server.wait()
 
 
 def main() -> None:

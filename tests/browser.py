@@ -35,15 +35,18 @@ def chromium():
 
 @contextmanager
 def visit(browser, path, width=DESKTOP, scheme="light", height=800):
-    """The file at `path`, offline. Fails on a console error, a dialog, or any other request."""
-    address, problems = path.resolve().as_uri(), []
+    """The file at `path`, offline; or else an address. Fails on a console error, a dialog, or any
+    request but for the page."""
+    is_file = not isinstance(path, str)
+    address, problems = path.resolve().as_uri() if is_file else path, []
 
     def on_console(message):
         if message.type == "error":
             problems.append(f"console: {message.text}")
 
     def on_request(request):
-        if request.url != address and not request.url.startswith(("data:", "about:")):
+        is_page = request.url == address or (not is_file and request.is_navigation_request())
+        if not is_page and not request.url.startswith(("data:", "about:", "blob:")):
             problems.append(f"request: {request.url}")
 
     def on_dialog(dialog):
@@ -51,7 +54,7 @@ def visit(browser, path, width=DESKTOP, scheme="light", height=800):
         dialog.dismiss()
 
     viewport = {"width": width, "height": height}
-    with browser.new_context(viewport=viewport, color_scheme=scheme, offline=True) as context:
+    with browser.new_context(viewport=viewport, color_scheme=scheme, offline=is_file) as context:
         page = context.new_page()
         page.on("console", on_console)
         page.on("request", on_request)

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 
 from browser import installed
@@ -50,6 +51,12 @@ class Tab:
         reply = self.send("script.evaluate", target={"context": self.context}, **code)
         assert reply["type"] == "success", reply
         return json.loads(reply["result"]["value"])
+
+    def wait_for(self, expression):
+        deadline = time.monotonic() + 60
+        while not self.evaluate(expression):
+            assert time.monotonic() < deadline, expression
+            time.sleep(0.02)
 
     def click(self, selector):
         box = self.evaluate(f"document.querySelector({selector!r}).getBoundingClientRect()")

@@ -402,3 +402,16 @@ def test_writing_into_scaled_weights_says_what_to_do():
     model.intercepts_[1] = biases
     assert_allclose(model.predict(np.eye(12)), before + 1, atol=1e-5)
     assert type(model.coefs_[0] * 2) is np.ndarray
+
+
+@pytest.mark.parametrize("kind", [MLPClassifier, MLPRegressor, Perceptron])
+def test_initialize_draws_the_weights_that_partial_fit_would_start_from(kind):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    y, name = (X[:, 0] > 0).astype(int), "coef_" if kind is Perceptron else "coefs_"
+    more = {} if kind is Perceptron else {"dropout": 0.2, "scale": False, "batch_size": 8}
+    classes = {} if kind is MLPRegressor else {"classes": [0, 1]}
+    model = kind(random_state=0, **more).initialize(X, y)
+    assert model.loss_curve_ == []
+    assert model.predict(X).shape == (60,)
+    expected = kind(random_state=0, **more).partial_fit(X, y, **classes)
+    assert np.array_equal(getattr(model.partial_fit(X, y), name)[0], getattr(expected, name)[0])

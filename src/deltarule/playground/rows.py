@@ -12,11 +12,13 @@ import pandas as pd
 
 from deltarule.data.dataset import Dataset
 from deltarule.data.splits import validation_split
+from deltarule.engines.reference import dense_rows
 from deltarule.estimators import MLPClassifier, MLPRegressor
 from deltarule.estimators.base import Estimator
 from deltarule.files import PathLike
 from deltarule.fitting.planning import Planned, rows_to_train_on
 from deltarule.model.record import Model
+from deltarule.model.scaling import as_inputs
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.notes import Note, in_words, quote
@@ -95,7 +97,7 @@ def _as_seen(reader: Estimator, data: Dataset, is_training: bool = False) -> tup
 
 
 def _scaled(model: Model, X: Array) -> Array:
-    return np.ascontiguousarray(model.scaling.apply(X) if model.scaling else X, np.float32)
+    return dense_rows(as_inputs(X, model.scaling, np.dtype(np.float32)), slice(None))
 
 
 def ready_rows(name: str, size: int, noise: float, points: Sequence[Point] = ()) -> Rows:

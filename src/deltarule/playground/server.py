@@ -17,7 +17,6 @@ from .page import playground_page
 from .rows import UserTable
 from .tab import Tab
 
-LOOPBACK, USUAL_PORT = "127.0.0.1", 8642
 MOST_TABS, LONGEST_REQUEST = 8, 1 << 16
 
 # The library would report each connection that a browser opens in advance and never uses.
@@ -25,24 +24,20 @@ _QUIET = logging.Logger("websockets", logging.CRITICAL)
 
 
 class Playground:
-    def __init__(self, table: UserTable | None, port: int | None = None) -> None:
-        """With no `port`, it takes the usual one or, if that is busy, any."""
+    def __init__(self, table: UserTable | None, listener: socket.socket) -> None:
         self.kernels = Kernels()
         self._table, self._page = table, playground_page()
-        self._socket = _listening(port)
-        self._port = self._socket.getsockname()[1]
+        self._listener = listener
+        host, port = listener.getsockname()
+        self._hosts = f"{host}:{port}", f"localhost:{port}"
         self._tabs: list[ServerConnection] = []
-
-    @property
-    def address(self) -> str:
-        return f"http://{LOOPBACK}:{self._port}/"
 
     @contextmanager
     def serving(self) -> Iterator[None]:
         """Within this, other threads answer. Training waits for someone to call `kernels.work`."""
         with serve(
             self._converse,
-            sock=self._socket,
+            sock=self._listener,
             process_request=self._respond,
             compression=None,
             max_size=LONGEST_REQUEST,
@@ -58,7 +53,9 @@ class Playground:
     def _respond(self, connection: ServerConnection, request: Request) -> Response | None:
         """None lets a WebSocket open."""
         if not self._is_allowed(request):
-            return connection.respond(HTTPStatus.FORBIDDEN, f"Open {self.address} instead.\n")
+            return connection.respond(
+                HTTPStatus.FORBIDDEN, f"Open http://{self._hosts[0]}/ instead.\n"
+            )
         if request.path == "/socket":
             return None
         if request.path.partition("?")[0] != "/":
@@ -74,15 +71,11 @@ class Playground:
         """Another host name may be an attacker's, pointed at this machine. Another site may link to
         the page, which holds no data, and do nothing else."""
         hosts, origins = (request.headers.get_all(name) for name in ("Host", "Origin"))
-        if len(hosts) != 1 or hosts[0] not in (
-            f"{n}:{self._port}" for n in (LOOPBACK, "localhost")
-        ):
+        if len(hosts) != 1 or hosts[0] not in self._hosts:
             return False
         if origins or request.path == "/socket":
             return origins == [f"http://{hosts[0]}"]
-        return request.headers.get_all("Sec-Fetch-Dest") in ([], ["document"]) or (
-            request.headers.get_all("Sec-Fetch-Site") == ["same-origin"]
-        )
+        return request.headers.get_all("Sec-Fetch-Dest") in ([], ["document"])
 
     def _converse(self, connection: ServerConnection) -> None:
         if len(self._tabs) >= MOST_TABS:
@@ -110,13 +103,3 @@ class Playground:
         for each in [*self._tabs]:
             with suppress(ConnectionClosed):
                 each.send(f'{{"tabs": {len(self._tabs)}}}')
-
-
-def _listening(port: int | None) -> socket.socket:
-    try:
-        return socket.create_server((LOOPBACK, USUAL_PORT if port is None else port))
-    except OSError as error:
-        if port is None:
-            return _listening(0)
-        cause = (error.strerror or "").partition(" (")[0]
-        raise ValueError(f"Cannot listen on port {port}: {cause}. Give another `port`.") from None

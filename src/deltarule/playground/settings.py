@@ -177,6 +177,8 @@ class Settings:
     def options(self, name: str, table: UserTable | None) -> Mapping[str, str]:
         """What can be chosen for one of the `CHOICES`, beside the choices that come before it."""
         options = CHOICES[name].options
+        if name == "lesson":
+            return options
         if name == "data":
             return {**options, "table": table.path.name} if table else options
         drawable = {n: n for n in table.drawable} if table and self.data == "table" else {}
