@@ -225,7 +225,7 @@ def test_every_scene_fits_and_names_stay_text(browser, tmp_path, kind, width, sc
     y = np.array(["</title><b>", "a&b"] * 3)
     if kind == "mlp":
         model = deltarule.MLPClassifier((20, 3), max_iter=1, dtype="float64").fit(X, y)
-        explanation = deltarule.explain(model, X, y).open("h1.7")
+        explanation = deltarule.explain(model, X, y, row=0).open("h1.7")
     else:
         explanation = deltarule.explain(deltarule.Perceptron().fit(X, y), X, y, epochs=2)
     with visit(browser, page_of(explanation, tmp_path), width, scheme) as page:

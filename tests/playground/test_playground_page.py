@@ -106,12 +106,19 @@ def test_a_step_is_explained_and_the_model_is_taken_away(browser, address, tmp_p
     with visit(browser, f"{address}#data=xor&mode=online") as page:
         page.click("#step")
         shows(page, "#steps", "1")
-        page.click("#explain")
-        explanation = page.frame_locator("iframe")
-        shows(explanation, "section:visible h2", "Row 2 and its target")
-        explanation.locator("#next").click()
-        shows(explanation, "section:visible h2", "Forward through hidden layer 1")
-        page.click("#explanation button")
+        page.click("[data-set=xor]")  # It is chosen already, so the run goes on.
+        visited = page.evaluate("history.length")
+        for row in 2, 3:
+            page.click("#explain")
+            explanation = page.frame_locator("iframe")
+            shows(explanation, "section:visible h2", f"Row {row} and its target")
+            expect(page.locator("iframe")).to_be_focused()
+            page.keyboard.press("ArrowRight")
+            shows(explanation, "section:visible h2", "Forward through hidden layer 1")
+            page.keyboard.press("Escape")
+            page.click("#step")
+            shows(page, "#steps", str(row))
+        assert page.evaluate("history.length") == visited
         page.click("#take")
         for link in "#model-file", "#python-file":
             with page.expect_download() as download:
@@ -170,7 +177,8 @@ def test_a_tables_names_stay_text_in_every_picture(browser, tmp_path):
     with served(UserTable(path, {})) as address, visit(browser, address, 390) as page:
         shows(page, "[data-set=table]", "<b>.csv")
         shows(page, "#output .caption", "</script><b>xy")
-        assert page.locator(".units span").all_text_contents()[:2] == AWKWARD
+        shows(page, "#row-counts", "48 training rows, 12 held out")
+        assert {*page.locator(".units span").all_text_contents()[:2]} == {*AWKWARD}
         page.select_option("[name=across]", AWKWARD[1])
         expect(page).to_have_url(re.compile("across=a%26b"))
         page.reload()

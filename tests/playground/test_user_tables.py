@@ -1,5 +1,7 @@
 """The playground on a user's table."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,36 @@ def test_each_kind_of_picture_learns(target, address):
     visit = Visit(address, table(PENGUINS, target=target))
     assert visit.frame["losses"][1] > visit.train(300)["losses"][1]
     assert "One minibatch step" in visit.do("explain")["explanation"]
+
+
+def test_it_opens_on_telling_columns_and_a_far_value_does_not_squeeze_the_picture():
+    noise, a, b = normal(3, 400)
+    y = np.where(a**2 + b**2 > 1.4, "out", "in")
+    a[7] = 60
+    path = write("ring.csv", flag=(noise > 0) * 1, noise=noise, a=a, b=b, y=y)
+    axes = Visit("", UserTable(path, {})).setup["axes"]
+    extents = {axis["name"]: axis["extent"] for axis in axes}
+    assert extents.keys() == {"a", "b"}
+    assert extents["a"][1] < 6
+    assert extents["b"][0] < b.min() < b.max() < extents["b"][1]
+
+
+def test_columns_that_a_whole_class_lacks_are_not_drawn():
+    a, b = normal(2, 90)
+    a[::3] = np.nan
+    visit = Visit("", UserTable(write("lacks.csv", a=a, b=b, y=[*"xyz"] * 30), {}))
+    assert visit.setup["values"]["columns"] == "all"
+    reply = visit.ask("change", values={"columns": "drawn", "across": "a", "up": "b"})
+    assert "No training row of the class 'x' has both 'a' and 'b'" in reply["problem"]
+    visit.change(columns="drawn", across="b", up="")
+    assert visit.train(1)["steps"] == 1
+
+
+def test_an_explained_row_has_its_number_in_the_file():
+    visit = Visit("mode=online&across=body_mass_g&up=", table(PENGUINS, target="species"))
+    number = int(re.search(r"Row (\d+) and", visit.do("explain")["explanation"])[1])
+    assert number > 1
+    assert pd.read_csv(PENGUINS).body_mass_g[number - 1] == visit.setup["places"][0][0]
 
 
 def test_a_table_with_no_numbers_is_learnt_from_all_columns():

@@ -12,6 +12,7 @@ import typer
 
 from deltarule import __version__
 from . import console
+from .interrupts import interruptible
 
 Command = Callable[..., None]
 
@@ -58,7 +59,7 @@ def _with_flag_groups(command: Command) -> Command:
         for name, group in groups.items():
             given = {field.name: arguments.pop(field.name) for field in dataclasses.fields(group)}
             arguments[name] = group(**given)
-        with without_tracebacks(), console.library_messages():
+        with without_tracebacks(), interruptible(), console.library_messages():
             command(**arguments)
 
     console.FLAGS.update(flag.name for flag in flags)

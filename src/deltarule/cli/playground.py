@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from typer import Argument
 
 from . import console
+from .interrupts import interruptible
 from .options import Reading, flag, switch
 from .training_flags import Inputs
 
@@ -37,7 +38,7 @@ def playground(
     with _listening(port) as listener:
         table = _read(data, options) if data else None
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
-        with suppress(KeyboardInterrupt):
+        with suppress(KeyboardInterrupt), interruptible():
             console.show(f"The playground is at {address}")
             console.note("Press Ctrl-C to stop it.")
             if not no_browser:

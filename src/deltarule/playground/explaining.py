@@ -38,7 +38,7 @@ def explain_next_step(session: Session) -> Explanation:
         row=row,
         mode="online" if settings.mode == "online" else "batch",
         epochs=1,
-        row_numbers=shown + 1,
+        row_numbers=1 + (rows.planned.data.ids[shown] if settings.data == "table" else shown),
         view=view_of(rows.record, notes),
     )
     return work_through(exercise)

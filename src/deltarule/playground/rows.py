@@ -33,6 +33,7 @@ HELD_OUT_POINTS, HELD_OUT_SHARE = 200, 0.2
 FEWEST_TO_HOLD_OUT = 20  # Rows of a table.
 MOST_ROWS, MOST_CELLS = 100_000, 50_000_000  # Of a larger table, a sample is taken.
 MOST_COLUMNS, MOST_CLASSES = 5000, 50
+TREE_ROWS = 2000  # By which the first columns to draw are chosen.
 MLPS = {"classification": MLPClassifier, "regression": MLPRegressor}
 
 
@@ -127,8 +128,7 @@ def table_rows(path: PathLike, columns: Sequence[str] | None = None, **options: 
     """A table's rows as the playground trains on them: split, shuffled, encoded and standardised.
 
     `columns` are the inputs, by default all, and rows that lack one of those named are left out.
-    `options` say how to read the table and which column
-    is the target, as for `deltarule.train`.
+    `options` say how to read the table and which column is the target, as for `deltarule.train`.
     """
     return UserTable(path, options).rows(columns)
 
@@ -168,6 +168,10 @@ class UserTable:
         return data
 
     @property
+    def n_rows(self) -> int:
+        return len(self._training) + len(self._held)
+
+    @property
     def task(self) -> str:
         return self._training.task
 
@@ -179,6 +183,29 @@ class UserTable:
         numbers = X.select_dtypes("number")
         varies = numbers.columns[numbers.max() > numbers.min()]
         return [name for name in varies if name in used and encoding.kind(name) == "number"]
+
+    @cached_property
+    def first_drawn(self) -> list[str]:
+        """The two columns that a small tree finds most telling, preferring those that spread the
+        rows out and that few rows lack. There are none if those two cannot be drawn."""
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+        if not self.drawable:
+            return []
+        X, y = self._training.X[self.drawable][:TREE_ROWS], self.all_columns.y[:TREE_ROWS]
+        ranks = X.rank()
+        is_classes = self.task == "classification"
+        tree = (DecisionTreeClassifier if is_classes else DecisionTreeRegressor)(
+            max_leaf_nodes=16, random_state=0
+        )
+        importances = tree.fit(ranks.fillna(ranks.mean()).to_numpy(), y).feature_importances_
+        looks_good = (X.nunique() > 10) & (X.notna().mean() > 0.8)
+        best = X.columns[np.lexsort([-importances, ~looks_good])[:2]].tolist()
+        try:
+            self.rows(best)
+        except ValueError:
+            return []
+        return list(best)
 
     def rows(self, columns: Sequence[str] | None) -> Rows:
         return self._rows(columns) if columns else self.all_columns
@@ -194,8 +221,7 @@ class UserTable:
         if columns:
             training, held = (_only(data, list(columns)) for data in (training, held))
             plan = replace(plan, time_column=None)
-            if len(training) < 2:
-                raise ValueError(f"Too few rows have both {in_words([*map(quote, columns)])}.")
+            _check_drawable(training, columns)
         return Rows.of(call, Planned(plan, training), held, template)
 
 
@@ -203,6 +229,19 @@ def _only(data: Dataset, columns: list[str]) -> Dataset:
     """The rows that have a value in each of these columns, and so can be drawn."""
     data = replace(data, X=data.X[columns], columns=columns, copies=None, copy_columns=None)
     return data.take(np.flatnonzero(data.X.notna().all(axis=1)))
+
+
+def _check_drawable(data: Dataset, columns: Sequence[str]) -> None:
+    """`data` has only the training rows that have these columns."""
+    having = f"{'both ' * (len(columns) > 1)}{in_words([*map(quote, columns)])}"
+    if len(data) < 2:
+        raise ValueError(f"Too few rows have {having}.")
+    if data.labels is not None and len(absent := np.setdiff1d(range(data.n_outputs), data.y)):
+        name = (data.output_names or data.labels)[absent[0]]
+        raise ValueError(
+            f"No training row of the class {quote(name)} has {having}. Choose another column, or "
+            "learn from all."
+        )
 
 
 def _check_limits(data: Dataset) -> None:

@@ -26,16 +26,20 @@ class Stretch:
         rest_of_epoch = min(self.length, -self.start % self.n_rows)
         epochs, last_rows = divmod(self.length - rest_of_epoch, self.n_rows)
         if rest_of_epoch:
-            yield _on_rows(self.start, self.start + rest_of_epoch)
+            yield from self._on_rows(self.start, self.start + rest_of_epoch)
         if epochs:
             yield f"for epoch in range({epochs}):"
             yield "    model.partial_fit(rows.X, rows.y)"
         if last_rows:
-            yield _on_rows(0, last_rows)
+            yield from self._on_rows(0, last_rows)
 
-
-def _on_rows(start: int, stop: int) -> str:
-    return f"model.partial_fit(rows.X[{start}:{stop}], rows.y[{start}:{stop}])"
+    def _on_rows(self, start: int, stop: int) -> list[str]:
+        line = f"model.partial_fit(rows.X[{start}:{stop}], rows.y[{start}:{stop}])"
+        usual = self.parameters.get("batch_size", 1)
+        if stop - start >= usual:
+            return [line]
+        # The estimator would warn of an epoch's short last batch.
+        return [f"model.batch_size = {stop - start}", line, f"model.batch_size = {usual}"]
 
 
 class Script:

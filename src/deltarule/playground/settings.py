@@ -97,7 +97,7 @@ LOSSES = {
     },
 }
 # Small initial weights leave the pictures of the first layer to what it learns.
-FOR_IMAGES = {"columns": "all", "hidden": (100,), "activation": "relu", "init": "0.01", "batch": 50}
+FOR_IMAGES = {"hidden": (100,), "activation": "relu", "init": "0.01", "batch": 50}
 NEED_A_NEW_NETWORK = ("data", "columns", "across", "up", "rule", "hidden", "init", "seed")
 
 
@@ -211,17 +211,20 @@ class Settings:
         return new
 
     def _implied(self, given: Mapping[str, str], table: UserTable | None) -> dict[str, Any]:
-        """What a new data set, activation or solver starts with."""
+        """What a new data set or activation starts with."""
         values: dict[str, Any] = {}
         if activation := ACTIVATIONS.get(given.get("activation", "")):
             values["slope"] = activation.default_slope or 1.0
         if ready := READY_SETS.get(given.get("data", "")):
             values |= {"size": ready.size, "noise": ready.noise, "points": ()}
         elif table and given.get("data") == "table":
-            values |= {"columns": "drawn", "up": [*table.drawable, "", ""][1], "points": ()}
-            values["rate"] = 0.03
+            values |= {"columns": "all", "rate": 0.03, "points": ()}
             if table.all_columns.image_side:
-                values |= FOR_IMAGES
+                values |= FOR_IMAGES | {"up": table.drawable[1]}
+            elif drawn := table.first_drawn:
+                values |= {"columns": "drawn", "across": drawn[0], "up": [*drawn, ""][1]}
+        if "data" in given and "lesson" not in given:
+            values["lesson"] = ""
         if "data" in given:
             values["loss"] = None  # It becomes the task's own.
         return values

@@ -109,6 +109,7 @@ class Tab:
             "formulas": [
                 activation_rule(Writer(3), each.activation, each.slope) for each in net.layers
             ],
+            "table_rows": self._table and self._table.n_rows,
             **self._views.scenery(net.widths),
         }
 

@@ -21,10 +21,10 @@ from .ready_sets import READY_SETS
 from .rows import Rows
 from .session import Session
 
-MOST_ROWS = 1500  # That are drawn and scored, of the training rows and of the held-out ones.
+SHOWN_ROWS = 1500  # That are drawn and scored, of the training rows and of the held-out ones.
 GRADIENT_ROWS = 500
 GRID, CURVE_GRID, MESH_GAP = 81, 161, 8
-MOST_UNITS, MOST_IMAGES = 10, 100  # Shown of a layer.
+SHOWN_UNITS, SHOWN_IMAGES = 10, 100  # Of a layer.
 HISTOGRAM_BINS = 16
 
 Record = dict[str, Any]
@@ -59,9 +59,13 @@ class Views:
         return self.rows.record.output.numbers(outputs)[:, 0]
 
     def _extent(self, values: Array) -> tuple[float, float]:
+        """A few far values would squeeze the rest together. The page draws those on the edge."""
         if self._ready:
             return self._ready.extent
-        low, high = float(np.nanmin(values)), float(np.nanmax(values))
+        ends = np.nanpercentile(values, [0, 2, 98, 100], method="nearest")
+        least, low, high, most = map(float, ends)
+        reach = (high - low) / 2 or math.inf
+        low, high = max(least, low - reach), min(most, high + reach)
         margin = 0.06 * (high - low) or 1.0
         return low - margin, high + margin
 
@@ -80,8 +84,8 @@ class Views:
         stages = [
             {
                 "width": width,
-                "names": units.names[stage][:MOST_UNITS],
-                "labels": [units.label(stage, j) for j in range(min(width, MOST_UNITS))],
+                "names": units.names[stage][:SHOWN_UNITS],
+                "labels": [units.label(stage, j) for j in range(min(width, SHOWN_UNITS))],
             }
             for stage, width in enumerate(widths)
         ]
@@ -106,8 +110,8 @@ class Views:
         traces = forward(np, net, blocks, self._X)
         on_grid = forward(np, net, blocks, self._grid) if self._columns else None
         frame = {
-            "weights": [W[:MOST_UNITS, :MOST_UNITS] for W in network.weights],
-            "biases": [b[:MOST_UNITS] for b in network.biases],
+            "weights": [W[:SHOWN_UNITS, :SHOWN_UNITS] for W in network.weights],
+            "biases": [b[:SHOWN_UNITS] for b in network.biases],
             "answers": self._answers(traces[-1]),
             "tiles": self._tiles(net, on_grid or traces),
             **self._scores(net, traces[-1]),
@@ -115,7 +119,7 @@ class Views:
         if on_grid:
             frame["surface"] = self._surface(net, on_grid[-1])
         elif self.rows.image_side:
-            images = network.weights[0].T[:MOST_IMAGES]
+            images = network.weights[0].T[:SHOWN_IMAGES]
             frame["images"] = _as_bytes(images, np.abs(images).max(axis=1, keepdims=True))
             pixels = np.asarray(self.rows.planned.data.X.iloc[session.position], float)
             frame["next_image"] = _as_bytes(pixels, np.abs(pixels).max())
@@ -170,7 +174,7 @@ class Views:
         stages += [(layer.activation, t.z) for layer, t in zip(net.layers, traces, strict=True)]
         tiles = []
         for activation, outputs in stages:
-            z = outputs[:, :MOST_UNITS].T
+            z = outputs[:, :SHOWN_UNITS].T
             if len(self._columns) == 2:
                 z = z.reshape(-1, GRID, GRID)[:, ::2, ::2].reshape(len(z), -1)
             reach = np.abs(z).max(axis=1, keepdims=True)
@@ -205,7 +209,7 @@ class Views:
 
 def _sample(values: Array) -> Array:
     """From all through an epoch, since the rows that were last trained on would flatter."""
-    return values[:: max(1, math.ceil(len(values) / MOST_ROWS))]
+    return values[:: max(1, math.ceil(len(values) / SHOWN_ROWS))]
 
 
 def _cells(data: Dataset, name: str) -> Array:

@@ -110,6 +110,8 @@ for (const phase of phases) {
   phase.onclick = () => show(scenes.findIndex((scene) => scene.dataset.phase === phase.textContent));
 }
 document.onkeydown = (event) => {
+  // A page that shows this one in a frame does not hear its keys.
+  if (event.key === "Escape" && chosen === null && parent !== window) parent.postMessage("escape", "*");
   if (event.key === "Escape") choose(null);
   const to = { ArrowLeft: current - 1, ArrowRight: current + 1, Home: 0, End: scenes.length }[event.key];
   if (to === undefined || event.altKey || event.ctrlKey || event.metaKey) return;

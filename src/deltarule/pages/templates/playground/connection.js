@@ -44,7 +44,7 @@ socket.onmessage = ({ data }) => {
   if (reply.setup) useSetup(reply.setup);
   recordLosses();
   if (reply.problem && request.do === "train") play(false);
-  if (reply.problem || !["train", "wait"].includes(request.do)) $("#problem").textContent = reply.problem ?? "";
+  if (reply.problem || !["train", "wait", "explain", "export"].includes(request.do)) $("#problem").textContent = reply.problem ?? "";
   then?.(reply);
   askNext();
 };

@@ -53,6 +53,9 @@ function showDataChoices() {
   Object.assign($("[data-set=table]"), { hidden: !table, textContent: table });
   for (const button of $$("[data-set]")) button.ariaPressed = button.dataset.set === setup.values.data;
   $("#held-choice").hidden = !setup.rows[1] || (!setup.axes.length && Boolean(setup.classes));
+  const [training, held] = setup.rows, lacking = canAdd ? 0 : setup.table_rows - training - held;
+  const counts = [[training, "training rows"], [held, "held out"], [lacking, "left out for lack of a drawn column"]];
+  $("#row-counts").textContent = counts.flatMap(([count, words]) => (count ? `${count.toLocaleString("en")} ${words}` : [])).join(", ");
   $("#adding").hidden = !canAdd;
   $("#undo-point").disabled = !setup.values.points;
   for (const brush of $$("#adding label")) brush.hidden = !setup.classes;
@@ -79,7 +82,9 @@ for (const control of $$("select[name], .field input[name]")) control.onchange =
 for (const slider of $$("[type=range]")) {
   slider.oninput = () => change({ [slider.parentNode.dataset.setting]: String(stopsOf(slider)[slider.value]) });
 }
-for (const button of $$("[data-set]")) button.onclick = () => change({ data: button.dataset.set });
+for (const button of $$("[data-set]")) {
+  button.onclick = () => button.dataset.set === pendingValues().data || change({ data: button.dataset.set });
+}
 for (const button of $$(".lesson button")) button.onclick = () => change({ lesson: "" });
 
 function open(address) {
@@ -92,18 +97,15 @@ onhashchange = () => open(location.hash);
 
 // Running
 
+// By the time of the reply, the requests that were under way have been answered.
 function take(steps) {
   if (isPlaying) play(false);
-  owedSteps += steps;
+  send({ do: "wait" }, () => (owedSteps += steps()));
 }
 
 $("#play").onclick = () => play(!isPlaying);
-$("#step").onclick = () => take(1);
-$("#epoch").onclick = () => {
-  play(false);
-  // By the time of this reply, any steps that were under way have been counted.
-  send({ do: "wait" }, () => take(frame.steps_left));
-};
+$("#step").onclick = () => take(() => 1);
+$("#epoch").onclick = () => take(() => frame.steps_left);
 $("#reset").onclick = () => {
   play(false);
   send({ do: "reset" });
@@ -152,10 +154,17 @@ $("#explain").onclick = () => {
   play(false);
   send({ do: "explain" }, ({ explanation }) => {
     if (!explanation) return;
-    $("#explanation iframe").srcdoc = explanation;
+    // A frame that is used again would add to the browser's history.
+    const page = element("iframe", { title: "The explanation", sandbox: "allow-scripts", srcdoc: explanation });
+    page.onload = () => page.contentWindow.focus();
     offer($("#explanation a"), explanation, "text/html");
     $("#explanation").showModal();
+    $("#explanation").append(page);
   });
+};
+$("#explanation").onclose = () => $("#explanation iframe").remove();
+onmessage = ({ source, data }) => {
+  if (data === "escape" && source === $("#explanation iframe")?.contentWindow) $("#explanation").close();
 };
 $("#take").onclick = () => {
   play(false);

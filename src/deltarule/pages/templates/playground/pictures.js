@@ -33,7 +33,9 @@ function relative(value) {
   return Math.max(-1, Math.min(1, (2.2 * (value - (low + high) / 2)) / (high - low)));
 }
 
-// Training points are filled and held-out ones hollow. `place(n)` is the nth row's [x, y].
+const within = (pixel, start, length) => Math.max(start, Math.min(start + length, pixel));
+
+// Training points are filled and held-out ones hollow. `place(n)` is the nth row's [x, y]. One that is off the plot goes on its edge.
 function drawRows({ pen, x, y, box }, place, { isByTarget = true, most = Infinity } = {}) {
   const { targets, training, classes } = setup;
   const radius = Math.max(2.2, Math.min(8, box[3] / 9 / Math.min(training, most) ** 0.42));
@@ -49,7 +51,7 @@ function drawRows({ pen, x, y, box }, place, { isByTarget = true, most = Infinit
         const shade = signColour(relative(targets[n]));
         styles = isHeld ? [colours.card, shade, 1.3] : [shade, colours.muted, 0.5];
       }
-      drawMark(pen, c, x(across), y(up), size, ...styles);
+      drawMark(pen, c, within(x(across), box[0], box[2]), within(y(up), box[1], box[3]), size, ...styles);
     }
   }
   return radius;
@@ -171,6 +173,7 @@ function drawLosses() {
     key("training", "training ", figure(0)),
     ...(frame.losses.length > 1 ? [key("held", "held out ", figure(1))] : []),
     ...(earlierLosses.length ? [key("earlier", "last run")] : []),
+    ...(isPerceptron() && setup.classes.length > 2 ? [remark("A row counts if any class's unit is wrong.")] : []),
     ...(setup.training < setup.rows[0] ? [remark("on a sample of the rows")] : []),
   ];
   const canvas = card("loss", isPerceptron() ? "Share of mistakes" : "Loss", frame, caption);
@@ -222,7 +225,7 @@ function drawGradients() {
   const { pen, x, y } = chart(canvas, { name: "layer", extent: [0, powers.length], labels }, { extent, isLog: true });
   const width = Math.min(44, 0.62 * (x(1) - x(0)));
   powers.forEach((power, k) => {
-    const top = y(Math.max(power, extent[0]));
+    const top = y(power < Infinity ? Math.max(power, extent[0]) : extent[1] - 0.4); // NaN is an overflow too.
     pen.beginPath();
     pen.roundRect(x(k + 0.5) - width / 2, top, width, y(extent[0]) - top + 8, 4);
     pen.fillStyle = colours.accent;
