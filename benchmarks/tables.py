@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 from sklearn.model_selection import train_test_split
 from timing import seconds
 
@@ -43,7 +44,7 @@ def is_past(table, entry):
 
 def error(model, X, y):
     """The RMSE; for classes, that of the probabilities."""
-    if isinstance(model, TabularRegressor):
+    if is_regressor(model):
         return np.sqrt(np.mean((model.predict(X) - y) ** 2))
     return np.linalg.norm(model.predict_proba(X) - (y[:, None] == model.classes_)) / len(y) ** 0.5
 

@@ -123,3 +123,19 @@ def random_problem(seed, dtype="float64", stages=STAGES):
     )
     schedule = Schedule(optimizer, batch_size, pick(0.0, 0.1), *by_step)
     return Problem(random_parameters(net, rng, dtype), data, rows, schedule)
+
+
+def monotonic_problem(seed, dtype):
+    """Its initial weights break the constraints."""
+    problem, rng = random_problem(seed, dtype, ["embedded"]), np.random.default_rng(seed)
+    net = problem.parameters.net
+    layers = [Layer(layer.units, "relu") for layer in net.layers[:-1]]
+    signs = tuple(rng.integers(-1, 2, net.widths[0]).tolist())
+    output = Layer(net.output.units, "identity")
+    net = Architecture(net.n_inputs, (*layers, output), "squared_error", 0, net.embedding)
+    net = replace(net, signs=signs)
+    data = Data(problem.data.inputs, random_targets(net, rng, 90).astype(dtype), None)
+    # Only Tabular models are monotonic, and they have no max-norm.
+    optimizer = replace(problem.schedule.optimizer, multipliers=(), max_norm=None)
+    schedule = problem.schedule._replace(optimizer=optimizer)
+    return Problem(random_parameters(net, rng, dtype), data, problem.rows, schedule)

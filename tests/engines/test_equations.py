@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import STAGES, random_problem
+from problems import STAGES, monotonic_problem, random_problem
 
 from deltarule.engines import engine_for
 from deltarule.network.activations import ACTIVATIONS
 from deltarule.network.losses import LOSSES
+from deltarule.network.monotonic import bounds
 from deltarule.network.optimizers import Optimizer
 
 TOLERANCES = {"float64": 1e-9, "float32": 1e-4}
@@ -57,6 +58,15 @@ def test_steps(device, dtype, seeds):
         assert ours.step == theirs.step == 4
         moved.append(abs(ours.parameters.flat - problem.parameters.flat).max())
     assert np.quantile(moved, 0.1) > 10 * TOLERANCES["float32"]
+
+
+def test_steps_of_a_monotonic_network(device, dtype):
+    for seed in SEEDS[: 24 if device == "cpu" else 1]:
+        problem = monotonic_problem(seed, dtype)
+        ours = problem.solved_by(engine_for(device, 1))[0].parameters
+        assert_close(ours.flat, problem.solved_by(reference)[0].parameters.flat, dtype, seed)
+        for name, (low, high) in bounds(ours.net).items():
+            assert ((low <= ours[name]) & (ours[name] <= high)).all()
 
 
 def test_gradient(device, dtype, seeds):

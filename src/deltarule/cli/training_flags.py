@@ -34,6 +34,8 @@ class Inputs:
 class Columns(Inputs):
     """All the fields of `Roles`."""
 
+    increasing: list[str] | None = flag("COLUMN", "The prediction may only rise with it.")
+    decreasing: list[str] | None = flag("COLUMN", "The prediction may only fall with it.")
     weight: str | None = flag("COLUMN", "Sample weights.")
     exposure: str | None = flag("COLUMN", "The time or size that the target is proportional to.")
     group: str | None = flag("COLUMN", "Score on groups never trained on.")

@@ -35,6 +35,9 @@ from .encoders import (
 from .exposure import ExposureEncoder
 from .sparse import dense_columns, sparse_matrix
 
+# How many values a column of the matrix gives the first layer, if it is embedded.
+_WIDTHS = {Slot.BIN: BIN_WIDTH, Slot.LEVEL: LEVEL_WIDTH, Slot.CALENDAR: LEVEL_WIDTH}
+
 
 @dataclass(frozen=True, eq=False)
 class Encoding(Cacheless):
@@ -251,9 +254,18 @@ class Encoding(Cacheless):
     @cached_property
     def sources(self) -> list[str]:
         """The user's column behind each value that reaches the first layer; of two, the first."""
-        widths = {Slot.BIN: BIN_WIDTH, Slot.LEVEL: LEVEL_WIDTH, Slot.CALENDAR: LEVEL_WIDTH}
-        sources = [e.column for f, e in self._layout for _ in range(widths.get(f.slot, 1))]
+        sources = [e.column for f, e in self._layout for _ in range(_WIDTHS.get(f.slot, 1))]
         return sources or self.names
+
+    def signs(self, directions: Mapping[str, int]) -> Array:
+        """For each of the `sources`, the direction of its column if it is a number's value, step or
+        bin, and otherwise 0."""
+        signs = [
+            directions.get(e.column, 0) * (f.slot != Slot.IS_MISSING)
+            for f, e in self._layout
+            for _ in range(_WIDTHS.get(f.slot, 1))
+        ]
+        return np.array(signs, int)
 
     def last_shares(self, rows: Any, background: Any = None) -> Array:
         """For rows that have been read, each combination's `last_share` (N, combinations).

@@ -36,16 +36,19 @@ def fit_encoding(
     folds: Array | None = None,
     exposure: ExposureEncoder | None = None,
     inherited: Sequence[Encoder] = (),
+    quantities: Collection[str] = (),
 ) -> tuple[Encoding, OutOfFoldCells]:
     """With `only`, the other columns are left out as if they were constant. Text is scored out of
     `folds`, if the model has its own. `inherited` are another model's encoders, which its columns
-    keep."""
+    keep. The numbers of `quantities` are never taken for codes."""
     X, schema, encoders, scores = data.X, data.schema, list[Encoder](), OutOfFoldCells()
     if schema is None:
         return Encoding(X.shape[1], data.columns), scores
     if embedded or categorical or inherited or (frames.is_frame(X) and not is_numeric(X)):
         X = dense_columns(X, data.names, only or data.names)
-        encoders, scores = _fit_encoders(replace(data, X=X), schema, embedded, categorical, folds)
+        encoders, scores = _fit_encoders(
+            replace(data, X=X), schema, embedded, categorical, quantities, folds
+        )
         if inherited:
             encoders = _with_inherited(encoders, inherited)
             own = {e.name for e in encoders if e not in inherited}
@@ -64,7 +67,12 @@ def fit_encoding(
 
 
 def _fit_encoders(
-    data: Dataset, schema: Schema, embedded: bool, categorical: Collection[str], folds: Array | None
+    data: Dataset,
+    schema: Schema,
+    embedded: bool,
+    categorical: Collection[str],
+    quantities: Collection[str],
+    folds: Array | None,
 ) -> tuple[list[Encoder], OutOfFoldCells]:
     X, uses, encoders = data.X, {}, list[Encoder]()
     n_quantiles = quantiles_for(*X.shape) * embedded
@@ -73,7 +81,7 @@ def _fit_encoders(
         kind = "text" if name in categorical else "mixed" if style.mixed else style.kind
         if kind == "text":
             uses[name] = use_of(X[name], embedded, name in data.trusted, name in categorical)
-        elif kind == "number" and embedded and could_be_codes(X[name]):
+        elif kind == "number" and embedded and name not in quantities and could_be_codes(X[name]):
             uses[name] = Use(category=True, levels=True)
         if kind != "text" or uses[name].category:
             settings = Settings(embedded, n_quantiles, schema.codes(name))

@@ -8,6 +8,7 @@ from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
 from deltarule.network.backprop import Batch, backpropagate, forward
 from deltarule.network.dropout import Dropout
+from deltarule.network.monotonic import clamped
 from deltarule.network.optimizers import Moments, Pace, update
 from .interface import Data, Inputs, LossAndGradient, Schedule, State, bfloat16_layers
 from .parameters import Parameters
@@ -55,7 +56,7 @@ class ReferenceEngine:
         rate = float(schedule.rate[i])
         pace = Pace(rate, optimizer.step_size(rate, state.step), float(schedule.decay[i]))
         after = update(np, optimizer, before, gradient.blocks, pace)
-        state.parameters.assign(after.parameters)
+        state.parameters.assign(clamped(np, net, after.parameters))
         state.first.assign(after.first)
         state.second.assign(after.second)
         state.step += 1

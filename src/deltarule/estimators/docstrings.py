@@ -122,6 +122,10 @@ network_ : Network
     A copy of the fitted network.
 """,
     "tabular": """
+monotonic_cst : dict or list, default=None
+    For columns of numbers, by name or with one entry for each column: 1 if the prediction may only
+    rise with it, -1 if it may only fall, or 0. It holds for every row, outside the range of
+    training too. A classifier must have two classes, and it is of the positive one's probability.
 preset : {"default", "fast"}, default="default"
     "fast" trains one recipe in place of several, in about a sixth of the time, for about 1% more
     error.

@@ -81,6 +81,7 @@ UP_TO_ONE = number("from 0 to 1", lambda value: 0 <= value <= 1)
 _SHARE = number("between 0 and 1", lambda value: 0 < value < 1)
 _NUMBERS = list_of(number("", lambda value: abs(value) < inf))
 _RANGE = Rule("a range (low, high)", lambda v: _NUMBERS.allows(v) and len(v) == 2 and v[0] <= v[1])
+_DIRECTIONS = list_of(number("", lambda value: value in (-1, 0, 1)))
 _NETWORK = Rule("a file's path, or a Network as from `network_` or `from_torch`", is_network)
 _HIDDEN = one_of(*HIDDEN_ACTIVATIONS)
 _FLOATS = ("float32", "float64", np.float32, np.float64, np.dtype("f"), np.dtype("d"))
@@ -118,6 +119,14 @@ RULES: dict[str, Rule] = {
     "max_fun": whole(1),
     "max_iter": whole(1),
     "mode": one_of("online", "batch"),
+    "monotonic_cst": either(
+        Rule(
+            "a dict that gives columns 1, 0 or -1",
+            lambda value: isinstance(value, Mapping) and _DIRECTIONS.allows(value.values()),
+        ),
+        Rule("a list of those", lambda v: not isinstance(v, Mapping) and _DIRECTIONS.allows(v)),
+        NONE,
+    ),
     "preset": one_of("default", "fast"),
     "n_folds": whole(2),
     "n_iter_no_change": either(whole(1), Rule("inf", lambda value: value == inf)),
@@ -181,6 +190,8 @@ def to_json(name: str, value: Any) -> Any:
         return "inf" if value == np.inf else float(value)
     if isinstance(value, np.random.RandomState):
         return None
+    if name == "monotonic_cst" and isinstance(value, Mapping):
+        value = {str(column): direction for column, direction in value.items()}
     if name == "class_weight" and isinstance(value, dict):  # JSON's keys could only be text.
         value = list(value.items())
     return json.loads(json.dumps(value, default=_plain))

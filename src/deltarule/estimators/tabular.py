@@ -1,6 +1,6 @@
 """TabularClassifier and TabularRegressor: a raw table in, an ensemble of networks out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -55,6 +55,7 @@ class TabularClassifier(ProbabilisticClassifier, BaseTabular):
         class_weight: dict[Any, float] | str | None = None,
         pos_label: Any = None,
         threshold: float | str | None = None,
+        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         preset: str = "default",
         time_limit: float | None = None,
         n_folds: int = 5,
@@ -141,6 +142,7 @@ class TabularRegressor(Regressor, BaseTabular):
         tweedie_power: float = 1.5,
         trend: bool | None = None,
         categorical: Sequence[str] | None = None,
+        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         preset: str = "default",
         time_limit: float | None = None,
         n_folds: int = 5,

@@ -58,7 +58,9 @@ def _fit_in_time(
     names = [name for name in encoding.used_columns if encoding.kind(name) == "number"]
     numbers = encoding.cells(data.X, [name for name in names if name != column])
     # Under a log link, what the networks learn may not be negative.
-    if drivers := [] if has_log_link else fit_drivers(evidence, numbers):
+    drivers = [] if has_log_link else fit_drivers(evidence, numbers)
+    drivers = [d for d in drivers if (d.effect * plan.monotonic.get(d.column, 0) >= 0).all()]
+    if drivers:
         plan, transform = _with_drivers(plan, drivers), replace(transform, drivers=drivers)
         cells = transform.cells(data.X)
         evidence = evidence._replace(y=evidence.y - sum(d.line(np, cells)[1] for d in drivers))

@@ -28,7 +28,9 @@ def with_combinations(inputs: Preprocessed, outputs: Array) -> Preprocessed | No
     numbers = [
         e.column for e in encoding.encoders if e.kind == "number" and e.numbers[0].edges is not None
     ]
-    numbers = [name for name in numbers if name != inputs.plan.time_column]
+    numbers = [
+        name for name in numbers if name not in (inputs.plan.time_column, *inputs.plan.monotonic)
+    ]
     categories = [encoder.column for encoder in encoding.categories]
     frame = dense_columns(data.X, data.names, encoding.used_columns)
 

@@ -91,7 +91,7 @@ def _with_combinations(
 
 def _with_linear_score(inputs: Preprocessed, _: Ensemble, first: FoldModels) -> Preprocessed | None:
     """None unless a linear model can tell a good part of the first recipe's errors."""
-    encoding = linear.linear_encoding(inputs.encoding)
+    encoding = linear.linear_encoding(inputs.encoding, inputs.signs)
     if encoding is None or len(inputs.validated) < 2 * encoding.n_values:
         return None
     rows = np.arange(len(inputs.validated))[:: 1 + len(inputs.validated) // linear.MOST_ROWS]
@@ -99,7 +99,7 @@ def _with_linear_score(inputs: Preprocessed, _: Ensemble, first: FoldModels) -> 
     scores = {} if inputs.rows.validation else inputs.out_of_fold_cells.cells
     X = encoding.transform(data.X, {name: cells[:, rows] for name, cells in scores.items()})
     t, weights = inputs.targets_and_weights(data)
-    if not linear.explains_errors(encoding, X, first.out_of_fold[rows], t, weights):
+    if not linear.explains_errors(encoding, inputs.signs, X, first.out_of_fold[rows], t, weights):
         return None
     plan = inputs.plan.decided(_LINEAR, linear_score=True)
     return replace(inputs, plan=plan, transform=replace(inputs.transform, encoding=encoding))
@@ -109,7 +109,9 @@ def _whiten(inputs: Preprocessed, X: Array) -> InputMap | None:
     """In place. In a forecast, columns may drift apart, so there they are not whitened."""
     if inputs.rows.data.times is not None or inputs.masks.screened is not None:
         return None
-    if input_map := whitening(X[: len(inputs.folds), : inputs.encoding.n_values]):
+    count = inputs.encoding.n_values
+    free = np.flatnonzero(inputs.signs[:count] == 0)
+    if input_map := whitening(X[: len(inputs.folds), :count], free):
         input_map.apply(X)
     return input_map
 
@@ -119,7 +121,9 @@ def _ensemble(inputs: Preprocessed, options: TabularOptions) -> Ensemble:
     input_map: InputMap | None
     if inputs.plan.linear_score:
         t, weights = inputs.targets_and_weights(inputs.rows.data)
-        input_map = linear.put_in_scores(inputs.encoding, data.inputs.X, t, weights, inputs.folds)
+        input_map = linear.put_in_scores(
+            inputs.encoding, inputs.signs, data.inputs.X, t, weights, inputs.folds
+        )
         masks = masks.showing(np.flatnonzero(input_map.matrix.diagonal() != 1))
     else:
         input_map = _whiten(inputs, data.inputs.X)

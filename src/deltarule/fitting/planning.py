@@ -19,6 +19,7 @@ from deltarule.model.plan import Choice, FitPlan
 from deltarule.network.arrays import Array
 from deltarule.network.losses import LOSSES, check_targets
 from deltarule.notes import in_words, quote
+from .constraints import with_constraints
 
 _CLIPPED = "Training takes it for a slip and clips it, but any score counts it as it is."
 _KEPT = "Training takes this as real, so correct it if it is mistyped."
@@ -59,6 +60,8 @@ def plan_fit(data: Dataset, wishes: Wishes) -> Planned:
         data = weighted(data, None)
         data = data.take(content_order(data.X, data.y, data.weights, data.groups, data.times))
     plan = _with_task_and_loss(data, wishes)
+    if wishes.parameters.get("monotonic_cst") is not None:
+        plan = with_constraints(plan, data, wishes.parameters)
     if wishes.clips_slips:
         plan = _with_target_slips(plan, data, wishes.place)
     if not wishes.holds_rows_out:
@@ -220,7 +223,11 @@ def _with_time(planned: Planned, wishes: Wishes) -> Planned:
     if wishes.is_tabular and data.task == "regression":
         trend = {None: "candidate", True: "full", False: "none"}[wishes.trend]
         plan = replace(plan, trend=trend)
-        if wishes.trend is False:
+        if column in plan.monotonic:  # A trend might go against the constraint.
+            if wishes.trend:
+                raise ValueError(f"`trend=True` cannot go with a constraint on {quote(column)}.")
+            plan = replace(plan, trend="none")
+        elif wishes.trend is False:
             plan = plan.decided(Choice("trend", "Trend: none, as you asked.", column, True))
     if data.times is not None:
         data = replace(data, time_column=column)

@@ -63,7 +63,14 @@ class Preprocessed:
     def net(self) -> Architecture:
         """A network with no hidden layer, which says what the members take and give."""
         encoding, layers = self.encoding, (self.head.layer,)
-        return Architecture(encoding.width, layers, *self.plan.named_loss, encoding.embedding)
+        signs = tuple(self.signs.tolist()) if self.signs.any() else ()
+        loss = self.plan.named_loss
+        return Architecture(encoding.width, layers, *loss, encoding.embedding, signs=signs)
+
+    @property
+    def signs(self) -> Array:
+        """Of each value that enters the first layer. It is 0 unless the value is monotonic."""
+        return self.encoding.signs(self.plan.monotonic)
 
     @property
     def validated(self) -> Dataset:
@@ -110,7 +117,7 @@ def preprocess(planned: Planned, options: TabularOptions) -> Preprocessed:
     chosen = screen(rates, folds)
     only = chosen and [*chosen.kept]
     encoding, out_of_fold_cells = fit_encoding(
-        rates, True, options.categorical, only, folds, exposure
+        rates, True, options.categorical, only, folds, exposure, quantities=plan.monotonic
     )
     plan = plan.decided(*left_out(data, encoding, only))
     if plan.time_column not in encoding.used_columns:

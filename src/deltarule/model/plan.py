@@ -51,6 +51,9 @@ class FitPlan:
     combinations : list of str
         The inputs that were made from two columns, such as "debt / income", or from a category's
         counts.
+    monotonic : dict
+        By column, 1 if the prediction never falls as it rises, or -1 if it never rises. Of two
+        classes, this is of the second's probability.
     target_limits : list
         The range that training clips a target to, if it has a slip.
     fine_tune, intervals : bool
@@ -71,6 +74,7 @@ class FitPlan:
     size_columns: list[str] = field(default_factory=list)
     linear_score: bool = False
     combinations: list[str] = field(default_factory=list)
+    monotonic: dict[str, int] = field(default_factory=dict)
     target_limits: list[Limits] = field(default_factory=list)
     fine_tune: bool = False
     intervals: bool = False

@@ -77,6 +77,7 @@ class Architecture(Cacheless):
     embedding: Embedding | None = None
     label_smoothing: float = 0.0  # The share of each target that is spread over all the classes.
     n_frozen: int = 0  # The first layers, which training leaves as they are.
+    signs: tuple[int, ...] = ()  # Of each value that enters the first layer: see `monotonic`.
 
     def __post_init__(self) -> None:
         _check_count("The number of inputs", self.n_inputs, 1)
@@ -99,6 +100,8 @@ class Architecture(Cacheless):
             raise ValueError(f"Tweedie's power must be between 1 and 2; got {self.loss_parameter}.")
         if self.embedding and self.embedding.n_columns != self.n_inputs:
             raise ValueError("The embedding's columns do not add up to the network's inputs.")
+        if self.signs and len(self.signs) != self.widths[0]:
+            raise ValueError("A monotonic network needs a sign for each input.")
         if not 0 <= self.n_frozen < (1 if self.embedding else len(self.layers)):
             raise ValueError("Only hidden layers can be frozen, and none above an embedding.")
 

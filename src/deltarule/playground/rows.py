@@ -145,7 +145,7 @@ class UserTable:
         table = job.read()
         _check_limits(table.data)
         self.notes: list[Any] = [*table.notes, *table.choices]
-        self._template = job.learner.estimator(table.data, table.roles)
+        self._template = job.learner.estimator(table.data, table)
         data = self._sample(table.data)
         self._plan, data, *_ = self._template.plan_rows(data, holds_rows_out=True)
 

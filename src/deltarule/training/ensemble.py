@@ -171,7 +171,9 @@ class Ensemble:
         ensemble = replace(
             self,
             data=Data(self.data.inputs, np.ascontiguousarray(sizes, np.float32), weights),
-            head=replace(self.head, layers=(Layer(sizes.shape[1], "exp"),), loss=SPREAD_LOSS),
+            head=replace(
+                self.head, layers=(Layer(sizes.shape[1], "exp"),), loss=SPREAD_LOSS, signs=()
+            ),
             prior=sizes.mean(axis=0),
             callbacks=(),
             partitions=None,
@@ -198,7 +200,8 @@ class Ensemble:
     @cached_property
     def _recipes(self) -> Sequence[Recipe]:
         first = [] if self.masks.screened is None else [SCREENED]
-        return self.recipes or first + default_recipes(self.preset, self._n_rows, self.stage.width)
+        found = self.recipes or first + default_recipes(self.preset, self._n_rows, self.stage.width)
+        return [each.for_constraints() for each in found] if self.head.signs else found
 
     @property
     def _n_rows(self) -> int:

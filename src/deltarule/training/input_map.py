@@ -34,16 +34,19 @@ class InputMap:
         return member
 
 
-def whitening(X: Array) -> InputMap | None:
-    """The symmetric map that decorrelates these columns (ZCA), unless they are too few or too many.
+def whitening(X: Array, columns: Array) -> InputMap | None:
+    """The symmetric map that decorrelates these `columns` (ZCA), unless they are too few or many.
 
     What matters is often a small difference between columns that move together, such as a whole
     weight and its parts. Gradient descent finds such a direction slowly, unless it is stretched.
     """
-    X = X[:: 1 + len(X) // MOST_ROWS].astype(float)
+    width, X = X.shape[1], X[:: 1 + len(X) // MOST_ROWS, columns].astype(float)
     if not 2 <= X.shape[1] <= min(MOST_COLUMNS, len(X) / ROWS_FOR_A_COLUMN):
         return None
     deviations = np.maximum(X.std(axis=0), 1e-6)
     variances, axes = np.linalg.eigh(np.cov((X / deviations).T))
     stretch = np.where(variances < EXACT, 1, np.maximum(1 / (variances + FLOOR), 1) ** 0.5)
-    return InputMap(X.mean(axis=0), (axes * stretch) @ axes.T * deviations / deviations[:, None])
+    mean, matrix = np.zeros(width), np.eye(width)
+    mean[columns] = X.mean(axis=0)
+    matrix[np.ix_(columns, columns)] = (axes * stretch) @ axes.T * deviations / deviations[:, None]
+    return InputMap(mean, matrix)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deltarule.engines.parameters import Parameters
+from deltarule.network.activations import ALIASES
 from deltarule.network.architecture import (
     BIN_WIDTH,
     Architecture,
@@ -18,12 +19,14 @@ from deltarule.network.architecture import (
 )
 from deltarule.network.arrays import Array
 from deltarule.network.losses import MEAN_AND_QUANTILES
+from deltarule.network.monotonic import RISING_ACTIVATIONS, bounds
 from deltarule.network.optimizers import Optimizer
 from .settings import Settings
 
 # How fast each kind of block learns, beside the weights.
 RATES = {"levels": 1.0, "biases": 0.1, "blends": 0.1}
 LEVELS = (np.arange(15) + 0.5) / 15  # With the mean, they fill one vector of outputs.
+RAMP = 1.0  # How far the embeddings of a monotonic number rise at first.
 MUON_STEP, MUON_MOMENTUM = 0.03, 0.85  # How far a unit's weights move, at a learning rate of 1.
 
 
@@ -53,6 +56,11 @@ class Recipe:
         """The multiply-adds of a member's forward passes, which its time is in proportion to."""
         weights = self.width * (n_inputs + (self.depth - 1) * self.width)
         return float(self.epochs_for(n_rows) * n_rows * weights)
+
+    def for_constraints(self) -> "Recipe":
+        """With an activation that a monotonic network can have."""
+        name = ALIASES.get(self.activation, self.activation)
+        return self if name in RISING_ACTIVATIONS else replace(self, activation="relu")
 
     def architecture(self, head: Architecture) -> Architecture:
         """`head` with hidden layers. A lone mean is learnt beside some quantiles: their gradients
@@ -118,10 +126,24 @@ def initial_member(
         parameters["bins"][:] = _waves(bin_means, frequency, random)
     if net.embedding:  # Training may never meet an unknown level, which should then say nothing.
         parameters["levels"][np.cumsum([0, *net.embedding.levels])[:-1]] = 0
+    if net.signs:
+        _make_monotonic(parameters, bin_means)
     parameters["gains"][:] = visible / np.sqrt(visible.mean() or 1)
     parameters["weights.0"][~visible] = 0
     parameters.assign({"bin_means": bin_means, f"biases.{last}": _sums_for(net.output, prior)})
     return parameters
+
+
+def _make_monotonic(parameters: Parameters, bin_means: Array) -> None:
+    """Each weight keeps its size, and takes the sign that it must have. A signed number's
+    embeddings become ramps."""
+    limits = bounds(parameters.net)
+    rises = np.abs(parameters["bins"]) * np.repeat(bin_means > 0, BIN_WIDTH, axis=1)
+    ramps = RAMP * rises / np.maximum(rises.sum(axis=0), 1e-9)
+    parameters["bins"][:] = np.where(limits["bins"][0] == 0, ramps, parameters["bins"])
+    for name in filter(is_weights, limits):
+        W, ends = parameters[name], limits[name]
+        W[:] = np.clip(np.where(np.clip(W, *ends) == W, W, -W), *ends)
 
 
 def _waves(bin_means: Array, frequency: float, random: np.random.RandomState) -> Array:

@@ -14,6 +14,7 @@ from deltarule.data.targets import named_classes
 from deltarule.estimators.base import Estimator
 from deltarule.estimators.rules import ParameterError, is_network
 from deltarule.estimators.transfer import network_of
+from .roles import TrainingTable
 
 # The parameter that each flag sets, where its name differs.
 _SHARED = {"seed": "random_state", "epochs": "max_iter", "patience": "n_iter_no_change"}
@@ -118,8 +119,8 @@ class Learner:
             flag = "`perceptron=True`" if self.family == "Perceptron" else '`solver="lbfgs"`'
             raise ValueError(f"{flag} trains on one file, with no folder and no `scheduler`.")
 
-    def estimator(self, data: Dataset, roles: Mapping[str, str]) -> Estimator:
-        """A checked estimator for this data, not yet fitted."""
+    def estimator(self, data: Dataset, table: TrainingTable) -> Estimator:
+        """A checked estimator for these rows of the table, not yet fitted."""
         kind, names = _estimator_class(self.family, data.task), PARAMETERS[self.family]
         if kind is None:
             raise ValueError(
@@ -130,6 +131,10 @@ class Learner:
             )
         if data.exposure and self.family != "Tabular":
             raise ValueError(f"`exposure` does not apply to {_SPOKEN[self.family]}.")
+        if table.monotonic and self.family != "Tabular":
+            raise ValueError(
+                f"`increasing` and `decreasing` do not apply to {_SPOKEN[self.family]}."
+            )
         estimator = kind()
         for name in self.flags:
             if names.get(name, name) not in estimator.get_params():
@@ -139,8 +144,10 @@ class Learner:
             given["class_weight"] = _by_class(given["class_weight"], data)
         defaults = mlp_defaults(data.n_rows, given) if self.family == "MLP" else {}
         # Even an empty list has an MLP or a perceptron read its next fit's rows as a table too.
-        categorical = [name for name, role in roles.items() if role == "category"]
+        categorical = [name for name, role in table.roles.items() if role == "category"]
         given["categorical"] = categorical or (None if self.family == "Tabular" else [])
+        if table.monotonic:
+            given["monotonic_cst"] = table.monotonic
         estimator.set_params(**{"random_state": 0} | defaults | given)
         self._check(estimator)
         return estimator

@@ -36,6 +36,8 @@ class Roles:
     drop: Sequence[Reference] = ()
     use: Sequence[Reference] = ()  # Kept whole, though they look like identifiers or have slips.
     categorical: Sequence[Reference] = ()
+    increasing: Sequence[Reference] = ()  # The prediction never falls as these rise,
+    decreasing: Sequence[Reference] = ()  # or never rises.
     weight: Reference | None = None
     exposure: Reference | None = None
     group: Reference | None = None
@@ -53,7 +55,7 @@ class Roles:
         if given.get("task") not in (None, "classification", "regression"):
             raise ValueError(f"`task` must be classification or regression; got {given['task']!r}.")
         for name, value in options.items():
-            if name in ("target", "drop", "use", "categorical"):
+            if name in ("target", "drop", "use", "categorical", "increasing", "decreasing"):
                 given[name] = [_reference(data, name, each) for each in listed(value)]
             elif not isinstance(value, bool):
                 given[name] = _reference(data, name, value)
@@ -75,6 +77,7 @@ class TrainingTable:
     notes: list[Note]
     choices: list[Choice]
     place: Callable[[int], str]  # Where the row with one of the data's `ids` is in its file.
+    monotonic: dict[str, int]  # As `monotonic_cst`.
 
 
 def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> TrainingTable:
@@ -116,12 +119,13 @@ def prepare(table: Table, given: Roles, identifiers: Sequence[str] = ()) -> Trai
         output_names=targets if targets[1:] else [],
         weight_column=weight,
         exposure=exposure,
-        trusted=_trusted(table, given),
+        trusted=_names(table, given.use),
     )
     data = for_regression(data) if task == "regression" else _with_users_classes(data, table)
     if "category" not in roles.values() and (matrix := sparse_matrix(X)) is not None:
         data = replace(data, X=matrix) if np.isfinite(matrix.data).all() else data
-    return TrainingTable(table, roles, data, checked, notes, choices, table.place)
+    directions = _directions(table, given)
+    return TrainingTable(table, roles, data, checked, notes, choices, table.place, directions)
 
 
 def named_roles(table: Table, given: Roles) -> dict[str, str]:
@@ -141,6 +145,7 @@ def named_roles(table: Table, given: Roles) -> dict[str, str]:
                     f"The column {quote(name)} is given two roles, {roles[name]} and {role}. "
                     "Give it only one."
                 )
+    roles |= {name: "input" for name in _directions(table, given) if name not in roles}
     if "target" not in roles.values():
         free = [name for name in (*columns, table.default_target) if name not in roles]
         if not free:
@@ -149,9 +154,16 @@ def named_roles(table: Table, given: Roles) -> dict[str, str]:
     return roles
 
 
-def _trusted(table: Table, given: Roles) -> tuple[str, ...]:
+def _names(table: Table, references: Sequence[Reference]) -> tuple[str, ...]:
     columns = table.frame.columns
-    return tuple(find_column(columns, name) for name in listed_columns(columns, given.use))
+    return tuple(find_column(columns, name) for name in listed_columns(columns, references))
+
+
+def _directions(table: Table, given: Roles) -> dict[str, int]:
+    rising, falling = _names(table, given.increasing), _names(table, given.decreasing)
+    if both := [name for name in rising if name in falling]:
+        raise ValueError(f"The column {quote(both[0])} cannot be `increasing` and `decreasing`.")
+    return dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1)
 
 
 def _without_absent_cells(
@@ -160,7 +172,7 @@ def _without_absent_cells(
     targets = [name for name, role in named.items() if role == "target"]
     classes = targets if given.task == "classification" else []  # Any value may be one.
     table, words = without_words(table, [name for name in targets if name not in classes])
-    kept = {*_trusted(table, given), *classes}
+    kept = {*_names(table, given.use), *classes}
     measured = (n for n in well_filled(table.frame) if named.get(n, "input") in ("target", "input"))
     table, codes = without_shared_codes(table, [name for name in measured if name not in kept])
     return table, words + codes

@@ -53,6 +53,9 @@ def train(data: Any, target: Any = None, **options: Any) -> Any:
     drop, use, categorical : column or list, optional
         Columns to leave out; to keep, though they look like identifiers or have slips; and
         to take as categories.
+    increasing, decreasing : column or list, optional
+        Columns with which the prediction, or the positive class's probability, may only rise, or
+        only fall.
     weight, group, time : column, optional
         Sample weights; the subject of each row, so that the score is on unseen subjects; and the
         rows' order, so that it is on the latest.
@@ -152,6 +155,8 @@ class Job:
 
         if len(rivals := [n for n in ("cv", "fold", "folds") if n in given]) > 1:
             raise ValueError(f"`{rivals[0]}` and `{rivals[1]}` both set the folds. Give only one.")
+        if "monotonic_cst" in given and {"increasing", "decreasing"} & given.keys():
+            raise ValueError("Give `monotonic_cst`, or else `increasing` and `decreasing`.")
         if np.isscalar(given.get("cv")):  # A column, or else a number of folds.
             name = "fold" if isinstance(given["cv"], str) else "folds"
             given[name] = given.pop("cv")
@@ -183,7 +188,7 @@ class Job:
     def prepare(self) -> Prepared:
         """Read the table, and plan its fit."""
         table = self.read()
-        planned = self.learner.estimator(table.data, table.roles).plan_rows(
+        planned = self.learner.estimator(table.data, table).plan_rows(
             self._with_folds(table),
             holds_rows_out=True,
             counts=self.counts,
@@ -192,7 +197,7 @@ class Job:
             place=table.place,
         )
         # An MLP's defaults go by the number of rows, which a table of counts now has more of.
-        template = self.learner.estimator(planned.data, table.roles)
+        template = self.learner.estimator(planned.data, table)
         if self.learner.family == "Tabular":
             template.set_params(counts=self.counts, duplicates=self.duplicates)
         notes = table.notes + doubts(table, planned.plan.time_column)

@@ -20,6 +20,7 @@ from deltarule.engines.interface import (
 from deltarule.engines.parameters import Parameters, aligned_zeros
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
+from deltarule.network.monotonic import bounds
 from deltarule.network.muon import POLYNOMIALS
 from deltarule.network.optimizers import Optimizer
 from . import steps as entries
@@ -128,7 +129,8 @@ class CpuEngine:
         work = self._workspace(thread, plan, shares, dtype)
         targets = data.targets, data.targets.ndim == 1, data.weights
         tallies = np.empty(in_flight), np.empty(len(tasks)), np.empty(shares * PIECE, np.int64)
-        job = Job(*moments, gradient, work, *targets, tasks, task_starts, shares, *tallies)
+        memory = *moments, *_flat_bounds(net, dtype), gradient, work
+        job = Job(*memory, *targets, tasks, task_starts, shares, *tallies)
         sizes = schedule.optimizer.step_size(schedule.rate, state.step + np.arange(len(losses)))
         by_step = schedule.rate, sizes, schedule.decay, schedule.dropout, schedule.input_dropout
         for values in by_step:
@@ -150,6 +152,17 @@ class CpuEngine:
         return losses
 
 
+@lru_cache(maxsize=16)
+def _flat_bounds(net: Architecture, dtype: np.dtype) -> tuple[Array | None, Array | None]:
+    """Laid out as the parameters are."""
+    if not net.signs:
+        return None, None
+    floors, ceilings = Parameters(net, dtype), Parameters(net, dtype)
+    for name in net.shapes:
+        floors[name][...], ceilings[name][...] = bounds(net).get(name, (-np.inf, np.inf))
+    return floors.flat, ceilings.flat
+
+
 def _muon(o: Optimizer) -> Muon | None:
     return Muon(o.momentum, np.ravel(POLYNOMIALS), len(POLYNOMIALS)) if o.name == "muon" else None
 
@@ -158,7 +171,7 @@ def _rule(net: Architecture, source: Source, schedule: Schedule, dtype: np.dtype
     o = schedule.optimizer
     plain = source.row_starts is None and not net.embedding and not schedule.input_dropout.any()
     one_pass = plain and schedule.batch_size == 1 and o.name == "sgd"
-    one_pass = one_pass and o.max_norm is None and not net.n_frozen
+    one_pass = one_pass and o.max_norm is None and not net.n_frozen and not net.signs
     tall = net.n_inputs >= 256 and net.n_inputs * net.widths[1] > 0.6 * net.n_parameters
     half = round(net.n_inputs / 2 / TASK_ROWS) * TASK_ROWS
     split_k = half if plain and tall and not one_pass else 0

@@ -195,6 +195,8 @@ class Job(NamedTuple):
     parameters: Reals
     first: Reals
     second: Reals
+    floors: Reals  # Of each parameter of a monotonic network. For any other, these are None.
+    ceilings: Reals
     gradient: Reals  # Only for batches that go through in pieces.
     work: Reals
     targets: Reals

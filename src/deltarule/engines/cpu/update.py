@@ -70,6 +70,20 @@ def _clear(gradient: Reals, stride: int, task: Task) -> None:
             store(gradient + (i * stride + j), filled(gradient, 0))
 
 
+@inlined
+def _clamp(job: Job, task: Task) -> None:
+    """`network.monotonic.clamped`. NaN stays NaN."""
+    for i in range(task.rows):
+        for j in range(0, task.columns, lanes(job.parameters)):
+            cell = task.offset + i * task.stride + j
+            w, low, high = (
+                load(job.parameters + cell),
+                load(job.floors + cell),
+                load(job.ceilings + cell),
+            )
+            store(job.parameters + cell, where(w < low, low, where(w > high, high, w)))
+
+
 @spliced
 def update(
     plan: Plan,
@@ -128,6 +142,8 @@ def update(
                 add_sparse_gradient(source, rows, n, piece.dropout, cursors, task, work, g, stride)
         if piece.ends_batch:
             job.squares[index] = _step(job, rule, muon, piece, task, (g, stride, factors), scratch)
+            if job.floors:
+                _clamp(job, task)
             if repack:
                 pack(plan, job, task, scratch)
 

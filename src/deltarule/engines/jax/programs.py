@@ -15,6 +15,7 @@ from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Blocks, Tensor
 from deltarule.network.backprop import Batch, backpropagate, forward
 from deltarule.network.dropout import Dropout
+from deltarule.network.monotonic import clamped
 from deltarule.network.optimizers import Moments, Optimizer, Pace, update
 
 
@@ -123,7 +124,8 @@ def train(
         penalty = alpha * worth
         gradient = backpropagate(jnp, net, before.parameters, batch, penalty, dropout, bfloat16)
         pace = Pace(step.rate, step.size, step.decay)
-        return update(jnp, optimizer, before, gradient.blocks, pace), gradient.loss
+        after = update(jnp, optimizer, before, gradient.blocks, pace)
+        return after._replace(parameters=clamped(jnp, net, after.parameters)), gradient.loss
 
     def train_member(state: Tensor, seed: Tensor, steps: Steps) -> tuple[Tensor, Tensor]:
         before = Moments(*(_blocks(net, flat) for flat in state))
