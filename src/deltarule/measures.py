@@ -1,6 +1,6 @@
 """The scores that users are shown: their titles, and which of them come first."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 IMBALANCED = 1.3  # How many times its even share of the rows the commonest class has.
@@ -55,3 +55,38 @@ def remark(score: Mapping[str, Any]) -> str:
         return average + (f" A label needs {threshold}." if threshold else "")
     predicted = f", predicted here at {threshold}" if threshold else ""
     return f"The positive class is {score['positive']!r}{predicted}."
+
+
+def written(measure: str, value: float | None) -> str:
+    if value is None:
+        return "–"
+    if MEASURES[measure].is_share:
+        return f"{value:.2%}"
+    return figure(value) if measure in ("rmse", "mae", "deviance") else f"{value:z.4f}"
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:#.4g}"
+
+
+def segment_table(
+    score: Mapping[str, Any], column: str, segments: Sequence[Mapping[str, Any]]
+) -> tuple[list[list[str]], str]:
+    """A heading and a row for each segment, and a remark on them. `score` is that of all rows."""
+    shown = list(titles(score).items())[:3]
+    is_share, names = "accuracy" in score["model"], list(segments[0]["actual"])
+    has_several = len(names) > 1
+    rows = [[column, "Rows", *["Of"] * has_several, "Predicted", "Actual", *dict(shown).values()]]
+    for segment in segments:
+        predicted, actual = segment["predicted"], segment["actual"]
+        sizes = {name: 1 if is_share else abs(actual[name]) or 1 for name in names}
+        name = max(names, key=lambda name: abs(predicted[name] - actual[name]) / sizes[name])
+        means = [f"{m[name]:.2%}" if is_share else figure(m[name]) for m in (predicted, actual)]
+        value = "(missing)" if segment["value"] is None else segment["value"]
+        count = f"{'* ' * segment['small']}{segment['rows']:,}"
+        scores = [written(key, segment["model"].get(key)) for key, _ in shown]
+        rows.append([value, count, *[name] * has_several, *means, *scores])
+    kind = "shares" if is_share else "rates" if "rate" in score.get("guess", "") else "means"
+    which = "the name under Of, whose two differ the most" if has_several else repr(names[0])
+    small = " A * marks too few rows to judge by." * any(each["small"] for each in segments)
+    return rows, f"Predicted and actual are {kind} of {which}.{small}"

@@ -12,11 +12,10 @@ from deltarule.report.plots import (
     gradient_sizes,
     importances,
     learning_curve,
-    predictions,
-    residuals,
     unit_health,
     validation_curve,
     weight_images,
 )
+from deltarule.report.regression import actual_and_expected, error_over_time, predictions, residuals
 
 __all__ = [name for name in dir() if not name.startswith("_")]  # For `help`.

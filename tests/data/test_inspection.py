@@ -4,6 +4,7 @@ import pytest
 from command import normal
 
 from deltarule.data import inspection
+from deltarule.data.leaks import likely_leaks
 from deltarule.workflow.training import Job
 
 RANDOM = np.random.default_rng(0)
@@ -66,13 +67,13 @@ def test_codes_for_missing_values():
 def test_leaks():
     a, b, c = normal(3, 500)
     frame = pd.DataFrame({"a": a, "b": b, "c": c, "side": np.where(c > 0, "up", "down")})
-    assert inspection.likely_leaks(frame, np.exp(a), "regression") == [["a"]]
-    assert inspection.likely_leaks(frame, a + 2 * b, "regression") == [["a", "b"]]
-    assert inspection.likely_leaks(frame, c > 0, "classification") == [["c"], ["side"]]
-    assert inspection.likely_leaks(frame, a + normal(500, seed=1) / 2, "regression") == []
+    assert likely_leaks(frame, np.exp(a), "regression") == [["a"]]
+    assert likely_leaks(frame, a + 2 * b, "regression") == [["a", "b"]]
+    assert likely_leaks(frame, c > 0, "classification") == [["c"], ["side"]]
+    assert likely_leaks(frame, a + normal(500, seed=1) / 2, "regression") == []
     # Rows sorted by class must not make a constant column, or a unique one, look telling.
     flat = pd.DataFrame({"one": np.ones(500), "text": [f"{x}" for x in a]})
-    assert inspection.likely_leaks(flat, np.arange(500) < 250, "classification") == []
+    assert likely_leaks(flat, np.arange(500) < 250, "classification") == []
 
 
 @pytest.mark.parametrize("shuffled", [False, True])

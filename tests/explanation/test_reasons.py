@@ -28,12 +28,12 @@ def saved(tmp_path_factory):
 def test_predict_lists_the_largest_as_text(saved):
     model, *files = saved
     found, parts = predicted(*files, "--reasons", 2), model.contributions(TABLE)[TABLE.columns]
-    assert [*found][1:] == ["reason_1", "contribution_1", "reason_2", "contribution_2"]
+    assert [*found][1:] == [f"{t}_{k}" for k in (1, 2) for t in ("reason", "value", "contribution")]
     assert "'=1+1" in {*found["reason_1"], *found["reason_2"]}
     assert [*found["reason_1"].str.lstrip("'")] == [*parts.abs().idxmax(axis=1)]
     sizes = found[["contribution_1", "contribution_2"]].astype(float).abs()
     assert np.allclose(sizes, -np.sort(-parts.abs())[:, :2], atol=1e-4)
-    assert len(run_json("predict", *files, "--reasons", 99)[0]) == 1 + 2 * 5
+    assert len(run_json("predict", *files, "--reasons", 99)[0]) == 1 + 3 * 5
 
 
 def test_each_target_has_its_own_reasons(saved, tmp_path):
@@ -77,4 +77,62 @@ def test_the_report_gives_reasons_for_the_worst_rows(tmp_path):
     model = regressor(hidden_layer_sizes=(), solver="lbfgs").fit(TABLE, y)
     model.report(TABLE.assign(c=np.r_[9, X[1:, 2]]), y, tmp_path / "page.html")
     page = unescape((tmp_path / "page.html").read_text("utf-8"))
-    assert f"<td>{90 - y.mean():+.3g}  c = 9\n" in page
+    assert f">{90 - y.mean():+.3g}</span> <span>c = 9<" in page
+
+
+TINY = {"n_folds": 2, "recipes": [{"width": 16, "depth": 1, "epochs": 8}], "random_state": 0}
+
+
+def reasons_of(model, table, folder, *flags):
+    model.save(folder / "model")
+    table.to_csv(folder / "rows.csv", index=False)
+    return pd.DataFrame(run_json("predict", folder / "model", folder / "rows.csv", *flags))
+
+
+def test_supporting_reasons_count_towards_the_decision_and_show_their_values(tmp_path):
+    table, y = TABLE.round(2), np.where(X[:, 0] + X[:, 2] - X[:, 3] > 0.5, "yes", "no")
+    model = deltarule.TabularClassifier(**TINY).fit(table, y)
+    found = reasons_of(model, table, tmp_path, "--reasons", 5, "--supporting")
+    towards = model.contributions(table)[[*table]].mul(
+        np.where(found.prediction == "yes", 1, -1), axis=0
+    )
+    for row, parts in towards.iterrows():
+        names = found.loc[row].filter(like="reason").dropna().tolist()
+        assert names == parts[parts > 0].sort_values(ascending=False).index.tolist()
+        values = found.loc[row].filter(like="value").dropna().astype(float).tolist()
+        assert values == table.loc[row, names].tolist()
+    assert found.reason_5.isna().any()
+    assert "needs a number of --reasons" in refusal("predict", "model", "rows.csv", "--supporting")
+
+
+def test_with_an_exposure_the_reasons_are_for_the_rate(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=600), "years": rng.lognormal(1, 1, 600)})
+    y = rng.poisson(table.years * np.exp(table.x / 2))
+    model = deltarule.TabularRegressor(**TINY).fit(table, y, exposure="years")
+    parts = model.contributions(table, rate=True)
+    assert np.allclose(parts.sum(axis=1), model.predict(table) / table.years)
+    found = reasons_of(model, table, tmp_path, "--reasons", 2)
+    assert {*found.reason_1} == {"x"}
+    assert "reason_2" not in found
+    assert np.allclose(found.contribution_1, parts.x)
+
+
+def test_the_words_of_a_text_are_named(tmp_path):
+    rng = np.random.default_rng(0)
+    tones = rng.integers(0, 3, 400)
+    words = np.array(["awful", "when", "lovely"])[tones]
+    filler = [" ".join(map("w{}".format, rng.integers(0, 90, 12))) for _ in tones]
+    table = pd.DataFrame(
+        {"note": [f"{a} {w.upper()} <b>" for a, w in zip(filler, words, strict=True)]}
+    )
+    table.loc[5, "note"], y = None, np.array(["bad", "neutral", "good"])[tones]
+    model = deltarule.TabularClassifier(**TINY).fit(table.assign(x=rng.normal(size=400)), y)
+    table["x"] = 0
+    found = reasons_of(model, table, tmp_path, "--reasons", 1).drop(5)
+    assert found.words_1.str.split(", ").str[0].tolist() == np.delete(words, 5).tolist()
+    model.report(table, np.roll(y, 1), tmp_path / "page.html")
+    page = unescape((tmp_path / "page.html").read_text("utf-8"))
+    leading = dict(re.findall(r'Towards (\w+)</strong><br><span class="word">(.*?)<', page))
+    assert leading == {"bad": "awful", "good": "lovely", "neutral": "when"}
+    assert re.search("<i>note</i> <span>(.*?)</span>", page)[1] in {*table.note}

@@ -10,6 +10,7 @@ from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier
 from deltarule.report.common import sampled
 from deltarule.report.comparisons import comparisons, with_training, with_validation
 from deltarule.report.diagnosis import diagnose
+from deltarule.report.drift import drift
 from deltarule.report.layers import layer_health
 
 QUICK = {"learning_rate_init": 0.01, "random_state": 0}
@@ -19,7 +20,7 @@ TINY = {"n_folds": 2, "random_state": 0}
 def findings(model, X, y):
     sample = sampled(model, X, y)
     layers = [] if isinstance(model, Perceptron) else layer_health(sample)
-    return diagnose(sample, comparisons(sample), layers, has_drifted=False)
+    return diagnose(sample, comparisons(sample), layers, drift(sample, []))
 
 
 def titles(model, X, y):
@@ -159,7 +160,8 @@ def test_a_threshold_that_flags_nothing_is_not_cleared():
 def test_each_target_must_beat_a_guess():
     X = np.random.default_rng(0).normal(size=(600, 3))
     model = MLPRegressor(hidden_layer_sizes=(), solver="lbfgs").fit(X[:, :2], X[:, ::2] * [999, 1])
-    assert "output 1" in findings(model, X[:, :2], X[:, ::2] * [999, 1])[0].evidence
+    found = {each.title: each for each in findings(model, X[:, :2], X[:, ::2] * [999, 1])}
+    assert "output 1" in found["Hardly better than guessing"].evidence
 
 
 def test_rare_counts_and_quantiles_that_run_low():
@@ -196,7 +198,7 @@ def test_underfitting_and_its_remedy(model, data, advice):
 
 
 def test_a_linear_model_of_xor():
-    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 8, [0, 1, 1, 0] * 8
     model = MLPClassifier((), solver="lbfgs", random_state=0).fit(X, y)
     assert titles(model, X, y) == ["No better than guessing"]
 
@@ -205,7 +207,7 @@ def test_vanishing_gradients():
     model = MLPClassifier((16,) * 6, "logistic", solver="sgd", **QUICK).fit(*moons(0))
     assert titles(model, *moons(1)) == [
         "Vanishing gradients",
-        "Its probabilities are no better than guessing",
+        "No better than guessing",
         "Underfitting",
     ]
 
@@ -270,3 +272,60 @@ def test_a_well_fitted_model_is_judged_by_its_own_validation_metric(loss):
     assert validation.here == pytest.approx(validation.held_out[0], abs=0.08)
     assert validation.baseline == pytest.approx(1)
     assert titles(model, X[3000:], y[3000:]) == []
+
+
+def reviews(seed, n):
+    """A few words tell a little of the score, and the many others only tell the rows apart."""
+    rng = np.random.default_rng(seed)
+    tones = rng.integers(0, 2, n)
+    texts = [
+        f"{['poor', 'great'][t]} " + " ".join(map("w{}".format, rng.integers(0, 300, 8)))
+        for t in tones
+    ]
+    X = pd.DataFrame(rng.normal(size=(n, 4)), columns=[*"abcd"]).assign(text=texts)
+    return X, 2 * tones + rng.normal(size=n)
+
+
+def test_the_training_score_is_on_the_text_scores_that_training_used():
+    model = trained(*reviews(0, 200), hidden=[64, 64], epochs=200)
+    assert model.model_.encoding.kind("text") == "text"
+    as_new_rows = sampled(model, *reviews(0, 200)).scores.model["rmse"]
+    assert model.model_.training_score["model"]["rmse"] < as_new_rows / 2
+    assert titles(model, *reviews(1, 500)) == ["Overfitting"]
+
+
+def test_leakage_is_told_by_the_plan_or_else_by_the_rows():
+    X, y = noisy(0, 300, columns=2)
+    X[:, 1] = y
+    for model, rows in (trained(X, y, hidden=4), 5), (MLPClassifier(4, **QUICK).fit(X, y), 300):
+        first = findings(model, X[:rows], y[:rows])[0]
+        assert first.level == "warning"
+        assert "leakage: the target all but follows from '1' alone" in first.evidence
+
+
+def test_nothing_untested_is_cleared():
+    def verdict(model, X, y):
+        (finding,) = findings(model, X, y)
+        return finding.level, finding.evidence
+
+    model, (X, y) = trained(*moons(0), hidden=16, learning_rate=0.01), moons(1)
+    assert verdict(model, X, y)[0] == "clear"
+    for rows, words in [
+        ((X[y == 0], y[y == 0]), "the same true value"),
+        ((X[:1], y[:1]), "Give 30 or more"),
+        ((X[:62], y[:62]), "to show a shift"),
+        (moons(0), "as the training rows did"),
+    ]:
+        level, evidence = verdict(model, *rows)
+        assert (level, words in evidence) == ("unsure", True)
+    level, evidence = verdict(MLPClassifier(16, **QUICK).fit(*moons(0)), X, y)
+    assert (level, "drift cannot show" in evidence) == ("unsure", True)
+
+
+def test_new_rows_that_are_easier_by_chance_are_not_taken_for_training_rows():
+    X, y = curve(0, 300)
+    y[::60] += 9000
+    model = trained(X, y, hidden=32, learning_rate=0.01, epochs=300)
+    record = model.model_
+    record.training_score["model"].update(rmse=100, mae=80)
+    assert "These rows flatter the model" not in titles(model, *curve(1))

@@ -20,8 +20,8 @@ def fitted():
 def test_each_pair_is_on_one_scale():
     rows = X.assign(temp=X.temp / 2, **{NAME: "Oslo"})
     found = drift(Evaluation.of(fitted(), rows, Y), ["temp", NAME])
-    (_, (boxes,)), (_, levels) = found.columns
-    assert found.notes == []
+    (_, levels), (_, (boxes,)) = found.columns
+    assert (found.notes, found.shifted) == ([], [NAME, "temp"])
     assert (boxes.training.text, boxes.here.text) == ("0.01 to 0.99", "0.005 to 0.495")
     expected = (np.array([0.01, 0.25, 0.5, 0.75, 0.99]) / 2 - 0.005) / 0.985
     np.testing.assert_allclose(boxes.here.marks, expected)
@@ -36,3 +36,23 @@ def test_the_page_names_a_fault_and_keeps_text_as_text(tmp_path):
         assert NAME in text
         assert "<b>long" in text
         assert not scrolls_sideways(page)
+
+
+def test_a_shift_is_named_and_ordinary_rows_have_none():
+    def rows(seed, n=300):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.normal(size=(n, 30))).add_prefix("x")
+        contact = rng.choice(["mobile", "none", "landline"], n, p=[0.6, 0.35, 0.05])
+        day = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(n) + n * seed, "D")
+        return frame.assign(contact=contact, day=day, count=rng.poisson(0.3, n))
+
+    def shifted(frame):
+        found = drift(Evaluation.of(model, frame, frame.x0), ["x5"])
+        return found.shifted, found.columns[0][0], found.is_tested
+
+    model = MLPRegressor(hidden_layer_sizes=4, max_iter=2).fit(rows(0), rows(0).x0)
+    for seed in range(1, 6):
+        assert shifted(rows(seed)) == ([], "x5", True)
+    assert shifted(rows(1, 12)) == ([], "x5", False)
+    moved = rows(1).assign(contact="landline", x3=rows(1).x3 + 1.4)
+    assert shifted(moved) == (["contact", "x3"], "contact", True)

@@ -183,3 +183,32 @@ def test_a_plot_that_does_not_apply_says_why(ax):
     ]:
         with pytest.raises(ValueError, match=message):
             plot(*arguments, ax=ax)
+
+
+def test_actual_and_expected_are_rates_by_tenth_of_the_exposure(ax):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=2000), "years": rng.uniform(0.1, 3, 2000)})
+    y = rng.poisson(X.years * np.exp(X.x))
+    model = TabularRegressor(n_folds=2, recipes=[{"width": 8, "epochs": 4}], random_state=0)
+    model.fit(X, y, exposure="years")
+    actual, expected = (
+        line.get_ydata() for line in plots.actual_and_expected(model, X, 2 * y, ax).lines
+    )
+    assert len(actual) == 10
+    assert (np.diff(expected) > 0).all()
+    assert actual.mean() == pytest.approx(2 * y.sum() / X.years.sum(), rel=0.01)
+    assert expected.mean() == pytest.approx(model.predict(X).sum() / X.years.sum(), rel=0.01)
+
+
+def test_the_error_over_time_shows_when_it_began(ax):
+    x = rows(1, 600)[:, 0]
+    X = pd.DataFrame({"x": x, "day": pd.date_range("2020-01-01", periods=600)}).sample(
+        frac=1, random_state=0
+    )
+    y = X.x + 5 * (X.index >= 300)
+    _, size, bias = plots.error_over_time(linear(X, X.x), X, y, ax).lines
+    np.testing.assert_allclose(bias.get_ydata()[[0, 9, -9, -1]], [0, 0, 5, 5], atol=0.01)
+    np.testing.assert_allclose(size.get_ydata(), abs(bias.get_ydata()), atol=0.01)
+    assert ax.get_xticklabels()[0].get_text().startswith("2020-01")
+    with pytest.raises(ValueError, match="no column of dates"):
+        plots.error_over_time(linear(X[["x"]], y), X, y, ax)

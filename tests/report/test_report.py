@@ -1,5 +1,6 @@
 import html
 import re
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ from typer.testing import CliRunner
 import deltarule
 from deltarule import MLPClassifier, MLPRegressor, Perceptron, TabularClassifier
 from deltarule.cli import app
+from deltarule.model.evaluation import Evaluation
 from deltarule.report import page as report
+from deltarule.report.layers import layer_health
 
 NAMES = ["<script>", "*/", "$x^$", "[bold]", '"it\'s"', "기온", "</svg><b>"]
 
@@ -22,6 +25,13 @@ def cells(page, section):
     part = re.search(f'<section id="{section}">.*?</section>', page, re.DOTALL)[0]
     rows = re.findall("<tr>(.*?)</tr>", part, re.DOTALL)
     return [[html.unescape(c) for c in re.findall(">([^<]*)</t[dh]>", row)] for row in rows]
+
+
+def worst(page):
+    """Each of the worst rows' place, and then its answers."""
+    cards = re.findall("<h4>(.*?)</h4>(.*?)</p>", page, re.DOTALL)
+    found = [[place, *re.findall("</i> <span>(.*?)<", answers)] for place, answers in cards]
+    return [list(map(html.unescape, row)) for row in found]
 
 
 def pictures(page):
@@ -70,7 +80,9 @@ def test_the_page_in_a_browser(awkward, browser, width, scheme):
         assert page.locator("script, img, b").count() == 0
         for section in "#errors", "#columns":
             assert set(NAMES) <= set(page.locator(f"{section} svg text").all_text_contents())
-        assert {"기온", "<script>"} <= set(page.locator("#worst :is(th, td)").all_text_contents())
+        assert {"기온", "<script>"} <= set(page.locator("#worst :is(i, span)").all_text_contents())
+        edges = "all => all.map(part => part.getBoundingClientRect().right)"
+        assert max(page.eval_on_selector_all("#worst span", edges)) < width
         inks = page.eval_on_selector_all("text", "all => all.map(t => getComputedStyle(t).fill)")
         assert set(inks) == {page.evaluate("getComputedStyle(document.body).color")}
         ids = page.eval_on_selector_all("[id]", "all => all.map(element => element.id)")
@@ -96,8 +108,8 @@ def test_a_very_sure_classifier_keeps_its_log_loss_and_its_order_of_mistakes(tmp
     scores = deltarule.evaluate(model, pd.DataFrame({"x": x[:, 0], "y": y}))
     assert scores["model"]["log_loss"] == pytest.approx(exact, rel=1e-4)
     model.report(10 * x, y, tmp_path / "page.html")
-    worst = cells((tmp_path / "page.html").read_text("utf-8"), "worst")[1:]
-    assert [row[0] for row in worst] == ["row 2", "row 1", "row 0", "row 3"]
+    listed = worst((tmp_path / "page.html").read_text("utf-8"))
+    assert [row[0] for row in listed] == ["row 2", "row 1", "row 0", "row 3"]
 
 
 def test_every_part_is_there(awkward):
@@ -134,7 +146,7 @@ def test_the_command_points_to_lines_and_spells_classes_as_the_file_does(tmp_pat
     header, accuracy, *_ = cells(page, "scores")
     assert header[1:] == ["Training", "(random rows)", "These rows", "Baseline"]
     assert accuracy[:2] == ["Accuracy", "100.00%"]
-    assert cells(page, "worst")[1][:3] == ["row 41, line 42", "-1", "+1"]
+    assert worst(page)[0][:3] == ["row 41, line 42", "-1", "+1"]
     assert pictures(page)[3:5] == ["Decision boundary", "Hidden space"]
 
     before = data.read_bytes()
@@ -156,7 +168,7 @@ def test_the_command_on_several_targets(tmp_path):
     result = run(*command, "--target", "large")
     assert result.exit_code == 0, result.output
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    where, output, _, _, error, *_ = cells(page, "worst")[1]
+    where, output, _, _, error, *_ = worst(page)[0]
     assert (where, output, error) == ("row 6, line 7", "small", "9.00")
     assert {"Predicted surface", "Residuals: small", "Residuals: large"} <= set(pictures(page))
 
@@ -169,7 +181,7 @@ def test_python_leaves_out_and_weighs_rows_as_the_command_does(tmp_path):
     model.report(frame, frame["y"], tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "Left out 1 of 80 rows" in page
-    assert cells(page, "worst")[1][0] == "row 9"
+    assert worst(page)[0][0] == "row 9"
     rmse = deltarule.evaluate(model, frame)["model"]["rmse"]
     assert float(cells(page, "scores")[1][3]) == pytest.approx(rmse, rel=0.01)
 
@@ -181,7 +193,7 @@ def test_multilabel(tmp_path):
     X[7], y.loc[7] = (-3, 3, 3), (True, False, True)
     model.report(X, y, tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert [row[:3] for row in cells(page, "worst")[1:]] == [["row 7", "red", "round"]]
+    assert [row[:3] for row in worst(page)] == [["row 7", "red", "round"]]
     assert {"Confusion, by label", "Calibration"} <= set(pictures(page))
 
 
@@ -194,6 +206,18 @@ def test_a_large_table_is_sampled_and_says_so(tmp_path, monkeypatch):
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert re.search(r"a random 500 of\s+2,000 rows", page)
     assert "can only draw straight boundaries" in page
-    listed = [int(row[0].removeprefix("row ")) for row in cells(page, "worst")[1:]]
+    listed = [int(row[0].removeprefix("row ")) for row in worst(page)]
     assert len(listed) == 10
     assert (model.predict(X[listed]) != y[listed]).all()
+
+
+def test_many_categories_take_memory_in_proportion():
+    codes = np.random.default_rng(0).integers(0, 20, (300, 60))
+    X, y = pd.DataFrame(codes).map("v{}".format).add_prefix("c"), codes[:, 0] > 9
+    model = TabularClassifier(n_folds=2, recipes=[{"width": 8, "epochs": 1}]).fit(X, y)
+    sample = Evaluation.of(model, X, y)
+    tracemalloc.start()
+    layer_health(sample)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6  # A one-hot matrix of the levels would take 180 MB.

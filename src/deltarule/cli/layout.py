@@ -65,7 +65,9 @@ def _score_table(score: Record) -> list[str]:
     which += f", with repeats {score['copies']}" if "copies" in score else ""
     rows = [[f"On {which}", "Model", guess]]
     for key, title in measures.titles(score).items():
-        rows.append([title, *(_figure(key, score[who][key]) for who in ("model", "baseline"))])
+        rows.append(
+            [title, *(measures.written(key, score[who][key]) for who in ("model", "baseline"))]
+        )
     return aligned(rows)
 
 
@@ -74,12 +76,13 @@ def saved_lines(model: Record, path: object) -> list[str]:
     return [*score, f"Saved {path}, trained on all {model['rows']:,} rows."]
 
 
-def _figure(measure: str, value: float) -> str:
-    if measures.MEASURES[measure].is_share:
-        return f"{value:.2%}"
-    if measure not in ("rmse", "mae", "deviance"):
-        return f"{value:z.4f}"
-    return f"{value:,.0f}" if 1e3 <= value < 1e15 else f"{value:#.4g}"
+def segment_lines(score: Record, column: str, segments: list[Record]) -> list[str]:
+    rows, remark = measures.segment_table(score, column, segments)
+    for row, (name,) in zip(
+        rows, distinctly_wrapped([r[0] for r in rows], NAME_WIDTH, 1), strict=True
+    ):
+        row[0] = name
+    return [*aligned(rows), remark]
 
 
 def confusion_lines(classes: list[str], counts: list[list[int]]) -> list[str]:

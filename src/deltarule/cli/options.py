@@ -48,6 +48,7 @@ DataFile = Annotated[
 JSON = switch("--json", "Give the result as JSON.", False)
 THREADS = flag("N", "Threads (as many as help).", min=1)
 TRUE_VALUES = flag("COLUMN", "The true values, if not the model's own. One for each.")
+BY = flag("COLUMN", "Also score the rows of each of its values.")
 POSITIVE = flag("CLASS", "The positive class, for precision, recall and AUC (yes, or the rarer).")
 THRESHOLD = parsed(
     parsing.threshold, "P", "Predict it above this probability; or f1, or balanced_accuracy."

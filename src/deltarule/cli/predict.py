@@ -30,6 +30,9 @@ def predict(
     interval: float | None = INTERVAL,
     quantiles: Any = QUANTILES,
     reasons: int | None = flag("N", "Add the N columns that contribute the most.", min=1),
+    supporting: bool = switch(
+        "--supporting", "List only reasons that count towards the decision.", False
+    ),
     keep: list[str] | None = flag("COLUMN", "Copy it to the output."),
     as_json: bool = JSON,
     threads: int | None = THREADS,
@@ -43,13 +46,16 @@ def predict(
     from deltarule.workflow.predictions import Extras, as_csv, as_records, predictions
     from deltarule.workflow.rows import for_tables, read_unlabelled
 
+    if supporting and not reasons:
+        raise ValueError("`supporting` needs a number of `reasons`.")
     output = None if output == Path("-") else output
     if output:
         check_output(
             output, model_file, data, reading.labels, ending=".json" if as_json else ".csv"
         )
     model, counts = for_tables(deciding.model(model_file)), Counter[str]()
-    wanted, drift = Extras(proba, interval, quantiles, keep or (), reasons), Tally(model.monitor)
+    wanted = Extras(proba, interval, quantiles, keep or (), reasons, supporting)
+    drift = Tally(model.monitor)
 
     def frames() -> Iterator[Any]:
         for table, rows, notes in read_unlabelled(model, data, reading.options()):
@@ -57,7 +63,7 @@ def predict(
             inputs = model.encoding.parsed(rows)
             drift.add(inputs)
             counts.update(rows=len(table.frame), empty=len(table.empty_rows))
-            yield predictions(model, table, inputs, wanted, threads)
+            yield predictions(model, table, rows, inputs, wanted, threads)
         console.tell(*drift.notes())
         if empty := counts["empty"]:
             console.note(f"Left the file's empty rows empty, and in their places: {empty:,}.")

@@ -5,6 +5,7 @@ from typing import Any
 
 from . import console, layout, options
 from .options import (
+    BY,
     INTERVAL,
     JSON,
     QUANTILES,
@@ -38,19 +39,24 @@ def evaluate(
     data: DataFile,
     *,
     target: list[str] | None = TRUE_VALUES,
+    by: list[str] | None = BY,
     as_json: bool = JSON,
     deciding: Deciding,
     reading: Reading,
 ) -> None:
     """Score a model on a table that has the true values."""
-    evaluation = options.labelled_rows(deciding.model(model_file), data, reading, target)[1]
-    record = evaluation.scores.to_json()
+    from deltarule.workflow.rows import score_record
+
+    table, evaluation, _ = options.labelled_rows(deciding.model(model_file), data, reading, target)
+    record = score_record(evaluation, table, by or ())
     if as_json:
         console.show_json(record)
         return
     console.show(*layout.score_lines(record))
     if "confusion" in record:
         console.show("", *layout.confusion_lines(record["classes"], record["confusion"]))
+    for column, segments in record.get("segments", {}).items():
+        console.show("", *layout.segment_lines(record, column, segments))
 
 
 def report(
@@ -59,12 +65,14 @@ def report(
     *,
     output: Path = flag("FILE", "The HTML page to write.", "--output", "-o", default=...),
     target: list[str] | None = TRUE_VALUES,
+    by: list[str] | None = BY,
     deciding: Deciding,
     reading: Reading,
 ) -> None:
     """Write a page on how a model does on a table, and why."""
     from deltarule.report.page import write_report
     from deltarule.workflow.paths import check_output
+    from deltarule.workflow.rows import columns_of
 
     check_output(output, model_file, data, reading.labels, ending=".html")
     title = model_file.name if str(data) == "-" else f"{model_file.name} on {data.name}"
@@ -76,7 +84,9 @@ def report(
         return f"row {row + 1}, {where}" if has_lines else where  # The row is `explain --row`'s.
 
     about: Any = {"title": title, "place": place, "notes": notes, "spelt": console.with_flags}
-    write_report(evaluation.model, evaluation.data, None, output, **about)
+    write_report(
+        evaluation.model, evaluation.data, None, output, by=columns_of(table, by or ()), **about
+    )
     console.note(f"Wrote {output}.")
 
 

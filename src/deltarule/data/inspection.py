@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -168,6 +167,13 @@ def _is_sorted(changes: Array) -> bool:
     return bool((np.minimum(rises, falls) <= 1).all())
 
 
+def tells_time_or_series(frame: pd.DataFrame, name: str, time_column: str | None) -> bool:
+    """Whether a column says when each row is, or which series of a panel it belongs to."""
+    if name == time_column or frame[name].dtype.kind == "M":
+        return True
+    return time_column in frame and is_series_key(frame[name], as_numbers(frame[time_column]))
+
+
 def is_series_key(column: Column, times: Array) -> bool:
     """Whether it names the series of a panel: each of its values comes at most of the times."""
     pairs = pd.DataFrame({"series": pd.factorize(column)[0], "time": times}).drop_duplicates()
@@ -232,49 +238,3 @@ def _stands_apart(code: float, values: Array) -> bool:
         return True
     low, high = np.quantile(others, [0.05, 0.95])
     return bool(np.abs(others - code).min() > high - low)
-
-
-def likely_leaks(features: pd.DataFrame, target: Any, task: str) -> list[list[str]]:
-    """Columns that all but give the target away, singly or as the terms of a sum."""
-    rows = np.random.default_rng(0).permutation(len(features))[:SAMPLE]
-    features, y = features.iloc[rows], pd.Series(np.asarray(target)[rows])
-    if len(y) < 30 or len(y) - y.value_counts().max() < 10:  # Too few to tell from luck.
-        return []
-    y_codes = y.rank().to_numpy() if task == "regression" else pd.factorize(y)[0]
-
-    def roughness(order: Array) -> Array:
-        """How much the target changes between neighbours, with the rows in each column's order."""
-        steps = np.diff(y_codes[order], axis=0)
-        return np.asarray(np.mean(steps**2 if task == "regression" else steps != 0, axis=0))
-
-    found = np.full(features.shape[1], np.nan)
-    for places, block in numeric_blocks(features):
-        found[places] = roughness(np.argsort(block, axis=0, kind="stable"))
-    for at in np.flatnonzero(np.isnan(found)).tolist():
-        found[at] = roughness(_order(features.iloc[:, at]))
-    limit = roughness(np.arange(len(y))) * (0.02 if task == "regression" else 0.05)
-    leaks = [[str(name)] for name in features.columns[found < limit]]
-    if not leaks and task == "regression" and (terms := _terms_of_sum(features, y.to_numpy(float))):
-        return [terms]
-    return leaks
-
-
-def _order(column: Column) -> Array:
-    values = as_numbers(column) if column.dtype.kind in "iufM" else pd.factorize(column)[0]
-    return np.argsort(values, kind="stable")
-
-
-def _terms_of_sum(features: pd.DataFrame, y: Array) -> list[str]:
-    """The few columns of which the target is an exact weighted sum, such as parts of a total."""
-    complete = np.zeros(features.shape[1], bool)
-    for places, block in numeric_blocks(features):
-        complete[places] = ~np.isnan(block).any(axis=0)
-    names = list(features.columns[complete])
-    if not 1 < len(names) <= min(200, len(y) // 3):
-        return []
-    X = np.column_stack([as_numbers(features[name]) for name in names])
-    with np.errstate(all="ignore"):
-        X, y = (np.nan_to_num((a - a.mean(axis=0)) / a.std(axis=0)) for a in (X, y))
-    weights = np.linalg.lstsq(X, y)[0]
-    terms = [str(name) for name, weight in zip(names, weights, strict=True) if abs(weight) > 1e-3]
-    return terms if np.std(y - X @ weights) < 1e-3 and len(terms) < len(features.columns) else []

@@ -33,6 +33,10 @@ class Predictions(NamedTuple):
         arrays = [None if each[0] is None else np.concatenate(each) for each in by_row]
         return cls._make([*arrays, folds[0].loss])
 
+    def take(self, rows: Array) -> "Predictions":
+        weights, p = (None if a is None else a[rows] for a in (self.weights, self.probabilities))
+        return Predictions(self.true[rows], self.predicted[rows], weights, p, self.loss)
+
     def mean(self, errors: Array) -> float:
         return float(np.average(errors, weights=self.weights))
 

@@ -3,7 +3,7 @@
 They hold hashes and weights, and no text. `text_scores` fits them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from deltarule.network.arrays import Array, Namespace, Tensor
 from deltarule.tables.cells import distinct_texts
 from .encoders import Column, Encoder
-from .tokens import Tokens, text_tokens, whole_tokens
+from .tokens import Tokens, text_tokens, whole_tokens, words
 
 FEW_TOKENS = 2000  # For more, pandas and SciPy make up for the time that they take to start.
 NO_TOKEN = -1  # Pads the rows of an export's input.
@@ -90,6 +90,28 @@ class TextEncoder(Encoder):
         places, texts = distinct_texts(column)
         sums = self._sums(self.tokenise(texts))
         return np.asarray(sums[:, 1:] / (np.sqrt(sums[:, :1]) + LEAST_LENGTH))[places].T
+
+    def word_shares(self, column: Column) -> tuple[Array, Array, Array]:
+        """For each distinct word of each cell: its row, the word, and its share of the cell's
+        scores (words, scores). That is of its own tokens, and half of each pair that it is in."""
+        places, texts = distinct_texts(column)
+        found = pd.Series([words(texts[at]) for at in places], dtype=object).explode().dropna()
+        rows, spelt = found.index.to_numpy(), found.to_numpy()
+
+        def sums(tokenise: Callable[[Sequence[str]], Tokens], phrases: Array) -> Array:
+            codes, distinct = pd.factorize(phrases)
+            return self._sums(tokenise(distinct.tolist()))[codes, 1:]
+
+        is_first = ~pd.MultiIndex.from_arrays([rows, spelt]).duplicated()
+        shares = sums(self.tokenise, spelt) * is_first[:, None]
+        pairs = np.flatnonzero(rows[1:] == rows[:-1])
+        halves = sums(whole_tokens, spelt[pairs] + " " + spelt[pairs + 1]) / 2
+        shares[pairs] += halves
+        shares[pairs + 1] += halves
+        lengths = np.sqrt(self._sums(self.tokenise(texts))[places, :1]) + LEAST_LENGTH
+        by_word = pd.DataFrame(shares / lengths[rows]).groupby([rows, spelt], sort=False).sum()
+        rows, spelt = (by_word.index.get_level_values(at).to_numpy() for at in (0, 1))
+        return rows.astype(int), spelt, by_word.to_numpy()
 
     def _sums(self, found: Tokens) -> Array:
         """Of the `table`'s rows for each text's tokens."""

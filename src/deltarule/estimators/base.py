@@ -30,14 +30,15 @@ from deltarule.fitting.columns import left_out
 from deltarule.fitting.planning import Planned, Wishes, plan_fit
 from deltarule.model import file
 from deltarule.model.checkpoint import Checkpoint, locked_checkpoints
-from deltarule.model.contributions import chosen_output, contributions
+from deltarule.model.contributions import chosen_output, contributions, rate_contributions
 from deltarule.model.decision import decided
 from deltarule.model.evaluation import with_training_score
 from deltarule.model.plan import FitPlan, log_choices, log_later_choices
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.notes import warn_user
-from deltarule.tables import frames
+from deltarule.tables import frames, load_table
+from deltarule.tables.options import listed
 from deltarule.training.initial import seeded
 from deltarule.training.run import Callbacks, History, Progress, Run, listeners
 from . import inputs
@@ -87,6 +88,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         output: int | str | None = None,
         exposure: Any = None,
         background: Any = None,
+        rate: bool = False,
     ) -> pd.DataFrame:
         """Each column's part in each row's prediction, by backpropagation from typical rows.
 
@@ -105,6 +107,8 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
             Which of several targets or labels to explain: its name, or its number from 0.
         background : rows like X, optional
             To compare with, in place of the typical training rows.
+        rate : bool, default=False
+            Explain the prediction for each unit of exposure, in which the exposure has no part.
         """
         if is_lazy(X) or is_lazy(background):
             raise ValueError("With Dask, use X.map_partitions(model.contributions).")
@@ -115,7 +119,8 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
             background = inputs.with_model_exposure(background, usual, encoding)
             background = self._read(inputs.checked_rows(background))
         rows = self._read(inputs.with_model_exposure(X, exposure, encoding))
-        found = contributions(model, rows, chosen, background, vars(self).get("n_threads"))
+        explained = rate_contributions if rate else contributions
+        found = explained(model, rows, chosen, background, vars(self).get("n_threads"))
         return found.as_frame(encoding.names, X.index if isinstance(X, pd.DataFrame) else None)
 
     def save(self, path: PathLike, resumable: bool = False) -> None:
@@ -143,12 +148,19 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         export(self.model_, path, quantiles, interval)
 
     def report(
-        self, X: Any, y: Any, path: PathLike, sample_weight: Any = None, exposure: Any = None
+        self,
+        X: Any,
+        y: Any,
+        path: PathLike,
+        sample_weight: Any = None,
+        exposure: Any = None,
+        by: Any = None,
     ) -> None:
         """Write one HTML page on how the model does on the rows X, whose true values are y.
 
         It has scores, a diagnosis, the worst rows and the columns' importances. Give it rows that
-        the model was not trained on.
+        the model was not trained on. `by` names a column of X, or several, for scores by segment.
+        They need not be inputs.
         """
         from deltarule.report.page import write_report
 
@@ -156,7 +168,11 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         X, y, sample_weight = in_memory(X, y, sample_weight)
         if sample_weight is None and self.model_.weight_column in (frames.column_names(X) or ()):
             sample_weight = frames.as_frame(X)[self.model_.weight_column]  # As `evaluate` does.
-        write_report(self.model_, X, y, path, sample_weight)
+        segments = []
+        if names := [str(name) for name in listed(by)]:
+            columns = frames.select_columns(X, names, names, in_order=False)
+            segments = [column for _, column in load_table(columns).frame.items()]
+        write_report(self.model_, X, y, path, sample_weight, by=segments)
 
     @property
     def model_(self) -> Model:
@@ -230,6 +246,10 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         """The last step of `fit`. `train` and `tune` plan once, and take this for each fit."""
         raise NotImplementedError
 
+    def record_training_score(self, data: Dataset) -> None:
+        """Keep the score on the rows of the last fit, for a report to compare with."""
+        self.model_ = with_training_score(self.model_, data, self._out_of_fold_cells)
+
     def _wishes(self, data: Dataset) -> Wishes:
         raise NotImplementedError
 
@@ -251,7 +271,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
                 log_choices(planned.plan.choices)
                 self.fit_planned(planned, given)
             if self._is_tabular:
-                self._model = with_training_score(self._model, planned.data)
+                self.record_training_score(planned.data)
             if not given.fitted:
                 log_later_choices(self.plan_, planned.plan)
         except BaseException as error:  # A fit that fails leaves the estimator as it was.

@@ -11,6 +11,7 @@ from deltarule.data.dataset import Dataset
 from deltarule.model.contributions import contributions
 from deltarule.model.evaluation import Evaluation, named_frame
 from deltarule.model.folding import as_network, live_layers
+from deltarule.model.reasons import cell_text
 from deltarule.model.record import Model, record_of
 from deltarule.model.scaling import Scaling, check_finite
 from deltarule.network.arrays import Array
@@ -39,14 +40,8 @@ def row_reasons(model: Model, row: pd.DataFrame, number: int) -> Reasons:
         Account(model.output_names[c], float(baseline), each, float(estimates[c]))
         for c, baseline, each in zip(outputs, baselines, parts, strict=True)
     ]
-    cells = {name: _text(row[name].iloc[0]) for name in columns}
+    cells = {name: cell_text(row[name].iloc[0]) for name in columns}
     return Reasons(number, cells, accounts, model.has_probabilities)
-
-
-def _text(cell: Any) -> str | None:
-    if isinstance(cell, float):
-        return None if np.isnan(cell) else f"{cell:.15g}"
-    return None if pd.isna(cell) else str(cell).removesuffix(" 00:00:00")
 
 
 def fitted_exercise(

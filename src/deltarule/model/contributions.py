@@ -4,6 +4,7 @@ The rescale rule shares out each member's output among its inputs, against a few
 parts are averaged over the members, and summed by the user's column.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,11 +33,6 @@ class Contributions(NamedTuple):
     @property
     def total(self) -> Array:
         return np.asarray(self.baseline + self.parts.sum(axis=1))
-
-    def largest(self, count: int) -> tuple[Array, Array]:
-        """The names and the parts (N, count) of each row's largest, whatever their signs."""
-        order = np.argsort(-np.abs(self.parts), axis=1, kind="stable")[:, :count]
-        return np.array(self.columns, object)[order], np.take_along_axis(self.parts, order, 1)
 
     def as_frame(self, names: list[str], index: Any = None) -> pd.DataFrame:
         """With a column for each of `names`, and the baseline last, under a name that is free."""
@@ -85,23 +81,43 @@ def contributions(
     check_memory(24 * n_rows * len(columns), "Giving contributions", "Take fewer rows at a time.")
     y, output = model.forward(rows, n_threads=n_threads).astype(float), model.output
     chosen = np.broadcast_to(output.class_numbers(y) if chosen is None else chosen, n_rows)
-    signs = 1.0 * (chosen[:, None] == np.arange(y.shape[1]))
-    if y.shape[1] < output.n_outputs:  # A lone output stands for the second class.
-        signs = 2.0 * chosen[:, None] - 1
-    references = None
+    signs, references = _signs(model, chosen), None
     if background is not None:
         encoded = model.encode(reference_sample(background))
         references = fit_references(model.members, model.scaling, encoded)
     last_shares = model.encoding.last_shares(rows, background)
     found = _of_members(model, rows, signs, reference_rows(model, references), last_shares)
+    total = totals(model, y, chosen)
     if output.task == "regression":
-        total = (output.numbers(y) * signs).sum(axis=1)
         return _adding_up_to(total, _in_target_units(model, rows, background, signs, found))
-    total = _explained(model, _scores(model, y), signs)
     if model.has_probabilities and not _classes_compete(model):
         # A probability that was rounded to 1 has lost its log-odds, but the members' sums have not.
         total = np.where((y * np.abs(signs)).sum(axis=1) > ROUNDED_TO_1, found.total, total)
     return _adding_up_to(total, found)
+
+
+def rate_contributions(model: Model, rows: Any, *arguments: Any) -> Contributions:
+    """The `contributions` to the prediction for each unit of exposure, if the model has one."""
+    if (exposure := model.encoding.exposure) is None:
+        return contributions(model, rows, *arguments)
+    others = [encoder for encoder in model.encoding.encoders if encoder is not exposure]
+    at_the_mean = replace(model, encoding=replace(model.encoding, encoders=others), profile=None)
+    columns, parts, baseline = contributions(at_the_mean, rows, *arguments)
+    return Contributions(columns, parts / exposure.mean, baseline / exposure.mean)
+
+
+def totals(model: Model, y: Array, chosen: Array) -> Array:
+    """What each row's contributions add up to, from the model's outputs y."""
+    if model.output.task == "regression":
+        return np.asarray((model.output.numbers(y) * _signs(model, chosen)).sum(axis=1))
+    return _explained(model, _scores(model, y), _signs(model, chosen))
+
+
+def _signs(model: Model, chosen: Array) -> Array:
+    """(N, outputs). A lone output stands for the second class."""
+    if (units := model.net.output.units) < model.output.n_outputs:
+        return 2.0 * chosen[:, None] - 1
+    return np.asarray(chosen[:, None] == np.arange(units), float)
 
 
 def _of_members(

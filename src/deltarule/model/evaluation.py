@@ -1,5 +1,6 @@
 """A model on some labelled rows: its predictions, its scores, and the columns that it leans on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,6 +12,7 @@ from deltarule.data.dataset import Dataset
 from deltarule.data.metrics import Predictions
 from deltarule.data.scores import Scores, class_scores, error, regression_scores
 from deltarule.data.targets import for_scoring
+from deltarule.data.text_scores import OutOfFoldCells
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.notes import Note
@@ -26,6 +28,7 @@ TRAINING_SCORE_ROWS = 5000
 class Evaluation:
     model: Model
     data: Dataset  # As the model reads it. Its labels are the model's, and then any new ones.
+    known: Mapping[str, Array] | None = None  # As for `Model.forward`.
 
     @classmethod
     def of(
@@ -78,7 +81,7 @@ class Evaluation:
 
     @cached_property
     def outputs(self) -> Array:
-        return self.model.forward(self.data.X)
+        return self.model.forward(self.data.X, known=self.known)
 
     @cached_property
     def estimates(self) -> Array:
@@ -88,6 +91,26 @@ class Evaluation:
     def truth(self) -> Array:
         """What `estimates` should be (N, C). A class new to the model is a row of zeros."""
         return np.asarray(target_matrix(np, self.data.y, len(self.names)), float)
+
+    @cached_property
+    def exposures(self) -> Array:
+        """Of each row (N, 1). They are all 1 for a model that has none."""
+        exposure = self.model.encoding.exposure
+        if exposure is None:
+            return np.ones((len(self.data), 1))
+        return exposure.cells(self.data.X[exposure.column])[:, None]
+
+    def means(self, rows: Array) -> tuple[Array, Array]:
+        """Of some rows' `estimates` and `truth` (C,). With an exposure, they are rates."""
+        weights = np.ones(len(rows)) if self.data.weights is None else self.data.weights[rows]
+        whole = weights @ self.exposures[rows]
+        return weights @ self.estimates[rows] / whole, weights @ self.truth[rows] / whole
+
+    @property
+    def counted_rows(self) -> Array:
+        """Those that have some weight and some exposure."""
+        weights = 1.0 if self.data.weights is None else self.data.weights
+        return np.flatnonzero(weights * self.exposures[:, 0] > 0)
 
     @cached_property
     def predictions(self) -> Predictions:
@@ -175,9 +198,10 @@ def scores_of(model: Model, ours: Predictions, guesses: Predictions) -> Scores:
     return Scores(len(ours.true), both[0], both[1], about=about)
 
 
-def with_training_score(model: Model, data: Dataset) -> Model:
-    """A copy with its score on a sample of the rows that it was fitted to."""
-    scores = Evaluation(model, data.take(sample_rows(data.X, TRAINING_SCORE_ROWS))).scores
+def with_training_score(model: Model, data: Dataset, trained_on: OutOfFoldCells) -> Model:
+    """A copy with its score on a sample of the rows that it was fitted to, as training saw them."""
+    data = data.take(sample_rows(data.X, TRAINING_SCORE_ROWS))
+    scores = Evaluation(model, data, trained_on.of(data, model.encoding.fitted_cells)).scores
     return replace(model, training_score=replace(scores, classes=None, confusion=None).to_json())
 
 

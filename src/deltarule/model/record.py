@@ -200,9 +200,18 @@ class Model(Cacheless):
             return np.where(present, X, fill)
         return type(X)((np.where(present, X.data, fill[X.indices]), X.indices, X.indptr), X.shape)
 
-    def forward(self, rows: Any, layer: int = -1, n_threads: int | None = None) -> Array:
-        """A layer's outputs (N, units), for rows as read. `output` takes those of the last."""
-        y = self.mean_outputs(rows, layer, n_threads)
+    def forward(
+        self,
+        rows: Any,
+        layer: int = -1,
+        n_threads: int | None = None,
+        known: Mapping[str, Array] | None = None,
+    ) -> Array:
+        """A layer's outputs (N, units), for rows as read. `output` takes those of the last.
+
+        `known` take the place of some of the encoding's `fitted_cells`.
+        """
+        y = self.mean_outputs(rows, layer, n_threads, known=known)
         return self._adjusted(y, self.target_transform.cells(rows)) if layer == -1 else y
 
     def mean_outputs(
@@ -211,13 +220,16 @@ class Model(Cacheless):
         layer: int = -1,
         n_threads: int | None = None,
         of: FittedEnsemble | None = None,
+        known: Mapping[str, Array] | None = None,
     ) -> Array:
         """The weighted mean of the members, or else `of` other networks with the same inputs."""
         if (n_rows := rows.shape[0]) > ROWS_AT_A_TIME:
-            rows = getattr(rows, "iloc", rows)
-            parts = (rows[i : i + ROWS_AT_A_TIME] for i in range(0, n_rows, ROWS_AT_A_TIME))
-            return np.concatenate([self.mean_outputs(part, layer, n_threads, of) for part in parts])
-        encoded = self.encode(rows)
+            rows, parts = getattr(rows, "iloc", rows), []
+            for part in (slice(i, i + ROWS_AT_A_TIME) for i in range(0, n_rows, ROWS_AT_A_TIME)):
+                cells = {name: each[..., part] for name, each in (known or {}).items()}
+                parts.append(self.mean_outputs(rows[part], layer, n_threads, of, cells))
+            return np.concatenate(parts)
+        encoded = self.encode(rows, known)
         inputs = as_inputs(encoded, self.scaling, self.members[0].dtype)
         y = (of or self.ensemble).outputs(inputs, layer, n_threads)
         # The engine lets no NaN or infinity in the input vanish. Counting is quicker than `all`.

@@ -41,9 +41,17 @@ def embedding_gradients(
     d_binned = d_values[:, stage.n_plain : split].reshape(len(X), stage.n_binned, BIN_WIDTH)
     d_picked = d_values[:, split:].reshape(len(X), len(stage.levels), LEVEL_WIDTH)
     d_V = xp.einsum("njc,ncv->jcv", bin_shares(xp, stage, X) - parameters["bin_means"], d_binned)
-    picked = _level_rows(xp, stage, X)[:, :, None] == xp.arange(sum(stage.levels), dtype=xp.int32)
     return {
         "gains": (d_x * embed(xp, stage, parameters, X)).sum(axis=0),
         "bins": d_V.reshape(parameters["bins"].shape),
-        "levels": xp.einsum("ncl,ncv->lv", picked.astype(X.dtype), d_picked),
+        "levels": _summed_into(xp, sum(stage.levels), _level_rows(xp, stage, X), d_picked),
     }
+
+
+def _summed_into(xp: Namespace, n_rows: int, rows: Tensor, values: Tensor) -> Tensor:
+    """A table (n_rows, width) in which each of the `values` is added to its one of the `rows`."""
+    table = xp.zeros((n_rows, values.shape[-1]), dtype=values.dtype)
+    if hasattr(table, "at"):  # JAX's arrays cannot be changed in place.
+        return table.at[rows].add(values)
+    xp.add.at(table, rows, values)
+    return table

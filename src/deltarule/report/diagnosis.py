@@ -1,26 +1,31 @@
 """What is wrong with a model, in plain words, and what to try.
 
-Most findings compare two of four errors: in training, held out, on these rows, and the baseline's.
+Each check asks one question, mostly by comparing two of four errors: in training, held out, on
+these rows, and the baseline's. It gives a warning, or nothing if all is well, or else says that it
+could not be made. Only a model that passes every check is cleared.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from deltarule.data.metrics import mistakes, squared_errors
+from deltarule.data.leaks import can_show_leaks, leakage
+from deltarule.data.metrics import log_losses, losses, mistakes, squared_errors
 from deltarule.model.evaluation import Evaluation
-from deltarule.model.record import Model
+from deltarule.network.losses import LOSSES
+from . import remedies
 from .comparisons import Comparison, figure
+from .drift import Drift
 from .layers import FEWEST_ROWS, LayerHealth
 from .pattern import pattern_left
 
-NO_BETTER = 0.95  # Of the baseline's error.
+SMALL = 0.05  # A share of the baseline's error that does not matter.
 DIFFERENT, FAR = 1.2, 1.5  # Ratios of two errors, beyond what sampling explains.
-BIASED = 0.3, 0.1  # The mean error, as a share of the RMSE or of a positive target's mean.
+BIASED = 0.1  # The mean error, as a share of the mean size of the targets.
 PATTERN = 0.2  # The share of an error that must be predictable for a model to be too weak.
-FADED = 0.01  # The first layer's deltas, as a share of the output's.
 
 
 @dataclass(frozen=True)
@@ -28,25 +33,59 @@ class Finding:
     title: str
     evidence: str
     advice: str = ""
-    level: Literal["warning", "unsure", "clear"] = "warning"
+    level: Literal["warning", "unsure", "untested", "clear"] = "warning"
+
+
+def _untested(question: str) -> Finding:
+    return Finding("Not tested", question, level="untested")
+
+
+def _warnings(findings: list[Finding]) -> list[Finding]:
+    return [each for each in findings if each.level == "warning"]
 
 
 def diagnose(
-    sample: Evaluation, scores: list[Comparison], layers: list[LayerHealth], has_drifted: bool
+    sample: Evaluation, scores: list[Comparison], layers: list[LayerHealth], drift: Drift | None
 ) -> list[Finding]:
     """Never empty. The gravest comes first."""
-    errors = _errors(sample, scores)
-    struggles = errors[0].error(errors[0].here) > 0.25 * errors[0].error(errors[0].baseline)
-    causes = [*_vanishing(layers), *_idle(layers, struggles)]
-    remedy = "Try the remedy above first." if causes else _against_underfitting(sample.model)
-    found = [*_beside_held_out(sample, errors), *_overfitting(sample, errors)]
-    bias = list(_bias(sample))
-    has_moved = bias and sample.model.held_out  # Then the pattern in the errors is a new one.
-    found += [] if found or has_moved else _underfitting(sample, remedy)
-    advice = "" if found else remedy
-    found = [*_beside_baseline(sample, errors, advice), *found, *bias]
-    found += _outlier(sample) if found else []
-    return [*_unknown_classes(sample), *causes, *found] or [_all_clear(sample, errors, has_drifted)]
+    found = [*_unknown_classes(sample), *_leakage(sample)]
+    if lack := _lack_of_rows(sample):
+        return [*_warnings(found), Finding("Too few rows to judge", lack, level="unsure")]
+    found += [*_of_the_errors(sample, _errors(sample, scores), layers), *_drift(drift)]
+    untested = [each.evidence for each in found if each.level == "untested"]
+    found = [each for each in found if each.level != "untested"]
+    if untested:
+        title = "Not tested" if found else "No warning signs, but not all could be tested"
+        return [*found, Finding(title, " ".join(untested), level="unsure")]
+    evidence = (
+        "The model beats the baseline, and does no worse here than on held-out rows. It shows no "
+        "overfitting, missed pattern or leakage, and these rows are like the training rows."
+    )
+    return found or [Finding("No warning signs", evidence, level="clear")]
+
+
+def _lack_of_rows(sample: Evaluation) -> str:
+    if len(sample.data) < FEWEST_ROWS:
+        return f"Give {FEWEST_ROWS} or more."
+    if len(np.unique(sample.data.y, axis=0)) == 1:
+        return "These all have the same true value. Give rows of others too."
+    return ""
+
+
+def _of_the_errors(
+    sample: Evaluation, errors: list[Comparison], layers: list[LayerHealth]
+) -> list[Finding]:
+    fit = [*_beside_held_out(sample, errors), *_overfitting(sample, errors)]
+    bias = [*_bias(sample)]
+    # Those faults leave a pattern in the errors too, which no larger model would mend.
+    is_explained = _warnings(fit) or (bias and sample.model.held_out)
+    weak = [*_beside_baseline(sample, errors), *([] if is_explained else _underfitting(sample))]
+    causes = [Finding(*each) for each in remedies.causes(layers)] if _warnings(weak) else []
+    if not is_explained and not causes:
+        remedy = remedies.against_underfitting(sample.model)
+        weak = [replace(each, advice=each.advice or remedy) for each in weak]
+    found = [*causes, *weak, *fit, *bias]
+    return [*found, *_outlier(sample)] if _warnings(found) else found
 
 
 def _errors(sample: Evaluation, scores: list[Comparison]) -> list[Comparison]:
@@ -63,43 +102,67 @@ def _errors(sample: Evaluation, scores: list[Comparison]) -> list[Comparison]:
     ]
 
 
-def _far_above(
-    sample: Evaluation, of: Comparison, high: float, low: float, ratio: float, least: float = 0.01
+def _is_above(
+    sample: Evaluation, of: Comparison, high: float, low: float, ratio: float = DIFFERENT
 ) -> bool:
-    """By this ratio and two standard errors more, and by `least` of the baseline's error."""
-    rows = min(len(sample.data), (sample.model.held_out or {}).get("rows", np.inf))
-    if sample.task != "regression":  # Only its mistakes say much about a classifier's error.
-        rows, least = 1 + rows * mistakes(sample.predictions).mean(), max(least, 0.05)
-    high, low = of.error(high), of.error(low)
-    return bool(high > max(low * (ratio + 2 / rows**0.5), low + least * of.error(of.baseline)))
+    """By this ratio, and by two standard errors more. Errors that a few rows dominate have large
+    ones, so a heavy tail needs no rule of its own."""
+    p = sample.predictions
+    if sample.task == "regression":
+        errors = np.abs(p.predicted - p.true).sum(axis=1) if of.key == "mae" else losses(p)
+    else:
+        errors = mistakes(p) if "accuracy" in of.key or p.probabilities is None else log_losses(p)
+    n_held_out = (sample.model.held_out or {}).get("rows", len(errors))
+    doubt = errors.std() / (errors.mean() or 1) * (1 / len(errors) + 1 / n_held_out) ** 0.5
+    doubt /= 2 if of.key == "rmse" or of.is_squared else 1
+    gap = of.error(high) - of.error(low)
+    # A classifier that is nearly always right has an error that jumps with each mistake.
+    matters = sample.task == "regression" or gap > SMALL * of.error(of.baseline)
+    return bool(matters and of.error(high) > of.error(low) * ratio * np.exp(2 * doubt))
 
 
-def _beside_baseline(
-    sample: Evaluation, errors: list[Comparison], remedy: str
-) -> Iterator[Finding]:
+def _leakage(sample: Evaluation) -> Iterator[Finding]:
+    """As `train` warned of it, or else as these rows show it."""
+    plan, data = sample.model.plan, sample.data
+    found = [choice.text for choice in plan.choices if choice.topic == "leakage"] if plan else []
+    targets = [y for y in data.y.reshape(len(data), -1).T if can_show_leaks(y)]
+    if not found:
+        time_column = plan.time_column if plan else None
+        texts = (leakage(data.X, y, sample.task, time_column) for y in targets)
+        found = [text for text in texts if text]
+    if found:
+        yield Finding("The scores may be too good to be true", found[0])
+    elif not targets:
+        yield _untested("Too few of these rows differ in their true value to show leakage.")
+
+
+def _drift(drift: Drift | None) -> Iterator[Finding]:
+    if drift is None:
+        yield _untested("The model keeps no profile of its training rows, so drift cannot show.")
+    elif drift.notes or drift.shifted:
+        evidence = drift.summary or "See the notes on the data."
+        yield Finding("These rows differ from the training rows", evidence, level="unsure")
+    elif not drift.is_tested:
+        yield _untested("There are too few rows, here or in training, to show a shift in a column.")
+
+
+def _beside_baseline(sample: Evaluation, errors: list[Comparison]) -> Iterator[Finding]:
     """By the main error; by the decisions, which a threshold can spoil; and by each target."""
-    checked = errors[:1]
-    if len(sample.data) >= FEWEST_ROWS:
-        checked += [each for each in errors if each.key == "balanced_accuracy"]
-        checked += _by_target(sample)
-    failed = [c for c in checked if c.error(c.here) > NO_BETTER * c.error(c.baseline) > 0]
-    if not failed or len(sample.data) < 4:
-        return
-    c, auc = failed[0], sample.scores.model.get("roc_auc", 0)
-    how = "no" if c.error(c.here) >= c.error(c.baseline) else "hardly"
-    title = f"{how.capitalize()} better than guessing"
-    advice = remedy and f"{remedy} If nothing helps, these columns say little about the target."
-    if auc > 0.6 and c.key == "log_loss":
-        title = f"Its probabilities are {how} better than guessing"
-    elif auc > 0.6:
-        title = f"Its decisions are {how} better than guessing"
-        advice = (
-            f"It ranks the rows, with a ROC AUC of {auc:.3f}. Try another threshold, such as f1."
-        )
-    evidence = (
-        f"{c.title} is {c.text(c.here)} here, where a constant guess has {c.text(c.baseline)}."
-    )
-    yield Finding(title, evidence, advice)
+    decisions = [each for each in errors[1:] if each.key == "balanced_accuracy"]
+    for c in errors[0], *decisions, *_by_target(sample):
+        here, baseline = c.error(c.here), c.error(c.baseline)
+        if here > (1 - SMALL) * baseline > 0:
+            how = "no" if here >= baseline else "hardly"
+            evidence = (
+                f"{c.title} is {c.text(c.here)} here, where a constant guess has "
+                f"{c.text(c.baseline)}."
+            )
+            if c in decisions:
+                advice = "Its probabilities are better. Try another threshold, such as f1."
+                yield Finding(f"Its decisions are {how} better than guessing", evidence, advice)
+            else:
+                yield Finding(f"{how.capitalize()} better than guessing", evidence)
+            return
 
 
 def _by_target(sample: Evaluation) -> Iterator[Comparison]:
@@ -113,7 +176,7 @@ def _by_target(sample: Evaluation) -> Iterator[Comparison]:
 
 
 def _outlier(sample: Evaluation) -> Iterator[Finding]:
-    if sample.task == "regression" and len(sample.data) >= FEWEST_ROWS:
+    if sample.task == "regression":
         errors = squared_errors(sample.predictions)
         if errors.max() > errors.sum() / 2:
             evidence = f"It has {errors.max() / errors.sum():.0%} of the squared error."
@@ -123,155 +186,95 @@ def _outlier(sample: Evaluation) -> Iterator[Finding]:
 
 def _beside_held_out(sample: Evaluation, errors: list[Comparison]) -> Iterator[Finding]:
     if not (c := next((each for each in errors if each.held_out), None)):
+        yield _untested(
+            "The model recorded no score on held-out rows, so if it was trained on these, "
+            "overfitting cannot show."
+        )
         return
-    main, best = c.held_out[0], min(c.held_out, key=c.error)
-    evidence = f"{c.title} is {c.text(c.here)} on these rows, and was {c.text(main)} held out."
-    # A few large errors move the RMSE a long way by chance, but they do not move the MAE.
-    mae = next((each for each in errors if each.key == "mae" and each.held_out), None)
-    is_broad = c.key != "rmse" or not mae or not 1 / 1.15 < mae.here / (mae.held_out[0] or 1) < 1.15
-    if _far_above(sample, c, c.here, main, DIFFERENT if is_broad else FAR):
+
+    def evidence(c: Comparison) -> str:
+        here, held_out = c.text(c.here), c.text(c.held_out[0])
+        return f"{c.title} is {here} on these rows, and was {held_out} held out."
+
+    if _is_above(sample, c, c.here, c.held_out[0]):
         yield Finding(
             "Worse than when it was held out",
-            evidence,
+            evidence(c),
             "Check these rows for wrong cells, other units or drift. If times have changed, train "
             "again. If rows share a subject or follow in time, hold out by group or by time.",
         )
-    # An ensemble does better than the single networks that its validation curve is of.
-    elif _far_above(
-        sample, c, best, c.here, DIFFERENT if is_broad and c.key != "validation" else FAR
-    ):
-        advice = "They may be its training rows. Believe the held-out score, or report on new rows."
-        yield Finding("These rows flatter the model", evidence, advice)
+        return
+    # New rows may be easier by chance, but they do not score as the training rows did.
+    trained = [(e.error(e.here), e.error(e.training)) for e in errors if e.training is not None]
+    if trained and all(here <= DIFFERENT * training for here, training in trained):
+        for c in errors:
+            if c.held_out and _is_above(sample, c, min(c.held_out, key=c.error), c.here):
+                advice = "They may be its training rows. Believe the held-out score instead."
+                yield Finding("These rows flatter the model", evidence(c), advice)
+                return
+        if all(math.isclose(*both, rel_tol=1e-5) for both in trained) and np.any(trained):
+            yield _untested("These rows score just as the training rows did. Give it new ones.")
 
 
 def _overfitting(sample: Evaluation, errors: list[Comparison]) -> Iterator[Finding]:
-    """An ensemble fits its training rows closely by design, and is stopped by held-out ones."""
+    if sample.model.encoding.embedded:  # It fits closely by design, and held-out rows stop it.
+        return
     c = next((each for each in errors if each.training is not None), None)
-    if c is None or c.training is None or sample.model.encoding.embedded:
+    if c is None or c.training is None:
+        yield _untested("The model recorded no training score, so overfitting cannot show.")
         return
     new, where = (c.held_out[0], "held out") if c.held_out else (c.here, "on these rows")
-    if _far_above(sample, c, new, c.training, FAR, least=0.1):
+    matters = c.error(new) - c.error(c.training) > 2 * SMALL * c.error(c.baseline)
+    if matters and _is_above(sample, c, new, c.training, FAR):
         yield Finding(
             "Overfitting",
             f"{c.title} is {c.text(c.training)} on the training rows, but {c.text(new)} {where}.",
-            _against_overfitting(sample.model),
+            remedies.against_overfitting(sample.model),
         )
 
 
-def _underfitting(sample: Evaluation, remedy: str) -> Iterator[Finding]:
-    if (share := pattern_left(sample)) > PATTERN:
+def _underfitting(sample: Evaluation) -> Iterator[Finding]:
+    if (share := pattern_left(sample)) is None:
+        yield _untested(
+            "The test for underfitting needs enough different rows, no weights, and a loss that "
+            "aims at the mean."
+        )
+    elif share > PATTERN:
         error = "mistakes" if sample.model.estimator == "Perceptron" else "squared error"
         yield Finding(
             "Underfitting",
             f"The errors are not noise: a quick second model removes {share:.0%} of the {error} "
             "on these rows, so there is a pattern that this one has missed.",
-            remedy,
         )
 
 
 def _bias(sample: Evaluation) -> Iterator[Finding]:
-    if sample.task != "regression":
+    """Of a mean, by the mean error. Of a quantile, by the share of the values that are under it."""
+    p, (loss, parameter) = sample.predictions, sample.model.loss
+    if sample.task != "regression" or loss == "huber":  # That aims at neither.
         return
-    p, (loss, level) = sample.predictions, sample.model.loss
     for name, true, said in zip(sample.names, p.true.T, p.predicted.T, strict=True):
-        if loss in ("quantile", "absolute_error"):
-            level, below = (level if loss == "quantile" else 0.5), p.mean(true <= said)
-            bias, chance = below - level, 3 * (level * (1 - level) / len(true)) ** 0.5
-            is_biased = abs(bias) > 0.05 + chance and len(np.unique(true)) > len(true) / 10
+        if LOSSES[loss].estimates_mean:
+            errors, size = said - true, p.mean(np.abs(true))
+            bias = p.mean(errors)
             evidence = (
-                f"They are above {below:.0%} of the values of {name}, and aim at {level:.0%}."
+                f"On average, those of {name} are out by {figure(abs(bias))}, or "
+                f"{abs(bias) / size:.0%} of a typical value."
             )
         else:
-            bias, rmse = p.mean(said - true), p.mean((said - true) ** 2) ** 0.5
-            mean = p.mean(true) if true.min() >= 0 < p.mean(true) else np.inf
-            large = min(max(BIASED[0] * rmse, 0.05 * true.std()), BIASED[1] * mean)
-            is_biased = loss != "huber" and abs(bias) > max(large, 3.5 * rmse / len(true) ** 0.5)
-            share = f", or {abs(bias) / mean:.0%}" * bool(mean < np.inf)
-            evidence = f"On average, those of {name} are out by {figure(abs(bias))}{share}."
-        if is_biased:
+            level, size = parameter if loss == "quantile" else 0.5, 0.5
+            errors = (true <= said) - level
+            # Where many values are equal, no prediction can be above just that share of them.
+            ties = np.unique(true, return_counts=True)[1].max() / len(true)
+            bias = np.sign(p.mean(errors)) * max(abs(p.mean(errors)) - ties, 0)
+            evidence = (
+                f"They are above {p.mean(true <= said):.0%} of the values of {name}, and aim at "
+                f"{level:.0%}."
+            )
+        if abs(bias) > max(BIASED * size, 3.5 * errors.std() / len(errors) ** 0.5):
             advice = "If the level has changed since training, train again on recent rows."
             yield Finding(f"Its predictions run {'high' if bias > 0 else 'low'}", evidence, advice)
             return
-
-
-def _all_clear(sample: Evaluation, errors: list[Comparison], has_drifted: bool) -> Finding:
-    if len(sample.data) < FEWEST_ROWS:
-        return Finding("Too few rows to judge", f"Give {FEWEST_ROWS} or more.", level="unsure")
-    if has_drifted:
-        evidence = "The scores show no fault so far, but see the notes on the data."
-        return Finding("These rows differ from the training rows", evidence, level="unsure")
-    if not any(each.held_out for each in errors):
-        return Finding(
-            "No held-out score to compare with",
-            "The model beats the baseline here. But it recorded no score on held-out rows, so if "
-            "it was trained on these, overfitting cannot show.",
-            level="unsure",
-        )
-    evidence = "The model beats the baseline, and does about as well here as on held-out rows."
-    return Finding("No warning signs", evidence, level="clear")
-
-
-def _against_overfitting(model: Model) -> str:
-    if model.estimator == "Perceptron":
-        return "Try more rows, fewer columns, or a penalty on the weights."
-    if model.settings.get("solver") == "lbfgs":
-        return "Try more L2 regularisation (alpha) or a smaller network. More rows help most."
-    stop = "" if model.settings.get("early_stopping") else "early stopping, "
-    return f"Try {stop}dropout, L2 regularisation (alpha), a smaller network, or more rows."
-
-
-def _against_underfitting(model: Model) -> str:
-    losses, settings = model.history.losses, model.settings
-    if model.encoding.embedded:
-        return "Try a longer time limit, or tuning."
-    if model.estimator == "Perceptron":
-        return "A perceptron can only draw straight boundaries. Try an MLP with a hidden layer."
-    if all(layer.activation == "identity" for layer in model.net.layers[:-1]):
-        return "This network is linear. Add a hidden layer with an activation such as relu."
-    if len(losses) < 5 or losses[-1] < 0.99 * losses[len(losses) * 4 // 5 - 1]:
-        return "Training seems to have ended too soon. Try more epochs or a higher learning rate."
-    scale = "" if settings.get("scale") else "scaled inputs, "
-    return f"Try {scale}more hidden units, less regularisation, or another learning rate."
-
-
-def _vanishing(layers: list[LayerHealth]) -> Iterator[Finding]:
-    if len(layers) < 3 or any(health.dead == health.layer.units for health in layers):
-        return
-    first, last, output = layers[0], layers[-2], layers[-1]
-    fades = first.delta < FADED * output.delta and first.delta < last.delta / 4
-    if fades and first.gradient < 10 * FADED * output.gradient:
-        flat = any(health.layer.activation in ("logistic", "tanh") for health in layers[:-1])
-        ratio = float(f"{output.delta / max(first.delta, 1e-15):.2g}")
-        yield Finding(
-            "Vanishing gradients",
-            f"The deltas in the first hidden layer are about {ratio:,.0f} times smaller than at "
-            "the output, so the early layers hardly learn.",
-            "Try relu units, which pass a gradient back whole, or fewer layers."
-            if flat
-            else "Try He's initial weights, a smaller alpha, or fewer layers.",
-        )
-
-
-def _idle(layers: list[LayerHealth], struggles: bool) -> Iterator[Finding]:
-    if dead := [h for h in layers if 2 * (h.dead or 0) > h.layer.units]:
-        yield Finding(
-            "Dead units",
-            f"{_counts([(h.dead, h) for h in dead])} are off for every row, and cannot learn.",
-            "Try a lower learning rate, or leaky_relu. If the scores are good, a smaller network "
-            "may do as well.",
-        )
-    # A network that is sure and right saturates too, and no harm is done.
-    if struggles and (stuck := [h for h in layers if 2 * (h.saturated or 0) > h.layer.units]):
-        yield Finding(
-            "Saturated units",
-            f"{_counts([(h.saturated, h) for h in stuck])} are at a flat end of their activation "
-            "for nearly every row, so little gradient gets through.",
-            "Try scaled inputs, smaller initial weights, a lower learning rate, or relu.",
-        )
-
-
-def _counts(counts: list[tuple[int | None, LayerHealth]]) -> str:
-    return " and ".join(f"{n} of the {h.layer.units} units in {h.name}" for n, h in counts)
 
 
 def _unknown_classes(sample: Evaluation) -> Iterator[Finding]:

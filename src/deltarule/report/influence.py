@@ -9,12 +9,14 @@ from deltarule.data.encoders import CategoryEncoder, Encoder
 from deltarule.data.text_encoders import TextEncoder
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
+from deltarule.model.words import text_encoders, word_effects
 from deltarule.network.arrays import Array
 from deltarule.tables.cells import distinct_texts
 from .layers import main_member, passes
 
 MOST_SHUFFLED = 30  # Columns. Of a wider table, the likeliest are picked by their gradients.
 MOST_ROWS, MOST_CELLS = 2000, 400_000
+MOST_WORDS = 10  # For each of as many classes.
 EFFECT_ROWS, EFFECT_POINTS, MOST_LEVELS = 200, 25, 100
 
 
@@ -35,6 +37,26 @@ def _likeliest(sample: Evaluation) -> list[str]:
     changes = np.abs(deltas[0] @ main_member(sample)["weights.0"].T * (x - x.mean(axis=0)))
     by_column = pd.Series(changes.mean(0), sample.model.encoding.sources).groupby(level=0).sum()
     return [str(name) for name in by_column.nlargest(MOST_SHUFFLED).index]
+
+
+def telling_words(sample: Evaluation, column: str) -> dict[str, list[str]]:
+    """Under a heading for each class, or for each way that a number can go, the words of a column
+    of text that push hardest that way, over the rows that have them."""
+    model, sample = sample.model, sample.sample(MOST_ROWS)
+    names, frame = sample.names, sample.data.X
+    if sample.task == "regression":
+        ways = {f"{verb} {names[0]}": (0, sign) for verb, sign in (("Raise", 1), ("Lower", -1))}
+    else:
+        commonest = np.sort(np.argsort(-sample.truth.sum(axis=0))[:MOST_WORDS])
+        ways = {f"Towards {names[c]}": (c, 1) for c in commonest.tolist()}
+    found = {}
+    for heading, (c, sign) in ways.items():
+        effects = word_effects(model, frame, text_encoders(model)[column], np.full(len(frame), c))
+        by_word = (sign * effects.effect).groupby(effects.word)
+        # As if each were in a few more rows, to no effect, so that no rare word leads by chance.
+        pushes = by_word.sum() / (by_word.size() + MOST_WORDS)
+        found[heading] = pushes[pushes > 0].nlargest(MOST_WORDS).index.tolist()
+    return found
 
 
 class Effect(NamedTuple):

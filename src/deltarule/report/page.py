@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -16,8 +16,10 @@ from deltarule.data.scores import Scores
 from deltarule.files import PathLike, write_atomically
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model
+from deltarule.model.segments import segment_scores
+from deltarule.model.words import text_encoders
 from deltarule.notes import Note
-from . import curves, diagnosis, influence, planes, plots
+from . import curves, diagnosis, influence, planes, plots, regression
 from .axes import Axes, legend_above
 from .common import ORANGE, shown_name
 from .comparisons import MOST_ROWS as CURVE_ROWS
@@ -53,20 +55,24 @@ def write_report(
     sample_weight: Any = None,
     *,
     title: str | None = None,
+    by: Sequence["pd.Series[Any]"] = (),
     place: Callable[[int], str] = "row {}".format,
     notes: Sequence[str] = (),
     spelt: Callable[[str], str] = str,
 ) -> None:
-    """`place` says where a row of X, counted from 0, is to be found. `notes` are the reader's.
-    `spelt` gives a message with its options as the user would type them."""
+    """`by` are columns to score each value of, and `place` says where a row of X, counted from 0,
+    is to be found. `notes` are the reader's. `spelt` gives a message with its options as the user
+    would type them."""
     found: list[Note] = []
     whole = Evaluation.of(model, X, y, sample_weight, found)
     sample = whole.sample(MOST_ROWS)
     record, scores = sample.model, sample.scores
+    segments = segment_scores(sample, by)
     rises = influence.importances(sample)
+    drifted = drift(sample, list(rises.index))
     layers = [] if record.estimator == "Perceptron" else layer_health(sample)
     data, compared = (record, sample.data, None), comparisons(sample)
-    drifted = record.monitor.notes(whole.data.X)
+    findings = diagnosis.diagnose(sample, compared, layers, drifted)
     page = pages.render(
         "report.html",
         title=title,
@@ -80,18 +86,20 @@ def write_report(
         comparisons=compared,
         held_out=held_out_records(record),
         measures=measures.MEASURES,
-        notes=[*map(spelt, [*notes, *found]), *drifted],
+        notes=[*map(spelt, [*notes, *found]), *record.monitor.notes(whole.data.X)],
         choices=[spelt(str(c)) for c in record.plan.choices] if record.plan else (),
         guess=measures.baseline_title(scores.to_json()).lower(),
         remark=measures.remark(scores.to_json()),
         ranking=list(_ranking(sample, data)),
         thresholds=curves.threshold_table(sample),
         weighted=sample.data.weights is not None,
-        findings=diagnosis.diagnose(sample, compared, layers, bool(drifted)),
+        findings=[replace(each, evidence=spelt(each.evidence)) for each in findings],
+        segments=[measures.segment_table(scores.to_json(), *each) for each in segments.items()],
         learning=[*_planes(sample, data), *_learning(sample)],
         errors=list(_errors(sample, scores, data)),
         columns=list(_columns(sample, rises)),
-        drift=drift(sample, list(rises.index)),
+        words={name: influence.telling_words(sample, name) for name in text_encoders(record)},
+        drift=drifted,
         worst=worst_rows(sample, list(rises.index), place),
         layers=layers,
         inside=list(_inside(data)) if len(layers) > 1 else [],
@@ -168,9 +176,16 @@ def _errors(sample: Evaluation, scores: Scores, data: Data) -> Iterator[Picture]
         for c, name in enumerate(sample.names[:MOST_OUTPUTS]):
             of = f": {name}" if len(sample.names) > 1 else ""
             caption = "A perfect model would put every row on the dashed line."
-            yield _picture(f"Predictions{of}", caption, plots.predictions, *data, output=c)
+            yield _picture(f"Predictions{of}", caption, regression.predictions, *data, output=c)
             caption = "A level band is good. A curve is a missed pattern; a fan, uneven noise."
-            yield _picture(f"Residuals{of}", caption, plots.residuals, *data, output=c)
+            yield _picture(f"Residuals{of}", caption, regression.residuals, *data, output=c)
+            caption = "Where the lines part, predictions of that size run high or low."
+            plot = regression.actual_and_expected
+            yield _picture(f"Actual and expected{of}", caption, plot, *data, output=c)
+            if regression.time_column(sample.model):
+                caption = "A line that climbs, or leaves 0, shows a model that is growing stale."
+                plot = regression.error_over_time
+                yield _picture(f"Error over time{of}", caption, plot, *data, output=c)
         return
     caption = "Counts of rows: blue where the model is right, and orange where it is wrong."
     if scores.confusion is None:

@@ -10,22 +10,24 @@ from .layers import network_inputs
 PROBE_ROWS, FEWEST_PROBE_ROWS = 800, 60
 
 
-def pattern_left(sample: Evaluation) -> float:
+def pattern_left(sample: Evaluation) -> float | None:
     """The share of the model's error that a quick second model removes, on rows it has not seen.
 
     Noise cannot be predicted, so this tells a weak model from a hard problem. It is 0 unless it is
-    beyond chance, and also large beside a constant guess's error.
+    beyond chance, and also large beside a constant guess's error. It is None for too few rows,
+    for weighted ones, and for a loss that does not aim at the mean.
     """
     model = sample.model
     leans = not LOSSES[model.net.loss].estimates_mean
     if leans or model.settings.get("class_weight") or sample.data.weights is not None:
-        return 0.0
+        return None
     sample = sample.sample(PROBE_ROWS)
-    stage = model.net.embedding
-    X = network_inputs(sample)[:, : stage.n_plain if stage else None]
+    X = network_inputs(sample)
+    if stage := model.net.embedding:  # The bins only repeat the numbers.
+        X = np.delete(X, np.s_[stage.n_plain : stage.n_plain + stage.n_binned], axis=1)
     rows = np.unique(X, axis=0, return_index=True)[1]  # A row's twin would give it away.
     if len(rows) < FEWEST_PROBE_ROWS:
-        return 0.0
+        return None
     X, true, said = X[rows], sample.truth[rows], sample.estimates[rows]
     if model.estimator == "Perceptron":
         answers = said, _left_out_fit(X, true), true.mean(axis=0, keepdims=True)

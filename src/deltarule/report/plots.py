@@ -18,7 +18,7 @@ from .axes import Axes, Patch, axis, finish, label, labels, legend_above, logari
 from .common import BLUE, COLOURS, GREY, MOST_ROWS, ORANGE, colour, sampled, shown_name
 from .layers import FEWEST_ROWS, layer_health
 
-MOST_POINTS, MOST_BARS, MOST_LINES = 1000, 15, 4
+MOST_BARS, MOST_LINES = 15, 4
 MOST_CLASSES, FEW_CLASSES, MOST_LEVELS = 26, 10, 10
 SMALLEST_RANGE = 0.02  # Of a probability on an axis.
 
@@ -144,38 +144,6 @@ def calibration(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     ax.vlines(claimed, centre - reach, centre + reach, color=BLUE, alpha=0.35, linewidth=3)
     ax.plot(claimed, share, "o-", color=BLUE, markersize=5)
     return finish(ax, f"probability given to {subject}", "share that came true")
-
-
-def predictions(model: Any, X: Any, y: Any, ax: Axes | None = None, *, output: int = 0) -> Axes:
-    """A regressor's true values against its predictions."""
-    predicted, true, name = _numbers(model, X, y, output)
-    ax = _scatter(axis(ax), predicted, true)
-    ends = [min(predicted.min(), true.min()), max(predicted.max(), true.max())]
-    ax.plot(ends, ends, "--", color=GREY, linewidth=1)
-    return finish(ax, f"predicted {name}", f"true {name}")
-
-
-def residuals(model: Any, X: Any, y: Any, ax: Axes | None = None, *, output: int = 0) -> Axes:
-    """A regressor's errors against its predictions."""
-    predicted, true, name = _numbers(model, X, y, output)
-    ax = _scatter(axis(ax), predicted, true - predicted)
-    ax.axhline(0, linestyle="--", color=GREY, linewidth=1)
-    return finish(ax, f"predicted {name}", "true − predicted")
-
-
-def _numbers(model: Any, X: Any, y: Any, output: int) -> tuple[Array, Array, str]:
-    sample = sampled(model, X, y, MOST_POINTS)
-    if sample.task != "regression":
-        raise ValueError("This plot is for regressors. Plot `confusion_matrix` for a classifier.")
-    c = sample.checked_output(output)
-    return sample.estimates[:, c], sample.data.y[:, c], labels(sample.names, 60)[c]
-
-
-def _scatter(ax: Axes, x: Array, y: Array) -> Axes:
-    alpha = float(np.clip(150 / len(x), 0.35, 0.8))
-    ax.plot(x, y, "o", color=BLUE, alpha=alpha, markersize=4, markeredgewidth=0)
-    ax.locator_params(nbins=5)
-    return ax
 
 
 def importances(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:

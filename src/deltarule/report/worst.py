@@ -1,19 +1,18 @@
-"""The rows that a model gets most wrong, as a table of text."""
+"""The rows that a model gets most wrong, as text."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from deltarule.model.contributions import contributions
+from deltarule.data.tokens import LONGEST_TEXT
 from deltarule.model.evaluation import Evaluation
+from deltarule.model.reasons import cell_text, reasons
 from deltarule.network.arrays import Array
-from .axes import labels
 from .common import shown_name
 from .layers import passes
 
-MOST_ROWS, MOST_COLUMNS, MOST_REASONS, LONGEST_CELL = 10, 6, 3, 48
+MOST_ROWS, MOST_COLUMNS, MOST_REASONS = 10, 6, 3
 SURE, MOST_TIED = 1e-12, 5000
 
 # The rows; for each, the class, label or target that its reasons are for; and cells by heading.
@@ -21,38 +20,35 @@ Found = tuple[Array, Array, dict[str, Any]]
 
 
 class Worst(NamedTuple):
-    headings: list[str]
-    rows: list[list[str]]
-    n_answers: int  # How many headings come before the input columns.
+    place: str
+    answers: dict[str, str]  # Such as "true" and "predicted".
+    reasons: list[tuple[str, str]]  # Each one's size, and what it is.
+    cells: dict[str, str]
 
 
-def worst_rows(sample: Evaluation, columns: list[str], place: Callable[[int], str]) -> Worst:
-    """With the first few of `columns`. Of a classifier, only mistakes are listed."""
+def worst_rows(sample: Evaluation, columns: list[str], place: Callable[[int], str]) -> list[Worst]:
+    """With their cells in the first few of `columns`. Of a classifier, only mistakes are listed."""
     find = {"regression": _numbers, "multilabel": _labels, "classification": _classes}[sample.task]
     rows, outputs, answers = find(sample)
-    answers = {"where": [place(int(row)) for row in sample.data.ids[rows]]} | answers
-    columns = columns[:MOST_COLUMNS]
-    inputs = [sample.data.X[name].iloc[rows] for name in columns]
-    cells = [labels(map(_text, each), LONGEST_CELL) for each in (*answers.values(), *inputs)]
-    cells.insert(len(answers), _reasons(sample, rows, outputs) if len(rows) else [])
-    headings = [*answers, "reasons", *labels(shown_name(sample.model, c) for c in columns)]
-    return Worst(headings, [list(row) for row in zip(*cells, strict=True)], len(answers) + 1)
-
-
-def _reasons(sample: Evaluation, rows: Array, outputs: Array) -> list[str]:
-    """A line for each of a row's largest contributions, with the cell that made it."""
+    if not len(rows):
+        return []
     model, X = sample.model, sample.data.X.iloc[rows]
-    names = dict(zip(X, labels(shown_name(model, name) for name in X), strict=True))
+    found = reasons(model, X, outputs, MOST_REASONS)
 
-    def line(row: int, column: str, part: float) -> str:
+    def reason(column: str, value: str | None, words: str | None, part: float) -> tuple[str, str]:
         size = f"{part:+,.0f}" if 100 <= abs(part) < 1e15 else f"{part:+.3g}"
-        cell = labels(map(_text, X[column]))[row]
-        return f"{size}  {names[column]} = {cell}"
+        if model.encoding.kind(column) == "text" and value:
+            return size, f"{column}: {words}" if words else column
+        return size, f"{shown_name(model, column)} = {_text(value)}"
 
-    largest = zip(*contributions(model, X, outputs).largest(MOST_REASONS), strict=True)
     return [
-        "\n".join(line(row, *pair) for pair in zip(*pairs, strict=True) if pair[1]) or "–"
-        for row, pairs in enumerate(largest)
+        Worst(
+            place(int(sample.data.ids[row])),
+            {heading: str(each[at]) for heading, each in answers.items()},
+            [reason(*each) for each in zip(*(f[at] for f in found), strict=True) if each[-1]],
+            {shown_name(model, n): _text(cell_text(X[n].iloc[at])) for n in columns[:MOST_COLUMNS]},
+        )
+        for at, row in enumerate(rows)
     ]
 
 
@@ -113,11 +109,6 @@ def _margins(sample: Evaluation) -> Array:
     return np.asarray(u.max(axis=1) - np.where(sample.truth, u, u.min(axis=1)[:, None]).max(axis=1))
 
 
-def _text(cell: Any) -> str:
-    if pd.isna(cell):
-        return "–"
-    if isinstance(cell, float | np.floating):
-        return f"{cell:.0f}" if 1e4 <= abs(float(cell)) < 1e15 else f"{cell:.5g}"
-    if isinstance(cell, pd.Timestamp):
-        return str(cell).removesuffix(" 00:00:00")
-    return str(cell)
+def _text(cell: str | None) -> str:
+    """As much as a model reads."""
+    return cell[:LONGEST_TEXT] if cell else "–"

@@ -23,7 +23,7 @@ from deltarule.estimators.mlp_fitting import NOTHING_LEARNT, NothingLearnt, Trai
 from deltarule.files import PathLike
 from deltarule.fitting.planning import Planned
 from deltarule.model.checkpoint import Checkpoint
-from deltarule.model.evaluation import Evaluation, scores_of, with_training_score
+from deltarule.model.evaluation import Evaluation, scores_of
 from deltarule.network.arrays import Array
 from deltarule.training.run import Callback, Callbacks, Progress
 
@@ -171,8 +171,8 @@ def fit_and_score(
             guesses = Evaluation(model, data).baseline
         scores.append(scores_of(model, ours, guesses))
     n_rows = len(np.unique(data.ids)) if planned.plan.counts else data.n_rows
-    model = replace(model, held_out=_record(holdouts, scores), n_rows=n_rows)
-    estimator.model_ = with_training_score(model, data)
+    estimator.model_ = replace(model, held_out=_record(holdouts, scores), n_rows=n_rows)
+    estimator.record_training_score(data)
     return estimator, scores[0] if scores else None
 
 

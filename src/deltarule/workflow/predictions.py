@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from deltarule.model import quantiles
+from deltarule.model.reasons import reasons
 from deltarule.model.record import Model
+from deltarule.model.words import text_encoders
 from deltarule.network.arrays import Array
 from deltarule.tables import Table
 from deltarule.tables.names import listed_columns
-from .reasons import reason_columns
 
 # A spreadsheet runs a cell that starts so, unless it is only a number or a sign.
 _FORMULA = re.compile(r"(?![+-][\d.,]*([eE][+-]?\d+)?%?\Z)\s*[=+\-@＝＋－＠]|[\t\r]")
@@ -30,13 +31,15 @@ class Extras(NamedTuple):
     levels: Sequence[float] | None = None
     keep: Sequence[str] = ()
     reasons: int | None = None
+    supporting: bool = False  # Of the reasons, only those that count towards the decision.
 
 
 def predictions(
-    model: Model, table: Table, inputs: Any, wanted: Extras, n_threads: int | None
+    model: Model, table: Table, rows: Any, inputs: Any, wanted: Extras, n_threads: int | None
 ) -> pd.DataFrame:
     """A row for each of the table's: the columns to `keep`, as written, then the answers.
 
+    `rows` are its inputs as read, and `inputs` the same as parsed for a prediction.
     The file's empty rows stay, empty, so that the result can be pasted beside it.
     """
     output, y = model.output, model.forward(inputs, n_threads=n_threads)
@@ -57,7 +60,7 @@ def predictions(
         for label, column in zip(classes, output.probabilities(y).T, strict=True):
             results[f"probability_{label}"] = column.round(8)
     if wanted.reasons:
-        results.update(reason_columns(model, inputs, wanted.reasons, names, n_threads))
+        results.update(_reason_columns(model, rows, wanted, names, n_threads))
     for title, values in results.items():
         while title in kept:
             title = f"predicted_{title}"
@@ -76,6 +79,21 @@ def _answers(model: Model, y: Array) -> dict[str, Any]:
     if model.target_names and others.issuperset(model.target_names):  # As `train` read them.
         names = model.target_names
     return dict(zip(names, model.output.decisions(y).T, strict=True))
+
+
+def _reason_columns(
+    model: Model, rows: Any, wanted: Extras, names: list[str], n_threads: int | None
+) -> Iterator[tuple[str, Array]]:
+    """`names` are those of the predictions. If there are several, each gets its own reasons."""
+    for at, name in enumerate(names):
+        chosen = model.positive if model.output.task == "classification" else at
+        found = reasons(model, rows, chosen, wanted.reasons or 0, wanted.supporting, n_threads)
+        titled = {"reason": found.columns, "value": found.values, "contribution": found.parts}
+        if text_encoders(model):
+            titled["words"] = found.words
+        prefix = f"{name}_" * (len(names) > 1)
+        for rank, title in product(range(found.parts.shape[1]), titled):
+            yield f"{prefix}{title}_{rank + 1}", titled[title][:, rank]
 
 
 def _named_bounds(bounds: Array, names: list[str], endings: list[str]) -> dict[str, Any]:

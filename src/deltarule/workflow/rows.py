@@ -19,6 +19,7 @@ from deltarule.files import is_path
 from deltarule.model.decision import redecided
 from deltarule.model.evaluation import Evaluation
 from deltarule.model.record import Model, record_of
+from deltarule.model.segments import segment_scores
 from deltarule.network.arrays import Array
 from deltarule.notes import Note, quote
 from deltarule.tables import ReadOptions, Table, find_column, load_table
@@ -31,7 +32,9 @@ from .folder import Folder, check_in_memory, sample_table
 from .parts import part_files
 
 
-def evaluate(model: Any, data: Any, target: Any = None, **options: Any) -> dict[str, Any]:
+def evaluate(
+    model: Any, data: Any, target: Any = None, *, by: Any = None, **options: Any
+) -> dict[str, Any]:
     """Score a model on a table that has the true values, as the command `deltarule evaluate` does.
 
     Rows that lack a true value are left out. Give it rows that the model was not trained on.
@@ -43,6 +46,8 @@ def evaluate(model: Any, data: Any, target: Any = None, **options: Any) -> dict[
     target : column, optional
         The true values, by name or position from 1, if not in the column that the model was
         trained on. A list, for a model of several targets.
+    by : column or list, optional
+        Also score the rows of each of its values. It need not be an input.
     **options
         `threshold` and `pos_label`, in place of a classifier's own; and those of `read_table`.
         The model remembers its training table's, so few are ever needed.
@@ -55,7 +60,8 @@ def evaluate(model: Any, data: Any, target: Any = None, **options: Any) -> dict[
         "average_precision", "balanced_accuracy", "precision", "recall" and "f1". "baseline" has the
         same for always guessing. For classes, "positive" is the one that the measures are about, if
         they are not macro averages, and "confusion" counts the rows by true and predicted class, in
-        the order of "classes".
+        the order of "classes". "segments" has a list for each column of `by`, with each "value",
+        its "rows", whether it is "small", its scores, and its "predicted" and "actual" means.
 
     Examples
     --------
@@ -66,11 +72,24 @@ def evaluate(model: Any, data: Any, target: Any = None, **options: Any) -> dict[
     record = redecided(record, options.pop("threshold", None), positive)
     targets = [reference_in(data, each) for each in listed(target)]
     reading = ReadOptions.of(options, "evaluate", ["threshold", "pos_label"])
-    evaluation = read_labelled(record, data, reading, targets, notes)[1]
+    table, evaluation = read_labelled(record, data, reading, targets, notes)
     for note in notes:
         logging.getLogger("deltarule").warning(note)
     record.monitor.warn(evaluation.data.X)
-    return evaluation.scores.to_json()
+    return score_record(evaluation, table, [reference_in(data, each) for each in listed(by)])
+
+
+def score_record(evaluation: Evaluation, table: Table, by: Sequence[Any]) -> dict[str, Any]:
+    """What `evaluate` returns."""
+    record = evaluation.scores.to_json()
+    if by:
+        record["segments"] = segment_scores(evaluation, columns_of(table, by))
+    return record
+
+
+def columns_of(table: Table, references: Sequence[Any]) -> list["pd.Series[Any]"]:
+    names = table.frame.columns
+    return [table.frame[find_column(names, each)] for each in listed_columns(names, references)]
 
 
 def reference_in(data: Any, reference: Any) -> Any:

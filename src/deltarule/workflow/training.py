@@ -24,7 +24,7 @@ from deltarule.notes import Note
 from deltarule.tables import ReadOptions, Table, load_table
 from deltarule.tables.frames import check_columns
 from . import holdout, paths, rows
-from .doubts import doubts
+from .doubts import doubts, leaks
 from .folder import check_in_memory, on_cluster
 from .learners import Learner
 from .parsing import PARSERS
@@ -200,7 +200,9 @@ class Job:
         template = self.learner.estimator(planned.data, table)
         if self.learner.family == "Tabular":
             template.set_params(counts=self.counts, duplicates=self.duplicates)
-        notes = table.notes + doubts(table, planned.plan.time_column)
+        time_column = planned.plan.time_column
+        planned = planned._replace(plan=planned.plan.decided(*leaks(table, time_column)))
+        notes = table.notes + doubts(table, time_column)
         if is_network(self.learner.flags.get("init")) and self.test is None:
             text = "If `init` was trained on these rows, no row is truly held out: give a `test`."
             notes.append(Note("init", text))
