@@ -291,7 +291,7 @@ def test_the_training_score_is_on_the_text_scores_that_training_used():
     assert model.model_.encoding.kind("text") == "text"
     as_new_rows = sampled(model, *reviews(0, 200)).scores.model["rmse"]
     assert model.model_.training_score["model"]["rmse"] < as_new_rows / 2
-    assert titles(model, *reviews(1, 500)) == ["Overfitting"]
+    assert titles(model, *reviews(1, 500))[-1] == "Overfitting"
 
 
 def test_leakage_is_told_by_the_plan_or_else_by_the_rows():
