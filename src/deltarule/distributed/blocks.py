@@ -16,7 +16,7 @@ import numpy as np
 from dask.delayed import delayed
 
 from deltarule.data.dataset import Dataset
-from deltarule.engines.interface import Data
+from deltarule.engines.interface import Data, Inputs
 from deltarule.engines.reference import dense_rows
 from deltarule.network.arrays import Array
 from deltarule.training.loop import Loop
@@ -103,7 +103,9 @@ def _unpacked(n_inputs: int, has_class_numbers: bool, n_members: int, matrix: Ar
     X, rest = matrix[order, :n_inputs], matrix[order, n_inputs:]
     targets, weights = rest[:, 0] if has_class_numbers else rest[:, :-2], rest[:, -2].copy()
     rows = [np.flatnonzero((weights > 0) & (rest[:, -1] != m)) for m in range(n_members)]
-    return Block(X, np.ascontiguousarray(targets), weights, rows, np.flatnonzero(weights))
+    return Block(
+        Data(Inputs(X), np.ascontiguousarray(targets), weights), rows, np.flatnonzero(weights)
+    )
 
 
 class OnDisk:

@@ -14,13 +14,13 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from deltarule.engines import engine_for, numba_fault
-from deltarule.engines.interface import Data, Inputs, Schedule, State, stacked
+from deltarule.engines.interface import Data, Schedule, State, Trainer, stacked
 from deltarule.engines.parameters import Parameters, layout
 from deltarule.network.architecture import Architecture
 from deltarule.network.arrays import Array
@@ -35,9 +35,7 @@ MOST_MOMENTUM, RATE_MARGIN = 0.8, 1.5
 class Block(NamedTuple):
     """Rows in random order."""
 
-    X: Array
-    targets: Array
-    weights: Array
+    data: Data  # An engine keeps it on its device for as long as this lives.
     rows: list[Array]  # Those that each member trains on,
     all_rows: Array  # and those that any may.
 
@@ -108,10 +106,9 @@ def run_task(block: Block, before: Array, task: WorkerTask) -> TaskResult:
     states = [State.start(Parameters(task.net, before.dtype), seed) for seed in task.seeds]
     for state, values in zip(states, before, strict=True):
         state.unstack(values, task.step)
-    data = Data(Inputs(block.X), block.targets, block.weights)
     among = [block.all_rows if task.all_rows else block.rows[member] for member in task.members]
     rows = np.array(list(map(task.rows, among)))
-    losses = engine_for(task.device, task.threads()).steps(states, data, rows, task.schedule)
+    losses = engine_for(task.device, task.threads()).steps(states, block.data, rows, task.schedule)
     return TaskResult(stacked(states), losses)
 
 
@@ -153,6 +150,11 @@ class Rounds(Loop):
         gain *= min(1, RATE_MARGIN * (1 - _momentum(copies, whole)))
         where: dict[str, Any] = {"store": store, "device": device, "n_threads": n_threads}
         return cls(**same, **where, lengths=lengths, all_rows=all_rows, copies=copies, gain=gain)
+
+    @cached_property
+    def _trainer(self) -> Trainer:
+        """The states come back here after every round."""
+        return Trainer(self.engine, self.run.states)
 
     def _visits(self) -> Iterator[tuple[list[list[int]], int, int]]:
         """An epoch: each member's blocks, how many rows it takes from each, and their seed."""

@@ -50,9 +50,9 @@ def engine_for(device: str = "cpu", n_threads: int | None = None) -> Engine:
         return CpuEngine(n_threads)
     if device in ("gpu", "jax-cpu"):
         require("jax", "gpu" if device == "gpu" else "jax", f"The device {device!r}")
-        from deltarule.engines.jax.engine import JaxEngine
+        from deltarule.engines.jax.engine import engine_on
 
-        return JaxEngine(device.removeprefix("jax-"))
+        return engine_on(device.removeprefix("jax-"))
     if device == "numpy":
         from .reference import ReferenceEngine
 

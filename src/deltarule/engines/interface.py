@@ -109,6 +109,9 @@ class Engine(Protocol):
         They share one architecture. Returns the loss before each step (members, steps).
         """
 
+    def trainer(self, states: Sequence[State]) -> "Trainer":
+        """For many calls of `steps` on the same members."""
+
     def gradient(self, parameters: Parameters, data: Data, alpha: float) -> LossAndGradient:
         """The loss over all the rows, and its gradient."""
 
@@ -116,3 +119,47 @@ class Engine(Protocol):
         self, parameters: Parameters, inputs: Inputs, rows: Array | None = None, layer: int = -1
     ) -> Array:
         """A layer's outputs (N, units) for the given rows, or for all."""
+
+
+class HeldRows(NamedTuple):
+    """Rows to validate on."""
+
+    inputs: Inputs
+    rows: Sequence[Array | None]  # For each member; None is all of them.
+
+
+class Outcome(NamedTuple):
+    losses: Array  # (members, steps)
+    is_finite: bool  # All the parameters and moments are.
+    outputs: list[Array]  # Each member's, on its held rows.
+
+
+class Trainer:
+    """Members in training. This one works on their states in place.
+
+    One that keeps them on a device leaves the `states` out of date until `release`, and waits for
+    the device only there and in `outcome`.
+    """
+
+    def __init__(self, engine: Engine, states: Sequence[State]) -> None:
+        self.engine, self.states = engine, states
+
+    def steps(self, data: Data, rows: Array, schedule: Schedule) -> Any:
+        """As the engine's. The losses may be yet to come: `outcome` gives them."""
+        return self.engine.steps(self.states, data, rows, schedule)
+
+    def outcome(self, losses: Any, held: HeldRows | None) -> Outcome:
+        """Of the steps so far, of which the last gave these `losses`."""
+        states, outputs = self.states, []
+        is_finite = all(s.parameters.is_finite() and s.second.is_finite() for s in states)
+        if held and is_finite:
+            pairs = zip(states, held.rows, strict=True)
+            outputs = [self.engine.forward(s.parameters, held.inputs, rows) for s, rows in pairs]
+        return Outcome(losses, is_finite, outputs)
+
+    def keep(self, member: int, copy: Parameters) -> None:
+        """Put a member's present parameters in `copy`, by the next `release` at the latest."""
+        copy.flat[:] = self.states[member].parameters.flat
+
+    def release(self) -> None:
+        """Bring the states up to date. Further steps start from them, as they then are."""

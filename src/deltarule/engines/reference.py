@@ -10,7 +10,7 @@ from deltarule.network.backprop import Batch, backpropagate, forward
 from deltarule.network.dropout import Dropout
 from deltarule.network.monotonic import clamped
 from deltarule.network.optimizers import Moments, Pace, update
-from .interface import Data, Inputs, LossAndGradient, Schedule, State, bfloat16_layers
+from .interface import Data, Inputs, LossAndGradient, Schedule, State, Trainer, bfloat16_layers
 from .parameters import Parameters
 
 VALUES_AT_A_TIME = 1 << 22  # Rows × the widest layer, in a prediction.
@@ -31,6 +31,9 @@ def _batch(data: Data, rows: Array | slice) -> Batch:
 class ReferenceEngine:
     operations_per_call = 2e8
     has_fast_bfloat16 = False
+
+    def trainer(self, states: Sequence[State]) -> Trainer:
+        return Trainer(self, states)
 
     def cores(self, net: Architecture, batch_size: int, n_members: int) -> int:
         return 1

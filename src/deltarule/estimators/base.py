@@ -40,7 +40,7 @@ from deltarule.notes import warn_user
 from deltarule.tables import frames, load_table
 from deltarule.tables.options import listed
 from deltarule.training.initial import seeded
-from deltarule.training.run import Callbacks, History, Progress, Run, listeners
+from deltarule.training.run import Callbacks, History, Observer, Progress, Run, listeners
 from . import inputs
 from .inputs import by_partition, in_memory
 from .rules import RULES, Rule, check, from_json, to_json
@@ -438,7 +438,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
     def _callbacks(self, options: FitOptions, data: Callable[[], object]) -> Callbacks:
         """The callbacks, told that a fit begins. `data()` tells its data from any other."""
         own = self.callbacks if options.callbacks is None else options.callbacks
-        callbacks = [*(own or ()), *([_print_progress] if self.verbose else [])]
+        callbacks = [*(own or ()), *([_Printer()] if self.verbose else [])]
         if any(isinstance(c, Checkpoint) for c in callbacks) and not np.isscalar(self.random_state):
             raise ValueError("A checkpoint needs a whole number for random_state, to resume with.")
         for listener in listeners(callbacks):
@@ -453,7 +453,8 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         return self._fitted().target_reader.parsed(data)
 
 
-def _print_progress(progress: Progress) -> None:
-    print(f"Iteration {progress.epoch}, loss = {progress.loss:.8f}")
-    if progress.validation_score is not None:
-        print(f"Validation score: {progress.validation_score:f}")
+class _Printer(Observer):
+    def __call__(self, progress: Progress) -> None:
+        print(f"Iteration {progress.epoch}, loss = {progress.loss:.8f}")
+        if progress.validation_score is not None:
+            print(f"Validation score: {progress.validation_score:f}")

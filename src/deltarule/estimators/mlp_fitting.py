@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -16,7 +16,7 @@ from deltarule.data.metrics import Predictions, mlp_metric
 from deltarule.data.outliers import Limits
 from deltarule.data.targets import class_weights, weighted
 from deltarule.engines import engine_for
-from deltarule.engines.interface import Data, Engine, Inputs, State
+from deltarule.engines.interface import Data, Engine, HeldRows, Inputs, State
 from deltarule.engines.parameters import Parameters
 from deltarule.extras import require
 from deltarule.fitting.columns import clipped_columns
@@ -33,7 +33,7 @@ from deltarule.network.losses import LOSSES
 from deltarule.training.lbfgs import fit_lbfgs
 from deltarule.training.loop import Loop, Partitions, Validation
 from deltarule.training.plateau import NO_BETTER
-from deltarule.training.run import Callbacks, History, Progress, Run, undone_on_failure
+from deltarule.training.run import Callbacks, History, Observer, Progress, Run, undone_on_failure
 from . import mlp_design, transfer
 from .base import FitOptions
 from .inputs import by_partition, validation_pair
@@ -220,7 +220,9 @@ class BaseMLP(MLPAttributes):
             weights = hashlib.sha256(model.members[0].flat.tobytes()).hexdigest()
             return rows.data.fingerprint(), given and given.fingerprint(), weights
 
-        callbacks = [*self._callbacks(options, identity), *_stop_at_time_limit(options)]
+        callbacks = [*self._callbacks(options, identity)]
+        if options.seconds is not None:
+            callbacks.append(_TimeLimit(options.started + options.seconds))
         run = None if self.solver == "lbfgs" else self._current_run(random)
         mean_weight = 1.0
         if data.weights is not None:
@@ -234,9 +236,9 @@ class BaseMLP(MLPAttributes):
 
         validation = None
         if given:
-            validation = self._validation(engine, model.engine_data(given).inputs, given, None)
+            validation = self._validation(model.engine_data(given).inputs, given, None)
         elif rows.held is not None:
-            validation = self._validation(engine, batch.inputs, data, rows.held)
+            validation = self._validation(batch.inputs, data, rows.held)
         n_rows = data.n_rows - len(data) + len(rows.training)
         settings = mlp_design.training_settings(self, model.net, n_rows, alpha, options.warn)
         loop = Loop(engine, run, batch, [rows.training], settings, validation, callbacks)
@@ -291,18 +293,15 @@ class BaseMLP(MLPAttributes):
             raise ValueError("Validation needs at least 2 rows; X_val has one.")
         return weighted(data, class_weights(vars(self).get("class_weight"), data, data.weights))
 
-    def _validation(
-        self, engine: Engine, inputs: Inputs, data: Dataset, rows: Array | None
-    ) -> Validation:
+    def _validation(self, inputs: Inputs, data: Dataset, rows: Array | None) -> Validation:
         """On these `rows` of the data, or on all. `inputs` is its X, as the engine takes it."""
         model, metric = self.model_, mlp_metric(data.task, self.model_.net.loss)
         held = data if rows is None else replace(data, X=None).take(rows)
 
-        def predictions(member: int, parameters: Parameters) -> Predictions:
-            outputs = engine.forward(parameters, inputs, rows)
+        def predictions(member: int, outputs: Array) -> Predictions:
             return model.validation_predictions(metric, outputs, held)
 
-        return Validation(metric, predictions)
+        return Validation(metric, HeldRows(inputs, [rows]), predictions)
 
     def _train(self, loop: Loop, options: FitOptions) -> None:
         run, first, incremental = loop.run, loop.run.epoch, options.incremental
@@ -349,14 +348,14 @@ def _continued_output(output: OutputMap, data: Dataset, rows: Array, share: floa
     return replace(output, scaling=output.scaling.updated(data.y, rows, share))
 
 
-def _stop_at_time_limit(options: FitOptions) -> Callbacks:
+@dataclass
+class _TimeLimit(Observer):
     """An MLP's schedule cannot be hurried, so it stops after the epoch in progress."""
-    deadline = options.started + (options.seconds or 0)
 
-    def stop(progress: Progress) -> bool:
-        if late := clock.now() > deadline and progress.epoch < progress.epochs:
+    deadline: float
+
+    def __call__(self, progress: Progress) -> bool:
+        if late := clock.now() > self.deadline and progress.epoch < progress.epochs:
             message = "The time limit cut training short. Fewer `epochs` may do better."
             logging.getLogger("deltarule").warning(message)
         return late
-
-    return [] if options.seconds is None else [stop]

@@ -62,10 +62,14 @@ class Checkpoint(Callback):
             run.resume_from(self._saved_runs.pop(0))
         self._contents.runs.append(run)
 
+    def reads_weights(self, progress: Progress) -> bool:
+        is_last = self._contents.runs[-1].stopped or progress.fraction >= 1
+        self._is_due = not self._saved_runs and (is_last or time.monotonic() >= self._due)
+        return self._is_due
+
     def __call__(self, progress: Progress) -> None:
-        run = self._contents.runs[-1]
-        now = time.monotonic()
-        if not self._saved_runs and (now >= self._due or run.stopped or progress.fraction >= 1):
+        if self._is_due:
+            now = time.monotonic()
             self._write()
             self._due = time.monotonic() + PATIENCE * (time.monotonic() - now)
 

@@ -65,11 +65,10 @@ def update(xp: Namespace, o: Optimizer, before: Moments, gradient: Blocks, pace:
             m = first[name] = o.beta_1 * first[name] + (1 - o.beta_1) * g
             v = second[name] = o.beta_2 * second[name] + (1 - o.beta_2) * g * g
             change = -rho * m / (xp.sqrt(v) + o.epsilon)
-        elif o.momentum:
-            velocity = first[name] = o.momentum * first[name] - rho * g
-            change = o.momentum * velocity - rho * g if o.nesterov else velocity
         else:
-            change = -rho * g
+            velocity = o.momentum * first[name] - rho * g
+            first[name] = xp.where(o.momentum > 0, velocity, first[name])
+            change = o.momentum * velocity - rho * g if o.nesterov else velocity
         w = parameters[name] * (1 - pace.decay * of_decay) + change
         if o.max_norm is not None and is_weights(name):
             w = w * (o.max_norm / xp.maximum(xp.sqrt((w * w).sum(axis=0)), o.max_norm))

@@ -20,7 +20,7 @@ from deltarule.model.evaluation import Evaluation
 from deltarule.network.arrays import Array
 from deltarule.network.losses import target_matrix
 from deltarule.training.mixing import Criterion
-from deltarule.training.run import Callback, DivergenceError, Progress
+from deltarule.training.run import DivergenceError, Observer, Progress
 from deltarule.workflow.holdout import fit_clone, seed_of
 
 Settings = dict[str, Any]
@@ -114,7 +114,7 @@ class _GiveUp(Exception):
 
 
 @dataclass
-class _Pruner(Callback):
+class _Pruner(Observer):
     """Ends a trial that is out of time, or whose score is under the bar at a pruning point."""
 
     deadline: float

@@ -10,7 +10,7 @@ import numpy as np
 
 from deltarule import clock
 from deltarule.data.metrics import METRICS, SQUARED_ERROR, Predictions, best_constant
-from deltarule.engines.interface import Data, Engine, State
+from deltarule.engines.interface import Data, Engine, HeldRows, State
 from deltarule.engines.parameters import Parameters
 from deltarule.network.architecture import Architecture, Embedding, Layer
 from deltarule.network.arrays import Array
@@ -255,9 +255,9 @@ class Ensemble:
             means[:, c] = (len(X) - np.cumsum(counts) + within)[:-1] / len(X)
         return means
 
-    def _predictions(self, fold: int, member: Parameters) -> Predictions:
-        held = self._criterion.take(rows := self.split.held[fold])
-        return Predictions(held.true, self._outputs(member, rows), held.weights, loss=held.loss)
+    def _predictions(self, fold: int, outputs: Array) -> Predictions:
+        held, units = self._criterion.take(self.split.held[fold]), self.head.output.units
+        return Predictions(held.true, outputs[:, :units], held.weights, loss=held.loss)
 
     def _outputs(self, member: Parameters, rows: Array) -> Array:
         return self.engine.forward(member, self.data.inputs, rows)[:, : self.head.output.units]
@@ -287,7 +287,8 @@ class Ensemble:
         # A deviance swings too widely at the peak rate to tell that a run is futile.
         if recipe.early_stopping and self.head.output.activation != "exp":
             settings = replace(settings, noisy_score=NOISY * self._constant_score)
-        validation = Validation(self._metric, self._predictions)
+        held = HeldRows(self.data.inputs, self.split.held)
+        validation = Validation(self._metric, held, self._predictions)
         data, rows = self.own_rows or (self.data, self.split.training)
         loop = Loop(self.engine, run, data, rows, settings, validation, self.callbacks, span)
         (self.partitions.take_over(loop) if self.partitions else loop).train(settings.epochs)

@@ -3,15 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from deltarule import clock
 from deltarule.data.metrics import METRICS, Predictions
 from deltarule.engines.cpu.threads import kept_threads
-from deltarule.engines.interface import UPDATE_COST, Data, Engine, Schedule
-from deltarule.engines.parameters import Parameters
+from deltarule.engines.interface import (
+    UPDATE_COST,
+    Data,
+    Engine,
+    HeldRows,
+    Outcome,
+    Schedule,
+    Trainer,
+)
 from deltarule.network.arrays import Array
 from .plateau import constant_loss, is_on_plateau
 from .run import Callbacks, DivergenceError, Progress, Run, asked_to_stop, listeners
@@ -22,7 +29,8 @@ SMALLEST_ADAPTIVE_RATE = 1e-6
 
 class Validation(NamedTuple):
     metric: str  # A key of `METRICS`.
-    predictions: Callable[[int, Parameters], Predictions]  # Of a member, on its validation rows.
+    held: HeldRows
+    predictions: Callable[[int, Array], Predictions]  # Of a member, from its outputs on those.
 
 
 class StepChunk(NamedTuple):
@@ -31,7 +39,7 @@ class StepChunk(NamedTuple):
     first: int
     batch_sizes: Array  # (steps,)
     n_steps: int  # Of the whole epoch.
-    take: Callable[[Schedule], Array]  # Returns the losses (members, steps).
+    take: Callable[[Schedule], Any]  # Returns the losses (members, steps), as a `Trainer` does.
 
 
 class Partitions(Protocol):
@@ -64,28 +72,48 @@ class Loop:
             with kept_threads():
                 while run.epoch < until and not run.stopped:
                     progress = self._end_epoch(*self._epoch())
-                    if asked_to_stop(self.callbacks, progress):
+                    if asked_to_stop(self.callbacks, progress, self._trainer.release):
                         run.stopped = True
         finally:
+            self._trainer.release()
             for state, best in zip(run.states, run.best, strict=False):
                 state.parameters.assign(best)
 
-    def validate(self) -> float | None:
-        """The members' mean score. With `keep_best`, those that have improved are remembered."""
+    @cached_property
+    def _trainer(self) -> Trainer:
+        return self.engine.trainer(self.run.states)
+
+    def validate(self) -> None:
+        """Score the members before any training, so that they may stay the best."""
+        self._score(self._outcome(None))
+
+    def _outcome(self, losses: Any) -> Outcome:
+        with np.errstate(over="ignore", invalid="ignore"):
+            outcome = self._trainer.outcome(
+                losses, self.validation.held if self.validation else None
+            )
+        if not outcome.is_finite:
+            raise self._divergence()
+        return outcome
+
+    def _score(self, outcome: Outcome) -> float | None:
+        """The members' mean. With `keep_best`, those that have improved are remembered."""
         if self.validation is None:
             return None
-        run, (metric, predictions) = self.run, self.validation
+        run, (metric, _, predictions) = self.run, self.validation
         with np.errstate(over="ignore", invalid="ignore"):  # Divergence is reported below.
-            said = (predictions(m, state.parameters) for m, state in enumerate(run.states))
+            said = (predictions(m, outputs) for m, outputs in enumerate(outcome.outputs))
             scores = list(map(METRICS[metric].score, said))
         run.history.metric = metric
         if not np.isfinite(scores).all():
             raise self._divergence()
         if self.settings.keep_best and not run.best:
-            run.best, run.best_scores = [s.parameters.copy() for s in run.states], scores
+            run.best = [state.parameters.copy() for state in run.states]
+            run.best_scores = [-np.inf] * len(scores)
         for m, best in enumerate(run.best):
             if scores[m] > run.best_scores[m]:
-                best.flat[:], run.best_scores[m] = run.states[m].parameters.flat, scores[m]
+                self._trainer.keep(m, best)
+                run.best_scores[m] = scores[m]
         return sum(scores) / len(scores)
 
     def _sample(self) -> Array:
@@ -115,11 +143,11 @@ class Loop:
         batch_sizes = np.minimum(size, np.arange(rows.shape[1], 0, -size))
         for first in range(0, len(batch_sizes), per_call):
             some = rows[:, first * size : (first + per_call) * size]
-            take = partial(self.engine.steps, self.run.states, self.data, some)
+            take = partial(self._trainer.steps, self.data, some)
             yield StepChunk(first, batch_sizes[first : first + per_call], len(batch_sizes), take)
 
-    def _epoch(self) -> tuple[float, float]:
-        """Take an epoch's steps, a chunk at a time. Returns its loss and last rate."""
+    def _epoch(self) -> tuple[float, float, Outcome]:
+        """Take an epoch's steps, a chunk at a time. Returns its loss, its last rate and outcome."""
         run, settings = self.run, self.settings
         # A cosine that `partial_fit` takes past its planned epochs starts again.
         epoch = run.epoch % settings.epochs if settings.schedule == "cosine" else run.epoch
@@ -130,24 +158,30 @@ class Loop:
             positions = epoch + (np.arange(first, end) + 0.5) / n_steps
             positions = np.maximum(positions / settings.epochs, self._clock)
             by_member = take(schedule := settings.at(positions, run.rate_factor))
-            if not np.isfinite(by_member).all():
-                raise self._divergence()
-            losses[first:end], sizes[first:end] = by_member.mean(axis=0), batch_sizes
+            sizes[first:end] = batch_sizes
             run.history.samples += int(batch_sizes.sum())
-            if end == n_steps or self._clock >= 1:
+            if end == n_steps:  # These losses come with the outcome, in one wait for a device.
+                break
+            losses[first:end] = self._mean(by_member)
+            if self._clock >= 1:
                 break
             for listener in listeners(self.callbacks):
                 listener.on_steps(self._progress(run.epoch + end / n_steps, losses[:end].mean()))
 
-        for state in run.states:
-            if not (state.parameters.is_finite() and state.second.is_finite()):
-                raise self._divergence()
+        outcome = self._outcome(by_member)
+        losses[first:end] = self._mean(outcome.losses)
         loss = (losses[:end] * sizes[:end]).sum() / sizes[:end].sum()
-        return float(loss), float(schedule.rate[-1])
+        return float(loss), float(schedule.rate[-1]), outcome
 
-    def _end_epoch(self, loss: float, rate: float) -> Progress:
+    def _mean(self, losses: Any) -> Array:
+        """Over the members."""
+        if not np.isfinite(losses := np.asarray(losses)).all():
+            raise self._divergence()
+        return np.asarray(losses.mean(axis=0))
+
+    def _end_epoch(self, loss: float, rate: float, outcome: Outcome) -> Progress:
         run, settings = self.run, self.settings
-        score = self.validate()
+        score = self._score(outcome)
         run.epoch += 1
         run.history.losses.append(loss)
         if score is not None:

@@ -117,9 +117,21 @@ class Callback:
     def on_steps(self, progress: Progress) -> None:
         """Called about every tenth of a second within a long epoch."""
 
+    def reads_weights(self, progress: Progress) -> bool:
+        """Whether the call for this epoch will look at the model. If so, its weights are first
+        fetched from any GPU."""
+        return True
+
     def __call__(self, progress: Progress) -> bool | None:
         """An epoch has ended. Return True to stop training."""
         return None
+
+
+class Observer(Callback):
+    """A callback that looks only at the `Progress`."""
+
+    def reads_weights(self, progress: Progress) -> bool:
+        return False
 
 
 Callbacks = Sequence[Callable[[Progress], bool | None]]
@@ -129,8 +141,13 @@ def listeners(callbacks: Callbacks) -> list[Callback]:
     return [callback for callback in callbacks if isinstance(callback, Callback)]
 
 
-def asked_to_stop(callbacks: Callbacks, progress: Progress) -> bool:
+def asked_to_stop(
+    callbacks: Callbacks, progress: Progress, fetch_weights: Callable[[], None] = lambda: None
+) -> bool:
     """Tell every callback that an epoch has ended."""
+    reading = [not isinstance(each, Callback) or each.reads_weights(progress) for each in callbacks]
+    if any(reading):
+        fetch_weights()
     answers = [callback(progress) for callback in callbacks]
     return any(isinstance(answer, bool | np.bool_) and answer for answer in answers)
 

@@ -25,7 +25,7 @@ from deltarule.fitting.planning import Planned
 from deltarule.model.checkpoint import Checkpoint
 from deltarule.model.evaluation import Evaluation, scores_of
 from deltarule.network.arrays import Array
-from deltarule.training.run import Callback, Callbacks, Progress
+from deltarule.training.run import Callbacks, Observer, Progress
 
 Watcher = Callable[[str, Progress], None]  # Told the stage; the fraction is of all the work.
 
@@ -184,7 +184,7 @@ def _record(holdouts: list[Holdout], scores: list[Scores]) -> dict[str, Any] | N
 
 
 @dataclass
-class _Stage(Callback):
+class _Stage(Observer):
     """Reports one fit as a part of all the work."""
 
     name: str

@@ -15,6 +15,7 @@ from deltarule.engines.interface import (
     LossAndGradient,
     Schedule,
     State,
+    Trainer,
     bfloat16_layers,
 )
 from deltarule.engines.parameters import Parameters, aligned_zeros
@@ -61,6 +62,9 @@ class CpuEngine:
     def __init__(self, n_threads: int | None = None) -> None:
         self.n_threads = n_threads
         self._workspaces: dict[int, tuple[Plan, Array]] = {}
+
+    def trainer(self, states: Sequence[State]) -> Trainer:
+        return Trainer(self, states)
 
     def cores(self, net: Architecture, batch_size: int, n_members: int) -> int:
         return threads_for(useful_threads(net, batch_size, n_members), self.n_threads)

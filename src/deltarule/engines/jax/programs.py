@@ -4,7 +4,7 @@ Parameters cross to the device and back as flat arrays, since each transfer has 
 """
 
 import math
-from functools import partial
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -45,16 +45,33 @@ class DeviceData(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """Each array has an entry for each step. A dropout rate that is never used is None."""
+    """Each has an entry for each step and member. A dropout rate that is never used is None."""
 
     rows: Tensor  # (batch,): a short batch is filled up with rows that will not count.
     count: Tensor  # How many of them count.
-    number: Tensor
     rate: Tensor
     size: Tensor
     decay: Tensor
     dropout: Tensor | None
     input_dropout: Tensor | None
+
+
+class Numbers(NamedTuple):
+    """What holds for a whole call, and can change without another program."""
+
+    n_steps: Tensor  # The `Steps` may have more entries.
+    seeds: Tensor  # (members,)
+    first_steps: Tensor  # (members,): how many each has taken before.
+    momentum: Tensor
+    multipliers: Tensor  # (blocks, 2)
+    alpha: Tensor
+
+
+class Trained(NamedTuple):
+    states: Tensor  # (members, 3, parameters)
+    parameters: list[Tensor]  # Each member's again, as `outputs` takes them.
+    is_finite: Tensor
+    losses: Tensor  # (steps, members)
 
 
 def _blocks(net: Architecture, flat: Tensor) -> dict[str, Tensor]:
@@ -100,42 +117,46 @@ def _batch(
     return Batch(_dense_rows(net, data.source, rows), data.targets[rows], weights)
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2), donate_argnums=3)
 def train(
     net: Architecture,
     optimizer: Optimizer,
     bfloat16: tuple[int, ...],
     states: Tensor,
-    seeds: Tensor,
     steps: Steps,
+    numbers: Numbers,
     data: DeviceData,
-    alpha: Tensor,
-) -> tuple[Tensor, Tensor]:
-    """New states (members, 3, parameters), and the losses (members, steps).
+) -> Trained:
+    multipliers = tuple(zip(net.shapes, *numbers.multipliers.T, strict=True))
+    optimizer = replace(optimizer, momentum=numbers.momentum, multipliers=multipliers)
 
-    The seeds and the steps have the members along their first axis too.
-    """
-
-    def take_step(seed: Tensor, before: Moments, step: Steps) -> tuple[Moments, Tensor]:
+    def take_step(
+        before: Moments, step: Steps, seed: Tensor, number: Tensor
+    ) -> tuple[Moments, Tensor]:
         # The equations divide by the whole batch, so the rows of a short one count for more.
-        worth = len(step.rows) / step.count.astype(alpha.dtype)
+        worth = len(step.rows) / step.count.astype(states.dtype)
         batch = _batch(net, data, step.rows, step.count, worth)
-        dropout = Dropout(seed, step.number, step.dropout, step.input_dropout)
-        penalty = alpha * worth
+        dropout = Dropout(seed, number, step.dropout, step.input_dropout)
+        penalty = numbers.alpha * worth
         gradient = backpropagate(jnp, net, before.parameters, batch, penalty, dropout, bfloat16)
         pace = Pace(step.rate, step.size, step.decay)
         after = update(jnp, optimizer, before, gradient.blocks, pace)
         return after._replace(parameters=clamped(jnp, net, after.parameters)), gradient.loss
 
-    def train_member(state: Tensor, seed: Tensor, steps: Steps) -> tuple[Tensor, Tensor]:
-        before = Moments(*(_blocks(net, flat) for flat in state))
-        after, losses = jax.lax.scan(partial(take_step, seed), before, steps)
-        return jnp.stack([_flat(net, blocks) for blocks in after]), losses
+    def take_steps(i: Tensor, carried: tuple[Moments, Tensor]) -> tuple[Moments, Tensor]:
+        """Step i of every member."""
+        members, losses = carried
+        step = jax.tree.map(lambda values: values[i], steps)
+        counts = numbers.first_steps + i.astype(jnp.uint32)
+        members, loss = jax.vmap(take_step)(members, step, numbers.seeds, counts)
+        return members, losses.at[i].set(loss)
 
-    return jax.vmap(train_member)(states, seeds, steps)
+    before = jax.vmap(lambda state: Moments(*(_blocks(net, flat) for flat in state)))(states)
+    start = before, jnp.zeros_like(steps.rate)
+    after, losses = jax.lax.fori_loop(jnp.int32(0), numbers.n_steps, take_steps, start)
+    states = jax.vmap(lambda member: jnp.stack([_flat(net, blocks) for blocks in member]))(after)
+    return Trained(states, list(states[:, 0]), jnp.isfinite(states).all(), losses)
 
 
-@partial(jax.jit, static_argnums=0)
 def gradient(
     net: Architecture, flat: Tensor, data: DeviceData, rows: Tensor, count: Tensor, alpha: Tensor
 ) -> tuple[Tensor, Tensor]:
@@ -146,6 +167,5 @@ def gradient(
     return found.loss, _flat(net, found.blocks)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
 def outputs(net: Architecture, layer: int, flat: Tensor, source: Source, rows: Tensor) -> Tensor:
     return forward(jnp, net, _blocks(net, flat), _dense_rows(net, source, rows))[layer].z
