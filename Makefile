@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-floors lint
+.PHONY: demo test test-floors test-gpu-benchmark lint
 
 demo: .venv/.base
 	$(BIN)/deltarule train examples/penguins.csv --target species --preset fast -o penguins.safetensors
@@ -18,6 +18,10 @@ test-floors: .venv/floors/.dev
 	.venv/floors/bin/pytest -n 2 -m "not latest_sklearn" -k "not jax" --ignore tests/engines/test_jax.py \
 		tests/cli tests/data tests/engines tests/estimators tests/fitting tests/model tests/tables tests/workflow \
 		tests/test_one_answer.py
+
+# So that it works on the day that there is a GPU to run it on.
+test-gpu-benchmark: .venv/.dev
+	$(BIN)/python benchmarks/gpu.py --small
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -372,3 +372,15 @@ def customers_sorted_by_outcome(rng):
         return table.sort_values("y").assign(record=np.arange(1, n_rows + 1))
 
     return Case(export(1000), export(3000).assign(record=lambda table: table.record + 1000))
+
+
+def mixed_table(n_rows, n_categories=3, n_levels=12):
+    """X and y of any size, for timing: twelve numbers and some categories."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(n_rows, 12))).add_prefix("x")
+    y = X.x0 * X.x1 + np.sin(2 * X.x2) + rng.normal(size=n_rows) / 2
+    for c in range(n_categories):
+        codes = rng.integers(0, n_levels, n_rows)
+        X[f"c{c}"] = [f"level {code}" for code in codes]
+        y += rng.normal(size=n_levels)[codes] / 2
+    return X, y

@@ -17,23 +17,12 @@ from unittest.mock import patch
 
 import jax
 import numpy as np
-import pandas as pd
+from generated_tables import mixed_table
 
 from deltarule import MLPClassifier, TabularRegressor
 from deltarule.engines import engine_for
 from deltarule.engines.jax import compiling, programs, trainer
 from deltarule.training.loop import Loop
-
-
-def table(n_rows, n_categories=3, n_levels=12):
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(n_rows, 12))).add_prefix("x")
-    y = X.x0 * X.x1 + np.sin(2 * X.x2) + rng.normal(size=n_rows) / 2
-    for c in range(n_categories):
-        codes = rng.integers(0, n_levels, n_rows)
-        X[f"c{c}"] = [f"level {code}" for code in codes]
-        y += rng.normal(size=n_levels)[codes] / 2
-    return X, y
 
 
 @contextmanager
@@ -118,7 +107,7 @@ def main():
     engine.operations_per_call, engine.has_fast_bfloat16 = 2e11, True
     where = {"device": "jax-cpu", "random_state": 0}
     if not given.target:
-        count_a_fit(TabularRegressor(**where), *table(15_000))
+        count_a_fit(TabularRegressor(**where), *mixed_table(15_000))
         return
 
     from jax.experimental.topologies import get_topology_desc
@@ -130,9 +119,13 @@ def main():
     images = rng.random((1000, 784), np.float32), rng.integers(0, 10, 1000)
     for title, model, data in [
         ("784-100-10", MLPClassifier(batch_size=128, **where), images),
-        ("Eight categories of 1,500 levels", adam, table(15_000, 8, 1500)),
-        ("Tabular, the default's first recipe, by Muon", TabularRegressor(**where), table(15_000)),
-        ("Tabular, three layers of 64 by Adam", adam, table(15_000)),
+        ("Eight categories of 1,500 levels", adam, mixed_table(15_000, 8, 1500)),
+        (
+            "Tabular, the default's first recipe, by Muon",
+            TabularRegressor(**where),
+            mixed_table(15_000),
+        ),
+        ("Tabular, three layers of 64 by Adam", adam, mixed_table(15_000)),
     ]:
         count, is_one_graph, scratch = compiled_for(card, model, *data)
         graphs = "one command buffer" if is_one_graph else "several command buffers"

@@ -82,33 +82,47 @@ def scikit_learn(case, X, y, device):
     return lambda: _quietly(MLPClassifier(**case.parameters()), X, y)
 
 
-def pytorch(case, X, y, device, compile=False, bfloat16=False):
+def _torch_problem(case, X, y, device):
+    """The data and the network on the device, and a function that gives it its first weights."""
     import torch
 
     device = "cuda" if device == "gpu" else "cpu"
-    X, y = torch.from_numpy(X).to(device), torch.from_numpy(y).to(device)
     linears = [torch.nn.Linear(*shape) for shape in pairwise(case.widths)]
     modules = [module for linear in linears for module in (linear, torch.nn.ReLU())]
     network = torch.nn.Sequential(*modules[:-1]).to(device)
-
-    def batch_loss(x, t):
-        with torch.autocast(device, torch.bfloat16) if bfloat16 else nullcontext():
-            return torch.nn.functional.cross_entropy(network(x), t)
-
-    batch_loss = torch.compile(batch_loss) if compile else batch_loss
     start = [torch.from_numpy(a.T.copy()) for layer in case.initial_layers() for a in layer]
 
-    def fit():
+    def reset():
         for parameter, values in zip(network.parameters(), start, strict=True):
             parameter.data.copy_(values)
-        if case.optimizer == "adam":
-            optimizer = torch.optim.Adam(network.parameters(), RATE, fused=True)
-        else:
-            momentum = {"momentum": case.momentum, "nesterov": bool(case.momentum)}
-            optimizer = torch.optim.SGD(network.parameters(), RATE, **momentum, fused=True)
+
+    return torch.from_numpy(X).to(device), torch.from_numpy(y).to(device), network, reset
+
+
+def _torch_optimizer(case, network, capturable=False):
+    import torch
+
+    if case.optimizer == "adam":
+        return torch.optim.Adam(network.parameters(), RATE, fused=True, capturable=capturable)
+    momentum = {"momentum": case.momentum, "nesterov": bool(case.momentum)}
+    return torch.optim.SGD(network.parameters(), RATE, **momentum, fused=True)
+
+
+def pytorch(case, X, y, device, bfloat16=False):
+    import torch
+
+    X, y, network, reset = _torch_problem(case, X, y, device)
+
+    def batch_loss(x, t):
+        with torch.autocast(X.device.type, torch.bfloat16) if bfloat16 else nullcontext():
+            return torch.nn.functional.cross_entropy(network(x), t)
+
+    def fit():
+        reset()
+        optimizer = _torch_optimizer(case, network)
         for _ in range(EPOCHS):
-            total = torch.zeros((), device=device)
-            for rows in torch.randperm(len(X), device=device).split(case.batch):
+            total = torch.zeros((), device=X.device)
+            for rows in torch.randperm(len(X), device=X.device).split(case.batch):
                 optimizer.zero_grad()
                 loss = batch_loss(X[rows], y[rows])
                 loss.backward()
@@ -123,8 +137,52 @@ def pytorch_bfloat16(case, X, y, device):
     return pytorch(case, X, y, device, bfloat16=True)
 
 
-def compiled_pytorch(case, X, y, device):
-    return pytorch(case, X, y, device, compile=True)
+def graphed_pytorch(case, X, y, device):
+    """Each step is one CUDA graph, or with no GPU is eager. It drops the short last batch."""
+    import torch
+
+    X, y, network, reset = _torch_problem(case, X, y, device)
+    optimizer = _torch_optimizer(case, network, capturable=X.is_cuda)
+    rows, total = torch.arange(case.batch, device=X.device), torch.zeros((), device=X.device)
+
+    def step():
+        optimizer.zero_grad()
+        loss = torch.nn.functional.cross_entropy(network(X[rows]), y[rows])
+        loss.backward()
+        optimizer.step()
+        total.add_(loss.detach())
+
+    take_step = _captured(step) if X.is_cuda else step
+
+    def fit():
+        reset()
+        for state in optimizer.state.values():  # The graph holds their addresses.
+            for tensor in filter(torch.is_tensor, state.values()):
+                tensor.zero_()
+        n_steps = len(X) // case.batch
+        for _ in range(EPOCHS):
+            total.zero_()
+            order = torch.randperm(len(X), device=X.device)
+            for batch in order[: n_steps * case.batch].view(n_steps, -1):
+                rows.copy_(batch)
+                take_step()
+        return total.item() / n_steps
+
+    return fit
+
+
+def _captured(step):
+    import torch
+
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):  # The optimizer's state must exist before the capture.
+        for _ in range(3):
+            step()
+    torch.cuda.current_stream().wait_stream(stream)
+    with torch.cuda.graph(graph):
+        step()
+    return graph.replay
 
 
 def jax(case, X, y, device):

@@ -37,7 +37,6 @@ NAMES = {
     "scikit_learn": "scikit-learn",
     "pytorch": "PyTorch",
     "pytorch_bfloat16": "PyTorch, bfloat16",
-    "compiled_pytorch": "PyTorch, compiled",
     "jax": "JAX",
 }
 AVX2 = {
@@ -49,15 +48,15 @@ AVX2 = {
 
 
 @lru_cache(maxsize=1)
-def prepared(library, case, device):
-    fit = getattr(peers, library)(case, *case.data(), device)
+def prepared(library, case):
+    fit = getattr(peers, library)(case, *case.data(), "cpu")
     if library != "scikit_learn":
         fit()  # Compiles.
     return fit
 
 
-def timed_fit(library, case, device):
-    fit = prepared(library, case, device)
+def timed_fit(library, case):
+    fit = prepared(library, case)
     time.sleep(0.15)  # The last library's idle threads are still spinning.
     start = time.perf_counter()
     loss = fit()
@@ -73,11 +72,11 @@ def worker(cores):
     return pool
 
 
-def measure(case, workers, device, rounds):
+def measure(case, workers, rounds):
     """By library, the least seconds and the loss; and the processor's peak meanwhile."""
 
     def run(library, pool):
-        return pool.submit(timed_fit, library, case, device).result()
+        return pool.submit(timed_fit, library, case).result()
 
     best = {
         library: min(pools, key=lambda pool: run(library, pool)) if len(pools) > 1 else pools[0]
@@ -116,18 +115,16 @@ def main():
     parser.add_argument("--only", type=int, nargs="+", help="rows of the table, from 1")
     parser.add_argument("--other-shapes", action="store_true", help="in place of the six")
     parser.add_argument("--avx2", action="store_true", help="hold us and scikit-learn to AVX2")
-    parser.add_argument("--gpu", action="store_true", help="our GPU engine, beside PyTorch's")
     parser.add_argument("--chart", metavar="FILE")
     args = parser.parse_args()
 
     for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":  # These would hold scikit-learn back.
         os.environ.pop(name, None)
     os.environ.update(AVX2 if args.avx2 else {})
-    libraries = ["compiled_pytorch"] if args.gpu else ["scikit_learn", "jax"]
-    libraries += ["pytorch", "pytorch_bfloat16"]
+    libraries = ["scikit_learn", "jax", "pytorch", "pytorch_bfloat16"]
     libraries = libraries[:1] if args.avx2 else libraries
     cores = sorted(os.sched_getaffinity(0))
-    counts = {len(cores)} if args.gpu else {1, max(1, len(cores) // 2), len(cores)}
+    counts = {1, max(1, len(cores) // 2), len(cores)}
     workers = {name: [worker(cores)] for name in ("deltarule", "deltarule_bfloat16")}
     workers |= {library: [worker(cores[:n]) for n in sorted(counts)] for library in libraries}
 
@@ -142,7 +139,7 @@ def main():
         if args.only and number not in args.only:
             continue
         case = case._replace(rows=args.rows or case.rows)
-        table[case], peak = measure(case, workers, "gpu" if args.gpu else "cpu", args.rounds)
+        table[case], peak = measure(case, workers, args.rounds)
         times, losses = zip(*table[case].values(), strict=True)
         cells = [case, f"{case.rows:,}", *(f"{1000 * seconds:,.1f}" for seconds in times)]
         cells += [f"{seconds / times[0]:.2f}" for seconds in times[2:4]]

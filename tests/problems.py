@@ -21,6 +21,9 @@ OUTPUTS = [
     or [*(a for a in ELEMENTWISE if a != "mish"), "softmax"]
 ]
 STAGES = ["dense", "sparse", "embedded", "scaled", "sparse scaled", "sparse shifted"]
+TOLERANCES = {"float64": 1e-9, "float32": 1e-4}
+# JAX compiles each problem afresh, so it gets a few that cover everything between them.
+JAX_SEEDS = {"float64": [46, 72, 145, 59, 21], "float32": [98, 84, 49, 47]}
 
 
 def parameter_of(loss):

@@ -89,4 +89,5 @@ def segment_table(
     kind = "shares" if is_share else "rates" if "rate" in score.get("guess", "") else "means"
     which = "the name under Of, whose two differ the most" if has_several else repr(names[0])
     small = " A * marks too few rows to judge by." * any(each["small"] for each in segments)
-    return rows, f"Predicted and actual are {kind} of {which}.{small}"
+    scope = " The scores are of them all." * has_several
+    return rows, f"Predicted and actual are {kind} of {which}.{scope}{small}"

@@ -64,3 +64,24 @@ def test_what_is_refused(table, monkeypatch):
     assert "'region'" in refusal("evaluate", "model", "later.csv", "--by", "region")
     monkeypatch.setattr("deltarule.model.segments.MOST_SEGMENTS", 2)
     assert "3 values, past the limit" in refusal("evaluate", "model", "later.csv", "--by", "agent")
+
+
+def test_numbers_and_dates_that_are_no_inputs_are_read_as_such(table):
+    model = deltarule.train("prices.csv", output="model")
+    table["age"], table["zip"] = np.arange(600) % 3 * 45 + 10, "01234"
+    table["day"] = pd.date_range("2020-01-01", periods=600)
+    table.to_csv("later.csv", index=False)
+    for data in "later.csv", table:
+        found = deltarule.evaluate(model, data, by=["age", "zip", "day"])["segments"]
+        values = {name: [each["value"] for each in segments] for name, segments in found.items()}
+        assert (values["age"], values["zip"]) == (["10", "55", "100"], ["01234"])
+        assert (len(values["day"]), values["day"][0]) == (10, "2020-01-01 to 2020-02-29")
+
+
+def test_a_model_of_an_array_takes_a_value_for_each_row(table):
+    X, y = table[["size"]].to_numpy(), table.price.fillna(100)
+    model = deltarule.MLPRegressor(hidden_layer_sizes=(), solver="lbfgs").fit(X, y)
+    model.report(X, y, "page.html", by=table.city)
+    assert "<td>Oslo</td>" in Path("page.html").read_text("utf-8")
+    with pytest.raises(ValueError, match="or a value for all 600 rows"):
+        model.report(X, y, "page.html", by=0)

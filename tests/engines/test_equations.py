@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import STAGES, monotonic_problem, random_problem
+from problems import JAX_SEEDS, STAGES, TOLERANCES, monotonic_problem, random_problem
 
 from deltarule.engines import engine_for
 from deltarule.network.activations import ACTIVATIONS
@@ -11,10 +11,7 @@ from deltarule.network.losses import LOSSES
 from deltarule.network.monotonic import bounds
 from deltarule.network.optimizers import Optimizer
 
-TOLERANCES = {"float64": 1e-9, "float32": 1e-4}
 SEEDS = range(156)
-# JAX compiles each problem afresh, so it gets a few that cover everything between them.
-JAX_SEEDS = {"float64": [46, 72, 145, 59, 21], "float32": [98, 84, 49, 47]}
 reference = engine_for("numpy")
 
 

@@ -102,6 +102,9 @@ def test_supporting_reasons_count_towards_the_decision_and_show_their_values(tmp
         values = found.loc[row].filter(like="value").dropna().astype(float).tolist()
         assert values == table.loc[row, names].tolist()
     assert found.reason_5.isna().any()
+    (tmp_path / "rows.csv").write_text(f"{','.join(table)}\n,,,,\n9,-9,9,9,0\n")
+    found = predicted(tmp_path / "model", tmp_path / "rows.csv", "--reasons", 5, "--supporting")
+    assert len(found) == 2
     assert "needs a number of --reasons" in refusal("predict", "model", "rows.csv", "--supporting")
 
 

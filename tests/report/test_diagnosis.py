@@ -329,3 +329,15 @@ def test_new_rows_that_are_easier_by_chance_are_not_taken_for_training_rows():
     record = model.model_
     record.training_score["model"].update(rmse=100, mae=80)
     assert "These rows flatter the model" not in titles(model, *curve(1))
+
+
+def test_a_class_that_has_become_commoner_or_rarer():
+    def loans(seed, shift):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(3000, 2))
+        return X, X[:, 0] + rng.logistic(size=3000) + shift > 1.7
+
+    model = trained(*loans(0, 0), hidden=4)
+    assert titles(model, *loans(1, 0)) == []
+    assert titles(model, *loans(1, 0.6)) == ["Its predictions run low"]
+    assert titles(model, *loans(1, -1.5)) == ["Its predictions run high"]

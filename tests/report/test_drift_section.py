@@ -54,5 +54,6 @@ def test_a_shift_is_named_and_ordinary_rows_have_none():
     for seed in range(1, 6):
         assert shifted(rows(seed)) == ([], "x5", True)
     assert shifted(rows(1, 12)) == ([], "x5", False)
+    assert shifted(rows(1).assign(x7=rows(1).x7.mask(rows(1).index % 5 == 0)))[0] == ["x7"]
     moved = rows(1).assign(contact="landline", x3=rows(1).x3 + 1.4)
     assert shifted(moved) == (["contact", "x3"], "contact", True)

@@ -65,9 +65,9 @@ class Dataset:
         """
         y, sample_weight, groups, time, folds = map(usable, (y, sample_weight, groups, time, folds))
         n_rows, name, names = X.shape[0], getattr(y, "name", None), column_names(y) or []
-        group_of = None if groups is None else _by_row(X, groups, "groups").to_numpy()
-        times = None if time is None else as_times(_by_row(X, time, "time"))
-        fold_of = None if folds is None else _by_row(X, folds, "cv").to_numpy()
+        group_of = None if groups is None else by_row(X, groups, "groups").to_numpy()
+        times = None if time is None else as_times(by_row(X, time, "time"))
+        fold_of = None if folds is None else by_row(X, folds, "cv").to_numpy()
         if named := {each for each in (groups, folds) if isinstance(each, str)}:
             X = as_frame(X).drop(columns=list(named))
         target = name if isinstance(name, str) and name else None
@@ -168,7 +168,8 @@ def as_times(column: "pd.Series[Any]") -> Array:
     return np.nan_to_num(as_numbers(parsed), nan=-np.inf)
 
 
-def _by_row(X: Any, given: Any, name: str) -> "pd.Series[Any]":
+def by_row(X: Any, given: Any, name: str) -> "pd.Series[Any]":
+    """The argument of this `name`, which is a column's name or a value for each row."""
     if isinstance(given, str):
         if given not in (frame := as_frame(X)):
             raise ValueError(f"There is no column {given!r} to use for {name}.")

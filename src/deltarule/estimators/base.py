@@ -37,8 +37,7 @@ from deltarule.model.plan import FitPlan, log_choices, log_later_choices
 from deltarule.model.record import Model
 from deltarule.network.arrays import Array
 from deltarule.notes import warn_user
-from deltarule.tables import frames, load_table
-from deltarule.tables.options import listed
+from deltarule.tables import frames
 from deltarule.training.initial import seeded
 from deltarule.training.run import Callbacks, History, Observer, Progress, Run, listeners
 from . import inputs
@@ -159,8 +158,8 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         """Write one HTML page on how the model does on the rows X, whose true values are y.
 
         It has scores, a diagnosis, the worst rows and the columns' importances. Give it rows that
-        the model was not trained on. `by` names a column of X, or several, for scores by segment.
-        They need not be inputs.
+        the model was not trained on. For scores by segment, `by` is a value for each row, or the
+        name of a column of X, or a list of names. They need not be inputs.
         """
         from deltarule.report.page import write_report
 
@@ -168,11 +167,7 @@ class Estimator(base.BaseEstimator):  # type: ignore[misc]
         X, y, sample_weight = in_memory(X, y, sample_weight)
         if sample_weight is None and self.model_.weight_column in (frames.column_names(X) or ()):
             sample_weight = frames.as_frame(X)[self.model_.weight_column]  # As `evaluate` does.
-        segments = []
-        if names := [str(name) for name in listed(by)]:
-            columns = frames.select_columns(X, names, names, in_order=False)
-            segments = [column for _, column in load_table(columns).frame.items()]
-        write_report(self.model_, X, y, path, sample_weight, by=segments)
+        write_report(self.model_, X, y, path, sample_weight, by=inputs.segment_columns(X, by))
 
     @property
     def model_(self) -> Model:

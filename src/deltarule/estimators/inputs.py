@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from deltarule.data.dataset import Dataset
+from deltarule.data.dataset import Dataset, by_row
 from deltarule.data.encoding import Encoding
 from deltarule.data.exposure import PASSED, with_exposure_column
 from deltarule.data.targets import for_scoring
@@ -174,3 +174,14 @@ def in_memory(X: Any, y: Any, sample_weight: Any, predict: Any = None) -> tuple[
 
     data = collected(X, y, sample_weight, predict)
     return data.X, pd.Series(data.y, name=data.target) if data.target else data.y, data.weights
+
+
+def segment_columns(X: Any, by: Any) -> list["pd.Series[Any]"]:
+    """From a name, a list of names, or an array with a value for each row."""
+    if by is None:
+        return []
+    columns = []
+    for each in by if isinstance(by, list | tuple) else [by]:
+        column = by_row(as_rows(X), each, "by")
+        columns.append(column.rename(str(getattr(each, "name", None) or column.name)))
+    return columns

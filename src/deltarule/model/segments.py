@@ -8,6 +8,7 @@ import pandas as pd
 
 from deltarule.network.arrays import Array
 from deltarule.notes import quote
+from deltarule.tables import load_table
 from .evaluation import Evaluation, scores_of
 from .reasons import cell_text
 
@@ -24,6 +25,8 @@ def segment_scores(
     """By column, a record for each segment. The evaluation's `ids` are places in the columns."""
     counted, found = evaluation.counted_rows, {}
     for column in columns:
+        if column.name not in evaluation.model.encoding.used_columns:  # It is yet to be parsed.
+            column = load_table(column.to_frame("by")).frame["by"].rename(str(column.name))
         segments = _segments(column.iloc[evaluation.data.ids[counted]].reset_index(drop=True))
         found[str(column.name)] = [_record(evaluation, v, counted[rows]) for v, rows in segments]
     return found
@@ -44,6 +47,8 @@ def _segments(column: "pd.Series[Any]") -> list[tuple[str | None, Array]]:
     found: list[tuple[str | None, Array]] = []
     for _, cells in column.groupby(keys, observed=True):
         ends = [cells.iloc[0]] if keys is column else [cells.min(), cells.max()]
+        if keys is not column and column.dtype.kind == "f":
+            ends = [float(f"{end:.6g}") if end % 1 else end for end in ends]
         name = " to ".join(dict.fromkeys(str(cell_text(end)) for end in ends))
         found.append((name, cells.index.to_numpy()))
     if len(missing := np.flatnonzero(column.isna())):

@@ -59,7 +59,7 @@ def diagnose(
         return [*found, Finding(title, " ".join(untested), level="unsure")]
     evidence = (
         "The model beats the baseline, and does no worse here than on held-out rows. It shows no "
-        "overfitting, missed pattern or leakage, and these rows are like the training rows."
+        "overfitting, bias or missed pattern. No column gives the target away, or has drifted."
     )
     return found or [Finding("No warning signs", evidence, level="clear")]
 
@@ -75,8 +75,8 @@ def _lack_of_rows(sample: Evaluation) -> str:
 def _of_the_errors(
     sample: Evaluation, errors: list[Comparison], layers: list[LayerHealth]
 ) -> list[Finding]:
-    fit = [*_beside_held_out(sample, errors), *_overfitting(sample, errors)]
     bias = [*_bias(sample)]
+    fit = [*_beside_held_out(sample, errors, bool(bias)), *_overfitting(sample, errors)]
     # Those faults leave a pattern in the errors too, which no larger model would mend.
     is_explained = _warnings(fit) or (bias and sample.model.held_out)
     weak = [*_beside_baseline(sample, errors), *([] if is_explained else _underfitting(sample))]
@@ -184,7 +184,9 @@ def _outlier(sample: Evaluation) -> Iterator[Finding]:
             yield Finding("One row is an outlier", evidence, advice)
 
 
-def _beside_held_out(sample: Evaluation, errors: list[Comparison]) -> Iterator[Finding]:
+def _beside_held_out(
+    sample: Evaluation, errors: list[Comparison], is_biased: bool
+) -> Iterator[Finding]:
     if not (c := next((each for each in errors if each.held_out), None)):
         yield _untested(
             "The model recorded no score on held-out rows, so if it was trained on these, "
@@ -206,10 +208,14 @@ def _beside_held_out(sample: Evaluation, errors: list[Comparison]) -> Iterator[F
         return
     # New rows may be easier by chance, but they do not score as the training rows did.
     trained = [(e.error(e.here), e.error(e.training)) for e in errors if e.training is not None]
-    if trained and all(here <= DIFFERENT * training for here, training in trained):
+    if (
+        trained
+        and not is_biased
+        and all(here <= DIFFERENT * training for here, training in trained)
+    ):
         for c in errors:
             if c.held_out and _is_above(sample, c, min(c.held_out, key=c.error), c.here):
-                advice = "They may be its training rows. Believe the held-out score instead."
+                advice = "They may be its training rows, or lack the wild ones that were held out."
                 yield Finding("These rows flatter the model", evidence(c), advice)
                 return
         if all(math.isclose(*both, rel_tol=1e-5) for both in trained) and np.any(trained):
@@ -249,18 +255,22 @@ def _underfitting(sample: Evaluation) -> Iterator[Finding]:
 
 
 def _bias(sample: Evaluation) -> Iterator[Finding]:
-    """Of a mean, by the mean error. Of a quantile, by the share of the values that are under it."""
-    p, (loss, parameter) = sample.predictions, sample.model.loss
-    if sample.task != "regression" or loss == "huber":  # That aims at neither.
-        return
-    for name, true, said in zip(sample.names, p.true.T, p.predicted.T, strict=True):
-        if LOSSES[loss].estimates_mean:
+    """Of a mean or a probability, by the mean error. Of a quantile, by the share under it."""
+    model, p, (loss, parameter) = sample.model, sample.predictions, sample.model.loss
+    is_regression = sample.task == "regression"
+    if loss == "huber" or model.settings.get("class_weight") or model.estimator == "Perceptron":
+        return  # They aim at neither.
+    for c in range(len(sample.names)) if model.positive is None else [model.positive]:
+        name, true, said = sample.names[c], sample.truth[:, c], sample.estimates[:, c]
+        if LOSSES[loss].estimates_mean or not is_regression:
             errors, size = said - true, p.mean(np.abs(true))
             bias = p.mean(errors)
-            evidence = (
-                f"On average, those of {name} are out by {figure(abs(bias))}, or "
-                f"{abs(bias) / size:.0%} of a typical value."
-            )
+            evidence = f"It expects {p.mean(said):.1%} of these rows to be {name}; {size:.1%} are."
+            if is_regression:
+                evidence = (
+                    f"On average, those of {name} are out by {figure(abs(bias))}, or "
+                    f"{abs(bias) / (size or np.inf):.0%} of a typical value."
+                )
         else:
             level, size = parameter if loss == "quantile" else 0.5, 0.5
             errors = (true <= said) - level
@@ -271,7 +281,10 @@ def _bias(sample: Evaluation) -> Iterator[Finding]:
                 f"They are above {p.mean(true <= said):.0%} of the values of {name}, and aim at "
                 f"{level:.0%}."
             )
-        if abs(bias) > max(BIASED * size, 3.5 * errors.std() / len(errors) ** 0.5):
+        doubt = (
+            errors.std() if is_regression else max(errors.std(), p.mean(said * (1 - said)) ** 0.5)
+        )
+        if abs(bias) > max(BIASED * size, 3.5 * doubt / len(errors) ** 0.5):
             advice = "If the level has changed since training, train again on recent rows."
             yield Finding(f"Its predictions run {'high' if bias > 0 else 'low'}", evidence, advice)
             return

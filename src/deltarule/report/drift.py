@@ -25,7 +25,7 @@ from .axes import label
 from .common import shown_name
 
 MOST_COLUMNS = 6  # That are shown for each of a note, a shift and their importance.
-SHIFT = 0.25  # The share of a column's values that must have moved.
+SHIFT, LARGE_SHIFT = 0.15, 0.25  # Shares of a column's values that have moved.
 
 
 class Bar(NamedTuple):
@@ -42,7 +42,7 @@ class Pair(NamedTuple):
 class Drift(NamedTuple):
     notes: list[str]  # Of faults, such as a column that is newly empty.
     shifted: list[str]  # The columns' names, the most shifted first.
-    is_tested: bool  # Whether there were rows enough for a shift to show.
+    is_tested: bool  # Whether there were rows enough for a large shift to show.
     n_compared: int  # Columns.
     columns: list[tuple[str, list[Pair]]]
 
@@ -51,7 +51,7 @@ class Drift(NamedTuple):
         """Of the shifts, if there are any."""
         names, most = [*map(quote, self.shifted)], 3 * MOST_COLUMNS
         names = names[:most] + [f"{len(names) - most:,} more"] * (len(names) > most)
-        return f"Over a quarter of the values have shifted in {in_words(names)}." if names else ""
+        return f"Many of the values have shifted in {in_words(names)}." if names else ""
 
 
 def drift(sample: Evaluation, important: list[str]) -> Drift | None:
@@ -71,7 +71,7 @@ def drift(sample: Evaluation, important: list[str]) -> Drift | None:
     return Drift(
         tally.notes(),
         [names[at] for at in shifted],
-        _chance(len(rows), profile.n_rows) <= SHIFT,
+        _chance(len(rows), profile.n_rows) <= LARGE_SHIFT,
         len(encoders),
         [(names[at], columns[at].pairs(tally)) for at in shown],
     )
@@ -96,8 +96,10 @@ class _Column:
             return 0.0
         x = measured(self.encoder, self.cells)
         x, n_before = x[np.isfinite(x)], profile.n_rows - profile.counts[Count.EMPTY, self.at]
+        emptied = abs(len(x) / len(self.cells) - n_before / profile.n_rows)
+        emptied = _notable(emptied, len(self.cells), profile.n_rows)
         if not len(x) or not n_before:
-            return 0.0
+            return emptied
         if is_category:  # The total variation distance, with the rarer levels as one.
             before = np.array(self._common.shares) * profile.n_rows / n_before
             changes = (x[:, None] == self._common.codes).mean(axis=0) - before
@@ -106,7 +108,7 @@ class _Column:
             marks = profile.quantiles[:, self.at]
             below, up_to = (x[:, None] < marks).mean(axis=0), (x[:, None] <= marks).mean(axis=0)
             moved = np.maximum(below - QUANTILES, QUANTILES - up_to).max()
-        return float(moved) if moved > max(SHIFT, _chance(len(x), n_before)) else 0.0
+        return max(emptied, _notable(moved, len(x), n_before))
 
     def pairs(self, tally: Tally) -> list[Pair]:
         encoder, x, found = self.encoder, measured(self.encoder, self.cells), []
@@ -127,6 +129,10 @@ class _Column:
             counted = {"Rare or unseen": Count.OUTSIDE} | counted
         shown = [(t, c) for t, c in counted.items() if before[c] or here[c] or not found]
         return found + [_shares(title, before[count], here[count]) for title, count in shown]
+
+
+def _notable(share: float, n_rows: int, n_before: int) -> float:
+    return float(share) if share > max(SHIFT, _chance(n_rows, n_before)) else 0.0
 
 
 def _chance(n_rows: int, n_before: int) -> float:

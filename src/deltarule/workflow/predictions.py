@@ -110,7 +110,7 @@ def as_csv(frame: pd.DataFrame, model: Model, with_header: bool = True) -> str:
     safe = frame.copy()
     for name, column in frame.items():
         if column.dtype.kind == "O":
-            safe[name] = column.map({text: _as_text(text) for text in column.unique()})
+            safe[name] = column.map({text: _as_text(text) for text in column.dropna().unique()})
         elif model.output.task == "regression":
             safe[name] = _as_numerals(column.to_numpy(), model)
     header = with_header and [_as_text(name) for name in frame.columns]

@@ -76,6 +76,8 @@ def evaluate(
     for note in notes:
         logging.getLogger("deltarule").warning(note)
     record.monitor.warn(evaluation.data.X)
+    if hasattr(by, "shape"):
+        raise ValueError("`by` must be the name or position of one of the columns.")
     return score_record(evaluation, table, [reference_in(data, each) for each in listed(by)])
 
 
