@@ -86,10 +86,10 @@ def nudged(network: Network, batch: Batch, layer: int, source: int | None, unit:
 
 def descend(network: Network, gradient: Blocks, learning_rate: float) -> Network:
     """A copy of the network after a step of SGD. Blocks with no gradient stay as they are."""
-    before = Moments(network.parameters, {}, {})
-    after = update(
-        np, PLAIN_SGD, before, gradient, Pace(learning_rate, learning_rate, 0.0)
-    ).parameters
+    at_rest = {name: np.zeros_like(block) for name, block in gradient.items()}
+    before = Moments(network.parameters, at_rest, {})
+    pace = Pace(learning_rate, learning_rate, 0.0)
+    after = update(np, PLAIN_SGD, before, gradient, pace).parameters
     moved = deepcopy(network)
     for name, block in moved.parameters.items():
         block[...] = after[name]
