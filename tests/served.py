@@ -75,10 +75,9 @@ def table(path, **options):
 def served(table=None, compiles=True):
     """Yields the address. Unless it `compiles`, the kernels are never ready."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        address, server = (
-            f"http://127.0.0.1:{listener.getsockname()[1]}/",
-            Playground(table, listener),
-        )
+        query = "?key=secret" if table else ""
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/{query}"
+        server = Playground(table, listener, query)
         if compiles:
             threading.Thread(target=server.kernels.work, daemon=True).start()
         try:

@@ -44,7 +44,8 @@ def trained_on(monkeypatch):
 
     def spy(block, states, task):
         for member, rows in enumerate(map(task.rows, block.rows)):
-            columns = block.X[rows], block.targets[rows], block.weights[rows]
+            data = block.data
+            columns = data.inputs.X[rows], data.targets[rows], data.weights[rows]
             seen.setdefault(member, []).extend(np.column_stack(columns))
         return run_task(block, states, task)
 
@@ -239,7 +240,7 @@ def test_arrays_that_a_merge_has_ordered_apart_are_refused_until_it_is_persisted
 def test_validation_rows_are_not_trained_on_in_whatever_order_they_come(trained_on, monkeypatch):
     held, take = [], MLPRegressor._validation
     monkeypatch.setattr(
-        MLPRegressor, "_validation", lambda *a: held.extend(a[3].X[a[4], 0]) or take(*a)
+        MLPRegressor, "_validation", lambda *a: held.extend(a[2].X[a[3], 0]) or take(*a)
     )
     rows = in_any_order(pd.DataFrame({"x": np.arange(5_000.0)}))
     settings = QUICK | {"max_iter": 1, "scale": False, "early_stopping": True}

@@ -191,6 +191,8 @@ def test_a_tables_names_stay_text_in_every_picture(browser, tmp_path):
         assert not scrolls_sideways(page)
         page.click("#take")
         exec(page.inner_text("#export[open] pre"), {})
+        page.goto(address.partition("?")[0])
+        shows(page, "#notice", re.compile("To see your table"))
 
 
 def test_images_show_the_first_layers_weights(browser, tmp_path):

@@ -4,6 +4,7 @@ import http.client
 import importlib
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -35,8 +36,9 @@ def get(address, path="/", **headers):
 
 
 def tab_at(address, origin=...):
-    origin = address.rstrip("/") if origin is ... else origin
-    return connect(f"ws{address[4:]}socket", origin=origin, proxy=None)
+    site, _, query = address.rpartition("/")
+    origin = site if origin is ... else origin
+    return connect(f"ws{site[4:]}/socket{query}", origin=origin, proxy=None)
 
 
 def ask(tab, **request):
@@ -74,6 +76,17 @@ def test_other_host_names_and_other_sites_are_refused(address):
             pass
 
 
+def test_only_a_tab_with_the_key_gets_the_table(address):
+    with tab_at(address) as tab:
+        assert "Adelie" in str(ask(tab, do="open", address=""))
+    for query in "", "?key=", "?key=secre":
+        with tab_at(address.partition("?")[0] + query) as tab:
+            assert ask(tab, do="open", address="")["setup"]["values"]["data"] == "moons"
+            reply = ask(tab, do="open", address="#data=table")
+            assert "is for a table" in reply["problem"]
+            assert "penguins" not in str(reply)
+
+
 def test_tabs_train_apart_and_are_limited(address):
     with ExitStack() as stack:
         tabs = []
@@ -97,10 +110,11 @@ def test_a_long_request_is_refused(address):
 
 def test_the_command_opens_a_browser_on_loopback_and_ctrl_c_ends_it_cleanly(tmp_path):
     environment = os.environ | {"BROWSER": "echo opened %s"}
-    with start("playground", "--port", 0, stdout=subprocess.PIPE, env=environment) as process:
+    arguments = "playground", PENGUINS, "--port", 0
+    with start(*arguments, stdout=subprocess.PIPE, env=environment) as process:
         try:
             address = process.stdout.readline().split()[-1]
-            assert address.startswith("http://127.0.0.1:")
+            assert re.fullmatch(r"http://127.0.0.1:\d+/\?key=\w{32}", address)
             assert process.stdout.readline() == f"opened {address}\n"
             with (
                 socket.create_connection(("127.0.0.1", urlsplit(address).port)),

@@ -33,7 +33,7 @@ def test_an_address_holds_every_setting():
         ("points", "1,inf,0", "A coordinate"),
         ("activation", "mish", "Activation cannot be 'mish'"),
         ("loss", "huber", "Choose 'cross_entropy' or 'squared_error'"),
-        ("data", "table", "started without one"),
+        ("data", "table", "is for a table"),
         ("data", "/etc/passwd", "The data cannot be"),
         ("lesson", "none", "The lesson cannot be"),
         ("path", "x", "no setting 'path'"),

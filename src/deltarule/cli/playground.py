@@ -1,6 +1,7 @@
 """`deltarule playground`."""
 
 import os
+import secrets
 import socket
 import threading
 from contextlib import suppress
@@ -37,7 +38,8 @@ def playground(
         raise ValueError(f"`{next(iter(options))}` is about a table. Name one as DATA.")
     with _listening(port) as listener:
         table = _read(data, options) if data else None
-        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
+        query = f"?key={secrets.token_hex(16)}" if table else ""
+        address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/{query}"
         with suppress(KeyboardInterrupt), interruptible():
             console.show(f"The playground is at {address}")
             console.note("Press Ctrl-C to stop it.")
@@ -45,7 +47,7 @@ def playground(
                 _open_browser(address)
             from deltarule.playground.server import Playground  # While the browser starts.
 
-            server = Playground(table, listener)
+            server = Playground(table, listener, query)
             with server.serving():
                 server.kernels.work()  # In the main thread, so that Ctrl-C ends a compile too.
     console.note("The playground has stopped.")

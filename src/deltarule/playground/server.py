@@ -1,6 +1,7 @@
 """The playground's server. It has one page and one WebSocket, and reads no file for either."""
 
 import logging
+import secrets
 import socket
 import threading
 from collections.abc import Iterator
@@ -24,9 +25,13 @@ _QUIET = logging.Logger("websockets", logging.CRITICAL)
 
 
 class Playground:
-    def __init__(self, table: UserTable | None, listener: socket.socket) -> None:
+    """Everyone with an account on this machine can reach the port, so a tab gets the table only if
+    its address ends in `query`, which is a secret. Other tabs get the ready sets."""
+
+    def __init__(self, table: UserTable | None, listener: socket.socket, query: str) -> None:
         self.kernels = Kernels()
         self._table, self._page = table, playground_page()
+        self._query = query
         self._listener = listener
         host, port = listener.getsockname()
         self._hosts = f"{host}:{port}", f"localhost:{port}"
@@ -56,9 +61,9 @@ class Playground:
             return connection.respond(
                 HTTPStatus.FORBIDDEN, f"Open http://{self._hosts[0]}/ instead.\n"
             )
-        if request.path == "/socket":
+        if _path(request) == "/socket":
             return None
-        if request.path.partition("?")[0] != "/":
+        if _path(request) != "/":
             return connection.respond(HTTPStatus.NOT_FOUND, "There is no such page.\n")
         response = connection.respond(HTTPStatus.OK, self._page)
         del response.headers["Content-Type"]
@@ -73,7 +78,7 @@ class Playground:
         hosts, origins = (request.headers.get_all(name) for name in ("Host", "Origin"))
         if len(hosts) != 1 or hosts[0] not in self._hosts:
             return False
-        if origins or request.path == "/socket":
+        if origins or _path(request) == "/socket":
             return origins == [f"http://{hosts[0]}"]
         return request.headers.get_all("Sec-Fetch-Dest") in ([], ["document"])
 
@@ -85,7 +90,7 @@ class Playground:
         self._tabs.append(connection)
         try:
             self._count_tabs()
-            tab = Tab(self._table, self.kernels)
+            tab = Tab(self._table_for(connection), self.kernels)
             for message in connection:
                 connection.send(tab.answer(message))
         except ConnectionClosed:
@@ -99,7 +104,19 @@ class Playground:
             self._tabs.remove(connection)
             self._count_tabs()
 
+    def _table_for(self, connection: ServerConnection) -> UserTable | None:
+        assert connection.request
+        asked, expected = connection.request.path, f"/socket{self._query}"
+        if self._table is None or secrets.compare_digest(ascii(asked), ascii(expected)):
+            return self._table
+        connection.send('{"lacks_key": true}')
+        return None
+
     def _count_tabs(self) -> None:
         for each in [*self._tabs]:
             with suppress(ConnectionClosed):
                 each.send(f'{{"tabs": {len(self._tabs)}}}')
+
+
+def _path(request: Request) -> str:
+    return request.path.partition("?")[0]

@@ -236,7 +236,7 @@ def _without(options: Mapping[str, str], name: str) -> dict[str, str]:
 
 def _not_offered(choice: Choice, text: str, options: Mapping[str, str]) -> str:
     if choice is CHOICES["data"] and text == "table":
-        return "This address is for a table, and the playground was started without one."
+        return "This address is for a table. Start the playground with one, and use its address."
     listed = in_words([quote(name) for name in options if name], "or")
     return f"{choice.label} cannot be {quote(text)} here." + f" Choose {listed}." * bool(listed)
 

@@ -1,10 +1,10 @@
 // Talking to the server, one request at a time. `playground/tab.py` has the other side.
 
-const socket = new WebSocket(`ws://${location.host}/socket`);
+const socket = new WebSocket(`ws://${location.host}/socket${location.search}`);
 const waiting = []; // Requests, each with what to do on its reply.
 let asked = null; // The one that is being answered.
 let isPlaying = false, owedSteps = 0, needsDrawing = false;
-let tabCount = 1, unreadySince = null, lastTick = 0;
+let tabCount = 1, lacksKey = false, unreadySince = null, lastTick = 0;
 
 function send(request, then) {
   waiting.push({ request, then });
@@ -36,6 +36,7 @@ socket.onopen = askNext;
 socket.onmessage = ({ data }) => {
   const reply = JSON.parse(data, withTypedArrays);
   if (reply.tabs) return (tabCount = reply.tabs);
+  if (reply.lacks_key) return (lacksKey = true);
   const { request, then } = asked, stepsBefore = frame?.steps;
   asked = null;
   frame = reply.frame;
@@ -73,6 +74,7 @@ function play(isWanted) {
 function showNotice(now) {
   unreadySince = frame && !frame.is_ready ? (unreadySince ?? now) : null;
   let text = tabCount > 1 ? "The playground is also open in another tab. Each tab trains its own network." : "";
+  if (lacksKey) text = "To see your table, open the whole address that the command printed.";
   // Loading a compiled engine takes less than this, and needs no word.
   if (unreadySince && now - unreadySince > 400) text = "Compiling the engine for this processor. It takes some seconds, and happens once.";
   if (socket.readyState > WebSocket.OPEN) text = "";

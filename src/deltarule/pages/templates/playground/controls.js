@@ -93,7 +93,8 @@ function open(address) {
 }
 
 for (const link of $$("nav a")) link.addEventListener("click", () => play(false));
-onhashchange = () => open(location.hash);
+// By now the timer may have put the last setup's address back, so the event's own is taken.
+onhashchange = ({ newURL }) => open(new URL(newURL).hash);
 
 // Running
 
