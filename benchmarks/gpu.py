@@ -11,13 +11,15 @@ import argparse
 import os
 import signal
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import peers
+import torch
 from generated_tables import mixed_table
-from timing import seconds
+from timing import medians, seconds
 from training import CASES
 
 from deltarule import TabularRegressor
@@ -27,7 +29,8 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from problems import JAX_SEEDS, TOLERANCES, monotonic_problem, random_problem
 
 MINUTES = 10
-TABULAR_FITS = [("default", 200_000), ("fast", 200_000), ("fast", 15_000)]
+ENSEMBLE_TOLERANCE = 0.05  # It allows for bfloat16 on one side only.
+TABULAR_FITS = [("fast", 15_000), ("fast", 200_000), ("default", 200_000)]
 
 
 def show(*cells):
@@ -55,7 +58,20 @@ def check_equations(device, count):
             sys.exit("The engine does not follow the equations.")
 
 
-def time_networks(device, cases):
+def check_an_ensemble(device):
+    """Several members over many calls, in the precision that the device uses for them."""
+    X, y = mixed_table(600)
+    recipes = [{"width": 32, "depth": 2, "epochs": 2}]
+    model = partial(TabularRegressor, recipes=recipes, random_state=0)
+    ours, theirs = (model(device=name).fit(X, y).predict(X) for name in (device, "numpy"))
+    difference = np.std(ours - theirs) / np.std(y)
+    show("A Tabular fit, over the target's deviation", f"{difference:.1e}", ENSEMBLE_TOLERANCE)
+    if not difference <= ENSEMBLE_TOLERANCE:
+        sys.exit("The engine's ensemble differs from NumPy's.")
+
+
+def time_networks(device, cases, rounds):
+    """Our times include checking the data and sending it to the device. PyTorch's do not."""
     times = "float32, ms", "bfloat16", "Our CPU engine", "Eager PyTorch", "Graphed PyTorch"
     heading("Network, batch, optimizer", *times, "× eager", "× graphed", "Last losses")
     for case in cases:
@@ -68,7 +84,7 @@ def time_networks(device, cases):
             peers.graphed_pytorch(case, X, y, device),
         ]
         losses = [fit() for fit in fits]  # This compiles.
-        found = [seconds(fit) for fit in fits]
+        found = medians(*fits, rounds=rounds, pause=0.05)
         ratios = [f"{each / found[0]:.2f}" for each in found[3:]]
         last = ", ".join(f"{loss:.3f}" for loss in losses)
         show(case, *(f"{1000 * each:,.0f}" for each in found), *ratios, last)
@@ -106,13 +122,19 @@ def main():
     print(f"{engine_for(device).device.handle.device_kind}, beside {os.cpu_count()} cores")
     if is_small:
         check_equations(device, 1)
-        time_networks(device, [case._replace(rows=300) for case in CASES[1:4:2]])
+        check_an_ensemble(device)
+        time_networks(device, [case._replace(rows=300) for case in CASES[1:4:2]], 1)
         time_tabular(device, [("fast", 500)], recipes=[{"width": 16, "depth": 1, "epochs": 2}])
     else:
+        if not torch.cuda.is_available():
+            sys.exit("This PyTorch finds no GPU. Install its CUDA build.")
         check_equations(device, None)
-        time_networks(device, CASES)
+        check_an_ensemble(device)
+        time_networks(device, CASES, 2)
         time_tabular(device, TABULAR_FITS)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as empty:  # So that a first fit compiles.
+        os.environ["NUMBA_CACHE_DIR"] = empty
+        main()

@@ -182,7 +182,8 @@ def _captured(step):
     torch.cuda.current_stream().wait_stream(stream)
     with torch.cuda.graph(graph):
         step()
-    return graph.replay
+    # The graph holds only the addresses of the tensors that `step` keeps alive.
+    return lambda step=step: graph.replay()
 
 
 def jax(case, X, y, device):

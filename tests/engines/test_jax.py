@@ -3,7 +3,10 @@
 import os
 import subprocess
 import sys
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -128,9 +131,54 @@ def test_a_dask_block_goes_to_the_device_once(monkeypatch):
     assert sum(isinstance(each, programs.Source) for each in sent) == 1
 
 
-def test_a_full_device_is_a_memory_error(monkeypatch):
+def test_data_makes_way_for_more_on_a_device_that_is_half_full(monkeypatch):
+    first, second, third = (random_problem(7).data for _ in range(3))
+    on = device.Device("cpu")
+    kept = on.dataset(first)
+    on.dataset(second)
+    assert on.dataset(first) is kept
+    monkeypatch.setattr(on, "_is_half_full", lambda: True)
+    assert on.dataset(third) is on.dataset(third)
+    assert on.dataset(first).source is not kept.source
+
+
+def test_ctrl_c_as_the_weights_come_back_loses_nothing(monkeypatch):
+    model = MLPRegressor(device="jax-cpu", **SGD)
+    whole, get, waits = model.fit(X, y).predict(X), jax.device_get, count(1)
+
+    def interrupted(arrays):
+        if next(waits) == 6 + 1:
+            raise KeyboardInterrupt
+        return get(arrays)
+
+    monkeypatch.setattr(jax, "device_get", interrupted)
+    with pytest.warns(UserWarning, match="interrupted"):
+        assert_array_equal(model.fit(X, y).predict(X), whole)
+
+
+def test_the_clock_never_runs_back_while_threads_compile():
+    cpu, before = jax.devices("cpu")[0], clock.now()
+
+    def program(x):
+        time.sleep(0.1)  # As it is traced, so that the others must wait.
+        return x + 1
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: compiling.run(program, (), cpu, np.ones(n, "f")), range(1, 5)))
+    assert clock.now() >= before
+
+
+def test_the_users_own_xla_flag_is_obeyed(monkeypatch):
+    monkeypatch.setenv("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
+    assert "WHILE" in compiling.gpu_options()["xla_gpu_enable_command_buffer"]
+    monkeypatch.setenv("XLA_FLAGS", "--xla_gpu_enable_command_buffer=")
+    assert compiling.gpu_options() == {}
+
+
+@pytest.mark.parametrize("kind", [jax.errors.JaxRuntimeError, ValueError])
+def test_a_full_device_is_a_memory_error(kind, monkeypatch):
     def full(*_):
-        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 9 bytes.")
+        raise kind("RESOURCE_EXHAUSTED: Out of memory allocating 9 bytes.")
 
     monkeypatch.setattr(jax, "device_put", full)
     with pytest.raises(MemoryError, match="device has run out of memory"):

@@ -9,7 +9,7 @@ import pytest
 from samples import BINARY, CLASSES, X, classifier, same_bits
 from sklearn.base import clone
 
-from deltarule import Checkpoint, TabularClassifier
+from deltarule import Callback, Checkpoint, MLPRegressor, TabularClassifier
 from deltarule.model import checkpoint
 
 TABLE = pd.DataFrame(X, columns=[*"abcde"]).assign(kind=[*"pqrstuvwxy"] * 15)
@@ -111,3 +111,13 @@ def test_a_checkpoint_never_writes_over_another_file(tmp_path):
 def test_partial_fit_takes_no_checkpoint(tmp_path):
     with pytest.raises(ValueError, match="resumable=True"):
         classifier(callbacks=[Checkpoint(tmp_path / "c")]).partial_fit(X, BINARY, classes=[0, 1])
+
+
+def test_a_checkpoint_works_within_another_callback(tmp_path):
+    inner = Checkpoint(tmp_path / "run")
+
+    class Wrapper(Callback):
+        on_fit, on_run, __call__ = inner.on_fit, inner.on_run, inner.__call__
+
+    MLPRegressor(max_iter=2, random_state=0, callbacks=[Wrapper()]).fit([[0], [1]], [0, 1])
+    assert inner.path.exists()

@@ -311,6 +311,7 @@ class BaseMLP(MLPAttributes):
         try:
             loop.train(first + 1 if incremental else self.max_iter)
         except KeyboardInterrupt:
+            loop.finish()  # That may be what was interrupted.
             if incremental or not run.states[0].parameters.is_finite():
                 raise
             options.warn("Training interrupted by user.", TrainingInterrupted)

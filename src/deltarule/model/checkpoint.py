@@ -44,6 +44,7 @@ class Checkpoint(Callback):
     def on_fit(self, identity: Callable[[], str]) -> None:
         self._contents, self._saved_runs, self._due = _Contents(identity(), []), [], 0.0
         self._written = self._warned = False
+        self._is_due: bool | None = None  # At this epoch, once that has been asked.
         check_writable(self.path)
         if not Path(self.path).exists():
             return
@@ -68,7 +69,10 @@ class Checkpoint(Callback):
         return self._is_due
 
     def __call__(self, progress: Progress) -> None:
-        if self._is_due:
+        # The answer must not change after the weights were, or were not, fetched on its word.
+        is_due = self.reads_weights(progress) if self._is_due is None else self._is_due
+        self._is_due = None
+        if is_due:
             now = time.monotonic()
             self._write()
             self._due = time.monotonic() + PATIENCE * (time.monotonic() - now)

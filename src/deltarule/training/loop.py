@@ -75,9 +75,13 @@ class Loop:
                     if asked_to_stop(self.callbacks, progress, self._trainer.release):
                         run.stopped = True
         finally:
-            self._trainer.release()
-            for state, best in zip(run.states, run.best, strict=False):
-                state.parameters.assign(best)
+            self.finish()
+
+    def finish(self) -> None:
+        """Bring the members back from any device, each at its best epoch. It may be repeated."""
+        self._trainer.release()
+        for state, best in zip(self.run.states, self.run.best, strict=False):
+            state.parameters.assign(best)
 
     @cached_property
     def _trainer(self) -> Trainer:

@@ -115,7 +115,8 @@ class Callback:
         """A run of epochs begins. A Tabular fit has several."""
 
     def on_steps(self, progress: Progress) -> None:
-        """Called about every tenth of a second within a long epoch."""
+        """Called about every tenth of a second within a long epoch. On a GPU, the model's
+        weights are not up to date then."""
 
     def reads_weights(self, progress: Progress) -> bool:
         """Whether the call for this epoch will look at the model. If so, its weights are first

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
@@ -34,7 +33,7 @@ def computing_in(dtype: np.dtype[Any]) -> Iterator[None]:
             jax.numpy_rank_promotion("allow"),
         ):
             yield
-    except jax.errors.JaxRuntimeError as error:
+    except (jax.errors.JaxRuntimeError, ValueError) as error:  # Later calls raise the second.
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise
         raise MemoryError(
@@ -64,16 +63,26 @@ def lowered(
 
 @lru_cache(maxsize=64)
 def compiled(program: Callable[..., Any], fixed: Any, device: Any, *arguments: Any) -> Any:
-    started, options = time.monotonic(), GPU_OPTIONS if device.platform == "gpu" else None
-    with _disk_cache():
+    options = gpu_options() if device.platform == "gpu" else None
+    with _disk_cache():  # It holds a lock, so two threads never disregard the same seconds.
+        started = clock.now()
         result = lowered(program, fixed, device, *arguments).compile(options)
-    clock.disregard(time.monotonic() - started)
+        clock.disregard(clock.now() - started)
     return result
+
+
+def gpu_options() -> dict[str, Any]:
+    """Ours, but for any that the user has set."""
+    flags = os.environ.get("XLA_FLAGS", "")
+    return {name: value for name, value in GPU_OPTIONS.items() if name not in flags}
 
 
 @contextmanager
 def _disk_cache() -> Iterator[None]:
-    """JAX's own, beside the CPU engine's kernels, unless the user has given it a folder."""
+    """JAX's own, beside the CPU engine's kernels, unless the user has given it a folder.
+
+    It has no size limit, since with one a single half-written entry makes every later write fail.
+    """
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path(), "deltarule", "jax")
     ours = {
         "jax_compilation_cache_dir": str(folder),

@@ -20,7 +20,7 @@ PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 
 
 class Device:
-    """Data stays on it for as long as its owner keeps it."""
+    """Data stays on it for as long as its owner keeps it, and there is room."""
 
     def __init__(self, platform: str) -> None:
         self.handle = _first_device(platform)
@@ -38,9 +38,16 @@ class Device:
 
     def dataset(self, data: Data) -> DeviceData:
         if data not in self._datasets:
+            if self._is_half_full():  # A Dask worker may hold more blocks than its device can.
+                self._sources.clear()
+                self._datasets.clear()
             on_device = self.put((data.targets, data.weights))
             self._datasets[data] = DeviceData(self.source(data.inputs), *on_device)
         return self._datasets[data]
+
+    def _is_half_full(self) -> bool:
+        memory = self.handle.memory_stats() or {}  # The CPU back end has none.
+        return bool(memory.get("bytes_in_use", 0) > memory.get("bytes_limit", np.inf) / 2)
 
     def outputs(
         self, net: Architecture, layer: int, inputs: Inputs, flat: Any, rows: Array | None

@@ -114,12 +114,13 @@ class DeviceTrainer(Trainer):
             self._kept[member] = copy, self._trained.parameters[member]
 
     def release(self) -> None:
-        trained, kept, self._trained, self._kept = self._trained, self._kept.values(), None, {}
-        if trained is None:
+        if self._trained is None:
             return
+        kept = self._kept.values()
         with computing_in(self._dtype):
-            states, copies = jax.device_get((trained.states, [flat for _, flat in kept]))
+            states, copies = jax.device_get((self._trained.states, [flat for _, flat in kept]))
         for state, values in zip(self.states, states, strict=True):
             state.unstack(values, state.step)
         for (copy, _), flat in zip(kept, copies, strict=True):
             copy.flat[:] = flat
+        self._trained, self._kept = None, {}  # Only now, so that Ctrl-C above loses nothing.
