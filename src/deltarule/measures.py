@@ -87,7 +87,12 @@ def segment_table(
         scores = [written(key, segment["model"].get(key)) for key, _ in shown]
         rows.append([value, count, *[name] * has_several, *means, *scores])
     kind = "shares" if is_share else "rates" if "rate" in score.get("guess", "") else "means"
-    which = "the name under Of, whose two differ the most" if has_several else repr(names[0])
-    small = " A * marks too few rows to judge by." * any(each["small"] for each in segments)
-    scope = " The scores are of them all." * has_several
-    return rows, f"Predicted and actual are {kind} of {which}.{scope}{small}"
+    remark = f"Predicted and actual are {kind} of {names[0]!r}."
+    if has_several:
+        remark = (
+            f"Predicted and actual are {kind} of the class or target under Of, which is the one "
+            "whose prediction is furthest out. The scores cover every class or target."
+        )
+    if any(each["small"] for each in segments):
+        remark += " A * marks too few rows to judge by."
+    return rows, remark

@@ -45,7 +45,7 @@ def test_it_says_which_score_to_believe_and_trains_the_same_model():
     trained(PAST)
     text = run("train", "t.csv", "-o", "m").stdout
     assert text.index("latest") < text.index("held-out")
-    assert "Believe the first for a 'day' later than the table's" in text
+    assert "Believe the first score for rows whose 'day' is later" in text
     assert "Believe the second" in run("train", "t.csv", "-o", "other", "--no-time").stdout
     pd.testing.assert_frame_equal(predicted("m", "t.csv"), predicted("other", "t.csv"))
     assert "contradict" in refusal("train", "t.csv", "--no-time", "--time", "day")

@@ -42,6 +42,13 @@ def test_a_classifiers_module_gives_probabilities():
     assert torch.equal(torch.get_rng_state(), state)
 
 
+def test_a_module_is_in_float64_only_if_a_column_needs_it():
+    assert next(MLPRegressor(max_iter=3).fit(X, y).to_torch().parameters()).dtype == torch.float32
+    times = X + 1.7e9
+    model = MLPRegressor(max_iter=3).fit(times, y)
+    assert_allclose(outputs(model.to_torch(), times)[:, 0], model.predict(times), atol=1e-4)
+
+
 def test_a_module_clips_what_the_model_clips():
     slipped = X.copy()
     slipped[0, 3] = 1e7

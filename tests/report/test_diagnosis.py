@@ -139,6 +139,13 @@ def test_a_model_that_learnt_its_rows_by_heart_is_never_cleared():
     assert titles(model, *noisy(0, 200)) == ["These rows flatter the model", "Overfitting"]
 
 
+def test_a_clear_verdict_names_only_what_was_tested():
+    (plain,) = findings(trained(*curve(0), hidden=32, learning_rate=0.01), *curve(1))
+    assert "no overfitting, no bias and no missed pattern" in plain.evidence
+    (tabular,) = findings(trained(*curve(0), preset="fast"), *curve(1))
+    assert "shows no bias and no missed pattern" in tabular.evidence
+
+
 def test_a_wild_cell_a_shift_and_a_single_row_are_not_cleared():
     model = trained(*curve(0), hidden=32, learning_rate=0.01)
     X, y = curve(1)

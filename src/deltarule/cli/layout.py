@@ -54,8 +54,8 @@ def _which_for_dates(score: Record) -> str:
     which = "the first" if latest is score else "the second"
     like = "new groups" if rest["method"] == "groups" else "new rows"
     return (
-        f"Believe {which} for a {latest['time']!r} later than the table's, "
-        f"and the other for {like} from within its period."
+        f"Believe {which} score for rows whose {latest['time']!r} is later than any in the table, "
+        f"and the other score for {like} from within the table's period."
     )
 
 

@@ -46,12 +46,14 @@ DataFile = Annotated[
     Path, Argument(metavar="DATA", help="A table, a folder of parts, or - for standard input.")
 ]
 JSON = switch("--json", "Give the result as JSON.", False)
-THREADS = flag("N", "Threads (as many as help).", min=1)
+THREADS = flag("N", "The number of threads (by default, chosen for the network).", min=1)
 TRUE_VALUES = flag("COLUMN", "The true values, if not the model's own. One for each.")
 BY = flag("COLUMN", "Also score the rows of each of its values.")
 POSITIVE = flag("CLASS", "The positive class, for precision, recall and AUC (yes, or the rarer).")
 THRESHOLD = parsed(
-    parsing.threshold, "P", "Predict it above this probability; or f1, or balanced_accuracy."
+    parsing.threshold,
+    "P",
+    "Predict the positive class above this probability. Or give f1 or balanced_accuracy.",
 )
 INTERVAL = flag("SHARE", "Add a conformal interval of this coverage, such as 0.9.")
 QUANTILES = parsed(parsing.levels, "P,P", "Add quantiles at these levels, such as 0.1,0.5,0.9.")

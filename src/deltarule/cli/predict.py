@@ -66,7 +66,7 @@ def predict(
             yield predictions(model, table, rows, inputs, wanted, threads)
         console.tell(*drift.notes())
         if empty := counts["empty"]:
-            console.note(f"Left the file's empty rows empty, and in their places: {empty:,}.")
+            console.note(f"Empty rows stay empty, in their places. The file has {empty:,}.")
 
     texts: Iterable[str] = (as_csv(frame, model, at == 0) for at, frame in enumerate(frames()))
     if as_json:

@@ -15,8 +15,10 @@ def train(
     output: Path | None = OUTPUT,
     columns: Columns,
     test: Path | None = flag("DATA", "Score on this table, instead of held-out rows."),
-    test_labels: Path | None = flag("FILE", "As --labels, for it."),
-    valid: Path | None = flag("DATA", "Stop, mix and calibrate by this table, instead of folds."),
+    test_labels: Path | None = flag("FILE", "The labels of an IDX or NumPy --test file."),
+    valid: Path | None = flag(
+        "DATA", "Validate on this table, for early stopping and calibration."
+    ),
     time_limit: float | None = TIME_LIMIT,
     checkpoint: Path | None = flag("FILE", "Keep progress here, and resume from it."),
     scheduler: str | None = SCHEDULER,

@@ -25,7 +25,7 @@ class Inputs:
     task: Literal["classification", "regression"] | None = flag(None, "By default, inferred.")
     drop: list[str] | None = flag("COLUMN", "Leave it out.")
     use: list[str] | None = flag(
-        "COLUMN", "Keep it as it is, though it looks like an ID or has a slip."
+        "COLUMN", "Keep it as it is, though it looks like an ID or has a wild value."
     )
     categorical: list[str] | None = flag("COLUMN", "Its numbers are codes.")
 
@@ -60,7 +60,10 @@ class Learning:
     tweedie_power: Number = flag("X", "Between 1 and 2 (1.5).")
     preset: Any = _named("NAME", "Default model: fast trains one recipe in place of several.")
     folds: int | None = flag("N", "Default model: cross-validation folds (5).")
-    trend: Switch = switch("--trend/--no-trend", "Default model: carry a trend on (by backtests).")
+    trend: Switch = switch(
+        "--trend/--no-trend",
+        "Default model: extrapolate a trend in time (if backtests support it).",
+    )
     counts: Switch = switch("--counts/--no-counts", "Whether --weight counts individuals.")
     duplicates: Switch = switch(
         "--duplicates/--no-duplicates", "Whether repeated rows are copies made by mistake."
@@ -84,7 +87,7 @@ class Learning:
     huber_delta: Number = flag("X", "MLP: the threshold of --loss huber (1).")
     quantile: Number = flag("X", "MLP: the one that --loss quantile predicts (0.5).")
     solver: Any = _named(
-        "NAME", "MLP: muon, adam, sgd or lbfgs (muon; adam if you set epochs, rate or batch)."
+        "NAME", "MLP: muon, adam, sgd or lbfgs (muon, or adam if you set how it steps or starts)."
     )
     batch_size: int | None = flag("N", "MLP: rows a step.")
     schedule: Any = _named("NAME", "MLP: cosine (default), constant, adaptive or invscaling.")

@@ -200,6 +200,8 @@ def _target_array(y: Any, n_rows: int) -> Array:
 def _sample_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if sample_weight is None:
         return None
+    if isinstance(sample_weight, str):
+        raise ValueError("sample_weight takes a weight for each row, and not a column's name.")
     weights = np.array(sample_weight, np.float64)
     weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (n_rows,):

@@ -188,7 +188,7 @@ class Encoder(Cacheless):
 class NumberEncoder(Encoder):
     kind = "number"
     reads = "number", "boolean", "time"
-    description = "a number, with 1 or 0 for true or false"
+    description = "a number (true is 1, and false is 0)"
 
 
 @dataclass(frozen=True, eq=False)

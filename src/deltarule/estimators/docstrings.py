@@ -21,12 +21,12 @@ class_weight : "balanced" or dict, default=None
 """,
     "pos_label": """
 pos_label : class label, default=None
-    The class that precision, recall, any threshold and `contributions` are about. By default the
-    one of two that is 1, true or yes, and otherwise the rarer.
+    The class that precision, recall, any threshold and `contributions` are about. Of two classes,
+    the default is the one that is 1, true or yes, and otherwise the rarer.
 """,
     "tweedie_power": """
 tweedie_power : float, default=1.5
-    Between 1, which is Poisson's, and 2, which is gamma's: the variance grows as the mean to it.
+    The variance grows as the mean raised to this power, from Poisson's 1 to gamma's 2.
 """,
     "running": """
 random_state : int or RandomState, default=None
@@ -67,7 +67,8 @@ max_iter : int, default=200
 batch_size : int or "auto", default="auto"
     Rows in a minibatch. "auto" is 200, or all if there are fewer.
 learning_rate_init : float, default=0.001
-    So that the default suits Muon too, it steps at 20 times this under a cosine, and else 3.
+    Muon steps at 20 times this rate under a cosine schedule, and at 3 times under any other, so
+    that one default suits every solver.
 learning_rate : {"constant", "invscaling", "adaptive", "cosine"}, default="constant"
     The schedule, for Adam and Muon too. "cosine" falls to 0 over `max_iter` epochs.
 warmup : float, default=0

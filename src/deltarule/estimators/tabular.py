@@ -99,7 +99,8 @@ class TabularRegressor(Regressor, BaseTabular):
     """An ensemble of networks that predicts a number, or several, from a raw table.
 
     It takes numbers, categories, text, dates and missing values as they are, needs no tuning, and
-    gives prediction intervals. It extrapolates only a trend in time.
+    gives prediction intervals. Like trees it extrapolates little, except along a trend in time or
+    a column that moves with time.
 
     Parameters
     ----------

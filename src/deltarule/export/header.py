@@ -78,7 +78,7 @@ def to_header(model: Model, name: str = "model") -> str:
         )
     if texts := [e.column for e in model.encoding.encoders if e.is_fitted_to_target]:
         raise ValueError(
-            f"A C header cannot split text, and this model scores that of {texts[0]!r}. "
+            f"A C header cannot take free text or a category of many levels, such as {texts[0]!r}. "
             f"Export it to .onnx, or train it with `drop={texts[0]!r}`."
         )
     name = "_".join(re.findall("[A-Za-z0-9]+", name)).lower()

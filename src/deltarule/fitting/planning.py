@@ -21,7 +21,7 @@ from deltarule.network.losses import LOSSES, check_targets
 from deltarule.notes import in_words, quote
 from .constraints import with_constraints
 
-_CLIPPED = "Training takes it for a slip and clips it, but any score counts it as it is."
+_CLIPPED = "Training takes it for a typing slip and clips it, but any score counts it as it is."
 _KEPT = "Training takes this as real, so correct it if it is mistyped."
 
 

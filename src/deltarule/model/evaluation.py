@@ -69,8 +69,8 @@ class Evaluation:
         return given or self.model.output_names
 
     def checked_output(self, output: int) -> int:
-        if not 0 <= output < len(self.names):
-            raise ValueError(f"output must be from 0 to {len(self.names) - 1}; got {output}.")
+        if output not in range(len(self.names)):
+            raise ValueError(f"output must be from 0 to {len(self.names) - 1}; got {output!r}.")
         return output
 
     @property

@@ -52,6 +52,7 @@ MODULES = {
 NAMES = {kind: name for name, kind in MODULES.items()} | {nn.LogSoftmax: "softmax"}
 SLOPES = {"leaky_relu": "negative_slope", "elu": "alpha"}  # Other slopes only steepen the sums.
 IDLE = nn.Identity, nn.Dropout, nn.Flatten, Clip  # On ordinary rows, in evaluation mode.
+FARTHEST_IN_FLOAT32 = 1e4  # Deviations from 0, where it rounds by a thousandth of one.
 LOSSES = {"softmax": "cross_entropy", "logistic": "cross_entropy", "exp": "poisson"}
 
 
@@ -75,7 +76,18 @@ def to_module(model: Model) -> Any:
             {"weight": torch.tensor(W.T * steepness), "bias": torch.tensor(b * steepness)}
         )
         modules += [linear, *_activation(layer)]
-    return nn.Sequential(*modules).to(getattr(torch, model.members[0].dtype.name))
+    return nn.Sequential(*modules).to(_precision(model))
+
+
+def _precision(model: Model) -> Any:
+    """The model's own, unless a column lies so far from 0 that float32 would round it coarsely.
+    `predict` centres a column before rounding it, and a module cannot."""
+    scaling = model.scaling
+    if scaling and scaling.shift is not None:
+        deviations = np.abs(scaling.shift * scaling.factor)
+        if deviations.max() > FARTHEST_IN_FLOAT32:
+            return torch.float64
+    return getattr(torch, model.members[0].dtype.name)
 
 
 def _activation(layer: Layer) -> list[Any]:

@@ -15,7 +15,9 @@ import numpy as np
 from deltarule.data.leaks import can_show_leaks, leakage
 from deltarule.data.metrics import log_losses, losses, mistakes, squared_errors
 from deltarule.model.evaluation import Evaluation
+from deltarule.model.record import Model
 from deltarule.network.losses import LOSSES
+from deltarule.notes import in_words
 from . import remedies
 from .comparisons import Comparison, figure
 from .drift import Drift
@@ -57,11 +59,27 @@ def diagnose(
     if untested:
         title = "Not tested" if found else "No warning signs, but not all could be tested"
         return [*found, Finding(title, " ".join(untested), level="unsure")]
-    evidence = (
-        "The model beats the baseline, and does no worse here than on held-out rows. It shows no "
-        "overfitting, bias or missed pattern. No column gives the target away, or has drifted."
+    return found or [Finding("No warning signs", _what_passed(sample.model), level="clear")]
+
+
+def _what_passed(model: Model) -> str:
+    faults = ["overfitting"] * _can_overfit(model) + ["bias"] * _can_be_biased(model)
+    return (
+        "The model beats the baseline, and does no worse here than on held-out rows. It shows "
+        f"{in_words([f'no {fault}' for fault in [*faults, 'missed pattern']])}. "
+        "No column gives the target away, or has drifted."
     )
-    return found or [Finding("No warning signs", evidence, level="clear")]
+
+
+def _can_overfit(model: Model) -> bool:
+    """A Tabular model fits its training rows closely by design, and held-out rows stop it."""
+    return not model.encoding.embedded
+
+
+def _can_be_biased(model: Model) -> bool:
+    """Whether it aims at a mean, a probability or a quantile."""
+    is_weighted = model.settings.get("class_weight")
+    return not (model.loss[0] == "huber" or is_weighted or model.estimator == "Perceptron")
 
 
 def _lack_of_rows(sample: Evaluation) -> str:
@@ -223,7 +241,7 @@ def _beside_held_out(
 
 
 def _overfitting(sample: Evaluation, errors: list[Comparison]) -> Iterator[Finding]:
-    if sample.model.encoding.embedded:  # It fits closely by design, and held-out rows stop it.
+    if not _can_overfit(sample.model):
         return
     c = next((each for each in errors if each.training is not None), None)
     if c is None or c.training is None:
@@ -258,8 +276,8 @@ def _bias(sample: Evaluation) -> Iterator[Finding]:
     """Of a mean or a probability, by the mean error. Of a quantile, by the share under it."""
     model, p, (loss, parameter) = sample.model, sample.predictions, sample.model.loss
     is_regression = sample.task == "regression"
-    if loss == "huber" or model.settings.get("class_weight") or model.estimator == "Perceptron":
-        return  # They aim at neither.
+    if not _can_be_biased(model):
+        return
     for c in range(len(sample.names)) if model.positive is None else [model.positive]:
         name, true, said = sample.names[c], sample.truth[:, c], sample.estimates[:, c]
         if LOSSES[loss].estimates_mean or not is_regression:

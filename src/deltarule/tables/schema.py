@@ -51,7 +51,7 @@ class Style:
     mixed: bool = False  # Bounds or words stood among the numbers, so the column stays text.
     multiplied: bool = False  # A letter or word after a number multiplies it, as in 1.2M.
     duration: bool = False  # The numbers are seconds, which may be written as 2:30:00.
-    minutes: bool = False  # Among those, 45:10 is minutes and seconds.
+    minutes: bool = False  # Among those, 45:10 is minutes and seconds. Among times, it may be.
     largest_fraction: float | None = None  # Of percentages: larger bare numbers lack their %.
     date_format: str | None = None
     zone: str | None = None  # Times that have a zone are read by this one's clock.

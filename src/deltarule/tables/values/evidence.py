@@ -87,6 +87,8 @@ def _expected_readings(column: Column, stored: Style, request: Request) -> list[
             readings = _read_booleans(column.texts, BOOLEANS)
         elif kind == "number":
             readings = amounts.read_amounts(column.texts, stored, rules)
+        elif kind == "time":
+            readings = read_times(column.texts, stored)
         else:
             readings = _READERS[kind](column.texts)
         readings = best(column, readings, request)

@@ -185,5 +185,5 @@ class ColumnParser:
 _FROM_TEXT: dict[str, Callable[[ColumnParser, str], float]] = {
     "number": ColumnParser._number,
     "boolean": lambda _, text: BOOLEANS.get(text.lower(), nan),
-    "time": lambda _, text: times.hours(text),
+    "time": lambda parser, text: times.hours(text, parser.style.minutes),
 }

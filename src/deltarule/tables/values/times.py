@@ -21,14 +21,19 @@ _UNIT_SECONDS = {"ms": 0.001, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "h
 _UNIT_SECONDS |= {"d": 86_400, "day": 86_400, "week": 604_800}
 
 
-def read_times(texts: Sequence[str]) -> list[Reading]:
-    return [Reading(np.array([hours(text) for text in texts]), Style("time"))]
+def read_times(texts: Sequence[str], stored: Style | None = None) -> list[Reading]:
+    minutes = stored.minutes if stored else _may_be_minutes(texts)
+    values = np.array([hours(text, minutes) for text in texts])
+    return [Reading(values, Style("time", minutes=minutes))]
 
 
-def hours(text: str) -> float:
-    """A time of day as the hours since midnight, or NaN."""
+def hours(text: str, minutes: bool) -> float:
+    """A time of day as the hours since midnight, or NaN. If a column's 45:10 may be `minutes`, a
+    later 1:07:14 shows that it is, and so counts as 67:14."""
     if not (found := CLOCK.fullmatch(text)):
         return math.nan
+    if minutes and _SECOND_HOUR.fullmatch(text):
+        return seconds(text, minutes) / 60
     hour, minute, second, half = found.groups("")
     whole = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
     return whole + int(minute) / 60 + float(second or 0) / 3600
@@ -42,7 +47,7 @@ def clock(length: float) -> str:
 
 def read_durations(texts: Sequence[str]) -> list[Reading]:
     """None unless they are more than times of day, or numbers with a unit."""
-    minutes = _are_race_times(texts)
+    minutes = _may_be_minutes(texts) and any(_SECOND_HOUR.fullmatch(text) for text in texts)
     others = (t for t in texts if _SHOWS_A_DURATION.search(t) and not CLOCK.fullmatch(t))
     if not (minutes or any(not math.isnan(seconds(text, False)) for text in others)):
         return []
@@ -50,12 +55,11 @@ def read_durations(texts: Sequence[str]) -> list[Reading]:
     return [Reading(values, Style("number", duration=True, minutes=minutes))]
 
 
-def _are_race_times(texts: Sequence[str]) -> bool:
-    """Whether 45:10 is minutes and seconds: many such are no time of day, and the longer cells go
-    on from an hour, as 1:07:14 does."""
+def _may_be_minutes(texts: Sequence[str]) -> bool:
+    """Whether many cells such as 45:10 are no time of day. They are minutes and seconds if longer
+    ones go on from an hour, as 1:07:14 does."""
     firsts = [int(text.partition(":")[0]) for text in texts if _MINUTES.fullmatch(text)]
-    goes_on = any(_SECOND_HOUR.fullmatch(text) for text in texts)
-    return goes_on and 10 * sum(first > 24 for first in firsts) > len(firsts)
+    return 10 * sum(first > 24 for first in firsts) > len(firsts)
 
 
 def seconds(text: str, minutes: bool) -> float:
