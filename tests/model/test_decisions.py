@@ -41,7 +41,9 @@ def test_the_measures_of_two_classes_are_scikit_learns(named):
     for key, answers in {"roc_auc": p, "average_precision": p, "balanced_accuracy": said}.items():
         expected = getattr(metrics, f"{key}_score")(true, answers, sample_weight=weights)
         assert record["model"][key] == pytest.approx(expected)
-    expected = metrics.precision_recall_fscore_support(true, said, sample_weight=weights)
+    expected = metrics.precision_recall_fscore_support(
+        true, said, average=None, sample_weight=weights
+    )
     for key, values in zip(("precision", "recall", "f1"), expected, strict=False):
         assert record["model"][key] == pytest.approx(values[1])
     assert record["baseline"]["roc_auc"] == record["baseline"]["balanced_accuracy"] == 0.5

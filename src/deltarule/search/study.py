@@ -17,6 +17,7 @@ from optuna.exceptions import StorageInternalError
 from optuna.trial import TrialState
 from sqlalchemy import URL
 from sqlalchemy.exc import DatabaseError
+from sqlalchemy.pool import NullPool
 
 from deltarule import clock
 from deltarule.estimators.rules import is_network
@@ -215,12 +216,12 @@ def _storage(path: Path) -> Iterator[optuna.storages.RDBStorage]:
                 raise ValueError(f"{path} is not a search's storage file. Name another file.")
         url = URL.create("sqlite", database=str(path)).render_as_string()
         try:
-            storage = optuna.storages.RDBStorage(url)
+            # A pool would hold its connection open if the storage could not be set up.
+            storage = optuna.storages.RDBStorage(url, engine_kwargs={"poolclass": NullPool})
             try:
                 yield storage
             finally:
                 storage.remove_session()
-                storage.engine.dispose()
         except (DatabaseError, StorageInternalError) as error:
             cause: BaseException = error
             while cause.__cause__:  # SQLite's own, such as "database or disk is full".

@@ -56,7 +56,7 @@ def lowered(
     structure: Any,
     shapes: tuple[tuple[tuple[int, ...], Any], ...],
 ) -> Any:
-    sharding = jax.sharding.SingleDeviceSharding(device)
+    sharding = jax.sharding.make_single_device_sharding(device)
     arrays = structure.unflatten(jax.ShapeDtypeStruct(*each, sharding=sharding) for each in shapes)
     return jax.jit(partial(program, *fixed)).lower(*arrays)
 
