@@ -18,10 +18,10 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 from distributed import Client, get_task_stream
-from held_out import tabular_error
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.model_selection import train_test_split
 
-from deltarule import MLPClassifier, MLPRegressor, TabularRegressor
+from deltarule import MLPClassifier, MLPRegressor, TabularClassifier, TabularRegressor, read_table
 from deltarule.distributed.blocks import BLOCK_BYTES
 from deltarule.distributed.rounds import CALLS_IN_A_ROUND, run_task
 from deltarule.engines import engine_for
@@ -140,6 +140,19 @@ def drift(rows=300_000):
                 errors[f"{workers} workers"] = model.fit(*parts).predict(X[rows:]) - y[rows:]
         rmse = (f"{how} {np.mean(error**2) ** 0.5:.4f}" for how, error in errors.items())
         print(f"{type(model).__name__}: test RMSE {', '.join(rmse)}.")
+
+
+def tabular_error(table, seed, arrange=lambda rows, target: rows):
+    """A one-recipe model's RMSE or log loss on a fifth of `table`, which is FILE:TARGET."""
+    path, target = table.rsplit(":", 1)
+    rows, test = train_test_split(read_table(path), test_size=0.2, random_state=seed)
+    rows, true = arrange(rows, target), test.pop(target)
+    kind = TabularRegressor if true.dtype.kind in "iuf" else TabularClassifier
+    model = kind(recipes=[{}], random_state=seed)
+    model.fit(rows.drop(columns=target), rows[target])
+    if kind is TabularRegressor:
+        return root_mean_squared_error(true, model.predict(test))
+    return log_loss(true, model.predict_proba(test))
 
 
 def accuracy(tables, seeds):

@@ -16,7 +16,7 @@ DriftWarning                     new rows are unlike those of training
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 
 # Names load on first use, so that `deltarule --help` does not wait for scikit-learn.
 _EXPORTS = {
