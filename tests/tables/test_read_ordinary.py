@@ -314,11 +314,18 @@ def test_an_unknown_option_names_the_function():
 
 
 @pytest.mark.parametrize(
-    ("trained_on", "later"), [(["45:10", "59:30"], 61.5), (["09:15", "23:30"], 1.025)]
+    ("trained_on", "later", "others"),
+    [
+        (["45:10", "59:30"], 61.5, [45, 125, 45.5]),
+        (["09:15", "23:30"], 1.025, [0.75, 25 / 12, 45.5]),
+    ],
 )
-def test_a_later_time_past_the_hour_goes_on_from_minutes_and_not_from_hours(trained_on, later):
+def test_a_later_time_past_the_hour_goes_on_from_minutes_and_not_from_hours(
+    trained_on, later, others
+):
     schema = load_table(pd.DataFrame({"a": trained_on})).schema
     assert column(["20:30", "1:01:30"], schema=schema) == pytest.approx([20.5, later])
+    assert column(["0:45:00", "2:05:00", "45:30:00"], schema=schema) == pytest.approx(others)
     rows = pd.DataFrame({"a": trained_on * 20, "y": X[:40]})
     model = deltarule.train(rows, "y", hidden=0)
     assert_allclose(model.predict({"a": "1:01:30"}), model.predict({"a": later}))

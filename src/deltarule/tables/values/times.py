@@ -32,9 +32,10 @@ def hours(text: str, minutes: bool) -> float:
     later 1:07:14 shows that it is, and so counts as 67:14."""
     if not (found := CLOCK.fullmatch(text)):
         return math.nan
-    if minutes and _SECOND_HOUR.fullmatch(text):
-        return seconds(text, minutes) / 60
     hour, minute, second, half = found.groups("")
+    # From six hours on, the cell is nearer to 45:10 as it stands: a spreadsheet writes 45:10:00.
+    if minutes and second and not half and int(hour) < 6:
+        return seconds(text, minutes) / 60
     whole = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
     return whole + int(minute) / 60 + float(second or 0) / 3600
 
