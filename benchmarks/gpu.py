@@ -64,7 +64,7 @@ def check_an_ensemble(device):
     recipes = [{"width": 32, "depth": 2, "epochs": 2}]
     model = partial(TabularRegressor, recipes=recipes, random_state=0)
     ours, theirs = (model(device=name).fit(X, y).predict(X) for name in (device, "numpy"))
-    difference = np.std(ours - theirs) / np.std(y)
+    difference = np.sqrt(np.mean((ours - theirs) ** 2)) / np.std(y)
     show("A Tabular fit, over the target's deviation", f"{difference:.1e}", ENSEMBLE_TOLERANCE)
     if not difference <= ENSEMBLE_TOLERANCE:
         sys.exit("The engine's ensemble differs from NumPy's.")

@@ -31,19 +31,21 @@ class Device:
         return jax.device_put(arrays, self.handle)
 
     def source(self, inputs: Inputs) -> Source:
-        if inputs not in self._sources:
+        found = self._sources.get(inputs)  # Another thread may clear these at any time.
+        if found is None:
             X = inputs.X if isinstance(inputs.X, np.ndarray) else _sparse(inputs.X)
-            self._sources[inputs] = self.put(Source(X, inputs.shift, inputs.factor))
-        return self._sources[inputs]
+            found = self._sources[inputs] = self.put(Source(X, inputs.shift, inputs.factor))
+        return found
 
     def dataset(self, data: Data) -> DeviceData:
-        if data not in self._datasets:
+        found = self._datasets.get(data)
+        if found is None:
             if self._is_half_full():  # A Dask worker may hold more blocks than its device can.
                 self._sources.clear()
                 self._datasets.clear()
             on_device = self.put((data.targets, data.weights))
-            self._datasets[data] = DeviceData(self.source(data.inputs), *on_device)
-        return self._datasets[data]
+            found = self._datasets[data] = DeviceData(self.source(data.inputs), *on_device)
+        return found
 
     def _is_half_full(self) -> bool:
         memory = self.handle.memory_stats() or {}  # The CPU back end has none.
