@@ -47,7 +47,8 @@ def evaluate(
         The true values, by name or position from 1, if not in the column that the model was
         trained on. A list, for a model of several targets.
     by : column or list, optional
-        Also score the rows of each of its values. It need not be an input.
+        Also score the rows of each of its values. It need not be an input, unless the model was
+        fitted on an array.
     **options
         `threshold` and `pos_label`, in place of a classifier's own; and those of `read_table`.
         The model remembers its training table's, so few are ever needed.
