@@ -316,7 +316,7 @@ def test_an_unknown_option_names_the_function():
 @pytest.mark.parametrize(
     ("trained_on", "later", "others"),
     [
-        (["45:10", "59:30"], 61.5, [45, 125, 45.5]),
+        (["45:10", "59:30"], 61.5, [45, 25 / 12, 45.5]),
         (["09:15", "23:30"], 1.025, [0.75, 25 / 12, 45.5]),
     ],
 )
@@ -329,3 +329,11 @@ def test_a_later_time_past_the_hour_goes_on_from_minutes_and_not_from_hours(
     rows = pd.DataFrame({"a": trained_on * 20, "y": X[:40]})
     model = deltarule.train(rows, "y", hidden=0)
     assert_allclose(model.predict({"a": "1:01:30"}), model.predict({"a": later}))
+
+
+def test_weekly_hours_stay_hours_when_a_spreadsheet_adds_seconds():
+    week = ["37:30", "42:15", "20:00", "5:30"]
+    schema = load_table(pd.DataFrame({"a": week})).schema
+    saved_again = ["37:30:00", "05:30:00", "02:00:00"]
+    assert column(saved_again, schema=schema) == pytest.approx([37.5, 5.5, 2])
+    assert column([*week, "4:00:00"]) == pytest.approx([37.5, 42.25, 20, 5.5, 4])

@@ -33,8 +33,8 @@ def hours(text: str, minutes: bool) -> float:
     if not (found := CLOCK.fullmatch(text)):
         return math.nan
     hour, minute, second, half = found.groups("")
-    # From six hours on, the cell is nearer to 45:10 as it stands: a spreadsheet writes 45:10:00.
-    if minutes and second and not half and int(hour) < 6:
+    # A longer cell does not go on from 59:59. It is likelier to be 5:30 as a spreadsheet saves it.
+    if minutes and second and not half and int(hour) < 2:
         return seconds(text, minutes) / 60
     whole = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour)
     return whole + int(minute) / 60 + float(second or 0) / 3600
